@@ -1,0 +1,90 @@
+"""Options that several verbs share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from git_teleport.cli import ui
+from git_teleport.units import parse_duration, parse_size
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in newer clicks
+    """A parameter read by a function that raises ValueError."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+SIZE = Parsed("size", parse_size)
+DURATION = Parsed("duration", parse_duration)
+
+
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _output_option(*names: str, setting: str, fixed: object = None, **details: Any) -> Any:
+    def remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
+        if context.get_parameter_source(parameter.name or "") != click.core.ParameterSource.DEFAULT:
+            setattr(ui.output, setting, fixed or value)
+
+    return click.option(*names, callback=remember, expose_value=False, is_eager=True, **details)
+
+
+# These set `ui.output`, and are not passed to the verb.
+reporting = combined(
+    _output_option("--json", setting="json", is_flag=True, help="Print the result as JSON."),
+    _output_option("-q", "--quiet", setting="quiet", is_flag=True, help="Say less."),
+    _output_option("-v", "--verbose", setting="verbose", is_flag=True, help="Say more."),
+    _output_option("--progress/--no-progress", setting="progress", help="Show progress."),
+    _output_option(
+        "--color",
+        setting="color",
+        type=click.Choice(["always", "never", "auto"]),
+        is_flag=False,
+        flag_value="always",
+        metavar="WHEN",
+        help="Use colour: always, never or auto.",
+    ),
+    _output_option("--no-color", setting="color", fixed="never", is_flag=True, help="No colour."),
+)
+
+store = click.option(
+    "--store",
+    "store_location",
+    metavar="STORE",
+    help="A directory, a hub's URL, or remote:NAME-OR-URL.",
+)
+
+dry_run = click.option("-n", "--dry-run", is_flag=True, help="Say what would happen, and stop.")
+
+# For `capture.Selection`.
+selecting = combined(
+    click.option(
+        "--untracked/--no-untracked", default=None, help="Take untracked files (default)."
+    ),
+    click.option(
+        "--include",
+        multiple=True,
+        metavar="PATHSPEC",
+        help="Take these files even if they are ignored or look like credentials.",
+    ),
+    click.option(
+        "--exclude", multiple=True, metavar="PATHSPEC", help="Leave changes to these files behind."
+    ),
+)

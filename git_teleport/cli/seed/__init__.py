@@ -1,0 +1,1 @@
+"""The verbs of `git seed`, one module each."""

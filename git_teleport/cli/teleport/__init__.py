@@ -1,0 +1,1 @@
+"""The verbs of `git teleport`, one module each."""

@@ -1,0 +1,55 @@
+"""Every verb and its line in `-h`. Each is `command` in cli/teleport/VERB.py or cli/seed/."""
+
+TELEPORT_VERBS = {
+    "Move work": {
+        "send": "Put this checkout's unfinished work in the store",
+        "resume": "Continue sent work here",
+        "undo": "Put back what the last resume, restore or pull --apply replaced",
+        "watch": "Send whenever the work has changed and settled",
+    },
+    "Look and tidy": {
+        "list": "List sessions",
+        "show": "Describe a session",
+        "diff": "Show a session's changes",
+        "share": "Let another user of the hub see a session",
+        "rm": "Delete sessions",
+        "gc": "Delete old sessions and the files that none needs",
+    },
+    "Run jobs": {
+        "run": "Run a command or a coding agent on a snapshot",
+        "logs": "Print a job's output",
+        "attach": "Watch a job until it ends",
+        "wait": "Wait for jobs and take their results",
+        "cancel": "Stop a job",
+        "pull": "Take a job's result",
+        "say": "Give a finished agent job its next turn",
+        "inbox": "Print the results that you have not seen",
+        "env": "Manage the places where jobs run",
+    },
+    "Set up": {
+        "setup": "Choose a store, and install manuals, completion and aliases",
+        "doctor": "Check that everything works",
+        "hook": "Install or remove hooks",
+        "key": "Manage the encryption key",
+        "login": "Keep a hub's token in the keyring",
+        "logout": "Forget a hub's token",
+    },
+    "Host a hub": {
+        "serve": "Start a hub",
+        "token": "Manage a hub's tokens",
+        "backup": "Back up a hub, or restore one",
+        "worker": "Run a hub's jobs on this machine",
+    },
+}
+
+SEED_VERBS = {
+    "Commands": {
+        "create": "Write this checkout's state to a seed",
+        "restore": "Recreate the work in a seed",
+        "show": "Describe a seed",
+        "verify": "Check every byte and object of a seed",
+        "upload": "Put a seed in the store",
+        "download": "Get a seed from the store",
+        "clean": "Delete stale refs/seed/* and this repository's caches",
+    },
+}

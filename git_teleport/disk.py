@@ -1,0 +1,82 @@
+"""Files that survive a crash, locks that do not, and where the user's own files go."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+CHUNK_SIZE = 1 << 20
+TEMPORARY_PREFIX = ".tmp-"
+
+
+def data_home() -> Path:
+    """The user's private folder for the default store, jobs and notifications."""
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "git-teleport")
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "git-teleport")
+
+
+def private_directory(path: Path) -> Path:
+    """Create `path` and its missing parents, for the user alone."""
+    if not path.is_dir():
+        private_directory(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def temporary_name(directory: Path) -> Path:
+    return directory / f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}"
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, mode: int = 0o600, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all. `durable` also waits for the disk."""
+    temporary = temporary_name(path.parent)
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException as error:
+        temporary.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.filename == str(temporary):
+            error.filename = str(path)
+        raise
+    if durable:
+        sync_directory(path.parent)
+
+
+def write_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Atomically write a private file, creating its directory."""
+    private_directory(path.parent)
+    with replacing(path, durable=durable) as file:
+        file.write(content)
+
+
+def sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # some network file systems cannot
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_chunks(file: BinaryIO) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK_SIZE):
+        yield chunk
+
+
+@contextlib.contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
+    """Hold a lock that ends with the process. Raises BlockingIOError rather than `wait`."""
+    private_directory(path.parent)
+    with open(path, "a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield file

@@ -1,0 +1,1 @@
+"""A git repository: running git, its config, objects, refs and identity."""

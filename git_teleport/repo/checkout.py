@@ -1,0 +1,163 @@
+"""One work tree and the repository behind it."""
+
+import copy
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from git_teleport.errors import Failure
+from git_teleport.repo.config import Config, without_hooks
+from git_teleport.repo.git import Git, GitFailed, lines, unlocated_environment
+
+_LOCATE = (
+    "--path-format=absolute",
+    "--git-dir",
+    "--git-common-dir",
+    "--show-toplevel",
+    "--show-object-format",
+)
+
+
+class Ref(NamedTuple):
+    oid: str
+    commit: str | None  # what it peels to, if that is a commit
+    points_to: str | None  # the target of a symbolic ref
+
+
+class Checkout:
+    """`git` runs at the top of the work tree and never reaches the network; `online` may."""
+
+    def __init__(self, locator: Git) -> None:
+        with Config.start_listing(locator) as listing:
+            try:
+                answers = locator.text("rev-parse", *_LOCATE).split("\n")
+            except GitFailed as error:
+                raise _not_a_checkout(locator, error) from None
+            self.config = Config(listing.output())
+        if len(answers) != len(_LOCATE) - 1:
+            raise Failure(
+                "bad_path", "the path of this checkout has a line break", hint="rename the folder"
+            )
+        self.git_dir, self.common_dir, self.top = map(Path, answers[:3])
+        self.object_format = answers[3]
+        environment = unlocated_environment() | {
+            "GIT_DIR": str(self.git_dir),
+            "GIT_WORK_TREE": str(self.top),
+        }
+        self.online = Git(self.top, environment, without_hooks(self.config))
+        # Grafts would make git walk a history other than the one that is stored.
+        self.git = self.online.with_environment(
+            GIT_NO_LAZY_FETCH="1",
+            GIT_ALLOW_PROTOCOL="none",
+            GIT_GRAFT_FILE=str(self.shared_state / "no-grafts"),
+        )
+
+    @classmethod
+    def current(cls) -> Self:
+        """The checkout that the caller's own git would use."""
+        return cls(Git(None, os.environ))
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """The checkout that holds `path`, whatever the caller's environment says."""
+        return cls(Git(path))
+
+    @classmethod
+    def rooted_at(cls, path: Path) -> Self | None:
+        return cls.at(path) if (path / ".git").exists() else None
+
+    def with_environment(self, **variables: str) -> Self:
+        other = copy.copy(self)
+        other.git = self.git.with_environment(**variables)
+        other.online = self.online.with_environment(**variables)
+        return other
+
+    @property
+    def state(self) -> Path:
+        """Our records about this work tree."""
+        return self.git_dir / "teleport"
+
+    @property
+    def shared_state(self) -> Path:
+        """Our locks and caches, shared by all work trees."""
+        return self.common_dir / "seed"
+
+    @property
+    def objects_dir(self) -> Path:
+        return self.common_dir / "objects"
+
+    @property
+    def empty_tree(self) -> str:
+        return hashlib.new(self.object_format, b"tree 0\0").hexdigest()
+
+    @property
+    def null_oid(self) -> str:
+        return "0" * len(self.empty_tree)
+
+    @property
+    def is_partial(self) -> bool:
+        remotes = self.config.subsections("remote")
+        promised = any(self.config.boolean(f"remote.{name}.promisor") for name in remotes)
+        return promised or self.config.get("extensions.partialClone") is not None
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.config.boolean("core.sparseCheckout")
+
+    def path(self, relative: bytes) -> bytes:
+        return os.fsencode(self.top) + b"/" + relative
+
+    def shallow_commits(self) -> frozenset[str]:
+        try:
+            return frozenset((self.common_dir / "shallow").read_text().split())
+        except FileNotFoundError:
+            return frozenset()
+
+    def refs(self, *patterns: str) -> dict[str, Ref]:
+        fields = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref)"
+        found = {}
+        for line in self.git.text("for-each-ref", f"--format={fields}", *patterns).split("\n"):
+            if line:
+                name, oid, kind, peeled, peeled_kind, target = line.split(" ")
+                commit = oid if kind == "commit" else peeled if peeled_kind == "commit" else None
+                if peeled_kind == "tag":  # older gits peel only once
+                    commit = self.resolve(oid)
+                found[name] = Ref(oid, commit, target or None)
+        return found
+
+    def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")
+        return self.git.text("rev-parse", *arguments, ok=(0, 1, 128)) or None
+
+    def lookup(self, names: Iterable[str]) -> dict[str, str]:
+        """The object that each name stands for, leaving out those that are not here."""
+        names = list(dict.fromkeys(names))
+        if not names:
+            return {}
+        try:
+            answers = self.git.text("cat-file", "--batch-check=%(objectname)", stdin=lines(names))
+        except GitFailed:
+            if not self.is_partial:
+                raise
+            # Older gits die at the first object that they are forbidden to fetch.
+            found = {name: self.resolve(name, "object") for name in names}
+            return {name: oid for name, oid in found.items() if oid}
+        pairs = zip(names, answers.split("\n"), strict=True)
+        return {name: answer for name, answer in pairs if " " not in answer}
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return ancestor == descendant or self.git.succeeds(
+            "merge-base", "--is-ancestor", ancestor, descendant
+        )
+
+
+def _not_a_checkout(locator: Git, error: GitFailed) -> Failure:
+    if "dubious ownership" in error.stderr or "config" in error.stderr:
+        return error
+    return Failure(
+        "not_a_repository",
+        f"'{locator.cwd or os.getcwd()}' is not in a git work tree",
+        hint="run this inside a checkout, or name one with 'git -C DIR'",
+    )

@@ -1,0 +1,1 @@
+"""Snapshots of a checkout, and the bundles that carry them."""

@@ -1,0 +1,1 @@
+"""Sending work to a store and resuming it."""

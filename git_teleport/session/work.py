@@ -1,0 +1,55 @@
+"""The "work" section of a session: what was sent, from where, and what came before it."""
+
+from typing import NamedTuple
+
+from git_teleport import shapes
+from git_teleport.stores.records import Json, Session, bad_record
+
+
+class Commit(NamedTuple):
+    oid: str
+    subject: str
+
+
+class Counts(NamedTuple):
+    commits: int = 0  # those that no remote has
+    staged: int = 0
+    modified: int = 0
+    untracked: int = 0
+    conflicted: int = 0
+
+
+class StayedBehind(NamedTuple):
+    path: str
+    reason: str
+
+
+class Work(NamedTuple):
+    """Text here is for people, and already printable. The seed is the exact record."""
+
+    branch: str | None = None  # without refs/heads/
+    head: str | None = None
+    repository_name: str = ""
+    host: str = ""
+    checkout_id: str = ""
+    automatic: bool = False  # sent by `watch` or a hook
+    scope: str = "head"
+    size: int = 0
+    counts: Counts = Counts()
+    commits: tuple[Commit, ...] = ()  # the newest few of those counted
+    operation: str | None = None  # a paused "merge", "rebase", ...
+    left_behind: tuple[StayedBehind, ...] = ()
+    ancestors: tuple[str, ...] = ()  # the sessions that this one continues, nearest first
+    base_tips: tuple[str, ...] = ()  # the commit that each of `base_file_ids` ends at
+
+
+def work_of(session: Session) -> Work:
+    try:
+        return shapes.from_json(Work, session.metadata.get("work", {}))
+    except ValueError as error:
+        raise bad_record(error) from None
+
+
+def diff_event(patch: str, *, truncated: bool) -> Json:
+    """A preview for a hub's page, since the hub cannot unpack a thin seed."""
+    return {"type": "event", "data": {"type": "diff", "patch": patch, "truncated": truncated}}

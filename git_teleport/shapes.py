@@ -1,0 +1,78 @@
+"""JSON to and from named tuples, checked against their annotations.
+
+Manifests and session records come from other machines, so nothing reads them unchecked. Unknown
+keys are ignored, which lets a later release add fields. Paths are `bytes`; in JSON, bytes that are
+not UTF-8 become lone surrogates.
+"""
+
+import json
+import types
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+T = TypeVar("T")
+MAX_DEPTH = 32
+
+
+def dumps(value: object) -> bytes:
+    return json.dumps(to_json(value), separators=(",", ":"), sort_keys=True).encode()
+
+
+def loads(shape: type[T], document: bytes) -> T:
+    """Raises ValueError if `document` is not JSON of that shape."""
+    try:
+        return from_json(shape, json.loads(document))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def to_json(value: object) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {to_json(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [to_json(item) for item in value]
+    return value
+
+
+def from_json(shape: type[T], value: object) -> T:
+    """Raises ValueError if `value` does not have that shape."""
+    return cast(T, _convert(shape, value, "it", 0))
+
+
+def _convert(shape: Any, value: Any, name: str, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError("it is nested too deeply")
+    depth += 1
+    if shape is Any:
+        if not isinstance(value, dict | list):
+            return value
+        shape = dict[str, Any] if isinstance(value, dict) else list[Any]
+    origin, arguments = get_origin(shape), get_args(shape)
+    if origin in (types.UnionType, Union):  # only ever `X | None`
+        return None if value is None else _convert(arguments[0], value, name, depth)
+    if origin is Literal and value in arguments:
+        return value
+    if origin in (list, tuple) and isinstance(value, list):
+        return origin(_convert(arguments[0], item, name, depth) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {
+            _convert(arguments[0], key, name, depth): _convert(arguments[1], item, name, depth)
+            for key, item in value.items()
+        }
+    if hasattr(shape, "_fields") and isinstance(value, dict):
+        if missing := set(shape._fields) - set(shape._field_defaults) - set(value):
+            raise ValueError(f"'{min(missing)}' is missing")
+        return shape._make(
+            _convert(kind, value[field], f"'{field}'", depth)
+            if field in value
+            else shape._field_defaults[field]
+            for field, kind in shape.__annotations__.items()
+        )
+    if shape is bytes and isinstance(value, str):
+        return value.encode(errors="surrogateescape")
+    if type(value) is shape or (shape is float and type(value) is int):
+        return value
+    raise ValueError(f"{name} has an unexpected value")

@@ -1,0 +1,147 @@
+"""What every store does. tests/stores/contract.py holds each one to it."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from git_teleport.errors import Failure, NotFound
+from git_teleport.progress import Progress, silent
+from git_teleport.stores.records import Collected, Json, Session, StoredFile
+
+
+class Draft(ABC):
+    """A session being made or added to. Nothing collects its files while it is open."""
+
+    @abstractmethod
+    def put_file(self, path: Path, progress: Progress = silent) -> StoredFile:
+        """Add a file, which must stay in place until the draft ends."""
+
+    @abstractmethod
+    def reuse_file(self, file_id: str) -> bool:
+        """Claim a file that another session stored. False if it is gone."""
+
+    @abstractmethod
+    def publish(
+        self,
+        session: Session,
+        events: Sequence[Json] = (),
+        environment_variables: Mapping[str, str] | None = None,
+    ) -> None:
+        """Make the session visible, once it and its files are safely stored.
+
+        Publishing it again changes nothing. Only a hub keeps `environment_variables`, for the
+        worker that claims the job.
+        """
+
+    @abstractmethod
+    def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
+        """Give a published session this draft's files, a status, and whole metadata sections."""
+
+
+class Store(ABC):
+    """Missing sessions and files raise NotFound."""
+
+    location: str  # what --store would be given; never holds a credential
+    encrypted = False
+
+    @abstractmethod
+    def draft(self, session_id: str) -> AbstractContextManager[Draft]: ...
+
+    @abstractmethod
+    def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
+        """Store a file that belongs to no session, until `delete_file`."""
+
+    @abstractmethod
+    def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        """Stream a file. If it was altered, this raises before it ends."""
+
+    @abstractmethod
+    def delete_file(self, file_id: str) -> None:
+        """Take back an `upload`. Sessions that need the same file keep it."""
+
+    @abstractmethod
+    def session(self, id_or_prefix: str) -> Session: ...
+
+    @abstractmethod
+    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+        """Newest first, read as they are asked for: all, or those that share any of the keys."""
+
+    @abstractmethod
+    def append_events(self, session_id: str, events: Sequence[Json]) -> None: ...
+
+    @abstractmethod
+    def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
+        """The events so far, in order, skipping the first `after`."""
+
+    @abstractmethod
+    def delete_session(self, session_id: str) -> None:
+        """Delete a session and the files that only it needs. Base seeds may wait for `collect`."""
+
+    @abstractmethod
+    def collect(self) -> Collected:
+        """Delete files that no session, upload or open draft needs."""
+
+    def session_url(self, session_id: str) -> str | None:
+        return None
+
+
+def unique_match(prefix: str, ids: Iterable[str]) -> str:
+    matches = sorted(name for name in ids if prefix and name.startswith(prefix))
+    if not matches:
+        raise no_such_session(prefix)
+    if len(matches) > 1:
+        raise Failure(
+            "ambiguous_id",
+            f"'{prefix}' starts the ids of several sessions",
+            hint="give more of the id",
+            details=matches,
+        )
+    return matches[0]
+
+
+def no_such_session(name: str) -> NotFound:
+    return NotFound(
+        f"there is no session '{name}' in this store",
+        hint="see 'git teleport list --all', or name another store with --store",
+    )
+
+
+def no_such_file(name: str) -> NotFound:
+    return NotFound(
+        f"there is no file '{name}' in this store",
+        hint="if the store is a synced folder, let it finish syncing; otherwise send it again",
+    )
+
+
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checked(chunks: Iterable[bytes], sha256: str, name: str) -> Iterator[bytes]:
+    """Pass `chunks` on, holding back the last until the whole has proved to be intact."""
+    digest = hashlib.sha256()
+    held = b""
+    for chunk in chunks:
+        if held:
+            yield held
+        digest.update(held := chunk)
+    if digest.hexdigest() != sha256:
+        raise Failure(
+            "corrupt_file",
+            f"'{name}' is incomplete or was altered in the store",
+            hint="send the work again",
+        )
+    yield held
+
+
+def reported(
+    chunks: Iterable[bytes], progress: Progress, activity: str, total: int | None
+) -> Iterator[bytes]:
+    done = 0
+    for chunk in chunks:
+        yield chunk
+        done += len(chunk)
+        progress(activity, done, total)

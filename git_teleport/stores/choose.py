@@ -1,0 +1,49 @@
+"""Finding the store that a command should use. Each kind is imported only when it is chosen."""
+
+import os
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.repo.config import Config
+from git_teleport.stores.base import Store
+
+
+def default_location() -> str:
+    return str(disk.data_home() / "store")
+
+
+def chosen_location(option: str | None, config: Config) -> str:
+    return (
+        option
+        or os.environ.get("GIT_TELEPORT_STORE")
+        or config.get("teleport.store")
+        or default_location()
+    )
+
+
+def is_hub(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def open_store(option: str | None, config: Config) -> Store:
+    location = chosen_location(option, config)
+    if location.startswith("remote:"):
+        from git_teleport.stores.remote.store import open_remote_store
+
+        return open_remote_store(location.removeprefix("remote:"), config)
+    store = _open_plain(location, config)
+    if config.boolean("teleport.encrypt"):
+        from git_teleport.stores.encryption.store import encrypted
+
+        return encrypted(store)
+    return store
+
+
+def _open_plain(location: str, config: Config) -> Store:
+    if is_hub(location):
+        from git_teleport.stores.hub.store import open_hub_store
+
+        return open_hub_store(location, config)
+    from git_teleport.stores.directory import DirectoryStore
+
+    return DirectoryStore(Path(location).expanduser().absolute())

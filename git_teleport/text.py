@@ -1,0 +1,19 @@
+"""Showing text that someone else wrote."""
+
+import re
+
+# Controls, bidirectional overrides, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str | bytes, *, keep: str = "") -> str:
+    """Escape whatever a terminal would act on, except the characters in `keep`."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="surrogateescape")
+    return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else _escaped(match[0]), text)
+
+
+def _escaped(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()

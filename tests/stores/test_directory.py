@@ -1,0 +1,65 @@
+import os
+import stat
+
+import pytest
+
+from git_teleport.errors import Failure
+from git_teleport.stores.directory import DirectoryStore
+from tests.stores.contract import StoreContract, content_of, file_with, publish
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "store"
+
+
+class TestDirectoryStore(StoreContract):
+    @pytest.fixture
+    def open_store(self, root):
+        return lambda: DirectoryStore(root)
+
+    def test_everything_is_private(self, store, root, tmp_path):
+        publish(store, file_with(tmp_path, b"seed"), events=[{}], repository_keys=("k",))
+        modes = {stat.S_IMODE(path.stat().st_mode) for path in [root, *root.rglob("*")]}
+        assert modes == {0o600, 0o700}
+
+    def test_an_altered_file_is_refused_and_mended_by_sending_again(self, store, root, tmp_path):
+        path = file_with(tmp_path, b"seed")
+        stored = store.upload(path)
+        assert store.upload(path).uploaded_bytes == 0
+        (root / "files" / stored.id).write_bytes(b"SEED")
+        with pytest.raises(Failure, match="altered"):
+            content_of(store, stored.id)
+        store.upload(path)
+        assert content_of(store, stored.id) == b"seed"
+
+    def test_a_damaged_record_hides_no_other_and_can_be_deleted(self, store, root):
+        good, bad = publish(store), publish(store)
+        (root / "sessions" / f"{bad.id}.json").write_text("[" * 100_000)
+        assert list(store.sessions()) == [good]
+        with pytest.raises(Failure, match="nested too deeply"):
+            store.session(bad.id)
+        store.delete_session(bad.id)
+        assert os.listdir(root / "sessions") == [f"{good.id}.json"]
+
+    def test_a_crashed_upload_is_collected_after_a_day(self, store, root, tmp_path):
+        crashed = store.draft("aaaaaaaa")
+        crashed.__enter__().put_file(file_with(tmp_path, b"seed"))
+        assert store.collect().files == 0
+        for hold in (root / "holds").iterdir():
+            os.utime(hold, (0, 0))
+        assert store.collect() == (1, 4)
+
+    def test_a_record_that_synced_before_its_holds_keeps_its_files(self, store, root, tmp_path):
+        session = publish(store, file_with(tmp_path, b"seed"))
+        for hold in (root / "holds").iterdir():
+            hold.unlink()
+        store.collect()
+        assert content_of(store, session.file_ids[0]) == b"seed"
+
+
+def test_a_newer_format_is_refused(root):
+    root.mkdir()
+    (root / "format").write_text("99\n")
+    with pytest.raises(Failure, match="format"):
+        DirectoryStore(root)
