@@ -1,0 +1,1 @@
+"""The client of a hub: a store over HTTP, and its job queue."""

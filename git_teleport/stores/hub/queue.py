@@ -1,0 +1,186 @@
+"""A hub's job queue, for those who submit jobs and the workers that run them.
+
+To submit a job, publish a session of kind "job" and status "queued" with an `environment_id`,
+through the ordinary `Draft.publish`, which also takes its environment variables. Then:
+
+    queue = JobQueue(open_hub_store(location, config))
+    for event in queue.follow(session.id): ...
+    session = queue.store.session(session.id)      # its final status and metadata["result"]
+
+A worker needs only a token with the "worker" scope:
+
+    queue.register("gpu")
+    while True:
+        if claim := queue.claim("gpu"):
+            # In a thread, until the job ends: `if claim.heartbeat(wait=True): stop the job`.
+            claim.store.read_file(...), claim.store.events(claim.session.id)
+            claim.store.append_events(claim.session.id, [output_event(text)])
+            with claim.store.draft(claim.session.id) as draft:
+                draft.put_file(result_seed)
+                draft.amend(status="completed", metadata={"result": {"exit_code": 0, ...}})
+
+The hub sees to these:
+
+- One worker at most ever gets a job. Nothing puts it back in the queue.
+- If heartbeats stop for `lease_seconds`, the job becomes "failed", and its metadata["result"] is
+  {"exit_code": None, "summary": why, "reason": "lease_expired"}.
+- A finished job's status never changes: amending it to another fails with code "job_finished".
+  So append the last output before the final `amend`; followers stop there.
+- Only a claim yields the environment variables, and they are erased when the job ends.
+- The `environment_id` "gpu" means the submitter's own environment. Another user's is "OWNER/gpu",
+  and its worker must name the submitter: both sides agree before code or secrets cross.
+
+Every call retries what is transient, and raises `retry.Transient` if that does not pass.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from git_teleport import __version__
+from git_teleport.errors import Failure
+from git_teleport.stores.hub import wire
+from git_teleport.stores.hub.connection import LeaseLost
+from git_teleport.stores.hub.store import HubStore, checked_session, path_segment, session_path
+from git_teleport.stores.hub.wire import Environment
+from git_teleport.stores.records import Json, Session
+
+__all__ = ["Claim", "Environment", "JobQueue", "LeaseLost", "output_event"]
+
+
+def output_event(text: str) -> Json:
+    return {"type": "event", "data": {"type": "output", "text": text}}
+
+
+class Claim(NamedTuple):
+    """A job that is this worker's for as long as it sends heartbeats."""
+
+    session: Session  # already "running"
+    owner: str  # the user who submitted it
+    environment_variables: dict[str, str]
+    # Acts under the lease: it reads this job, its events and its files, appends events, and adds
+    # files and amends through `draft`. It reaches nothing else, and raises LeaseLost once the
+    # lease has expired.
+    store: HubStore
+    lease_seconds: float
+    lease: str  # with the worker's token, `JobQueue.leased_store` makes `store` in another process
+
+    def heartbeat(self, *, wait: bool = False) -> bool:
+        """Renew the lease. True if the job is to be cancelled, or has ended.
+
+        Call it at least every third of `lease_seconds`. With `wait` the hub holds its answer for
+        that long, or until it would be True, so a loop needs no sleep and hears at once. After
+        True it answers at once: keep the lease alive, with sleeps, until the final `amend`.
+        Raises LeaseLost if the hub has given the job up.
+        """
+        hub, seconds = self.store.hub, min(self.lease_seconds / 3, wire.LONGEST_WAIT) * wait
+        return hub.call(
+            wire.Heartbeat,
+            "POST",
+            f"{session_path(self.session.id)}/heartbeat",
+            params={"wait": seconds},
+            timeout=seconds + self.lease_seconds / 3,  # leaves time to try another connection
+        ).cancel_requested
+
+
+class JobQueue:
+    """Safe to share between threads."""
+
+    def __init__(self, store: HubStore) -> None:
+        self.store = store
+        self._hub = store.hub
+
+    def register(self, name: str, users: Sequence[str] = ()) -> Environment:
+        """Create or update an environment. `users` see it too, as "OWNER/NAME"."""
+        body = wire.Registration(name, __version__, tuple(users))
+        return self._hub.call(Environment, "POST", "/v1/environments", body)
+
+    def environments(self) -> list[Environment]:
+        """One's own, and those of others that name this user."""
+        return list(self._hub.call(wire.EnvironmentPage, "GET", "/v1/environments").data)
+
+    def remove(self, name: str) -> None:
+        """Forget one's own environment. Its queued jobs wait for it to be registered again."""
+        self._hub.call(wire.Deleted, "DELETE", _environment_path(name))
+
+    def claim(
+        self, name: str, users: Sequence[str] = (), wait: float = wire.LONGEST_WAIT
+    ) -> Claim | None:
+        """Take the oldest queued job, waiting up to `wait` seconds (at most 25) for one.
+
+        The job is this user's own, or from one of `users`. Raises NotFound unless the
+        environment is registered.
+        """
+        request = wire.ClaimRequest(os.urandom(24).hex(), tuple(users), wait)
+        path, timeout = f"{_environment_path(name)}/claim", self._hub.timeout + wait
+        job = self._hub.call(wire.ClaimReply, "POST", path, request, timeout=timeout).job
+        if not job:
+            return None
+        return Claim(
+            checked_session(job.session),
+            job.owner,
+            job.environment_variables,
+            self.leased_store(request.lease),
+            job.lease_seconds,
+            request.lease,
+        )
+
+    def leased_store(self, lease: str) -> HubStore:
+        return HubStore(self._hub.under_lease(lease))
+
+    def cancel(self, id_or_prefix: str) -> Session:
+        """A queued job is "cancelled" at once, and a finished one is left as it is.
+
+        A running one stays "running" until its worker has heard, stopped it and said so.
+        """
+        path = f"{session_path(id_or_prefix)}/cancel"
+        return checked_session(self._hub.call(Session, "POST", path))
+
+    def follow(self, session_id: str, after: int = 0) -> Iterator[Json]:
+        """Each event after the first `after`, once and in order, until the job has ended."""
+        for page in self.follow_pages(session_id, after):
+            yield from page.data
+
+    def follow_pages(self, session_id: str, after: int = 0) -> Iterator[wire.EventPage]:
+        """As `follow`, with the job's status. Pages may be empty, and come every few seconds."""
+        streaming = True
+        while True:
+            pages = self._stream(session_id, after) if streaming else self._poll(session_id, after)
+            heard = 0
+            for page in pages:
+                heard, after = heard + 1, page.cursor
+                yield page
+                if page.status not in wire.UNFINISHED and not page.has_more:
+                    return
+            streaming = streaming and heard > 1  # one that ends at once is no better than paging
+
+    def _stream(self, session_id: str, after: int) -> Iterator[wire.EventPage]:
+        """Ends quietly when it breaks or a proxy holds it back. Paging reports real failures."""
+        with (
+            contextlib.suppress(Failure),
+            self._hub.exchange(
+                "GET",
+                f"{session_path(session_id)}/events",
+                params={"after": after},
+                headers={"Accept": wire.EVENT_STREAM, "Accept-Encoding": "identity"},
+                timeout=min(2 * wire.PING_INTERVAL, self._hub.timeout),
+            ) as response,
+        ):
+            if not response.raw.chunked:  # so it would be read only when it has ended
+                return
+            pending = bytearray()
+            for chunk in response.iter_content(None):
+                pending += chunk
+                if b"\n" in chunk:
+                    *lines, pending = pending.split(b"\n")
+                    for line in lines:
+                        if line.startswith(b"data:"):
+                            yield self._hub.parse(wire.EventPage, bytes(line[5:]))
+
+    def _poll(self, session_id: str, after: int) -> Iterator[wire.EventPage]:
+        yield self.store.event_page(session_id, after, wait=wire.PING_INTERVAL)
+
+
+def _environment_path(name: str) -> str:
+    return f"/v1/environments/{path_segment(name, 'environment')}"

@@ -1,0 +1,194 @@
+"""A hub as a store."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from git_teleport import shapes
+from git_teleport.errors import Failure, NotFound
+from git_teleport.progress import Progress, silent
+from git_teleport.repo.config import Config
+from git_teleport.stores import base, records
+from git_teleport.stores.hub import transfer, wire
+from git_teleport.stores.hub.address import hub_url
+from git_teleport.stores.hub.connection import Connection
+from git_teleport.stores.hub.credentials import find_token
+from git_teleport.stores.hub.retry import Transient
+from git_teleport.stores.records import Collected, Json, Session, StoredFile
+
+_FIRST_PAGE, _LATER_PAGES = 25, 200  # most commands read only the newest few sessions
+
+
+def open_hub_store(location: str, config: Config, token: str | None = None) -> "HubStore":
+    """Without `token`, the user's own is looked up. Nothing is sent yet."""
+    url = hub_url(location)
+    return HubStore(Connection(url, token or find_token(url), config))
+
+
+class HubStore(base.Store):
+    """Safe to share between threads."""
+
+    def __init__(self, hub: Connection) -> None:
+        self.hub = hub
+        self.location = hub.url
+
+    def identity(self) -> wire.Identity:
+        """Whose token this is. Fails unless the hub is reachable and accepts it."""
+        return self.hub.call(wire.Identity, "GET", "/v1/me")
+
+    @contextlib.contextmanager
+    def draft(self, session_id: str) -> Iterator[base.Draft]:
+        draft = _Draft(self.hub, session_id)
+        try:
+            yield draft
+        except (Transient, KeyboardInterrupt, SystemExit):
+            draft.is_holding = False  # the hub keeps what it got for a day, for the next attempt
+            raise
+        finally:
+            if draft.is_holding:
+                with contextlib.suppress(Failure):
+                    self.hub.call_once(wire.Deleted, "DELETE", f"/v1/drafts/{draft.id}")
+
+    def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
+        return transfer.upload(self.hub, path, None, progress)
+
+    def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        return transfer.download(self.hub, _file_id(file_id), progress)
+
+    def delete_file(self, file_id: str) -> None:
+        self.hub.call(wire.Deleted, "DELETE", f"/v1/files/{_file_id(file_id)}")
+
+    def session(self, id_or_prefix: str) -> Session:
+        return checked_session(self.hub.call(Session, "GET", session_path(id_or_prefix)))
+
+    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+        """Sessions that others shared are listed only without keys, so none is resumed unasked."""
+        if repository_keys is not None and not repository_keys:
+            return
+        keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
+        query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": _FIRST_PAGE}
+        while True:
+            page = self.hub.call(wire.SessionPage, "GET", "/v1/sessions", params=query)
+            yield from map(checked_session, page.data)
+            if not page.next_page:
+                return
+            query |= {"page": page.next_page, "limit": _LATER_PAGES}
+
+    def append_events(self, session_id: str, events: Sequence[Json]) -> None:
+        for batch in _batches(events):
+            path = f"{session_path(session_id)}/events"
+            self.hub.call(wire.Appended, "POST", path, wire.NewEvents(batch))
+
+    def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
+        while True:
+            page = self.event_page(session_id, after)
+            yield from page.data
+            if not page.has_more:
+                return
+            after = page.cursor
+
+    def event_page(self, session_id: str, after: int, wait: float = 0) -> wire.EventPage:
+        """`wait` is how many seconds the hub may hold the request while it has nothing new."""
+        return self.hub.call(
+            wire.EventPage,
+            "GET",
+            f"{session_path(session_id)}/events",
+            params={"after": after, "wait": wait},
+            timeout=self.hub.timeout + wait,
+        )
+
+    def delete_session(self, session_id: str) -> None:
+        """Deleting a session that someone shared only takes it off one's own list."""
+        self.hub.call(wire.Deleted, "DELETE", session_path(session_id))
+
+    def collect(self) -> Collected:
+        return self.hub.call(Collected, "POST", "/v1/collect")
+
+    def session_url(self, session_id: str) -> str:
+        return f"{self.location}/sessions/{session_id}"
+
+    def share(self, id_or_prefix: str, user: str, *, revoke: bool = False) -> wire.Share:
+        path = f"{session_path(id_or_prefix)}/shares/{path_segment(user, 'user')}"
+        return self.hub.call(wire.Share, "DELETE" if revoke else "PUT", path)
+
+
+class _Draft(base.Draft):
+    def __init__(self, hub: Connection, session_id: str) -> None:
+        self._hub = hub
+        self._session_id = session_id
+        self._file_ids: list[str] = []
+        self.id = os.urandom(16).hex()
+        self.is_holding = False
+
+    def put_file(self, path: Path, progress: Progress = silent) -> StoredFile:
+        self.is_holding = True
+        stored = transfer.upload(self._hub, path, self.id, progress)
+        self._file_ids.append(stored.id)
+        return stored
+
+    def reuse_file(self, file_id: str) -> bool:
+        try:
+            self._hub.call(wire.File, "PUT", f"/v1/drafts/{self.id}/files/{_file_id(file_id)}")
+        except NotFound:
+            return False
+        self.is_holding = True
+        self._file_ids.append(file_id)
+        return True
+
+    def publish(
+        self,
+        session: Session,
+        events: Sequence[Json] = (),
+        environment_variables: Mapping[str, str] | None = None,
+    ) -> None:
+        body = shapes.to_json(session) | {"events": list(events), "draft_id": self.id}
+        body["session_context"]["environment_variables"] = dict(environment_variables or {})
+        # Files that the record does not name may be meant for a later `amend`.
+        if spare := set(self._file_ids) - set(session.file_ids):
+            del body["draft_id"]
+        self._hub.call(Session, "POST", "/v1/sessions", body)
+        self.is_holding = bool(spare)
+
+    def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
+        body = wire.Amendment(status, metadata or {}, tuple(self._file_ids), self.id)
+        session = self._hub.call(Session, "PATCH", session_path(self._session_id), body)
+        self.is_holding = False
+        return checked_session(session)
+
+
+def session_path(id_or_prefix: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]{1,8}", id_or_prefix):
+        raise base.no_such_session(id_or_prefix)
+    return f"/v1/sessions/{id_or_prefix}"
+
+
+def path_segment(name: str, kind: str) -> str:
+    if not wire.NAME.fullmatch(name):
+        raise Failure("bad_name", f"'{name}' cannot name a hub's {kind}", hint=wire.NAME_RULE)
+    return name
+
+
+def checked_session(session: Session) -> Session:
+    """Ids end up in paths and ref names, so even a hub's are not taken on trust."""
+    return records.parse_session(shapes.dumps(session))
+
+
+def _file_id(name: str) -> str:
+    if not records.FILE_ID.fullmatch(name):
+        raise base.no_such_file(name)
+    return name
+
+
+def _batches(events: Sequence[Json]) -> Iterator[tuple[Json, ...]]:
+    start = size = 0
+    for index, event in enumerate(events):
+        length = len(shapes.dumps(event))
+        is_full = size + length > wire.MAX_BODY_SIZE // 2
+        if index > start and (is_full or index - start == wire.MAX_EVENTS_AT_ONCE):
+            yield tuple(events[start:index])
+            start, size = index, 0
+        size += length
+    if events:
+        yield tuple(events[start:])

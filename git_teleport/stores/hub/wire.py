@@ -1,0 +1,148 @@
+"""The bodies and limits of the hub's API, which client and server both read from here."""
+
+import re
+from typing import Literal, NamedTuple
+
+from git_teleport.stores.records import Json, Session
+from git_teleport.units import MIB
+
+MAX_BODY_SIZE = 8 * MIB
+MAX_EVENTS_AT_ONCE = 10_000
+MAX_REPOSITORY_KEYS = 256
+LONGEST_WAIT = 25  # seconds that a long poll lasts at most; proxies commonly allow 30
+PING_INTERVAL = 2  # seconds that an event stream stays silent at most
+LEASE_HEADER = "Teleport-Lease"
+DIGEST_HEADER = "Teleport-SHA256"
+EVENT_STREAM = "text/event-stream"
+
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")  # of a user or an environment
+NAME_RULE = "use up to 64 letters, digits and '_.@-', starting with a letter or digit"
+
+UNFINISHED = ("queued", "running")
+FINISHED = ("completed", "failed", "cancelled", "timed_out")
+
+
+class Problem(NamedTuple):
+    message: str
+    type: str = "api_error"  # as the Files API names them
+    code: str = "hub_error"
+    hint: str | None = None
+    details: tuple[str, ...] = ()
+
+
+class ErrorReply(NamedTuple):
+    error: Problem
+    request_id: str = ""
+    type: Literal["error"] = "error"
+
+
+class Identity(NamedTuple):
+    user: str
+    scopes: tuple[str, ...]
+    version: str  # the hub's
+
+
+class File(NamedTuple):
+    id: str
+    filename: str
+    mime_type: str
+    size_bytes: int
+    sha256: str
+    created_at: str
+    expires_at: str | None = None
+    downloadable: bool = True
+    type: Literal["file"] = "file"
+
+
+class FilePage(NamedTuple):
+    data: tuple[File, ...]
+    next_page: str | None
+
+
+class Upload(NamedTuple):
+    """How far an upload has got. It has a `file` once that is whole, checked and on disk."""
+
+    received: int
+    file: File | None = None
+    already_stored: bool = False
+
+
+class Deleted(NamedTuple):
+    id: str
+    type: str
+
+
+class SessionPage(NamedTuple):
+    data: tuple[Session, ...]
+    next_page: str | None
+
+
+class Amendment(NamedTuple):
+    status: str | None = None
+    metadata: Json = {}  # noqa: RUF012 (never mutated)
+    file_ids: tuple[str, ...] = ()
+    draft_id: str | None = None  # whose holds are no longer needed
+
+
+class NewEvents(NamedTuple):
+    events: tuple[Json, ...]
+
+
+class Appended(NamedTuple):
+    cursor: int  # how many events the session now has
+
+
+class EventPage(NamedTuple):
+    data: tuple[Json, ...]
+    cursor: int  # the `after` that continues from here
+    has_more: bool
+    status: str  # the session's, when these were read
+
+
+class Share(NamedTuple):
+    session_id: str
+    users: tuple[str, ...]  # everyone who can now see it, besides its owner
+
+
+class Registration(NamedTuple):
+    name: str
+    version: str = ""
+    users: tuple[str, ...] = ()  # who may run jobs here, besides the worker's own user
+
+
+class Environment(NamedTuple):
+    """A name that workers take jobs under."""
+
+    id: str  # a job's `environment_id`: "gpu" if it is one's own, else "OWNER/gpu"
+    name: str
+    owner: str
+    version: str  # of git-teleport, on the worker that registered last
+    users: tuple[str, ...]
+    last_seen_at: str
+    online: bool  # a worker has asked for a job, or sent a heartbeat, within the last minute
+
+
+class EnvironmentPage(NamedTuple):
+    data: tuple[Environment, ...]
+    next_page: str | None = None
+
+
+class ClaimRequest(NamedTuple):
+    lease: str  # chosen at random by the worker, so that asking twice claims one job
+    users: tuple[str, ...] = ()
+    wait: float = 0
+
+
+class ClaimedJob(NamedTuple):
+    session: Session
+    owner: str
+    environment_variables: dict[str, str]
+    lease_seconds: float
+
+
+class ClaimReply(NamedTuple):
+    job: ClaimedJob | None
+
+
+class Heartbeat(NamedTuple):
+    cancel_requested: bool
