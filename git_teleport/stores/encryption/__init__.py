@@ -1,0 +1,1 @@
+"""One layer that encrypts and authenticates everything on its way into any store."""

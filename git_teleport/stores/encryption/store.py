@@ -1,0 +1,166 @@
+"""A store that keeps only ciphertext in another, and believes nothing that it did not seal."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import Failure, NotFound
+from git_teleport.progress import Progress, silent
+from git_teleport.repo.config import Config
+from git_teleport.stores import base, records
+from git_teleport.stores.encryption import envelope, files, keeping, scratch
+from git_teleport.stores.encryption.key import Key
+from git_teleport.stores.records import Collected, Json, Session, StoredFile
+
+
+def encrypted(store: base.Store, config: Config | None = None) -> base.Store:
+    return EncryptedStore(store, keeping.load_key(keeping.key_file(config or Config.read())))
+
+
+class EncryptedStore(base.Store):
+    encrypted = True
+
+    def __init__(self, inner: base.Store, key: Key) -> None:
+        self.inner = inner
+        self.key = key
+        self.location = inner.location
+        self._event_counts: dict[str, int] = {}  # at least this many, by session
+        self._event_positions: dict[str, int] = {}
+
+    @contextlib.contextmanager
+    def draft(self, session_id: str) -> Iterator[base.Draft]:
+        with scratch.folder() as folder, self.inner.draft(session_id) as inner:
+            yield _Draft(self, session_id, inner, folder)
+
+    def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
+        with scratch.folder() as folder:
+            return self._put(self.inner.upload, path, folder, progress)
+
+    def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        with _named(file_id) as stored_id:
+            yield from files.decrypt(self.key, file_id, self.inner.read_file(stored_id, progress))
+
+    def delete_file(self, file_id: str) -> None:
+        with _named(file_id) as stored_id:
+            self.inner.delete_file(stored_id)
+
+    def session(self, id_or_prefix: str) -> Session:
+        sealed = self.inner.session(id_or_prefix)
+        if not sealed.id.startswith(id_or_prefix):
+            raise envelope.tampered(id_or_prefix)
+        return envelope.open_session(self.key, sealed)
+
+    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+        wanted = None if repository_keys is None else set(repository_keys)
+        hidden = None if wanted is None else envelope.hidden_names(self.key, wanted)
+        for sealed in self.inner.sessions(hidden):
+            try:
+                session = envelope.open_session(self.key, sealed)
+            except Failure:  # someone else's, or damaged; neither may hide the rest
+                continue
+            if wanted is None or wanted.intersection(session.repository_keys):
+                yield session
+
+    def append_events(self, session_id: str, events: Sequence[Json]) -> None:
+        session_id = self._full_id(session_id)
+        if session_id not in self._event_counts:
+            self._event_counts[session_id] = sum(1 for _ in self.inner.events(session_id))
+        sealed = self._sealed_events(session_id, events, self._event_counts[session_id])
+        self.inner.append_events(session_id, sealed)
+        self._event_counts[session_id] += len(events)
+
+    def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
+        session_id = self._full_id(session_id)
+        for position, sealed in enumerate(self.inner.events(session_id, after), after):
+            placed = envelope.open_event(self.key, session_id, sealed)
+            name = sealed["data"]["content"][:32]  # its HMAC; base64 can spell the end two ways
+            repeated = self._event_positions.setdefault(name, position) != position
+            # Dropping or reordering events moves a later one forward.
+            if repeated or position < placed.follows:
+                raise envelope.tampered(session_id)
+            yield placed.event
+
+    def delete_session(self, session_id: str) -> None:
+        self.inner.delete_session(session_id)
+
+    def collect(self) -> Collected:
+        return self.inner.collect()
+
+    def session_url(self, session_id: str) -> str | None:
+        return self.inner.session_url(session_id)
+
+    def keys_in_use(self) -> set[str]:
+        """The fingerprints of the keys that the store's sessions were sent with."""
+        return set(filter(None, map(envelope.fingerprint_of, self.inner.sessions())))
+
+    def _full_id(self, name: str) -> str:
+        return name if records.SESSION_ID.fullmatch(name) else self.session(name).id
+
+    def _sealed_events(self, session_id: str, events: Sequence[Json], first: int) -> list[Json]:
+        placed = map(envelope.PlacedEvent._make, enumerate(events, first))
+        return [envelope.seal_event(self.key, session_id, event) for event in placed]
+
+    def _put(
+        self,
+        put: Callable[[Path, Progress], StoredFile],
+        path: Path,
+        folder: Path,
+        progress: Progress,
+    ) -> StoredFile:
+        ciphertext = disk.temporary_name(folder)  # a hub is told the name
+        tag = files.encrypt(self.key, path, ciphertext, progress)
+        stored = put(ciphertext, progress)
+        return stored._replace(id=files.sealed_id(tag, stored.id), size=path.stat().st_size)
+
+
+class _Draft(base.Draft):
+    def __init__(
+        self, store: EncryptedStore, session_id: str, inner: base.Draft, folder: Path
+    ) -> None:
+        self._store = store
+        self._session_id = session_id
+        self._inner = inner
+        self._folder = folder
+        self._file_ids: list[str] = []
+
+    def put_file(self, path: Path, progress: Progress = silent) -> StoredFile:
+        stored = self._store._put(self._inner.put_file, path, self._folder, progress)
+        self._file_ids.append(stored.id)
+        return stored
+
+    def reuse_file(self, file_id: str) -> bool:
+        try:
+            claimed = self._inner.reuse_file(files.stored_id(file_id))
+        except NotFound:
+            return False
+        if claimed:
+            self._file_ids.append(file_id)
+        return claimed
+
+    def publish(
+        self,
+        session: Session,
+        events: Sequence[Json] = (),
+        environment_variables: Mapping[str, str] | None = None,
+    ) -> None:
+        # The variables stay here: they are for a hub's worker, which sees no job in an envelope.
+        self._inner.publish(
+            envelope.seal_session(self._store.key, session),
+            self._store._sealed_events(session.id, events, 0),
+        )
+
+    def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
+        session = self._store.session(self._session_id)
+        session = records.amended(session, status, metadata or {}, self._file_ids)
+        self._inner.amend(metadata=envelope.seal_session(self._store.key, session).metadata)
+        return session
+
+
+@contextlib.contextmanager
+def _named(file_id: str) -> Iterator[str]:
+    """Yield the inner store's name for a file, and report its absence under the caller's."""
+    try:
+        yield files.stored_id(file_id)
+    except NotFound:
+        raise base.no_such_file(file_id) from None

@@ -1,0 +1,1 @@
+"""Encrypted sessions under hidden refs of any git remote."""

@@ -1,0 +1,186 @@
+"""The store itself. layout.py names its refs, and docs/git-remote.md says who can see what."""
+
+import contextlib
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from git_teleport import shapes
+from git_teleport.errors import Failure, NotFound
+from git_teleport.progress import Progress, silent
+from git_teleport.repo.config import Config
+from git_teleport.stores import base, records
+from git_teleport.stores.directory import ABANDONED_AFTER
+from git_teleport.stores.encryption import envelope, keeping
+from git_teleport.stores.encryption.store import EncryptedStore
+from git_teleport.stores.records import Collected, Json, Session, StoredFile
+from git_teleport.stores.remote import layout
+from git_teleport.stores.remote.carrier import ABSENT, Carrier, Update
+from git_teleport.stores.remote.connection import connect
+from git_teleport.stores.remote.draft import RemoteDraft
+from git_teleport.stores.remote.layout import File, Layout
+from git_teleport.stores.remote.remote import Remote, event_pieces
+
+_ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
+
+
+def open_remote_store(name_or_url: str, config: Config) -> base.Store:
+    connection = connect(name_or_url, config)
+    key = keeping.load_key(keeping.key_file(config))
+    algorithm = "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
+    return _EncryptedRemote(RefStore(Remote(connection, Layout(key.fingerprint), algorithm)), key)
+
+
+class RefStore(base.Store):
+    """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self._layout = remote.layout
+        self._fetched_early: dict[File, list[bytes]] = {}
+        self.location = f"remote:{remote.connection.name}"
+
+    @contextlib.contextmanager
+    def draft(self, session_id: str) -> Iterator[base.Draft]:
+        draft = RemoteDraft(self._remote, session_id)
+        try:
+            yield draft
+        finally:
+            draft.release_claims()
+
+    def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
+        draft = RemoteDraft(self._remote, layout.UPLOAD)
+        stored = draft.put_file(path, progress)
+        self._remote.run(lambda private: draft.push(private, [stored.id], []))
+        return stored
+
+    def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        file = File.named(file_id)
+        if file in self._fetched_early:
+            yield from self._fetched_early[file]
+            return
+
+        def errand(private: Carrier) -> Iterator[bytes]:
+            for commit in private.fetch(self._layout.holds_on(file)).values():
+                return _file_pieces(private, commit, file)
+            raise base.no_such_file(file_id)
+
+        progress("Receiving", 0, file.size)
+        with self._remote.running(errand) as pieces:
+            yield from base.reported(pieces, progress, "Receiving", file.size)
+
+    def delete_file(self, file_id: str) -> None:
+        refs = self._remote.names(self._layout.holds_on(File.named(file_id)))
+        if not refs:
+            raise base.no_such_file(file_id)
+        self._delete(hold.ref for hold in self._layout.holds(refs) if hold.holder == layout.UPLOAD)
+
+    def session(self, id_or_prefix: str) -> Session:
+        if not _ID_PREFIX.fullmatch(id_or_prefix):
+            raise base.no_such_session(id_or_prefix)
+
+        def errand(private: Carrier) -> Session:
+            # Whoever names a session usually wants its seed next.
+            refs = private.fetch(
+                self._layout.record(f"{id_or_prefix}*"), self._layout.small_holds_of(id_or_prefix)
+            )
+            self._fetched_early = {
+                hold.file: list(_file_pieces(private, refs[hold.ref], hold.file))
+                for hold in self._layout.holds(refs)
+                if hold.file.size <= layout.SMALL
+            }
+            session_id = base.unique_match(id_or_prefix, layout.keys_by_session(refs))
+            return self._remote.read_record(private, refs, session_id)
+
+        try:
+            return self._remote.run(errand)
+        except NotFound:
+            ours = self._layout.fingerprint
+            if (theirs := self.keys_by_session().get(id_or_prefix, ours)) != ours:
+                raise envelope.wrong_key(id_or_prefix, theirs, ours) from None
+            raise
+
+    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+        def errand(private: Carrier) -> list[Session]:
+            refs, found = private.fetch(self._layout.record("*")), []
+            for session_id in layout.keys_by_session(refs):
+                with contextlib.suppress(Failure):  # one damaged record must not hide the rest
+                    found.append(self._remote.read_record(private, refs, session_id))
+            return found
+
+        for session in sorted(self._remote.run(errand), key=lambda s: s.created, reverse=True):
+            if repository_keys is None or set(repository_keys) & set(session.repository_keys):
+                yield session
+
+    def append_events(self, session_id: str, events: Sequence[Json]) -> None:
+        record, log = self._layout.record(session_id), self._layout.events(session_id)
+
+        def errand(private: Carrier) -> None:
+            refs = self._fetch_events(private, session_id)
+            before = refs.get(log, ABSENT)
+            earlier = list(private.read(before)) if before else []
+            after = private.write([*earlier, *event_pieces(events)], parent=before)
+            # The record is named so that the push fails if the session has been deleted.
+            private.push([Update(record, refs[record], refs[record]), Update(log, after, before)])
+
+        if events:
+            self._remote.run(errand)
+
+    def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
+        def errand(private: Carrier) -> bytes:
+            log = self._fetch_events(private, session_id).get(self._layout.events(session_id))
+            return b"".join(private.read(log)) if log else b""
+
+        for line in self._remote.run(errand).splitlines()[after:]:
+            try:
+                yield shapes.loads(Json, line)
+            except ValueError as error:
+                raise records.bad_record(error) from None
+
+    def delete_session(self, session_id: str) -> None:
+        refs = self._remote.names(f"{self._layout.prefix}*")
+        record, log = self._layout.record(session_id), self._layout.events(session_id)
+        if record not in refs:
+            raise base.no_such_session(session_id)
+        holds = [hold.ref for hold in self._layout.holds(refs) if hold.holder == session_id]
+        self._delete([record, *({log} & set(refs)), *holds])
+
+    def collect(self) -> Collected:
+        refs = self._remote.names(f"{self._layout.prefix}*")
+        holders = {*layout.keys_by_session(refs), layout.UPLOAD}
+        holds = set(self._layout.holds(refs))
+        cutoff = time.time() - ABANDONED_AFTER
+        abandoned = {hold for hold in holds if hold.holder not in holders and hold.made < cutoff}
+        self._delete(hold.ref for hold in abandoned)
+        freed = {hold.file for hold in abandoned} - {hold.file for hold in holds - abandoned}
+        return Collected(len(freed), sum(file.size for file in freed))
+
+    def keys_by_session(self) -> dict[str, str]:
+        """Everyone's sessions, by name alone."""
+        return layout.keys_by_session(self._remote.names(f"{layout.ROOT}/*/sessions/*"))
+
+    def _fetch_events(self, private: Carrier, session_id: str) -> Mapping[str, str]:
+        record, log = self._layout.record(session_id), self._layout.events(session_id)
+        if record not in (refs := private.fetch(f"{record}*", f"{log}*")):
+            raise base.no_such_session(session_id)
+        return refs
+
+    def _delete(self, refs: Iterable[str]) -> None:
+        self._fetched_early = {}
+        self._remote.delete(list(refs))
+
+
+class _EncryptedRemote(EncryptedStore):
+    inner: RefStore
+
+    def keys_in_use(self) -> set[str]:
+        return set(self.inner.keys_by_session().values())
+
+
+def _file_pieces(private: Carrier, commit: str, file: File) -> Iterator[bytes]:
+    """No more than the file's size: a tree can name one piece any number of times."""
+    wanted, pieces = file.size, private.read(commit)
+    while wanted > 0 and (piece := next(pieces, b"")):
+        wanted -= len(piece)
+        yield piece
