@@ -1,0 +1,1 @@
+"""Coding agents: their transcripts, their command lines, and what they print."""

@@ -1,0 +1,171 @@
+"""A conversation as one file: a tar compressed with zstd, written and read as a stream.
+
+It holds `manifest.json`, then the transcript, then its side files, all as regular files.
+"""
+
+import contextlib
+import io
+import re
+import tarfile
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+from git_teleport import shapes
+from git_teleport.agents.base import UUID, Portable
+from git_teleport.agents.choose import BUILT_IN
+from git_teleport.agents.jsonl import zstd
+from git_teleport.disk import CHUNK_SIZE
+from git_teleport.errors import Failure
+from git_teleport.units import GIB, format_size
+
+VERSION = 1
+MAX_SIZE = 2 * GIB
+MAX_FILES = 10_000
+_MANIFEST = "manifest.json"
+_MAX_NAME_SIZE, _MAX_COMPONENT_SIZE = 700, 255
+_HEADER_ALLOWANCE = 1 << 18
+
+
+class Manifest(NamedTuple):
+    version: int
+    agent: str = ""
+    conversation_id: str = ""
+
+
+class Member(NamedTuple):
+    name: str
+    size: int
+    file: IO[bytes]  # good until the next member is asked for
+
+
+class Contents(NamedTuple):
+    agent: Portable
+    conversation_id: str
+    members: Iterator[Member]  # the transcript first
+
+
+def write(output: IO[bytes], contents: Contents) -> None:
+    manifest = shapes.dumps(Manifest(VERSION, contents.agent.name, contents.conversation_id))
+    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+    with (
+        zstd.ZstdFile(output, "w", options=options) as compressed,
+        tarfile.TarFile(fileobj=compressed, mode="w", copybufsize=CHUNK_SIZE) as tar,
+    ):
+        _add(tar, Member(_MANIFEST, len(manifest), io.BytesIO(manifest)))
+        for member in _checked(contents):
+            _add(tar, member)
+
+
+@contextlib.contextmanager
+def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
+    """Nothing in the archive is trusted. It is known to be whole only once `members` has ended."""
+    try:
+        with zstd.ZstdFile(_Joined(chunks)) as plain:
+            members = _members(plain)
+            first = next(members, None)
+            if not first or first.name != _MANIFEST or first.size > CHUNK_SIZE:
+                raise ValueError("it has no manifest")
+            manifest = shapes.loads(Manifest, first.file.read())
+            if manifest.version != VERSION or manifest.agent not in BUILT_IN:
+                raise Failure(
+                    "unsupported_format",
+                    "the conversation has a format that this version does not know",
+                    hint="upgrade git-teleport",
+                )
+            if not re.fullmatch(UUID, manifest.conversation_id):
+                raise ValueError("it has a malformed id")
+            contents = Contents(BUILT_IN[manifest.agent], manifest.conversation_id, members)
+            yield contents._replace(members=_checked(contents))
+    except (zstd.ZstdError, tarfile.TarError, EOFError, ValueError, RecursionError) as error:
+        raise damaged(error) from None
+
+
+def damaged(reason: object) -> Failure:
+    return Failure(
+        "bad_transcript",
+        f"the conversation cannot be carried: {reason}",
+        hint="send the work again, or move it without its conversation",
+    )
+
+
+def _add(tar: tarfile.TarFile, member: Member) -> None:
+    header = tarfile.TarInfo(member.name)
+    header.size, header.mode = member.size, 0o600
+    tar.addfile(header, member.file)
+
+
+def _checked(contents: Contents) -> Iterator[Member]:
+    """Both ends apply the same rules, so what cannot arrive is not sent."""
+    files: set[str] = set()
+    folders: set[str] = set()
+    size = 0
+    for member in contents.members:
+        name = member.name
+        allowed = contents.agent.allows(name, contents.conversation_id, main=not files)
+        if not allowed or not _is_plain(name):
+            raise damaged(f"'{name[:200]}' is not a file of {contents.agent.title}'s")
+        parents = {name[: slash.start()] for slash in re.finditer("/", name)}
+        if name in files or name in folders or parents & files:
+            raise damaged(f"two of its files collide at '{name}'")
+        files.add(name)
+        folders |= parents
+        size += member.size
+        if size > MAX_SIZE or len(files) > MAX_FILES:
+            raise Failure(
+                "too_large",
+                f"the conversation has more than {format_size(MAX_SIZE)} or {MAX_FILES:,} files",
+                hint="move the work without its conversation",
+            )
+        yield member
+    if not files:
+        raise damaged("it has no transcript")
+
+
+def _is_plain(name: str) -> bool:
+    encoded = name.encode(errors="replace")
+    return (
+        name.isprintable()
+        and len(encoded) <= _MAX_NAME_SIZE
+        and all(
+            part not in (b"", b".", b"..") and len(part) <= _MAX_COMPONENT_SIZE
+            for part in encoded.split(b"/")
+        )
+    )
+
+
+def _members(plain: io.BufferedIOBase) -> Iterator[Member]:
+    rationed = _Rationed(plain)
+    with tarfile.open(fileobj=rationed, mode="r|", bufsize=1 << 16) as tar:
+        for header in tar:
+            is_regular = header.type == tarfile.REGTYPE and header.sparse is None
+            if not (file := is_regular and header.size >= 0 and tar.extractfile(header)):
+                raise ValueError(f"'{header.name[:200]}' is not a regular file")
+            rationed.limit = header.offset_data + header.size + _HEADER_ALLOWANCE
+            yield Member(header.name, header.size, file)
+    while rationed.read(1 << 16):  # zstd's checksum, and the store's, come last
+        pass
+
+
+class _Rationed(io.RawIOBase):
+    """tarfile would read an extended header into memory, however large it claimed to be."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self._file = file
+        self.limit = _HEADER_ALLOWANCE
+
+    def read(self, size: int = -1) -> bytes:
+        if self._file.tell() > self.limit:
+            raise ValueError("it has a header that is too large")
+        return self._file.read(size)
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._current = io.BytesIO()
+
+    def read(self, size: int = -1) -> bytes:
+        if not (data := self._current.read(size)):
+            self._current = io.BytesIO(next(self._chunks, b""))
+            data = self._current.read(size)
+        return data

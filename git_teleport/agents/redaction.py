@@ -1,0 +1,43 @@
+"""Finding secrets in a conversation, and masking them without moving a byte."""
+
+import re
+from collections.abc import Iterator
+
+from git_teleport.seed.secrets import Secret, find_secrets
+
+LONGEST_KEY = 16000
+_PRIVATE_KEY = "a private key"
+_PREFIX = len("ghp_")  # says what the token was, and may be the end of a JSON escape
+# Agents read files with numbered lines, and keep patches as arrays of lines.
+_LISTED_KEY = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){60,16000}+)-----END")
+_KEY_LINE = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}")
+_BASE64 = rb"\\+(?:u[0-9a-fA-F]{4}|.)|([A-Za-z0-9+/=]{%d,})"
+
+
+def secrets_in(text: bytes) -> Iterator[Secret]:
+    """They may overlap."""
+    yield from find_secrets(text)
+    for match in _LISTED_KEY.finditer(text):
+        if _KEY_LINE.search(match[1]):
+            yield Secret(_PRIVATE_KEY, *match.span(1))
+
+
+def masked(text: bytes) -> bytes:
+    """The same length, since Codex refers to records by offset, and still JSON if it was."""
+    result = bytearray(text)
+    for secret in secrets_in(text):
+        for start, end in _sensitive_spans(text, secret):
+            result[start:end] = b"REDACTED".ljust(end - start, b"*")[: end - start]
+    return bytes(result)
+
+
+def _sensitive_spans(text: bytes, secret: Secret) -> list[tuple[int, int]]:
+    if secret.kind != _PRIVATE_KEY:
+        return [(secret.start + _PREFIX, secret.end)]
+    # Between a key's lines are escapes, quotes and commas, which must stay. So must `false`.
+    runs = re.compile(_BASE64 % 8).finditer(text, secret.start, secret.end)
+    return [run.span(1) for run in runs if run[1]]
+
+
+def ends_inside_key(text: bytes) -> bool:
+    return text.rfind(b"-----BEGIN ", -LONGEST_KEY) > text.rfind(b"-----END ", -LONGEST_KEY)

@@ -1,0 +1,171 @@
+"""Carrying a coding agent's conversation with a session. Import this only when there is one.
+
+Sending:
+
+    found = find("auto", checkout)
+    packed = pack(found, scratch / "conversation", encrypted=store.encrypted, redact=redact)
+    stored = draft.put_file(packed.path)        # its id goes in the session's `file_ids`
+    metadata["transcript"] = packed.section(stored.id)
+
+Resuming, where `transcript = transcript_of(session)`:
+
+    with receive(store.read_file(transcript.file_id)) as arrival:   # checks it, changes nothing
+        ...                                                         # restore the work
+        installed = install(arrival, checkout, left_behind=paths)
+
+`receive` and `turns` take the path of a packed file as well as a store's stream.
+"""
+
+import contextlib
+import shlex
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk, shapes
+from git_teleport.agents import archive, departure, jsonl
+from git_teleport.agents import arrival as arriving
+from git_teleport.agents.arrival import Arrival, Outcome
+from git_teleport.agents.base import Turn, readable
+from git_teleport.agents.choose import configured_mode
+from git_teleport.agents.departure import Conversation, find
+from git_teleport.errors import NotFound, Refusal
+from git_teleport.repo.config import Config
+from git_teleport.stores.records import Json, Session, bad_record
+
+__all__ = ["Arrival", "Conversation", "Turn", "find"]
+
+
+class Transcript(NamedTuple):
+    """The "transcript" section of a session."""
+
+    agent: str
+    conversation_id: str
+    file_id: str
+    version: int = archive.VERSION
+
+
+class Packed(NamedTuple):
+    agent: str
+    conversation_id: str
+    path: Path
+    redacted: list[str]  # a line for each kind of secret that was masked, and where
+
+    def section(self, file_id: str) -> Json:
+        return Transcript(self.agent, self.conversation_id, file_id)._asdict()
+
+
+class Installed(NamedTuple):
+    """`outcome` is one of:
+
+    new       this machine did not have the conversation
+    extended  the local one now has the arriving one's later turns
+    kept      the local one already had all of it and more, and was left as it was
+    both      the local one is untouched, and the arriving one is beside it under a new id
+    """
+
+    agent: str
+    conversation_id: str  # the one to resume, which differs from the sender's after "both"
+    path: Path
+    outcome: Outcome
+    command: list[str]  # continues it at a terminal, when run in the directory
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.command)
+
+
+def transcript_of(session: Session) -> Transcript | None:
+    section = session.metadata.get("transcript")
+    try:
+        return None if section is None else shapes.from_json(Transcript, section)
+    except ValueError as error:
+        raise bad_record(error) from None
+
+
+def wanted(config: Config, option: str | None, checkout: Path) -> Conversation | None:
+    """What `--transcript` names, or else `teleport.transcript`. Either may be "none".
+
+    The setting holds for every checkout, so one that has no conversation is no error.
+    """
+    which = option or config.get("teleport.transcript") or "none"
+    if which.lower() in ("none", "false", "no", "off", "0"):
+        return None
+    try:
+        return find("auto" if which.lower() in ("true", "yes", "on", "1") else which, checkout)
+    except NotFound:
+        if option:
+            raise
+        return None
+
+
+def pack(
+    conversation: Conversation, path: Path, *, encrypted: bool = False, redact: bool = False
+) -> Packed:
+    """Write the conversation to `path`. The agent's own files are only read.
+
+    Secrets are masked if `redact`. Otherwise they are refused, with the code
+    `secret_in_transcript`, unless the file will only ever travel `encrypted`.
+    """
+    findings: list[departure.Finding] = []
+    searched = redact or not encrypted
+    members = departure.members(conversation, findings if searched else None, redact=redact)
+    with disk.replacing(path, durable=False) as output:
+        archive.write(output, archive.Contents(conversation.agent, conversation.id, members))
+        described = departure.describe_findings(findings)
+        if findings and not redact:
+            raise Refusal(
+                "secret_in_transcript",
+                "the conversation holds what looks like a secret",
+                hint="add --redact to mask it in the copy that is sent, or encrypt the store",
+                details=described,
+            )
+    return Packed(conversation.agent.name, conversation.id, path, described)
+
+
+@contextlib.contextmanager
+def receive(packed: Path | Iterable[bytes]) -> Iterator[Arrival]:
+    """Download and check all of a packed conversation, into a scratch folder."""
+    with tempfile.TemporaryDirectory(prefix="git-teleport-") as scratch:
+        chunks = _chunks(packed)
+        with archive.reading(chunks) as contents:
+            arrival = arriving.unpack(contents, Path(scratch))
+        yield arrival
+
+
+def install(
+    arrival: Arrival,
+    directory: Path,
+    *,
+    left_behind: Sequence[str] = (),
+    config: Config | None = None,
+) -> Installed:
+    """Give the agent the conversation, to continue in `directory`. Only its folder is written.
+
+    The command's permission mode is the one in `config`, or else the one that asks first.
+    """
+    agent, directory = arrival.agent, directory.resolve()
+    mode = agent.mode((config and configured_mode(config, agent.name)) or "default")
+    notice = arriving.notice(directory, left_behind)
+    conversation_id, path, outcome = arriving.place(arrival, directory, notice)
+    command = agent.continue_command(conversation_id, directory, mode)
+    return Installed(agent.name, conversation_id, path, outcome, command)
+
+
+def turns(packed: Path | Iterable[bytes]) -> Iterator[Turn]:
+    """The main conversation for people to read, as it streams in. Tool calls are cut short."""
+    with archive.reading(_chunks(packed)) as contents:
+        for record in jsonl.records(next(contents.members).file):
+            for role, text, timestamp in contents.agent.turns(record):
+                yield Turn(role, readable(text), readable(timestamp[:40]))
+        for _ in contents.members:
+            pass
+
+
+def _chunks(packed: Path | Iterable[bytes]) -> Iterator[bytes]:
+    if isinstance(packed, Path):
+        with open(packed, "rb") as file:
+            yield from disk.read_chunks(file)
+    else:
+        yield from packed
