@@ -73,7 +73,7 @@ def open_event(key: Key, session_id: str, envelope: Json) -> PlacedEvent:
 
 def fingerprint_of(envelope: Session) -> str | None:
     try:
-        return shapes.from_json(Sealed, envelope.metadata.get(SECTION)).key
+        return shapes.from_json(Sealed, envelope.metadata.get(SECTION)).key or None
     except ValueError:
         return None
 

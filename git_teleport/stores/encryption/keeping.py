@@ -82,7 +82,7 @@ def save_key(key: Key, file: Path | None, *, replace: bool = False) -> None:
 
 
 def _with_alternative(error: Failure) -> Failure:
-    error.message = f"there is no encryption key, since {error.message}"
+    error.message = f"cannot reach the encryption key, since {error.message}"
     error.hint = (
         "keep the key in a file: 'git teleport key create --file PATH' (or 'key import'), "
         "and name it in teleport.keyFile or GIT_TELEPORT_KEY_FILE"

@@ -6,7 +6,6 @@ repository for each errand needs no locks, cannot go stale, and has none of the 
 
 import contextlib
 import hashlib
-import itertools
 import os
 import random
 import re
@@ -22,9 +21,12 @@ from git_teleport.repo import urls
 from git_teleport.repo.git import GitFailed, Process, scratch_file
 from git_teleport.stores.encryption import scratch
 from git_teleport.stores.remote.connection import REMOTE, Connection
-from git_teleport.units import MIB
+from git_teleport.units import KIB, MIB
 
-PIECE_SIZE = 16 * MIB  # forges warn from 50 MiB and refuse from 100
+# Far below any forge's limit. A server keeps a push of 100 objects or more as the pack that it
+# came in; otherwise it compresses each, and searches them for deltas on every fetch.
+PIECE_SIZE = 128 * KIB
+LARGEST_OBJECT = 16 * MIB
 ABSENT = ""
 _ATTEMPTS = 6
 _SIGNATURE = "git-teleport <git-teleport@invalid> 946684800 +0000"
@@ -101,23 +103,13 @@ class Carrier:
         text = f"{header}author {_SIGNATURE}\ncommitter {_SIGNATURE}\n\ngit-teleport\n"
         return self._write_object("commit", text.encode())
 
-    def read(self, commit: str, largest: int = PIECE_SIZE) -> Iterator[bytes]:
+    def read(self, commit: str) -> Iterator[bytes]:
         """The pieces of a fetched commit, up to the first that is missing or too large."""
-        for number in itertools.count():
-            reader = self._reader = self._reader or self._processes.enter_context(
-                self._git.start("cat-file", "--batch", stdin=subprocess.PIPE)
-            )
-            reader.stdin.write(f"{commit}:{number}\n".encode())
-            reader.stdin.flush()
-            size = reader.stdout.readline().rpartition(b" ")[2].strip()
-            if not size.isdigit():
+        entry = rb"(?s)100644 (\d{1,9})\0(.{%d})" % hashlib.new(self.algorithm).digest_size
+        entries = re.findall(entry, self._read_object(f"{commit}^{{tree}}") or b"")
+        for _, blob in sorted((int(number), blob) for number, blob in entries):
+            if (piece := self._read_object(blob.hex())) is None:
                 return
-            if int(size) > largest:
-                reader.stop()
-                self._reader = None
-                return
-            piece = reader.stdout.read(int(size))
-            reader.stdout.read(1)
             yield piece
 
     def names(self, pattern: str) -> list[str]:
@@ -177,6 +169,21 @@ class Carrier:
                         reasons = re.findall(r"\[remote rejected\] \((.*)\)", verdicts)
                         raise self._rejected(error, reasons) if reasons else error from None
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
+
+    def _read_object(self, name: str) -> bytes | None:
+        reader = self._reader = self._reader or self._processes.enter_context(
+            self._git.start("cat-file", "--batch", stdin=subprocess.PIPE)
+        )
+        reader.stdin.write(f"{name}\n".encode())
+        reader.stdin.flush()
+        size = reader.stdout.readline().rpartition(b" ")[2].strip()
+        if not size.isdigit():
+            return None
+        if int(size) > LARGEST_OBJECT:
+            reader.stop()
+            self._reader = None
+            return None
+        return reader.stdout.read(int(size) + 1)[:-1]
 
     def _write_object(self, kind: str, content: bytes) -> str:
         oid = object_id(self.algorithm, kind, content)

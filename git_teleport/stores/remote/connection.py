@@ -18,8 +18,9 @@ _TRANSPORT_KEY = re.compile(
 _LIST_KEY = re.compile(r"credential\.(.*\.)?helper|http\.(.*\.)?extraheader", re.S)
 _REMOTE_OPTIONS = ("proxy", "proxyAuthMethod", "receivepack", "serverOption", "uploadpack", "vcs")
 _SETTINGS = {
-    # Ciphertext neither compresses nor has deltas.
-    "core.bigFileThreshold": "1m",
+    # Ciphertext is read once, and neither compresses nor has deltas.
+    "core.packedGitLimit": "64m",
+    "core.packedGitWindowSize": "16m",
     "pack.compression": "0",
     "pack.window": "0",
     # The repository is new, and is thrown away.

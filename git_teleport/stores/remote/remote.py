@@ -62,7 +62,7 @@ class Remote:
         commit = refs.get(self.layout.record(session_id))
         if not commit:
             raise base.no_such_session(session_id)
-        session = records.parse_session(next(private.read(commit, records.MAX_RECORD_SIZE), b""))
+        session = records.parse_session(next(private.read(commit), b""))
         if session.id != session_id:
             raise records.bad_record(f"'{session_id}' holds another session")
         return session
