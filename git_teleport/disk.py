@@ -3,12 +3,14 @@
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 CHUNK_SIZE = 1 << 20
 TEMPORARY_PREFIX = ".tmp-"
+ABANDONED_AFTER = 24 * 3600
 
 
 def data_home() -> Path:
@@ -59,6 +61,34 @@ def write_file(path: Path, content: bytes, *, durable: bool = True) -> None:
         file.write(content)
 
 
+def is_abandoned(path: Path) -> bool:
+    """Whether something temporary is old enough to have been left by a crash."""
+    try:
+        return time.time() - path.lstat().st_mtime > ABANDONED_AFTER
+    except FileNotFoundError:
+        return False
+
+
+def remove(path: Path) -> None:
+    """A file or a whole directory, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def scratch_directory(parent: Path) -> Iterator[Path]:
+    """Room for large files, which /tmp may not have."""
+    path = private_directory(temporary_name(parent))
+    try:
+        yield path
+    finally:
+        remove(path)
+
+
 def sync_directory(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -68,7 +98,7 @@ def sync_directory(path: Path) -> None:
         os.close(descriptor)
 
 
-def read_chunks(file: BinaryIO) -> Iterator[bytes]:
+def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
     while chunk := file.read(CHUNK_SIZE):
         yield chunk
 

@@ -15,7 +15,6 @@ import hashlib
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from git_teleport.stores import base, records
 from git_teleport.stores.records import Collected, Json, Session, StoredFile
 
 FORMAT = b"1\n"
-ABANDONED_AFTER = 24 * 3600  # seconds until an unfinished upload is taken for a crash
+ABANDONED_AFTER = disk.ABANDONED_AFTER
 _UPLOAD = "upload"
 _EVERY_SESSION = "all"
 _ASIDE = ".deleting"
@@ -130,11 +129,11 @@ class DirectoryStore(base.Store):
         holders = {*self._session_ids(), _UPLOAD}
         for name in _names(self.root / "holds"):
             hold = self.root / "holds" / name
-            if name.rpartition(".")[2] not in holders and _is_abandoned(hold):
+            if name.rpartition(".")[2] not in holders and disk.is_abandoned(hold):
                 hold.unlink(missing_ok=True)
         for folder in ("files", "sessions"):
             for path in (self.root / folder).glob(f"{disk.TEMPORARY_PREFIX}*"):
-                if _is_abandoned(path):
+                if disk.is_abandoned(path):
                     path.unlink(missing_ok=True)
         for path in (self.root / "files").glob(f"*{_ASIDE}"):  # left by a crash
             with contextlib.suppress(FileNotFoundError):
@@ -289,10 +288,3 @@ def _touch(path: Path) -> None:
 
 def _key_name(key: str) -> str:
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:32]
-
-
-def _is_abandoned(path: Path) -> bool:
-    try:
-        return time.time() - path.stat().st_mtime > ABANDONED_AFTER
-    except FileNotFoundError:
-        return False

@@ -1,0 +1,70 @@
+"""What tells one repository from another: its first commits, and as a second witness its URLs."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk, shapes
+from git_teleport.repo import urls
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import lines
+from git_teleport.repo.remotes import Remote
+
+MOST_ROOTS = 8
+
+
+class _Walked(NamedTuple):
+    tips: tuple[str, ...] = ()
+    roots: tuple[str, ...] = ()
+
+
+def root_commits(checkout: Checkout, *tips: str | None) -> tuple[str, ...]:
+    """Where these tips' first-parent lines start, and earlier ones'. None in a shallow clone."""
+    wanted = tuple(filter(None, tips))
+    if not wanted or checkout.shallow_commits():
+        return ()
+    cache = checkout.shared_state / "cache" / "roots"
+    walked = _remembered(cache, len(wanted[0]))
+    if set(wanted) <= set(walked.tips):
+        return walked.roots
+    found = checkout.git.text(
+        "rev-list",
+        *("--max-parents=0", "--first-parent", "--ignore-missing", "--stdin"),
+        stdin=lines([*wanted, *(f"^{oid}" for oid in walked.tips)]),
+    )
+    walked = _Walked(wanted, tuple(dict.fromkeys([*found.split(), *walked.roots]))[:MOST_ROOTS])
+    with contextlib.suppress(OSError):
+        disk.write_file(cache, shapes.dumps(walked), durable=False)
+    return walked.roots
+
+
+def _remembered(cache: Path, oid_length: int) -> _Walked:
+    with contextlib.suppress(OSError, ValueError):
+        walked = shapes.loads(_Walked, cache.read_bytes())
+        oids = (*walked.tips, *walked.roots)
+        if walked.roots and all(len(bytes.fromhex(oid)) * 2 == oid_length for oid in oids):
+            return walked
+    return _Walked()
+
+
+def share_a_url(ours: Iterable[Remote], theirs: Iterable[Remote]) -> bool:
+    return not {urls.address(remote.url) for remote in ours}.isdisjoint(
+        urls.address(remote.url) for remote in theirs
+    )
+
+
+def repository_name(checkout: Checkout, remotes: Sequence[Remote]) -> str:
+    """What `git clone` would call the directory."""
+    origin = next((remote for remote in remotes if remote.name == "origin"), None)
+    if origin is None:
+        return checkout.top.name
+    return origin.url.rstrip("/").removesuffix(".git").rstrip("/").replace(":", "/").split("/")[-1]
+
+
+def checkout_id(checkout: Checkout) -> str:
+    """Differs between work trees, machines, and copies of one repository."""
+    place = f"{os.uname().nodename}\0{os.path.expanduser('~')}\0{checkout.git_dir}"
+    return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]

@@ -1,0 +1,98 @@
+"""The object store on libgit2."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import pygit2
+from pygit2.enums import ObjectType, Option, RepositoryOpenFlag, SortMode
+
+from git_teleport.errors import Failure
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.objects import AUTHOR, MissingObject, ObjectStore
+from git_teleport.units import MIB
+
+# The objects that a partial clone's trees name need not be present.
+pygit2.option(Option.ENABLE_STRICT_OBJECT_CREATION, False)
+pygit2.option(Option.SET_MWINDOW_SIZE, 32 * MIB)
+pygit2.option(Option.SET_MWINDOW_MAPPED_LIMIT, 128 * MIB)
+
+
+class Libgit2Objects(ObjectStore):
+    def __init__(self, checkout: Checkout, repository: pygit2.Repository) -> None:
+        super().__init__(checkout)
+        self._repository = repository
+        self._odb = repository.odb
+
+    def describe(self, oid: str) -> tuple[str, int] | None:
+        try:
+            kind, size = self._odb.read_header(oid)
+        except (KeyError, pygit2.GitError):
+            return None
+        return ObjectType(kind).name.lower(), size
+
+    def read(self, oid: str) -> bytes:
+        try:
+            return self._odb.read(oid)[1]
+        except (KeyError, OSError, pygit2.GitError):
+            raise MissingObject(oid) from None
+
+    def write(self, kind: str, content: bytes) -> str:
+        with _reporting("write an object"):
+            return str(self._odb.write(ObjectType[kind.upper()], content))
+
+    def write_commit(self, tree: str, parents: Sequence[str], message: str, time: int) -> str:
+        author = pygit2.Signature(*AUTHOR, time, 0)
+        with _reporting("write a commit"):
+            return str(
+                self._repository.create_commit(None, author, author, message, tree, [*parents])
+            )
+
+    def commits(self, tips: Collection[str], hidden: Collection[str]) -> list[str]:
+        wanted = set(tips).difference(hidden)
+        if not wanted:
+            return []
+        with _reporting("walk the history"):
+            walker = self._repository.walk(None, SortMode.TOPOLOGICAL | SortMode.REVERSE)
+            for oid in sorted(wanted):
+                walker.push(oid)
+            for oid in hidden:
+                walker.hide(oid)
+            return [str(commit.id) for commit in walker]
+
+    def ref_names(self, prefix: str) -> Iterable[str]:
+        names = map(os.fsdecode, self._repository.raw_listall_references())
+        return [name for name in names if name.startswith(prefix)]
+
+    def set_ref(self, name: str, oid: str) -> None:
+        with _reporting(f"set {name}"):
+            self._repository.references.create(name, oid, force=True)
+
+    def delete_ref(self, name: str) -> None:
+        with _reporting(f"delete {name}"):
+            if name in self._repository.references:
+                self._repository.references.delete(name)
+
+    def close(self) -> None:
+        self._repository.free()
+
+
+def open_with_libgit2(checkout: Checkout) -> Libgit2Objects | None:
+    """None if the repository uses an extension that libgit2 does not know."""
+    flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
+    try:
+        return Libgit2Objects(checkout, pygit2.Repository(str(checkout.common_dir), flags))
+    except (pygit2.GitError, OSError, ValueError, KeyError):
+        return None
+
+
+@contextlib.contextmanager
+def _reporting(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (pygit2.GitError, OSError, KeyError, ValueError) as error:
+        raise Failure(
+            "disk_full" if "No space left" in str(error) else "git_failed",
+            f"cannot {action}: {error}",
+            hint="check that the repository is writable and has room, then run 'git fsck'",
+        ) from error

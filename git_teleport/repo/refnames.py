@@ -1,0 +1,18 @@
+"""Which ref names git accepts, decided without starting it once for each."""
+
+import re
+
+_FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|\Z)|[./]\Z")
+
+
+def is_valid_ref(name: str) -> bool:
+    return name.startswith("refs/") and len(name) <= 1024 and not _FORBIDDEN.search(name)
+
+
+def is_valid_branch(ref: str) -> bool:
+    name = ref.removeprefix("refs/heads/")
+    return is_valid_ref(ref) and name != ref and name != "HEAD" and not name.startswith("-")
+
+
+def short_name(ref: str) -> str:
+    return re.sub(r"^refs/(heads|tags|remotes)/", "", ref)

@@ -1,0 +1,108 @@
+"""Trees: reading their entries, editing them away from the index, and comparing them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from git_teleport.repo.git import Git, Process
+from git_teleport.repo.objects import ObjectStore
+
+TREE, FILE, EXECUTABLE, SYMLINK, GITLINK = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
+_ENTRY = {size: re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % size, re.S) for size in (20, 32)}
+
+# Mode, name and binary id as they are stored. Names need not be UTF-8, which pygit2's own
+# tree builder insists on.
+RawEntry = tuple[bytes, bytes, bytes]
+
+
+class Entry(NamedTuple):
+    mode: int
+    oid: str
+
+
+class Difference(NamedTuple):
+    path: bytes
+    old: Entry | None
+    new: Entry | None
+
+
+def entry(mode: bytes, oid: bytes) -> Entry | None:
+    """From the columns of git's listings, where mode 0 means that there is none."""
+    return Entry(number, oid.decode()) if (number := int(mode, 8)) else None
+
+
+def read_tree(objects: ObjectStore, oid: str) -> list[RawEntry]:
+    if oid == objects.checkout.empty_tree:
+        return []
+    return _ENTRY[objects.oid_size].findall(objects.read(oid))
+
+
+def is_tree(mode: bytes) -> bool:
+    return mode in (b"40000", b"040000")
+
+
+def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | None]) -> str:
+    """`base` with each path set or, for None, removed. Only the trees on those paths are read."""
+    if not edits:
+        return base
+    entries = {raw[1]: raw for raw in read_tree(objects, base)}
+    below: dict[bytes, dict[bytes, Entry | None]] = {}
+    leaves = {}
+    for path, new in edits.items():
+        name, slash, rest = path.partition(b"/")
+        if slash:
+            below.setdefault(name, {})[rest] = new
+        else:
+            leaves[name] = new
+    empty = objects.checkout.empty_tree
+    for name, inner in below.items():
+        old = entries[name][2].hex() if name in entries and is_tree(entries[name][0]) else empty
+        if (subtree := edit_tree(objects, old, inner)) != empty:
+            entries[name] = (b"40000", name, bytes.fromhex(subtree))
+        elif old != empty:
+            del entries[name]
+    for name, new in leaves.items():
+        is_directory = name in entries and is_tree(entries[name][0])
+        if new and not (is_directory and name in below):
+            entries[name] = (b"%o" % new.mode, name, bytes.fromhex(new.oid))
+        elif not is_directory:
+            entries.pop(name, None)
+    ordered = sorted(entries.values(), key=lambda raw: raw[1] + b"/" if is_tree(raw[0]) else raw[1])
+    return objects.write("tree", b"".join(b"%s %s\0%s" % raw for raw in ordered))
+
+
+def start_diff(git: Git, old: str, new: str) -> Process:
+    return git.start(
+        "diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", old, new
+    )
+
+
+def differences(diff: Process) -> Iterator[Difference]:
+    """The output of `start_diff`, directories included, as it arrives."""
+    with diff:
+        pending: list[bytes] = [b""]
+        while chunk := diff.stdout.read(1 << 16):
+            fields = (b"\0".join(pending) + chunk).split(b"\0")
+            whole = (len(fields) - 1) // 2 * 2
+            pending = fields[whole:]
+            for summary, path in zip(fields[:whole:2], fields[1:whole:2], strict=True):
+                old_mode, new_mode, old_oid, new_oid, _ = summary[1:].split(b" ")
+                yield Difference(path, entry(old_mode, old_oid), entry(new_mode, new_oid))
+        diff.output()
+
+
+def is_directory(difference: Difference) -> bool:
+    side = difference.new or difference.old
+    return side is not None and side.mode == TREE
+
+
+def changed_files(git: Git, old: str, new: str) -> list[Difference]:
+    if old == new:
+        return []
+    return [each for each in differences(start_diff(git, old, new)) if not is_directory(each)]
+
+
+def parents_of(path: bytes) -> Iterator[bytes]:
+    """a/b/c gives a/b, then a."""
+    while path := path.rpartition(b"/")[0]:
+        yield path

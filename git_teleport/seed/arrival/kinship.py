@@ -1,0 +1,123 @@
+"""Whether a seed belongs to a repository, and fetching the history that a thin one left out."""
+
+from collections.abc import Collection
+
+from git_teleport.errors import Failure, Refusal
+from git_teleport.repo import identity, remotes
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed, lines
+from git_teleport.seed.bundle import Header
+from git_teleport.seed.manifest import Manifest
+
+_FETCH = (
+    "--quiet",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-gc",
+    "--no-prune",
+)
+_MOST_TIPS = 1000
+
+
+class Kinship:
+    """Commits decide. URLs count only when a shallow history leaves the commits unable to."""
+
+    def __init__(self, checkout: Checkout, header: Header, *, vouched: bool) -> None:
+        self._checkout = checkout
+        self._header = header
+        self._proven = vouched
+        if header.object_format != checkout.object_format:
+            raise self._mismatch(
+                f"uses {header.object_format}, and this one {checkout.object_format}"
+            )
+
+    def missing(self, view: Checkout) -> list[str]:
+        present = view.lookup(self._header.prerequisites)
+        if view is self._checkout and present:
+            self._proven = True
+        return [oid for oid in self._header.prerequisites if oid not in present]
+
+    def refuse_stranger(self, manifest: Manifest | None) -> None:
+        """Before anything is unpacked or fetched, where the manifest is enough to tell."""
+        can_tell = manifest and manifest.roots and not self._checkout.shallow_commits()
+        if manifest and can_tell and not self._is_proven(manifest):
+            raise self._mismatch("shares no history with this one")
+
+    def fetch(self, manifest: Manifest, missing: Collection[str]) -> None:
+        """From our own remotes if they will do, and only then from the URL in the seed."""
+        checkout, default = self._checkout, manifest.default_branch
+        source = next((r for r in manifest.remotes if default and r.name == default.remote), None)
+        if not (default and source):
+            return
+        ours = remotes.remotes_of(checkout)
+        twin = remotes.counterpart(source, ours)
+        attempts = []
+        if twin and self._is_proven(manifest, by_url=True):
+            tracking = default._replace(remote=twin.name).tracking_ref
+            attempts.append([twin.name, f"+{default.branch}:{tracking}"])
+        names = [
+            name for name in checkout.config.subsections("remote") if remotes.is_valid_name(name)
+        ]
+        names.sort(key=lambda name: not twin or name != twin.name)
+        attempts += (["--no-tags", name, *missing] for name in names)
+        if self._is_proven(manifest, by_url=True) and source.url not in (r.url for r in ours):
+            attempts += (["--no-tags", source.url, *refs] for refs in ([default.branch], missing))
+        problems = []
+        for arguments in attempts:
+            try:
+                checkout.online.run("fetch", *_FETCH, *arguments)
+            except GitFailed as error:
+                if error.code == "disk_full":
+                    raise
+                problems += error.details[:1]
+            if len(checkout.lookup(missing)) == len(missing):
+                self._proven = True
+                return
+        if not self._is_proven(manifest, by_url=True):
+            raise self._mismatch("shares no history with this one")
+        raise Failure(
+            "missing_base",
+            f"the work builds on {next(iter(missing))[:12]}, which could not be fetched "
+            f"from '{source.url}'",
+            hint="check your access to that remote, or send again with --self-contained",
+            details=dict.fromkeys(problems),
+        )
+
+    def confirm(self, view: Checkout, manifest: Manifest) -> None:
+        """Once the seed's own history can be walked."""
+        if self._is_proven(manifest, by_url=True):
+            return
+        tips = self._tips()
+        for commit in manifest.snapshot.commits[:1]:
+            if view.git.text("merge-base", commit, *tips, ok=(0, 1)):
+                return
+        # A shallow clone's commits hide their parents, which the seed may have.
+        if cut := self._checkout.shallow_commits():
+            edge = self._checkout.git.text("cat-file", "--batch", stdin=lines(cut)).split("\n")
+            if view.lookup(line[7:] for line in edge if line.startswith("parent ")):
+                return
+        raise self._mismatch("shares no history with this one")
+
+    def _is_proven(self, manifest: Manifest, *, by_url: bool = False) -> bool:
+        checkout = self._checkout
+        if not self._proven:
+            branches = (manifest.upstream, manifest.default_branch)
+            witnesses = [*manifest.snapshot.commits, *manifest.roots, *manifest.shallow]
+            witnesses += (branch.oid for branch in branches if branch and branch.oid)
+            self._proven = bool(checkout.lookup(witnesses)) or not self._tips()
+        is_cut = not manifest.roots and (manifest.shallow or not manifest.snapshot.head)
+        is_cut = is_cut or (not manifest.roots and self._header.prerequisites)
+        if by_url and not self._proven and (is_cut or checkout.shallow_commits()):
+            return identity.share_a_url(remotes.remotes_of(checkout), manifest.remotes)
+        return self._proven
+
+    def _tips(self) -> list[str]:
+        options = ("--no-walk", "--branches", "--remotes", "--ignore-missing", "HEAD", "--")
+        return self._checkout.git.text("rev-list", *options).split()[:_MOST_TIPS]
+
+    def _mismatch(self, reason: str) -> Refusal:
+        return Refusal(
+            "repo_mismatch",
+            f"the work is from another repository, which {reason}",
+            hint="run this in a clone of that repository, or name a new directory for it",
+        )

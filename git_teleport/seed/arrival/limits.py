@@ -1,0 +1,154 @@
+"""Limits on what a small seed may expand to. docs/security.md states them."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+
+from git_teleport.errors import BadSeed, Failure
+from git_teleport.repo.config import Config
+from git_teleport.repo.git import Process
+from git_teleport.repo.trees import Difference, differences, is_directory
+from git_teleport.seed.manifest import is_safe_path
+from git_teleport.seed.pack.copying import OFFSET_DELTA, REF_DELTA
+from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
+from git_teleport.text import printable
+from git_teleport.units import GIB, KIB, MIB, format_size
+
+DEFAULT_UNPACKED_SIZE = 4 * GIB
+EXPANSION = 256  # allowed on top, for each byte of the seed
+MAX_METADATA_OBJECT = 256 * MIB  # commits, trees and tags, which git holds in memory whole
+_FREE_PATHS, _PATHS_PER_OBJECT = 250_000, 50
+_LONGEST_ENTRY_HEADER = 64
+_STEP = 64 * KIB
+
+
+def unpacked_size_limit(config: Config) -> int:
+    return config.size("seed.maxUnpackedSize", DEFAULT_UNPACKED_SIZE)
+
+
+def too_large_unpacked(limit: int) -> Failure:
+    return Failure(
+        "too_large",
+        f"the seed expands to more than {format_size(limit)}",
+        hint="if you trust it, raise seed.maxUnpackedSize",
+    )
+
+
+def inspected(chunks: Iterable[bytes], object_format: str, allowance: int) -> Iterator[bytes]:
+    """Pass a pack on, unless it is a bomb, cut short, altered, or followed by something else.
+
+    Git resolves deltas only after the pack's last bytes, which come last here too.
+    """
+    reader = _Reader(iter(chunks), object_format)
+    try:
+        yield from reader.pack(allowance)
+    except (zlib.error, IndexError):
+        raise BadSeed("the seed is damaged") from None
+
+
+class _Reader:
+    def __init__(self, chunks: Iterator[bytes], object_format: str) -> None:
+        self._chunks = chunks
+        self._checksum = hashlib.new(object_format)
+        self._data = b""
+        self._position = 0
+        self._passed = 0
+
+    def pack(self, allowance: int) -> Iterator[bytes]:
+        oid_size = self._checksum.digest_size
+        yield self._refill(PACK_HEADER_SIZE)
+        if self._data[:8] not in (b"PACK\0\0\0\2", b"PACK\0\0\0\3"):
+            raise BadSeed("the seed is damaged")
+        count, self._position = int.from_bytes(self._data[8:PACK_HEADER_SIZE]), PACK_HEADER_SIZE
+        expanded = 0
+        for _ in range(count):
+            if len(self._data) - self._position < _LONGEST_ENTRY_HEADER:
+                yield self._refill(oid_size, wanted=_LONGEST_ENTRY_HEADER)
+            data, position = self._data, self._position
+            byte = data[position]
+            kind, size, shift = byte >> 4 & 7, byte & 15, 4
+            while byte & 0x80 and shift < 64:
+                byte = data[position := position + 1]
+                size, shift = size | (byte & 0x7F) << shift, shift + 7
+            position += 1
+            if kind == OFFSET_DELTA:
+                while data[position] & 0x80:
+                    position += 1
+                position += 1
+            elif kind == REF_DELTA:
+                position += oid_size
+            elif kind != BLOB and size > MAX_METADATA_OBJECT:
+                raise BadSeed("the seed has a commit or tree larger than 256 MiB")
+            inflater = zlib.decompressobj()
+            # Nearly every entry ends within this first piece.
+            piece = data[position : position + min(size + 32, _STEP)]
+            content = inflater.decompress(piece, MIB)
+            self._position = position + len(piece)
+            inflated, start = len(content), content[:20]
+            while not inflater.eof:
+                self._check(expanded + inflated, allowance)
+                if not (piece := inflater.unconsumed_tail):
+                    if self._position >= len(self._data):
+                        yield self._refill(1)
+                    piece = self._data[self._position : self._position + _STEP]
+                    self._position += len(piece)
+                content = inflater.decompress(piece, MIB)
+                inflated, start = inflated + len(content), start + content[: 20 - len(start)]
+            self._position -= len(inflater.unused_data)
+            if inflated != size:
+                raise BadSeed("the seed is damaged")
+            expanded += max(size, _delta_result_size(start)) if kind >= OFFSET_DELTA else size
+            if expanded > allowance:
+                self._check(expanded, allowance)
+        yield self._refill(oid_size, wanted=oid_size + 1)
+        if self._data != self._checksum.digest():
+            raise BadSeed("the seed does not match its checksum")
+        yield self._data
+
+    def _check(self, expanded: int, allowance: int) -> None:
+        if expanded > (limit := allowance + EXPANSION * (self._passed + self._position)):
+            raise too_large_unpacked(limit)
+
+    def _refill(self, needed: int, wanted: int = 0) -> bytes:
+        """Read on, and return the bytes that have been inspected since the last call."""
+        if self._position > len(self._data):
+            raise BadSeed("the seed is cut short")
+        done, self._data = self._data[: self._position], self._data[self._position :]
+        self._checksum.update(done)
+        self._passed, self._position = self._passed + len(done), 0
+        while len(self._data) < max(needed, wanted):
+            if (chunk := next(self._chunks, None)) is None:
+                break
+            self._data += chunk
+        if len(self._data) < needed:
+            raise BadSeed("the seed is cut short")
+        return done
+
+
+def _delta_result_size(start: bytes) -> int:
+    position = size = shift = 0
+    while start[position] & 0x80:  # the base's size
+        position += 1
+    for byte in start[position + 1 :]:
+        size, shift = size | (byte & 0x7F) << shift, shift + 7
+        if not byte & 0x80:
+            break
+    return size
+
+
+def safe_differences(diff: Process) -> list[Difference]:
+    """The files in a tree diff, unless a path is dangerous or a few trees unfold into millions."""
+    files, objects, added = [], set(), set()
+    with diff:
+        for count, difference in enumerate(differences(diff)):
+            path, old, new = difference
+            objects.add(new or old)
+            if count > _FREE_PATHS + _PATHS_PER_OBJECT * len(objects):
+                raise BadSeed("the seed's trees repeat each other to make a huge number of files")
+            if new and (path in added or not is_safe_path(path)):
+                raise BadSeed(f"the seed has the unsafe path '{printable(path[:200])}'")
+            if new:
+                added.add(path)
+            if not is_directory(difference):
+                files.append(difference)
+    return files

@@ -1,0 +1,254 @@
+"""Deciding whether unpacked work may replace what a checkout and its submodules hold."""
+
+import contextlib
+import os
+from typing import Literal, NamedTuple
+
+from git_teleport.errors import BadSeed, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.objects import open_objects
+from git_teleport.seed.arrival import branches, limits
+from git_teleport.seed.arrival.journal import Journal, TouchedSubmodule
+from git_teleport.seed.arrival.local import Local, exclusive
+from git_teleport.seed.arrival.move import Move
+from git_teleport.seed.arrival.quarantine import read_objects, stream_blob
+from git_teleport.seed.arrival.repository import Module, is_vacant
+from git_teleport.seed.arrival.unpack import Unpacked, unpack
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
+from git_teleport.seed.hashing import MAX_RAW_SIZE
+from git_teleport.seed.manifest import Snapshot, Submodule
+from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.seed.secrets import has_credential_name
+from git_teleport.seed.stash import write_stash
+from git_teleport.text import printable
+
+
+class Policy(NamedTuple):
+    action: str = "restore"
+    # The session that is arriving and then its ancestors. Work that left here as one of them
+    # may be replaced.
+    lineage: tuple[str, ...] = ()
+    # "discard" is for a checkout of our own: it moves any branch and keeps no undo record.
+    when_dirty: Literal["refuse", "stash", "discard"] = "refuse"
+    time: str = ""  # of the session
+
+
+class Place(NamedTuple):
+    """How the checkout came to be there."""
+
+    fresh: bool = False  # it has no files and no index yet
+    cloning: bool = False  # and no refs
+    depth: int = 0  # of a submodule
+    recorded: tuple[str, ...] = ()  # commits that the superproject names
+
+
+_EXISTING = Place()
+
+
+class Plan:
+    """Making one changes nothing, and raises Refusal rather than lose anything."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        unpacked: Unpacked,
+        policy: Policy,
+        stack: contextlib.ExitStack,
+        place: Place = _EXISTING,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        self.checkout, self.unpacked = checkout, unpacked
+        self._policy, self._stack, self._place = policy, stack, place
+        self.snapshot = snapshot or unpacked.manifest.snapshot
+        if not place.fresh:
+            stack.enter_context(exclusive(checkout))
+        self._local = Local(checkout, fresh=place.fresh)
+        self._refs = checkout.refs("refs/heads/", "refs/tags/", "refs/remotes/")
+        self._marks = Marks(checkout).among(policy.lineage)
+        self.stashes = False
+        replaced = self._replaceable()
+        if policy.when_dirty != "discard":
+            self._guard_commits()
+        self._submodules = [self._plan_submodule(each) for each in unpacked.manifest.submodules]
+        self.move = self._plan_move(replaced)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.move.changes_nothing and all(
+            plan.changes_nothing for *_, plan in self._submodules
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        inner = (
+            f"{printable(each.path)}: {note}"
+            for each, _, plan in self._submodules
+            for note in plan.notes
+        )
+        own = ["the work that was here is now in 'git stash'"] if self.stashes else []
+        return [*self.unpacked.manifest.notes, *own, *inner]
+
+    def carry_out(self, record_id: str | None = None) -> None:
+        policy, move = self._policy, self.move
+        with contextlib.ExitStack() as stack:
+            if not self.changes_nothing:
+                self.unpacked.quarantine.admit()
+                if not self._place.fresh and policy.when_dirty != "discard":
+                    record_id = record_id or Journal(self.checkout).new_id()
+                    touched = [
+                        TouchedSubmodule(each.path, each.name, not plan._place.fresh)
+                        for each, _, plan in self._submodules
+                    ]
+                    stack.enter_context(move.journalled(policy.action, record_id, touched))
+                if self.stashes:
+                    self._stash()
+                move.write(policy.action)
+            for _, module, plan in self._submodules:
+                if plan._place.fresh:
+                    plan._relocate(module.attach())
+                plan.carry_out(record_id)
+        if policy.lineage:
+            lineage, time = policy.lineage, policy.time
+            Marks(self.checkout).add(
+                lineage, self.snapshot, move.arriving, move.kept, received=lineage, time=time
+            )
+
+    def _replaceable(self) -> set[bytes]:
+        """The local changes that give way. Those that a send would leave behind stay."""
+        local, policy = self._local, self._policy
+        if policy.when_dirty == "discard":
+            return set(local.changes)
+        conflicted = {path for path, change in local.changes.items() if change.stages}
+        staying = {*filter(has_credential_name, local.changes), *local.hidden, *local.unsavable}
+        for mark in self._marks:
+            if mark.head == local.status.head:
+                paths = local.changes.keys() - staying.union(mark.left_behind)
+                paths = paths.union(mark.carried, conflicted) - local.unsavable
+                if fingerprint(local.present(paths).snapshot) == mark.fingerprint:
+                    return paths
+        paths = (
+            local.changes.keys() - staying.union(*(m.left_behind for m in self._marks)) | conflicted
+        )
+        if not (paths or local.operation) or self._has_arrived_already(paths):
+            return paths
+        if local.operation or conflicted:
+            raise Refusal(
+                "operation_in_progress",
+                f"a {local.operation.name if local.operation else 'merge'} is in progress here",
+                hint="finish or abort it first",
+            )
+        if policy.when_dirty == "refuse":
+            raise Refusal(
+                "dirty",
+                "this checkout has changes of its own",
+                details=sorted(map(printable, paths)),
+            )
+        return paths
+
+    def _has_arrived_already(self, paths: set[bytes]) -> bool:
+        if self._local.status.head != self.snapshot.head:
+            return False
+        return fingerprint(self._local.present(paths).snapshot) == fingerprint(self.snapshot)
+
+    def _guard_commits(self) -> None:
+        view, status = self.unpacked.view, self._local.status
+        refusal = branches.refusal_to_set(view, self.snapshot, self._refs, self._marks)
+        # A submodule's branch that nobody is on need not hold up the rest.
+        if (
+            refusal
+            and self._place.depth
+            and self.snapshot.head
+            and status.branch != self.snapshot.branch
+        ):
+            self.snapshot = branches.renamed(self.snapshot, None)
+        elif refusal:
+            raise refusal
+        seen = [*self.snapshot.commits, *self._place.recorded, *(mark.head for mark in self._marks)]
+        branches.refuse_to_orphan(view, status, self._refs, seen)
+
+    def _plan_move(self, replaced: set[bytes]) -> Move:
+        unpacked, policy = self.unpacked, self._policy
+        destination = branches.destination_of(
+            unpacked, self.snapshot, self._refs, cloning=self._place.cloning
+        )
+        for submodule, _, plan in self._submodules:
+            section = f"submodule.{os.fsdecode(submodule.name)}"
+            if self.checkout.config.get(f"{section}.url") is None:
+                urls = sorted(
+                    plan.unpacked.manifest.remotes, key=lambda remote: remote.name != "origin"
+                )
+                destination.config.update({f"{section}.url": remote.url for remote in urls[:1]})
+                destination.config[f"{section}.active"] = "true"
+        force = policy.when_dirty != "refuse"
+        move = Move(self._local, destination, replaced, view=unpacked.view, force=force)
+        self._check_exact_bytes()
+        allowance = limits.unpacked_size_limit(self.checkout.config)
+        # What a thin seed builds on was not sent, so it is not the seed's doing.
+        move.check_room(
+            allowance + limits.EXPANSION * (unpacked.quarantine.size + _stored_size(self.checkout))
+        )
+        move.check_refs()
+        here = move.present.snapshot
+        was_sent = any(mark.fingerprint == fingerprint(here) for mark in self._marks)
+        self.stashes = (
+            policy.when_dirty == "stash" and here.has_wip and not (was_sent or move.changes_nothing)
+        )
+        return move
+
+    def _check_exact_bytes(self) -> None:
+        """They may differ from the file that a diff shows only in their line ends."""
+        pairs: list[str] = []
+        for path, oid in self.snapshot.raw.items():
+            pairs += (oid, f"{self.snapshot.files_tree}:{os.fsdecode(path)}")
+            if b"\n" in path:
+                raise BadSeed("the seed has exact bytes for a name with a line break")
+        contents = read_objects(self.unpacked.view.git, pairs, MAX_RAW_SIZE)
+        for exact in contents:
+            if exact.replace(b"\r\n", b"\n") != next(contents):
+                raise BadSeed("the seed has two versions of a file")
+
+    def _plan_submodule(self, submodule: Submodule) -> tuple[Submodule, Module, "Plan"]:
+        name, git = printable(submodule.path), self.unpacked.view.git
+        listed = git.run(
+            "ls-tree", "-z", self.snapshot.files_tree, "--", b":(literal)" + submodule.path
+        )
+        if not listed.startswith(b"160000 ") or self._place.depth >= MAX_SUBMODULE_DEPTH:
+            raise BadSeed(f"the seed has a submodule '{name}' where its files have none")
+        bundle = Bundle(stream_blob(git, submodule.seed))
+        module = Module(self.checkout, submodule.path, submodule.name)
+        staged = self._local.status.gitlinks.get(submodule.path)
+        place = Place(depth=self._place.depth + 1, recorded=(staged,) if staged else ())
+        try:
+            if not (checkout := module.checked_out()):
+                if staged and not is_vacant(module.top):
+                    raise Refusal(
+                        "dirty", "it is not checked out, yet has files", hint="move them away"
+                    )
+                place = place._replace(fresh=True, cloning=not module.git_dir.exists())
+                checkout = module.detached(
+                    bundle.header.object_format, bundle.leading_manifest(), self._stack
+                )
+            unpacked = self._stack.enter_context(unpack(checkout, bundle, vouched=True))
+            return submodule, module, Plan(checkout, unpacked, self._policy, self._stack, place)
+        except Refusal as refusal:
+            refusal.message = f"in the submodule '{name}', {refusal.message}"
+            raise
+
+    def _relocate(self, checkout: Checkout) -> None:
+        """Go on in the submodule's real work tree, now that the superproject has made room."""
+        self.checkout = self.move.checkout = checkout
+        self._submodules = [
+            (each, Module(checkout, each.path, each.name), plan)
+            for each, _, plan in self._submodules
+        ]
+
+    def _stash(self) -> None:
+        state = self.move.present.state
+        with open_objects(self.checkout) as objects:
+            stash = write_stash(objects, state, state.snapshot.head)[-1]
+        self.checkout.git.run("stash", "store", "-m", f"set aside by {self._policy.action}", stash)
+
+
+def _stored_size(checkout: Checkout) -> int:
+    return sum(path.stat().st_size for path in checkout.objects_dir.glob("pack/*.pack"))

@@ -1,0 +1,133 @@
+"""Making the repositories and work trees that work arrives in."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Git, unlocated_environment
+from git_teleport.seed.manifest import Manifest, Sparse
+
+
+def is_vacant(path: Path) -> bool:
+    return not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir()))
+
+
+@contextlib.contextmanager
+def new_checkout(
+    path: Path, object_format: str, manifest: Manifest | None, *, keep: bool = True
+) -> Iterator[Checkout]:
+    """A repository that appears at `path` only if the block succeeds."""
+    if not is_vacant(path):
+        raise Refusal(
+            "dirty",
+            f"'{path}' exists, and is neither empty nor a checkout",
+            hint="name a new directory",
+        )
+    # An empty directory may be someone's current one, or a mount point, so it must stay itself.
+    existed = path.is_dir()
+    nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    staging = disk.temporary_name(nearest)
+    staging.mkdir()
+    try:
+        Git(staging).run("init", "--quiet", f"--object-format={object_format}")
+        if manifest:
+            configure(Git(staging), staging / ".git", manifest)
+        yield Checkout.at(staging)
+        if keep and existed:
+            for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == ".git"):
+                entry.rename(path / entry.name)
+        elif keep:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staging.rename(path)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def configure(git: Git, git_dir: Path, manifest: Manifest) -> None:
+    """Give a new repository the sender's remotes and sparse patterns."""
+    for name, url, partial_filter in manifest.remotes:
+        git.run("remote", "add", "--", name, url)
+        if partial_filter and (manifest.partial or manifest.fetchable):
+            git.run("config", "core.repositoryFormatVersion", "1")
+            git.run("config", f"remote.{name}.promisor", "true")
+            git.run("config", "--", f"remote.{name}.partialCloneFilter", partial_filter)
+    if manifest.sparse:
+        _make_sparse(git, git_dir, manifest.sparse)
+
+
+def _make_sparse(git: Git, git_dir: Path, sparse: Sparse) -> None:
+    disk.write_file(git_dir / "info/sparse-checkout", sparse.patterns, durable=False)
+    settings = {"core.sparseCheckoutCone": sparse.cone, "index.sparse": sparse.sparse_index}
+    for key, value in {"core.sparseCheckout": True, **settings}.items():
+        git.run("config", key, str(value).lower())
+
+
+@contextlib.contextmanager
+def new_worktree(checkout: Checkout, path: Path, commit: str) -> Iterator[Checkout]:
+    """A linked work tree with no files yet, which is removed again unless the block succeeds."""
+    checkout.git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", "--", path, commit)
+    try:
+        yield Checkout.at(path)
+    except BaseException:
+        checkout.git.succeeds("worktree", "remove", "--force", "--force", "--", path)
+        raise
+
+
+class Module:
+    """A submodule's repository, which lives in its superproject's git directory."""
+
+    def __init__(self, parent: Checkout, path: bytes, name: bytes) -> None:
+        self.top = parent.top / os.fsdecode(path)
+        self.git_dir = parent.git_dir / "modules" / os.fsdecode(name)
+        if any(
+            (folder / "HEAD").is_file()
+            for folder in self.git_dir.parents
+            if parent.git_dir in folder.parents
+        ):
+            raise BadSeed(f"the submodule name '{os.fsdecode(name)}' lies inside another's")
+
+    def checked_out(self) -> Checkout | None:
+        return Checkout.rooted_at(self.top) if self.top.resolve() == self.top else None
+
+    def detached(
+        self, object_format: str, manifest: Manifest | None, stack: contextlib.ExitStack
+    ) -> Checkout:
+        """The repository, made if need be, over an empty stand-in for its work tree."""
+        stand_in = disk.private_directory(disk.temporary_name(self.git_dir.parent))
+        stack.callback(stand_in.rmdir)
+        located = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(stand_in)}
+        git = Git(stand_in, unlocated_environment() | located)
+        if not self.git_dir.exists():
+            stack.callback(self._remove_unless_attached)
+            git.run("init", "--quiet", f"--object-format={object_format}")
+            git.run("config", "--unset", "core.worktree", ok=(0, 5))
+            if manifest:
+                configure(git, self.git_dir, manifest)
+        return Checkout(git)
+
+    def attach(self) -> Checkout:
+        if self.top.resolve() != self.top:
+            raise BadSeed(f"the submodule '{self.top}' lies behind a symlink")
+        self.top.mkdir(parents=True, exist_ok=True)
+        (self.git_dir / "index").unlink(missing_ok=True)
+        self._configure("core.worktree", os.path.relpath(self.top, self.git_dir))
+        with disk.replacing(self.top / ".git", mode=0o666, durable=False) as file:
+            file.write(os.fsencode(f"gitdir: {os.path.relpath(self.git_dir, self.top)}\n"))
+        return Checkout.at(self.top)
+
+    def detach(self) -> None:
+        """As `git submodule deinit` leaves it, once the files are gone."""
+        (self.top / ".git").unlink()
+        self._configure("--unset", "core.worktree")
+
+    def _configure(self, *arguments: str) -> None:
+        Git(Path("/")).run("config", "--file", self.git_dir / "config", *arguments, ok=(0, 5))
+
+    def _remove_unless_attached(self) -> None:
+        if not (self.top / ".git").is_file():
+            shutil.rmtree(self.git_dir, ignore_errors=True)

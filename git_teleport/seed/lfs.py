@@ -1,0 +1,63 @@
+"""Git LFS objects, which a repository keeps beside its own."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Git, lines
+from git_teleport.seed.hashing import hash_files
+
+_POINTER = re.compile(
+    rb"^version https://git-lfs[^\n]+\n(?:ext-[^\n]+\n)*oid sha256:([0-9a-f]{64})\n", re.M
+)
+
+
+def is_used(checkout: Checkout) -> bool:
+    return _storage(checkout).is_dir()
+
+
+def take(checkout: Checkout, *walks: Iterable[str]) -> dict[str, str]:
+    """Store as blobs the LFS objects that are here and that any of the revision walks point to."""
+    found: set[bytes] = set()
+    for revisions in walks:
+        small = checkout.git.run(
+            "rev-list",
+            *("--objects", "--no-object-names", "--missing=allow-any", "--stdin"),
+            *("--filter=blob:limit=1024", "--filter=object:type=blob"),
+            stdin=lines(revisions),
+        )
+        found.update(_POINTER.findall(checkout.git.run("cat-file", "--batch", stdin=small)))
+    present = [oid for oid in sorted(map(bytes.decode, found)) if _path(checkout, oid).is_file()]
+    paths = [os.fsencode(_path(checkout, oid)) for oid in present]
+    return dict(zip(present, hash_files(checkout.git, paths, "--no-filters"), strict=True))
+
+
+def install(checkout: Checkout, git: Git, blobs: Mapping[str, str]) -> None:
+    for oid, blob in blobs.items():
+        if (path := _path(checkout, oid)).exists():
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        digest = hashlib.sha256()
+        with (
+            git.start("cat-file", "blob", blob) as reader,
+            disk.replacing(path, mode=0o644) as file,
+        ):
+            for chunk in disk.read_chunks(reader.stdout):
+                digest.update(chunk)
+                file.write(chunk)
+            reader.output()
+            if digest.hexdigest() != oid:
+                raise BadSeed(f"the seed's LFS object {oid} has other content")
+
+
+def _storage(checkout: Checkout) -> Path:
+    return checkout.common_dir / (checkout.config.get("lfs.storage") or "lfs") / "objects"
+
+
+def _path(checkout: Checkout, oid: str) -> Path:
+    return _storage(checkout) / oid[:2] / oid[2:4] / oid

@@ -1,0 +1,194 @@
+"""manifest.json: what a stash commit cannot say. docs/seed-format.md describes each field."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from git_teleport import shapes
+from git_teleport.errors import BadSeed, Failure
+from git_teleport.repo import remotes, urls
+from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.repo.remotes import Remote, RemoteBranch
+from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK
+from git_teleport.seed.counts import Counts
+from git_teleport.seed.operation import Operation
+from git_teleport.units import MIB
+
+VERSION = 1
+MAX_SIZE = 16 * MIB
+Scope = Literal["all", "head", "squashed"]
+
+# ".git" as any file system may spell it: NTFS drops trailing dots and has short names, and HFS+
+# skips some invisible characters.
+_INVISIBLE = rb"(?:\xe2\x80[\x8c-\x8f\xaa-\xae]|\xe2\x81[\xaa-\xaf]|\xef\xbb\xbf)*"
+_UNSAFE_PATH = re.compile(
+    rb"(?:^|/)\.{0,2}(?:/|\Z)|(?:^|[/\\])(?:%s|git~1)[. ]*(?:[/\\:]|\Z)|\0"
+    % _INVISIBLE.join([b"", rb"\.", b"g", b"i", b"t", b""]),
+    re.I,
+)
+MAX_PATH_LENGTH = 4096
+
+
+class IndexEntry(NamedTuple):
+    path: bytes
+    stage: int
+    mode: int
+    oid: str
+
+
+class Snapshot(NamedTuple):
+    """The working state of one checkout."""
+
+    head: str | None  # None on an unborn branch
+    branch: str | None  # a full ref name; None when detached
+    head_tree: str
+    index_tree: str  # with "ours" for a conflict, and without intent-to-add entries
+    files_tree: str  # the work tree: tracked and untracked files together
+    conflicts: tuple[IndexEntry, ...] = ()
+    intent_to_add: tuple[bytes, ...] = ()
+    # The bytes on disk, for files that checking out their blob would not reproduce.
+    raw: dict[bytes, str] = {}  # noqa: RUF012 (never mutated)
+    private: tuple[bytes, ...] = ()  # changed files that only their owner may read
+    operation: Operation | None = None
+
+    @property
+    def has_wip(self) -> bool:
+        trees = {self.head_tree, self.index_tree, self.files_tree}
+        return len(trees) > 1 or bool(self.conflicts or self.intent_to_add)
+
+    @property
+    def commits(self) -> list[str]:
+        """Every commit that this state names."""
+        named = [self.head, *(self.operation.commits if self.operation else ())]
+        return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def blobs(self) -> list[str]:
+        """The blobs that it needs besides those in its trees."""
+        stages = (entry.oid for entry in self.conflicts if entry.mode != GITLINK)
+        return list(dict.fromkeys([*stages, *self.raw.values()]))
+
+
+class LeftBehind(NamedTuple):
+    path: bytes
+    reason: str
+
+
+class Sparse(NamedTuple):
+    patterns: bytes
+    cone: bool
+    sparse_index: bool
+
+
+class Submodule(NamedTuple):
+    path: bytes
+    name: bytes
+    seed: str  # a blob
+
+
+class Manifest(NamedTuple):
+    version: int
+    scope: Scope
+    snapshot: Snapshot
+    header_digest: str = ""  # the pack's checksum does not cover the bundle's header
+    counts: Counts = Counts()
+    left_behind: tuple[LeftBehind, ...] = ()
+    notes: tuple[str, ...] = ()
+    roots: tuple[str, ...] = ()
+    remotes: tuple[Remote, ...] = ()
+    upstream: RemoteBranch | None = None
+    default_branch: RemoteBranch | None = None
+    fetchable: bool = False  # the default branch holds what this seed leaves out
+    shallow: tuple[str, ...] = ()
+    squashed_commits: tuple[str, ...] = ()  # blobs that hold commits' own bytes
+    partial: bool = False  # some objects are only promised by a remote
+    sparse: Sparse | None = None
+    submodules: tuple[Submodule, ...] = ()
+    lfs: dict[str, str] = {}  # noqa: RUF012 (never mutated) from SHA-256 to blob
+
+
+def is_safe_path(path: bytes) -> bool:
+    return len(path) <= MAX_PATH_LENGTH and not _UNSAFE_PATH.search(path)
+
+
+def dump_manifest(manifest: Manifest) -> bytes:
+    document = shapes.dumps(manifest)
+    if len(document) > MAX_SIZE:
+        raise Failure(
+            "too_large",
+            "the conflicts and the paused operation take more than 16 MiB to describe",
+            hint="finish or abort the operation first",
+        )
+    return document
+
+
+def parse_manifest(document: bytes, oid_length: int) -> Manifest:
+    """Everything returned is safe to hand to git."""
+    try:
+        fields = json.loads(document)
+        version = fields.get("version") if isinstance(fields, dict) else None
+        if type(version) is int and version != VERSION:
+            raise Failure(
+                "unsupported_format",
+                f"this seed has format {version}, which this version cannot read",
+                hint="upgrade git-teleport",
+            )
+        manifest = shapes.from_json(Manifest, fields)
+        _validate(manifest, oid_length)
+    except RecursionError:
+        raise BadSeed("the seed's manifest is nested too deeply") from None
+    except ValueError as error:
+        raise BadSeed(f"the seed's manifest is malformed: {error}") from None
+    return manifest
+
+
+def _validate(manifest: Manifest, oid_length: int) -> None:
+    snapshot = manifest.snapshot
+    branches = [each for each in (manifest.upstream, manifest.default_branch) if each]
+    oids = [
+        *(snapshot.head_tree, snapshot.index_tree, snapshot.files_tree),
+        *([] if snapshot.head is None else [snapshot.head]),
+        *(entry.oid for entry in snapshot.conflicts),
+        *snapshot.raw.values(),
+        *(snapshot.operation.commits if snapshot.operation else ()),
+        *(snapshot.operation.refs.values() if snapshot.operation else ()),
+        *(each.oid for each in branches if each.oid is not None),
+        *(submodule.seed for submodule in manifest.submodules),
+        *(*manifest.roots, *manifest.shallow, *manifest.squashed_commits, *manifest.lfs.values()),
+    ]
+    _require("object id", (o for o in oids if not re.fullmatch(f"[0-9a-f]{{{oid_length}}}", o)))
+    _require("LFS id", (oid for oid in manifest.lfs if not re.fullmatch("[0-9a-f]{64}", oid)))
+    paths = [*(entry.path for entry in snapshot.conflicts), *snapshot.intent_to_add, *snapshot.raw]
+    paths += snapshot.private
+    paths += [
+        part for submodule in manifest.submodules for part in (submodule.path, submodule.name)
+    ]
+    _require("path", (path for path in paths if not is_safe_path(path)))
+    modes = (FILE, EXECUTABLE, SYMLINK, GITLINK)
+    _require(
+        "conflict",
+        (e.path for e in snapshot.conflicts if not 1 <= e.stage <= 3 or e.mode not in modes),
+    )
+    refs = [each.branch for each in branches] + (
+        [] if snapshot.branch is None else [snapshot.branch]
+    )
+    _require("branch", (ref for ref in refs if not is_valid_branch(ref)))
+    if not (snapshot.head or snapshot.branch):
+        raise ValueError("it has neither a commit nor a branch")
+    names = {remote.name for remote in manifest.remotes}
+    _require("remote", (name for name in names if not remotes.is_valid_name(name)))
+    _require("remote", (each.remote for each in branches if each.remote not in {*names, "."}))
+    _require("URL", (remote.url for remote in manifest.remotes if not urls.is_safe(remote.url)))
+    filters = (remote.filter for remote in manifest.remotes if remote.filter is not None)
+    _require("filter", (spec for spec in filters if not re.fullmatch(r"[\w:=+%]{1,99}", spec)))
+    if len(manifest.remotes) > 256 or len(manifest.submodules) > 4096:
+        raise ValueError("it has more than 256 remotes or 4096 submodules")
+
+
+def _require(what: str, offenders: Iterable[str | bytes]) -> None:
+    for offender in offenders:
+        text = (
+            offender.decode(errors="surrogateescape") if isinstance(offender, bytes) else offender
+        )
+        raise ValueError(f"unacceptable {what} '{text[:200]}'")

@@ -1,0 +1,201 @@
+"""Copying chosen entries out of stored packs without inflating them.
+
+Packs also hold amended commits and dropped stashes, so only the entries asked for are copied, each
+checked against the CRC in its index. Each object comes from the first pack that has it, which
+keeps delta chains free of cycles.
+"""
+
+import bisect
+import itertools
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from git_teleport.seed.pack.stored import StoredPack, StoredPacks
+from git_teleport.units import KIB, MIB
+
+OFFSET_DELTA, REF_DELTA = 6, 7
+BLOCK_SIZE = 1 * MIB
+_WIDEST_GAP = 16 * KIB  # cheaper to read past than to start a new block
+
+
+class Block(NamedTuple):
+    """A stretch of a stored pack, and how to edit it."""
+
+    pack: str
+    start: int
+    length: int
+    crc: int
+    # Offsets that alternately start and end what is kept. Empty to keep it all.
+    cuts: list[int]
+    insertions: list[bytes]  # what goes before each kept piece
+
+
+class Copy(NamedTuple):
+    blocks: list[Block]
+    entries: int
+    size: int
+    rest: list[bytes]  # not in any pack, or deltas whose base stays behind
+
+
+def plan_copy(packs: StoredPacks, wanted: set[bytes]) -> Copy:
+    blocks: list[Block] = []
+    orphans: list[bytes] = []
+    remaining = set(wanted)
+    for pack in packs:
+        if not remaining:
+            break
+        oids = pack.table().oids
+        chosen = list(itertools.compress(range(len(oids)), map(remaining.__contains__, oids)))
+        remaining.difference_update(oids)
+        if len(chosen) == len(oids):
+            blocks += _whole_pack(pack)
+        else:
+            blocks += _Excerpt(pack, wanted, orphans).blocks(chosen)
+    rest = [*orphans, *sorted(remaining)]
+    return Copy(blocks, len(wanted) - len(rest), sum(map(_size, blocks)), rest)
+
+
+def copied(packs: StoredPacks, blocks: list[Block]) -> Iterator[bytes]:
+    for block in blocks:
+        pack = packs.by_checksum[block.pack]
+        data = pack.read(block.start, block.length)
+        if zlib.crc32(data) != block.crc:
+            raise pack.damaged()
+        if block.cuts:
+            pieces = [b""] * len(block.cuts)
+            pieces[::2] = block.insertions
+            pieces[1::2] = map(data.__getitem__, map(slice, block.cuts[::2], block.cuts[1::2]))
+            data = b"".join(pieces)
+        yield data
+
+
+def _size(block: Block) -> int:
+    if not block.cuts:
+        return block.length
+    return sum(block.cuts[1::2]) - sum(block.cuts[::2]) + sum(map(len, block.insertions))
+
+
+def _whole_pack(pack: StoredPack) -> Iterator[Block]:
+    """With every entry wanted, no delta's distance to its base changes."""
+    table = pack.table()
+    first = 0
+    while first < len(table.starts):
+        start = table.starts[first]
+        stop = bisect.bisect_right(table.ends, start + BLOCK_SIZE, first)
+        if stop == first:
+            yield from _large_entry(pack, first, 0, b"")
+            first += 1
+            continue
+        data = pack.read(start, table.ends[stop - 1] - start)
+        bounds = [0, *map(start.__rsub__, table.ends[first:stop])]
+        entries = map(data.__getitem__, map(slice, bounds, bounds[1:]))
+        if list(map(zlib.crc32, entries)) != table.crcs[first:stop]:
+            raise pack.damaged()
+        yield Block(pack.checksum, start, len(data), zlib.crc32(data), [], [])
+        first = stop
+
+
+def _large_entry(pack: StoredPack, number: int, skipped: int, header: bytes) -> Iterator[Block]:
+    """One entry over several blocks, with its first `skipped` bytes replaced by `header`."""
+    table = pack.table()
+    crc = 0
+    for start in range(table.starts[number], table.ends[number], BLOCK_SIZE):
+        data = pack.read(start, min(BLOCK_SIZE, table.ends[number] - start))
+        crc = zlib.crc32(data, crc)
+        cuts, insertions = ([skipped, len(data)], [header]) if skipped else ([], [])
+        yield Block(pack.checksum, start, len(data), zlib.crc32(data), cuts, insertions)
+        skipped = 0
+    if crc != table.crcs[number]:
+        raise pack.damaged()
+
+
+class _Excerpt:
+    """Some of a pack's entries. Closing the gaps moves deltas' bases, so they are re-aimed."""
+
+    def __init__(self, pack: StoredPack, wanted: set[bytes], orphans: list[bytes]) -> None:
+        self._pack = pack
+        self._table = pack.table()
+        self._wanted = wanted
+        self._orphans = orphans
+        self._written = 0
+        self._moved_to: dict[int, int] = {}
+
+    def blocks(self, chosen: list[int]) -> Iterator[Block]:
+        starts, ends = self._table.starts, self._table.ends
+        group: list[int] = []
+        try:
+            for number in chosen:
+                if group and (
+                    ends[number] - starts[group[0]] > BLOCK_SIZE
+                    or starts[number] - ends[group[-1]] > _WIDEST_GAP
+                ):
+                    yield from self._group(group)
+                    group = []
+                group.append(number)
+            if group:
+                yield from self._group(group)
+        except IndexError:
+            raise self._pack.damaged() from None
+
+    def _group(self, numbers: list[int]) -> Iterator[Block]:
+        oids, starts, ends, crcs = self._table
+        origin = starts[numbers[0]]
+        length = ends[numbers[-1]] - origin
+        is_large = length > BLOCK_SIZE
+        data = self._pack.read(origin, KIB if is_large else length)
+        cuts: list[int] = []
+        insertions: list[bytes] = []
+        for number in numbers:
+            start, end = starts[number] - origin, ends[number] - origin
+            if not is_large and zlib.crc32(data[start:end]) != crcs[number]:
+                raise self._pack.damaged()
+            header = b""
+            if data[start] & 0x60 == 0x60:  # either kind of delta
+                if (aimed := self._aim(data, start, starts[number])) is None:
+                    self._orphans.append(oids[number])
+                    continue
+                header, start = aimed
+            self._moved_to[starts[number]] = self._written
+            self._written += len(header) + end - start
+            if cuts and cuts[-1] == start and not header:
+                cuts[-1] = end
+            else:
+                cuts += (start, end)
+                insertions.append(header)
+        if cuts and is_large:
+            yield from _large_entry(self._pack, numbers[0], cuts[0], insertions[0])
+        elif cuts:
+            yield Block(self._pack.checksum, origin, length, zlib.crc32(data), cuts, insertions)
+
+    def _aim(self, data: bytes, start: int, offset: int) -> tuple[bytes, int] | None:
+        """A new header for a delta, and where its old bytes go on. None if its base stays."""
+        position = start
+        while data[position] & 0x80:
+            position += 1
+        size_end = position = position + 1
+        if data[start] >> 4 & 7 == REF_DELTA:
+            base_oid = data[position : position + len(self._table.oids[0])]
+            return (b"", start) if base_oid in self._wanted else None
+        distance = data[position] & 0x7F
+        while data[position] & 0x80:
+            position += 1
+            distance = (distance + 1) << 7 | data[position] & 0x7F
+        base = offset - distance
+        if base in self._moved_to:
+            if (new_distance := self._written - self._moved_to[base]) == distance:
+                return b"", start
+            return data[start:size_end] + _encode_distance(new_distance), position + 1
+        base_oid = self._table.oids[bisect.bisect_left(self._table.starts, base)]
+        if base_oid not in self._wanted:
+            return None
+        first = data[start] & 0x8F | REF_DELTA << 4
+        return bytes([first]) + data[start + 1 : size_end] + base_oid, position + 1
+
+
+def _encode_distance(distance: int) -> bytes:
+    encoded = [distance & 0x7F]
+    while distance := distance >> 7:
+        distance -= 1
+        encoded.append(0x80 | distance & 0x7F)
+    return bytes(reversed(encoded))

@@ -1,0 +1,96 @@
+"""Pack entries for what cannot be copied. Git finds the deltas, and streams large files."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
+
+from git_teleport import disk
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed, Process, lines
+
+PACK_HEADER_SIZE = 12
+BLOB = 3
+_SETTINGS = {
+    "core.packedGitWindowSize": "16m",
+    "core.packedGitLimit": "64m",
+    "pack.windowMemory": "256m",
+}
+
+
+class Segment(NamedTuple):
+    """A run of pack entries. Any can follow any other, since deltas' distances are relative."""
+
+    entries: int
+    size: int
+    chunks: Callable[[], Iterable[bytes]]
+
+
+def held_segment(entries: int, data: bytes) -> Segment:
+    return Segment(entries, len(data), lambda: [data])
+
+
+def blob_segment(content: bytes) -> Segment:
+    """One blob, stored whole."""
+    size, header = len(content) >> 4, [BLOB << 4 | len(content) & 15]
+    while size:
+        header[-1] |= 0x80
+        header.append(size & 0x7F)
+        size >>= 7
+    return held_segment(1, bytes(header) + zlib.compress(content))
+
+
+class Encoding:
+    """Starts at once. `objects` maps ids to paths, which guide the search for deltas.
+
+    Deltas may be made against the trees of `bases`, commits that the reader must already have
+    when it gets here. Objects found in those trees may be left out.
+    """
+
+    def __init__(
+        self, checkout: Checkout, objects: Mapping[str, bytes], bases: Iterable[str]
+    ) -> None:
+        self._checkout = checkout
+        self._file = tempfile.TemporaryFile(dir=disk.private_directory(checkout.shared_state))  # noqa: SIM115
+        self._listing = b"".join(
+            b"%s %s\n" % (oid.encode(), path[-1000:].replace(b"\n", b"?"))
+            for oid, path in objects.items()
+        )
+        self._process = self._start(lines(f"-{oid}" for oid in bases)) if objects else None
+
+    def result(self) -> Segment:
+        if self._process is None:
+            return held_segment(0, b"")
+        try:
+            self._process.output()
+        except GitFailed:
+            if not self._checkout.is_partial:
+                raise
+            self._file.seek(0)  # a base may be among the objects that a partial clone lacks
+            self._file.truncate()
+            self._start(b"").output()
+        descriptor = self._file.fileno()
+        end = os.fstat(descriptor).st_size - len(self._checkout.empty_tree) // 2
+
+        def chunks() -> Iterator[bytes]:
+            for start in range(PACK_HEADER_SIZE, end, disk.CHUNK_SIZE):
+                yield os.pread(descriptor, min(disk.CHUNK_SIZE, end - start), start)
+
+        return Segment(int.from_bytes(os.pread(descriptor, 4, 8)), end - PACK_HEADER_SIZE, chunks)
+
+    def _start(self, bases: bytes) -> Process:
+        return self._checkout.git.with_settings(_SETTINGS).start(
+            "pack-objects",
+            *("--stdout", "--quiet", "--delta-base-offset"),
+            stdin=bases + self._listing,
+            stdout=self._file,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._process.stop()
+        self._file.close()

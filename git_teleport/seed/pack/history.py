@@ -1,0 +1,170 @@
+"""The pack entries for a stretch of history.
+
+History that git has packed is settled: it is listed once and remembered as a layer. What is newer,
+and may yet be amended, is walked on every run.
+"""
+
+import contextlib
+from collections.abc import Iterable
+
+from git_teleport import disk
+from git_teleport.repo.git import lines
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.seed.pack.copying import copied, plan_copy
+from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
+from git_teleport.seed.pack.listing import TooLarge, list_objects
+from git_teleport.seed.pack.memory import Layer, Memory, Reach, Summary
+from git_teleport.seed.pack.stored import StoredPacks, split_oids
+from git_teleport.seed.pack.walk import Walk
+from git_teleport.units import MIB
+
+MOST_RECENT_COMMITS = 256
+_MOST_ENCODED_TO_REMEMBER = 64 * MIB
+_NOTHING = Layer(Summary(Reach(frozenset()), 0, (), True))
+
+
+class History:
+    """Raises TooLarge as soon as stored sizes show that it is over `limit`.
+
+    Open files are left on `stack`, which must outlive the segments.
+    """
+
+    def __init__(
+        self,
+        objects: ObjectStore,
+        reach: Reach,
+        scope: str,
+        limit: int | None,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._objects, self._checkout = objects, objects.checkout
+        self._reach, self._scope, self._limit, self._stack = reach, scope, limit, stack
+        self._memory = Memory(self._checkout)
+        self._segments: list[Segment] = []
+        self._layer = _NOTHING
+        # Our walker stops only where the repository itself is shallow.
+        self._can_walk = reach.shallow == self._checkout.shallow_commits() and not reach.partial
+
+        recent = objects.commits(reach.tips, reach.hidden) if reach.hidden else []
+        self.prerequisites = self._boundary(recent, reach.tips) if reach.hidden else []
+        if not reach.hidden or len(recent) > MOST_RECENT_COMMITS:
+            self._packs = stack.enter_context(StoredPacks(self._checkout))
+            self._layer = self._settled_layer()
+            recent = self._recent(self._layer.summary.reach, reach.tips)
+        self.walk = Walk(objects, self._layer.has, thin=bool(reach.hidden))
+        self.walk.add_commits(recent, reach.shallow)
+        self._bases = self._boundary(recent, ())
+        self._encoding: Encoding | None = None
+
+    def add_tags(self, tags: Iterable[str]) -> None:
+        """Completes the history. What `walk` finds afterwards is the caller's to encode."""
+        for oid in tags:
+            self.walk.add_tag(oid)
+        encoding = Encoding(self._checkout, self.walk.take(), self._bases)
+        self._encoding = self._stack.enter_context(encoding)
+
+    def segments(self) -> list[Segment]:
+        assert self._encoding
+        return [*self._segments, self._encoding.result()]
+
+    def _recent(self, settled: Reach, tips: frozenset[str]) -> list[str]:
+        return self._objects.commits(tips, settled.tips | settled.hidden)
+
+    def _boundary(self, commits: list[str], tips: Iterable[str]) -> list[str]:
+        """The commits just outside `commits`, newest first."""
+        edge = list(tips)
+        for oid in reversed(commits):
+            edge += [] if oid in self._reach.shallow else self._objects.commit(oid).parents
+        inside = set(commits)
+        return [oid for oid in dict.fromkeys(edge) if oid not in inside]
+
+    def _settled_layer(self) -> Layer:
+        reach = self._reach._replace(tips=self._packed_tips()) if self._can_walk else self._reach
+        if not (reach.tips or reach.trees):
+            return _NOTHING._replace(summary=_NOTHING.summary._replace(reach=reach))
+        older = self._recall(reach)
+        if (
+            older
+            and self._has_packs(older.summary)
+            and len(self._recent(older.summary.reach, reach.tips)) <= MOST_RECENT_COMMITS
+        ):
+            self._add_segments(older, held_segment(older.encoded_entries, older.encoded))
+            return older
+        try:
+            return self._build(reach, older)
+        except TooLarge as error:
+            bound = Summary(reach, error.at_least, tuple(self._packs.by_checksum), False)
+            if not older:
+                self._memory.save(f"over-{self._scope}", Layer(bound))
+            raise
+
+    def _packed_tips(self) -> frozenset[str]:
+        packed, pending, seen = set(), list(self._reach.tips), set(self._reach.tips)
+        while pending:
+            if (oid := pending.pop()) in self._packs:
+                packed.add(oid)
+            elif oid not in self._reach.shallow:
+                parents = set(self._objects.commit(oid).parents) - seen
+                seen |= parents
+                pending += parents
+        return frozenset(packed)
+
+    def _recall(self, reach: Reach) -> Layer | None:
+        """The largest remembered layer that holds nothing unwanted."""
+        for summary, path in sorted(self._memory.summaries(), key=lambda each: -each[0].size):
+            is_over = self._limit is not None and summary.size > self._limit
+            if not (summary.is_complete or is_over) or not self._is_within(summary.reach, reach):
+                continue
+            if is_over and self._has_packs(summary):
+                raise TooLarge(summary.size)
+            if summary.is_complete and (layer := self._memory.load(path)):
+                return layer
+        return None
+
+    def _is_within(self, old: Reach, new: Reach) -> bool:
+        if not self._can_walk or old[1:] != new[1:]:
+            return old == new and not new.partial  # a partial clone gains objects as it is used
+        # A rewritten history drops old tips, and a gc then deletes them.
+        moved = old.tips - new.tips
+        return all(map(self._objects.describe, moved)) and not self._objects.commits(
+            moved, new.tips
+        )
+
+    def _has_packs(self, summary: Summary) -> bool:
+        return self._packs.by_checksum.keys() >= set(summary.packs)
+
+    def _build(self, reach: Reach, older: Layer | None) -> Layer:
+        known = set(split_oids(older.oids, self._packs.oid_size)) if older else set()
+        hidden = reach.hidden | (older.summary.reach.tips if older else frozenset())
+        shallow_file = disk.temporary_name(self._checkout.shared_state)
+        try:
+            git = self._checkout.git
+            if not self._can_walk:
+                disk.write_file(shallow_file, lines(reach.shallow), durable=False)
+                git = git.with_environment(GIT_SHALLOW_FILE=str(shallow_file))
+            revisions = [*sorted(reach.tips | reach.trees), *(f"^{oid}" for oid in hidden)]
+            wanted = list_objects(git, self._packs, revisions, known, self._limit, reach.partial)
+        finally:
+            shallow_file.unlink(missing_ok=True)
+        copy = plan_copy(self._packs, wanted)
+        rest = dict.fromkeys((oid.hex() for oid in copy.rest), b"")
+        encoding = self._stack.enter_context(Encoding(self._checkout, rest, self.prerequisites))
+        oids = b"".join(sorted(wanted))
+        encoded = encoding.result()
+        packs = tuple({block.pack for block in copy.blocks})
+        layer = Layer(
+            Summary(reach, copy.size + encoded.size, packs, True), oids, copy.blocks, copy.entries
+        )
+        self._add_segments(layer, encoded)
+        if encoded.size <= _MOST_ENCODED_TO_REMEMBER and not reach.partial:
+            held = b"".join(encoded.chunks())
+            self._memory.save(
+                self._scope, layer._replace(encoded=held, encoded_entries=encoded.entries)
+            )
+        return layer
+
+    def _add_segments(self, layer: Layer, encoded: Segment) -> None:
+        """Bases go before the deltas on them, which git needs when it completes a thin pack."""
+        size = layer.summary.size - encoded.size
+        copy = Segment(layer.copied_entries, size, lambda: copied(self._packs, layer.blocks))
+        self._segments += [encoded, copy]

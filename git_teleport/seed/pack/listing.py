@@ -1,0 +1,85 @@
+"""The first walk of a long history, which `git rev-list` does on every core at once."""
+
+import binascii
+import contextlib
+import itertools
+import operator
+import os
+import threading
+from collections.abc import Sequence
+
+from git_teleport.repo.git import Git, Process, lines
+from git_teleport.seed.pack.stored import StoredPacks, split_oids
+
+_MOST_PROCESSES = 4
+_OBJECTS_PER_COMMIT = 7  # a guess that only balances the work
+_PARALLEL_FROM = 2_000_000  # bytes of packs
+
+
+class TooLarge(Exception):
+    def __init__(self, at_least: int) -> None:
+        super().__init__(at_least)
+        self.at_least = at_least
+
+
+def list_objects(
+    git: Git,
+    packs: StoredPacks,
+    revisions: Sequence[str],
+    known: set[bytes],
+    limit: int | None,
+    partial: bool,
+) -> set[bytes]:
+    """`known` and what `revisions` reach. Gives up once their stored size is over `limit`."""
+    stored = sum(pack.size for pack in packs)
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES) if stored > _PARALLEL_FROM else 1
+    share = sum(len(pack) for pack in packs) // _OBJECTS_PER_COMMIT // count + 1
+    with contextlib.ExitStack() as stack:
+        processes = []
+        for number in range(count):
+            options = ["--objects", "--no-object-names", "--stdin", f"--skip={number * share}"]
+            options += ["--missing=allow-any"] if partial else []
+            options += [f"--max-count={share}"] if number < count - 1 else []
+            processes.append(
+                stack.enter_context(git.start("rev-list", *options, stdin=lines(revisions)))
+            )
+        tally = _Tally(packs, known, limit if limit is not None and limit < stored else None)
+        readers = [threading.Thread(target=tally.read, args=[p], daemon=True) for p in processes]
+        for reader in readers:
+            reader.start()
+        for reader in readers:
+            reader.join()
+        if tally.is_over:
+            raise TooLarge(tally.size)
+        for process in processes:
+            process.output()
+    return known
+
+
+class _Tally:
+    def __init__(self, packs: StoredPacks, found: set[bytes], limit: int | None) -> None:
+        self._oid_size = packs.oid_size
+        self._found = found
+        self._limit = limit
+        self._lock = threading.Lock()
+        self._uncounted: dict[bytes, int] = {}
+        if limit is not None:
+            for oids, starts, ends, _ in reversed([pack.table() for pack in packs]):
+                self._uncounted.update(zip(oids, map(operator.sub, ends, starts), strict=True))
+        self.size = self._count(list(found))
+
+    @property
+    def is_over(self) -> bool:
+        return self._limit is not None and self.size > self._limit
+
+    def read(self, process: Process) -> None:
+        line_size = 2 * self._oid_size + 1
+        with contextlib.suppress(ValueError):  # git died or was stopped; `output` says why
+            while not self.is_over and (text := process.stdout.read(1024 * line_size)):
+                oids = split_oids(binascii.unhexlify(text.replace(b"\n", b"")), self._oid_size)
+                with self._lock:
+                    self._found.update(oids)
+                    self.size += self._count(oids)
+
+    def _count(self, oids: list[bytes]) -> int:
+        return sum(map(self._uncounted.pop, oids, itertools.repeat(0))) if self._uncounted else 0
