@@ -34,6 +34,7 @@ class Output:
     verbose = False
     color: str | None = None
     progress: bool | None = None
+    stdout_is_taken = False  # by a seed, so receipts go to stderr
 
 
 output = Output()
@@ -53,7 +54,7 @@ class Styled(str):
 def say(*parts: str) -> None:
     """One line of results. `--json` replaces these; `-q` drops only a `receipt`."""
     if not output.json:
-        _write(sys.stdout, *parts)
+        _write(sys.stderr if output.stdout_is_taken else sys.stdout, *parts)
 
 
 def receipt(*parts: str) -> None:

@@ -3,20 +3,13 @@
 from typing import NamedTuple
 
 from git_teleport import shapes
+from git_teleport.seed.counts import Counts
 from git_teleport.stores.records import Json, Session, bad_record
 
 
 class Commit(NamedTuple):
     oid: str
     subject: str
-
-
-class Counts(NamedTuple):
-    commits: int = 0  # those that no remote has
-    staged: int = 0
-    modified: int = 0
-    untracked: int = 0
-    conflicted: int = 0
 
 
 class StayedBehind(NamedTuple):
@@ -41,6 +34,9 @@ class Work(NamedTuple):
     left_behind: tuple[StayedBehind, ...] = ()
     ancestors: tuple[str, ...] = ()  # the sessions that this one continues, nearest first
     base_tips: tuple[str, ...] = ()  # the commit that each of `base_file_ids` ends at
+    base_is_cut: bool = False  # the bases lack some of the history behind their tips
+    anchors: tuple[str, ...] = ()  # commits by which a shallow clone can recognise the repository
+    fork_point: str | None = None  # where the counted commits start
 
 
 def work_of(session: Session) -> Work:

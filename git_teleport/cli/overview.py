@@ -1,0 +1,22 @@
+"""`git teleport` with no verb."""
+
+import itertools
+
+from git_teleport.cli import ui
+from git_teleport.cli.context import surroundings
+from git_teleport.cli.sessions import print_sessions
+from git_teleport.session.finding import sessions_of
+from git_teleport.stores.choose import default_location
+
+_RECENT = 5
+
+
+def show_overview() -> None:
+    checkout, _, store = surroundings(None)
+    local = " (on this machine only)" if store.location == default_location() else ""
+    ui.say("Store: ", ui.Styled(store.location, "bold"), local)
+    found = sessions_of(store, checkout) if checkout else store.sessions()
+    if recent := list(itertools.islice(found, _RECENT)):
+        print_sessions(recent, with_repository=not checkout)
+    else:
+        ui.say("No sessions yet. Start with 'git teleport send', or see 'git teleport -h'.")

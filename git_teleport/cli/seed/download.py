@@ -1,0 +1,28 @@
+import os
+
+import click
+
+from git_teleport.cli import options, seed_files, ui
+from git_teleport.cli.context import surroundings
+from git_teleport.stores.records import FILE_ID
+
+
+@click.command("download")
+@click.argument("name", metavar="ID")
+@click.argument("file")
+@seed_files.force
+@options.store
+@options.reporting
+def command(name: str, file: str, force: bool, store_location: str | None) -> None:
+    """Write a stored file, or a session's seed, to FILE ("-" for stdout)."""
+    seed_files.check_destination(file, force=force)
+    store = surroundings(store_location).store
+    file_id = name
+    if not FILE_ID.fullmatch(name):
+        context = store.session(name).session_context
+        file_id = context.seed_bundle_file_id or name
+        if context.base_file_ids:
+            ui.warn(f"this seed builds on {', '.join(context.base_file_ids)}")
+    seed_files.write_seed_file(file, store.read_file(file_id, ui.progress))
+    ui.emit({"file_id": file_id, "path": os.path.abspath(file)})
+    ui.receipt("Downloaded ", ui.Styled(file_id, "yellow"), "" if file == "-" else f" to {file}")

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import click
+
+from git_teleport.cli import arriving, options, seed_files, ui
+from git_teleport.cli.context import checkout_if_any
+from git_teleport.cli.describing import arrival_json, print_arrival
+from git_teleport.errors import Failure
+
+
+@click.command("restore")
+@click.argument("file")
+@click.argument("directory", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
+@arriving.ways_forward
+@options.dry_run
+@options.reporting
+def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_run: bool) -> None:
+    """Recreate the work in FILE ("-" for stdin) in a new DIR, or in the current checkout."""
+    from git_teleport.seed.arrival.plan import Policy
+    from git_teleport.seed.bundle import Bundle
+    from git_teleport.seed.restore import Restoring
+
+    checkout = None if directory else checkout_if_any()
+    if not (directory or checkout):
+        raise Failure(
+            "not_a_repository",
+            "this is not a git work tree",
+            hint="name a new directory for the work: git seed restore FILE DIR",
+        )
+    restored = arriving.arrive(
+        lambda when: Restoring(
+            Bundle(seed_files.read_seed(file)), (), Policy(when_dirty=when), dry_run
+        ),
+        checkout,
+        directory.resolve() if directory else None,
+        "restored",
+        stash=stash,
+        worktree=worktree,
+        can_repeat=Path(file).is_file(),
+    )
+    ui.emit(arrival_json(restored))
+    print_arrival(restored, "restore", "the seed" if file == "-" else file, dry_run=dry_run)

@@ -1,0 +1,88 @@
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from git_teleport import disk
+from git_teleport.cli import capturing, options, seed_files, ui
+from git_teleport.cli.context import surroundings
+from git_teleport.repo import seed_refs
+from git_teleport.repo.checkout import Checkout
+from git_teleport.units import format_size
+
+
+@click.command("upload")
+@click.argument("file", required=False)
+@capturing.sizing
+@options.selecting
+@options.store
+@options.dry_run
+@options.reporting
+def command(
+    file: str | None,
+    scope: str | None,
+    max_size: int | None,
+    untracked: bool | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    store_location: str | None,
+    dry_run: bool,
+) -> None:
+    """Put a seed in the store: FILE, or else one made from this checkout."""
+    if file and (scope or max_size or untracked is not None or include or exclude):
+        raise click.UsageError("FILE is uploaded as it is; the other options are for making a seed")
+    checkout, _, store = surroundings(store_location)
+    with contextlib.ExitStack() as stack:
+        parent = checkout.shared_state if checkout else Path(tempfile.gettempdir())
+        path = stack.enter_context(disk.scratch_directory(parent)) / "seed"
+        lines: list[str] = []
+        if file:
+            path, result = _given(file, path)
+        else:
+            checkout = checkout or Checkout.current()
+            captured = capturing.take_snapshot(
+                checkout, untracked, include, exclude, outputs=[Path(store.location)]
+            )
+            from git_teleport.seed.create import Ladder, build_seed, write_seed
+
+            with build_seed(captured, Ladder.chosen(checkout.config, scope, max_size)) as seed:
+                write_seed(seed, path, ui.progress)
+            result = capturing.seed_json(seed, captured)
+            lines = capturing.summary_lines(
+                seed, captured, seed.manifest.scope, seed.manifest.notes
+            )
+        stored = None if dry_run else store.upload(path, ui.progress)
+    ui.emit(
+        result
+        | {
+            "file_id": stored and stored.id,
+            "uploaded_bytes": stored.uploaded_bytes if stored else 0,
+        }
+    )
+    opening = ["Uploaded ", ui.Styled(stored.id, "yellow")] if stored else ["Would upload a seed"]
+    ui.receipt(*opening, f" ({format_size(result['bundle_size_bytes'])})")
+    for line in lines:
+        ui.receipt(line)
+    if stored:
+        ui.receipt(f"Get it with: git seed download {stored.id} FILE")
+
+
+def _given(file: str, spool: Path) -> tuple[Path, dict[str, Any]]:
+    """A store should never acknowledge a seed that was already damaged."""
+    from git_teleport.seed.bundle import Bundle
+    from git_teleport.seed.verify import verify_bytes
+
+    if not Path(file).is_file() or file == "-":
+        with open(spool, "wb") as copy:
+            copy.writelines(seed_files.read_seed(file))
+        file = str(spool)
+    bundle = Bundle(seed_files.read_seed(file))
+    manifest = verify_bytes(bundle)
+    return Path(file), {
+        "scope": manifest.scope if manifest else None,
+        "has_wip": seed_refs.STASH in bundle.header.refs,
+        "bundle_size_bytes": bundle.size,
+        "left_behind": manifest.left_behind if manifest else [],
+    }

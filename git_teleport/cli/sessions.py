@@ -1,0 +1,44 @@
+"""Putting sessions into words."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from git_teleport import shapes
+from git_teleport.cli import ui
+from git_teleport.session.work import work_of
+from git_teleport.stores.base import Store
+from git_teleport.stores.records import Session
+from git_teleport.units import format_age
+
+_STATUS_COLORS = {"completed": "green", "failed": "red", "timed_out": "red", "running": "cyan"}
+_WIDEST_COLUMN = 32
+
+
+def age(session: Session) -> str:
+    return format_age((datetime.now(UTC) - session.created).total_seconds())
+
+
+def session_json(session: Session, store: Store) -> dict[str, Any]:
+    work = work_of(session)
+    summary = {
+        "branch": work.branch,
+        "host": work.host,
+        "session_url": store.session_url(session.id),
+    }
+    return {**shapes.to_json(session), **summary}
+
+
+def print_sessions(sessions: Sequence[Session], *, with_repository: bool) -> None:
+    rows = []
+    for session in sessions:
+        work = work_of(session)
+        where = [work.repository_name] if with_repository else []
+        where += [work.branch or "(detached)", session.environment_id or work.host]
+        rows.append([cell[:_WIDEST_COLUMN] for cell in (session.status, age(session), *where)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for session, row in zip(sessions, rows, strict=True):
+        status, *cells = (f"{cell:{width}}  " for cell, width in zip(row, widths, strict=True))
+        style = _STATUS_COLORS.get(session.status)
+        shown = ui.Styled(status, style) if style else status
+        ui.say(ui.Styled(session.id, "yellow"), "  ", shown, *cells, session.title)

@@ -1,0 +1,70 @@
+import click
+
+from git_teleport.cli import options, ui
+from git_teleport.cli.context import surroundings
+from git_teleport.cli.sessions import age, session_json
+from git_teleport.errors import NotFound
+from git_teleport.session.work import work_of
+from git_teleport.stores.base import Store
+from git_teleport.stores.records import Session
+from git_teleport.units import format_size
+
+
+@click.command("show")
+@click.argument("session_id", metavar="ID")
+@click.option("--transcript", is_flag=True, help="Print the conversation that came with it.")
+@options.store
+@options.reporting
+def command(session_id: str, transcript: bool, store_location: str | None) -> None:
+    """Describe a session."""
+    store = surroundings(store_location).store
+    session = store.session(session_id)
+    with ui.paged():
+        if transcript:
+            _print_conversation(store, session)
+        elif ui.output.json:
+            ui.emit(session_json(session, store) | {"events": list(store.events(session.id))})
+        else:
+            _print_session(store, session)
+
+
+def _print_session(store: Store, session: Session) -> None:
+    work, context = work_of(session), session.session_context
+    facts = {
+        "Status": session.status,
+        "Made": f"{age(session)} on {work.host or 'an unknown host'}",
+        "Repository": work.repository_name,
+        "Branch": f"{work.branch or '(detached)'} at {(work.head or 'no commit')[:12]}",
+        "Work": f"{work.counts}" + (f", a paused {work.operation}" if work.operation else ""),
+        "Seed": f"{format_size(work.size)}, scope {work.scope}",
+        "Builds on": ", ".join(source.url for source in context.sources),
+        "Continues": session.parent_id,
+        "Environment": session.environment_id,
+        "Outcome": ", ".join(b for outcome in context.outcomes for b in outcome.git_info.branches),
+        "Conversation": "transcript" in session.metadata and "yes; see --transcript",
+        "Page": store.session_url(session.id),
+    }
+    ui.say(ui.Styled(session.id, "yellow"), " ", ui.Styled(session.title, "bold"))
+    for name, value in facts.items():
+        if value:
+            ui.say(f"{name + ':':14}{value}")
+    for commit in work.commits:
+        ui.say("  ", ui.Styled(commit.oid[:12], "yellow"), f" {commit.subject}")
+    for path, reason in work.left_behind:
+        ui.say(f"  left behind: {path} ({reason})")
+
+
+def _print_conversation(store: Store, session: Session) -> None:
+    from git_teleport.session import conversation
+
+    if not (transcript := conversation.transcript_of(session)):
+        raise NotFound(
+            f"session {session.id} has no conversation", hint="send it with --transcript"
+        )
+    turns = conversation.turns(store.read_file(transcript.file_id))
+    if ui.output.json:
+        ui.emit(list(turns))
+    for turn in turns:
+        ui.say(ui.Styled(f"{turn.role}:", "bold"))
+        for line in turn.text.split("\n"):
+            ui.say(f"  {line}")

@@ -1,0 +1,60 @@
+import time
+
+import click
+
+from git_teleport.cli import options, ui
+from git_teleport.cli.describing import position
+from git_teleport.repo.checkout import Checkout
+from git_teleport.units import counted, format_age
+
+
+@click.command("undo")
+@click.argument("number", type=click.IntRange(min=1), default=1, metavar="[N]")
+@click.option("--list", "listing", is_flag=True, help="List the states that can be put back.")
+@options.dry_run
+@options.reporting
+def command(number: int, listing: bool, dry_run: bool) -> None:
+    """Put back what the last resume, restore or pull --apply replaced, or the Nth last.
+
+    What is here now is saved first, so a second undo takes this one back.
+    """
+    from git_teleport.seed.undo import undo
+
+    checkout = Checkout.current()
+    if listing:
+        _list_records(checkout)
+        return
+    record, files = undo(checkout, number, dry_run=dry_run)
+    before = record.before.snapshot
+    ui.emit(
+        {"undone": record.action, "branch": position(before), "head": before.head, "files": files}
+    )
+    ui.receipt(
+        f"{'Would put' if dry_run else 'Put'} back {position(before)} as it was ",
+        f"before the {record.action} ({counted(files, 'file')})",
+    )
+    if not dry_run:
+        ui.receipt("Take this back with: git teleport undo")
+
+
+def _list_records(checkout: Checkout) -> None:
+    from git_teleport.seed.arrival.journal import Journal
+
+    journal, listed = Journal(checkout), []
+    for number, record in enumerate(map(journal.read, journal.ids()), 1):
+        before = record.before.snapshot
+        age = format_age(time.time() - int(record.id) / 1e9)
+        changes = "with unfinished work" if before.has_wip else "clean"
+        ui.say(
+            ui.Styled(str(number), "yellow"),
+            f"  {position(before)}, {changes}, before the {record.action} {age}",
+        )
+        listed.append(
+            {
+                "number": number,
+                "action": record.action,
+                "head": before.head,
+                "has_wip": before.has_wip,
+            }
+        )
+    ui.emit(listed)

@@ -1,0 +1,169 @@
+"""Putting a checkout's unfinished work in a store."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk
+from git_teleport.progress import Progress, silent
+from git_teleport.repo import remotes
+from git_teleport.seed.capture import Capture
+from git_teleport.seed.create import Ladder
+from git_teleport.seed.marks import Marks
+from git_teleport.session import describing, naming, shipping
+from git_teleport.session.finding import repository_keys
+from git_teleport.session.shipping import Shipment, Shipped
+from git_teleport.session.work import Work
+from git_teleport.stores.base import Draft, Store
+from git_teleport.stores.records import Json, Session, new_session_id
+from git_teleport.text import printable
+
+
+class Sending(NamedTuple):
+    message: str | None = None
+    self_contained: bool = False
+    scope: str | None = None
+    max_size: int | None = None
+    transcript: str | None = None  # None: as configured
+    redact: bool = False
+    automatic: bool = False
+
+
+class Sent(NamedTuple):
+    session: Session
+    work: Work
+    shipment: Shipment
+    uploaded_bytes: int
+    notes: list[str]
+
+
+class Outgoing(NamedTuple):
+    """A session whose files are stored, and which is still to be published."""
+
+    sent: Sent
+    draft: Draft
+    events: list[Json]
+
+
+def send(captured: Capture, store: Store, how: Sending, progress: Progress = silent) -> Sent:
+    with outgoing(captured, store, how, progress) as (sent, draft, events):
+        draft.publish(sent.session, events)
+    # The work is safe whether or not this is; without it, the trip back needs a flag.
+    with contextlib.suppress(OSError):
+        leave_marks(captured, sent.session, sent.work)
+    return sent
+
+
+@contextlib.contextmanager
+def outgoing(
+    captured: Capture, store: Store, how: Sending, progress: Progress = silent
+) -> Iterator[Outgoing]:
+    session_id = new_session_id()
+    with (
+        disk.scratch_directory(captured.checkout.shared_state) as scratch,
+        store.draft(session_id) as draft,
+    ):
+        sent = _assemble(captured, store, how, session_id, scratch, draft, progress)
+        has_page = store.session_url(session_id) and not store.encrypted
+        yield Outgoing(
+            sent, draft, [describing.preview_event(captured, sent.work)] if has_page else []
+        )
+
+
+def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
+    """What `send` would do, with nothing stored. `uploaded_bytes` is the most it would upload."""
+    with disk.scratch_directory(captured.checkout.shared_state) as scratch:
+        return _assemble(captured, store, how, new_session_id(), scratch, None, silent)
+
+
+def leave_marks(captured: Capture, session: Session, work: Work) -> None:
+    """Remember what went, so that work which continues it may replace it."""
+    marks = Marks(captured.checkout)
+    parent = marks.latest()
+    marks.add(
+        (session.id, *work.ancestors),
+        captured.snapshot,
+        captured.changes,
+        captured.left_behind,
+        received=parent.received if parent else (),
+        time=session.created_at,
+    )
+    for submodule in captured.submodules:
+        leave_marks(submodule.capture, session, work)
+
+
+def _assemble(
+    captured: Capture,
+    store: Store,
+    how: Sending,
+    session_id: str,
+    scratch: Path,
+    draft: Draft | None,
+    progress: Progress,
+) -> Sent:
+    checkout, snapshot = captured.checkout, captured.snapshot
+    attach, notes = _conversation(captured, store, how, scratch)
+    default = remotes.default_branch(checkout, snapshot.branch, captured.refs)
+    keys = repository_keys(checkout, snapshot.head, default.oid if default else None)
+    shipment = shipping.prepare(
+        captured,
+        Ladder.chosen(checkout.config, how.scope, how.max_size, widest="head"),
+        scratch,
+        self_contained=how.self_contained,
+        earlier=lambda: store.sessions(keys),
+        reuse=draft.reuse_file if draft else lambda _: True,
+        progress=progress,
+    )
+    if draft:
+        shipped = shipping.upload(shipment, draft, progress)
+    else:
+        files = [shipment.path, *(link.file for link in shipment.bases)]
+        shipped = Shipped(
+            "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
+        )
+    parent = Marks(checkout).latest()
+    work = describing.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
+    title = naming.describe(
+        checkout.config,
+        message=how.message,
+        prompt_or_command=work.commits[0].subject
+        if work.commits and not captured.changes
+        else None,
+        branch=work.branch,
+        paths=[printable(path) for path in captured.changes],
+    ).title
+    session = describing.new_session(session_id, title, work, shipment, shipped, keys, parent)
+    sent = Sent(
+        session, work, shipment, shipped.uploaded_bytes, [*shipment.seed.manifest.notes, *notes]
+    )
+    return attach(sent, draft, progress) if attach and draft else sent
+
+
+def _conversation(
+    captured: Capture, store: Store, how: Sending, scratch: Path
+) -> tuple[Callable[[Sent, Draft, Progress], Sent] | None, list[str]]:
+    """Packed before anything is uploaded, since a secret in it stops the send."""
+    checkout = captured.checkout
+    if not (how.transcript or checkout.config.get("teleport.transcript")):
+        return None, []
+    from git_teleport.session import conversation
+
+    if not (found := conversation.wanted(checkout.config, how.transcript, checkout.top)):
+        return None, []
+    packed = conversation.pack(
+        found, scratch / "conversation", encrypted=store.encrypted, redact=how.redact
+    )
+
+    def attach(sent: Sent, draft: Draft, progress: Progress) -> Sent:
+        stored = draft.put_file(packed.path, progress)
+        session = sent.session._replace(
+            file_ids=(*sent.session.file_ids, stored.id),
+            metadata=sent.session.metadata | {"transcript": packed.section(stored.id)},
+        )
+        return sent._replace(
+            session=session, uploaded_bytes=sent.uploaded_bytes + stored.uploaded_bytes
+        )
+
+    notes = [f"with the {packed.agent} conversation {packed.conversation_id}"]
+    return attach, [*notes, *(f"redacted {finding}" for finding in packed.redacted)]
