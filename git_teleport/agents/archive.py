@@ -5,12 +5,16 @@ It holds `manifest.json`, then the transcript, then its side files, all as regul
 
 import contextlib
 import io
+import itertools
 import re
 import tarfile
+import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_teleport import shapes
+from git_teleport.agents import jsonl
 from git_teleport.agents.base import UUID, Portable
 from git_teleport.agents.choose import BUILT_IN
 from git_teleport.agents.jsonl import zstd
@@ -78,6 +82,24 @@ def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
             yield contents._replace(members=_checked(contents))
     except (zstd.ZstdError, tarfile.TarError, EOFError, ValueError, RecursionError) as error:
         raise damaged(error) from None
+
+
+def history(contents: Contents) -> Iterator[jsonl.Record]:
+    """The main conversation's records, oldest first."""
+    records = jsonl.records(next(contents.members).file)
+    first = next(records, {})
+    if not contents.agent.continues_side_files(first):
+        yield from itertools.chain([first], records)
+        return
+    with tempfile.TemporaryDirectory(prefix="git-teleport-") as scratch:
+        paths: list[Path] = []
+        for source in itertools.chain([records], (jsonl.records(m.file) for m in contents.members)):
+            paths.append(Path(scratch, str(len(paths))))
+            with open(paths[-1], "wb") as copy:
+                copy.writelines(map(jsonl.encode, source))
+        for path in reversed(paths):
+            with open(path, "rb") as file:
+                yield from jsonl.records(file)
 
 
 def damaged(reason: object) -> Failure:

@@ -1,7 +1,6 @@
 """What git-teleport needs from an agent: `Agent` to run it, `Portable` to move its conversation."""
 
 import json
-import os
 import re
 import uuid
 from abc import ABC, abstractmethod
@@ -97,10 +96,11 @@ class Agent(ABC):
 
         `resume` is the id of a conversation that was held, or installed, in that directory.
         """
-        if not prompt.strip() or "\0" in prompt or len(os.fsencode(prompt)) > MAX_PROMPT_SIZE:
+        is_text = prompt.strip() and not re.search("[\0\ud800-\udfff]", prompt)
+        if not is_text or len(prompt.encode()) > MAX_PROMPT_SIZE:
             raise Failure(
                 "bad_prompt",
-                f"a prompt must be text of 1 to {MAX_PROMPT_SIZE:,} bytes",
+                f"a prompt must be UTF-8 text of 1 to {MAX_PROMPT_SIZE:,} bytes",
                 hint="put a longer one in a file in the checkout, and ask the agent to read it",
             )
         for word in filter(None, (model, mode, resume)):
@@ -189,6 +189,10 @@ class Portable(Agent):
         self, transcript: IO[bytes], conversation_id: str, directory: Path, notice: str
     ) -> Iterator[Record]:
         """Records to append: results for the calls that have none, then the notice."""
+
+    def continues_side_files(self, first: Record) -> bool:
+        """Whether the side files hold the conversation's earlier turns, latest first."""
+        return False
 
     def after_redaction(self, lines: Iterable[tuple[bytes, bool]]) -> Iterator[bytes]:
         """Mend a transcript, given each line and whether it was changed."""

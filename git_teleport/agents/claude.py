@@ -194,7 +194,7 @@ class _Report(base.EventReport):
         said = as_text(event.get("result")).strip() or (
             "\n".join(map(str, errors)) if isinstance(errors, list) else ""
         )
-        if said and said != self.summary:
+        if said and base.readable(said) != self.summary:
             self.summary = said
             yield said
         if denied := len(as_objects(event.get("permission_denials"))):

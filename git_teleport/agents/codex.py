@@ -20,7 +20,7 @@ from git_teleport.errors import NotFound
 _FILE = rf"rollout-(\d{{4}})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d-({UUID})(?:_{UUID})?\.jsonl"
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
-_NOT_TYPED = re.compile(r"# AGENTS\.md instructions|<(\w+)[ >].*</\1>\Z", re.S)
+_NOT_TYPED = re.compile(r"# AGENTS\.md instructions|<(skill|[a-z]+_\w+)[ >].*</\1>\Z", re.S)
 
 
 class Codex(base.Portable):
@@ -129,14 +129,19 @@ class Codex(base.Portable):
         ordinal = next(jsonl.records_backward(transcript), {}).get("ordinal")
         content = [{"type": "input_text", "text": notice}]
         message = {"type": "message", "role": "user", "content": content}
-        for count, item in enumerate([*_missing_results(transcript), message], 1):
+        added = [("response_item", item) for item in (*_missing_results(transcript), message)]
+        added.append(("event_msg", _settings(transcript, conversation_id, directory)))
+        for count, (kind, payload) in enumerate(added, 1):
             yield {
                 "timestamp": base.now(),
                 **({"ordinal": ordinal + count} if isinstance(ordinal, int) else {}),
-                "type": "response_item",
-                "payload": item,
+                "type": kind,
+                "payload": payload,
                 OURS: {"cwd": str(directory)},
             }
+
+    def continues_side_files(self, first: Record) -> bool:
+        return bool(as_object(first.get("payload")).get("history_base"))
 
     def turns(self, record: Record) -> Iterator[Turn]:
         when, item = as_text(record.get("timestamp")), as_object(record.get("payload"))
@@ -163,6 +168,9 @@ class Codex(base.Portable):
 
 
 class _Report(base.EventReport):
+    def feed(self, line: bytes) -> list[str]:
+        return [] if line.startswith(b"Reading additional input") else super().feed(line)
+
     def read(self, event: Record) -> Iterator[str]:
         item = as_object(event.get("item"))
         match event["type"], item.get("type"):
@@ -236,6 +244,38 @@ def _missing_results(transcript: IO[bytes]) -> list[Record]:
         elif kind in _CALLS and call not in answered:
             missing.append({"type": f"{kind}_output", "call_id": call, "output": base.NO_RESULT})
     return missing[::-1]
+
+
+def _settings(transcript: IO[bytes], conversation_id: str, directory: Path) -> Record:
+    """Codex resumes with the last settings that it finds: directory, sandbox, approvals and all."""
+    transcript.seek(0)
+    provider, model = as_text(_first_payload(transcript).get("model_provider")), ""
+    for record in jsonl.records_backward(transcript):
+        payload = as_object(record.get("payload"))
+        last = payload if record.get("type") == "turn_context" else payload.get("thread_settings")
+        if model := as_text(as_object(last).get("model")):
+            break
+    everything = {"path": {"type": "special", "value": {"kind": "root"}}, "access": "read"}
+    settings = {
+        "model": model,
+        "model_provider_id": provider or "openai",
+        "collaboration_mode": {"mode": "default", "settings": {"model": model}},
+        "cwd": str(directory),
+        "runtime_workspace_roots": [str(directory)],
+        "approval_policy": "on-request",
+        "approvals_reviewer": "user",
+        "requested_approvals_reviewer": "user",
+        "permission_profile": {
+            "type": "managed",
+            "file_system": {"type": "restricted", "entries": [everything]},
+            "network": "restricted",
+        },
+    }
+    return {
+        "type": "thread_settings_applied",
+        "thread_id": conversation_id,
+        "thread_settings": settings,
+    }
 
 
 def _texts(content: object) -> Iterator[str]:

@@ -15,7 +15,7 @@ from git_teleport.agents.archive import Member
 from git_teleport.agents.base import UUID, Part, Portable
 from git_teleport.agents.choose import BUILT_IN
 from git_teleport.disk import CHUNK_SIZE
-from git_teleport.errors import Failure, NotFound
+from git_teleport.errors import NotFound
 
 
 class Conversation(NamedTuple):
@@ -56,7 +56,7 @@ def find(which: str, checkout: Path) -> Conversation:
     for agent in BUILT_IN.values():
         if conversation_id := agent.identify(path):
             return Conversation(agent, conversation_id, path)
-    raise jsonl.bad_transcript(f"'{which}' holds no conversation that can be read")
+    raise jsonl.BadTranscript(f"'{which}' holds no conversation that can be read")
 
 
 def members(
@@ -131,7 +131,7 @@ def _with_id(conversation_id: str, checkout: Path) -> Conversation | None:
 def _is_held_in(agent: Portable, transcript: Path, checkout: Path) -> bool:
     try:
         directory = agent.directory_of(transcript)
-    except (OSError, Failure):  # one unreadable file must not hide the rest
+    except (OSError, jsonl.BadTranscript):  # one unreadable file must not hide the rest
         return False
     return bool(directory and _is_in(directory, checkout))
 

@@ -30,6 +30,12 @@ MAX_RECORD_SIZE = 64 * MIB
 _BACKWARD_STEP = 1 << 16
 
 
+class BadTranscript(Failure):
+    def __init__(self, message: str) -> None:
+        hint = "name a conversation of Claude Code or Codex: JSON Lines in UTF-8, as they write it"
+        super().__init__("bad_transcript", message, hint=hint)
+
+
 def parse(line: bytes) -> Record:
     try:
         return as_object(json.loads(line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")))
@@ -64,7 +70,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         try:
             shutil.copyfileobj(compressed, plain, CHUNK_SIZE)
         except (zstd.ZstdError, EOFError) as error:
-            raise bad_transcript(f"'{path}' cannot be decompressed: {error}") from None
+            raise BadTranscript(f"'{path}' cannot be decompressed: {error}") from None
         plain.seek(0)
         yield plain
 
@@ -119,11 +125,3 @@ def _check_size(size: int) -> None:
             f"a record of the conversation is larger than {format_size(MAX_RECORD_SIZE)}",
             hint="move the work without its conversation",
         )
-
-
-def bad_transcript(message: str) -> Failure:
-    return Failure(
-        "bad_transcript",
-        message,
-        hint="name a conversation of Claude Code or Codex: JSON Lines in UTF-8, as they write it",
-    )

@@ -9,17 +9,20 @@ LONGEST_KEY = 16000
 _PRIVATE_KEY = "a private key"
 _PREFIX = len("ghp_")  # says what the token was, and may be the end of a JSON escape
 # Agents read files with numbered lines, and keep patches as arrays of lines.
-_LISTED_KEY = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){60,16000}+)-----END")
-_KEY_LINE = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}")
-_BASE64 = rb"\\+(?:u[0-9a-fA-F]{4}|.)|([A-Za-z0-9+/=]{%d,})"
+_LISTED_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    rb"(?=.{0,200}?[A-Za-z0-9+/]{64})((?:(?!-----[BE]).){1,%d}+)-----END" % LONGEST_KEY,
+    re.S,
+)
+# An escape, or a run of base64 that is longer than any of JSON's own words.
+_KEY_PIECE = re.compile(rb"\\+(?:u[0-9a-fA-F]{4}|.)|([A-Za-z0-9+/=]{6,})")
 
 
 def secrets_in(text: bytes) -> Iterator[Secret]:
     """They may overlap."""
     yield from find_secrets(text)
     for match in _LISTED_KEY.finditer(text):
-        if _KEY_LINE.search(match[1]):
-            yield Secret(_PRIVATE_KEY, *match.span(1))
+        yield Secret(_PRIVATE_KEY, *match.span(1))
 
 
 def masked(text: bytes) -> bytes:
@@ -34,8 +37,8 @@ def masked(text: bytes) -> bytes:
 def _sensitive_spans(text: bytes, secret: Secret) -> list[tuple[int, int]]:
     if secret.kind != _PRIVATE_KEY:
         return [(secret.start + _PREFIX, secret.end)]
-    # Between a key's lines are escapes, quotes and commas, which must stay. So must `false`.
-    runs = re.compile(_BASE64 % 8).finditer(text, secret.start, secret.end)
+    # Between a key's lines are escapes, quotes and commas, which must stay.
+    runs = _KEY_PIECE.finditer(text, secret.start, secret.end)
     return [run.span(1) for run in runs if run[1]]
 
 

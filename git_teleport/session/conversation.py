@@ -24,14 +24,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
-from git_teleport.agents import archive, departure, jsonl
+from git_teleport.agents import archive, departure
 from git_teleport.agents import arrival as arriving
 from git_teleport.agents.arrival import Arrival, Outcome
 from git_teleport.agents.base import Turn, readable
-from git_teleport.agents.choose import configured_mode
+from git_teleport.agents.choose import BUILT_IN, configured_mode
 from git_teleport.agents.departure import Conversation, find
 from git_teleport.errors import NotFound, Refusal
-from git_teleport.repo.config import Config
+from git_teleport.repo.config import BOOLEANS, Config
 from git_teleport.stores.records import Json, Session, bad_record
 
 __all__ = ["Arrival", "Conversation", "Turn", "find"]
@@ -90,12 +90,14 @@ def wanted(config: Config, option: str | None, checkout: Path) -> Conversation |
     The setting holds for every checkout, so one that has no conversation is no error.
     """
     which = option or config.get("teleport.transcript") or "none"
-    if which.lower() in ("none", "false", "no", "off", "0"):
+    if (is_on := BOOLEANS.get(which.lower())) is not None:
+        which = "auto" if is_on else "none"
+    if which == "none":
         return None
     try:
-        return find("auto" if which.lower() in ("true", "yes", "on", "1") else which, checkout)
+        return find(which, checkout)
     except NotFound:
-        if option:
+        if option or which not in ("auto", *BUILT_IN):
             raise
         return None
 
@@ -128,8 +130,7 @@ def pack(
 def receive(packed: Path | Iterable[bytes]) -> Iterator[Arrival]:
     """Download and check all of a packed conversation, into a scratch folder."""
     with tempfile.TemporaryDirectory(prefix="git-teleport-") as scratch:
-        chunks = _chunks(packed)
-        with archive.reading(chunks) as contents:
+        with archive.reading(_chunks(packed)) as contents:
             arrival = arriving.unpack(contents, Path(scratch))
         yield arrival
 
@@ -156,7 +157,7 @@ def install(
 def turns(packed: Path | Iterable[bytes]) -> Iterator[Turn]:
     """The main conversation for people to read, as it streams in. Tool calls are cut short."""
     with archive.reading(_chunks(packed)) as contents:
-        for record in jsonl.records(next(contents.members).file):
+        for record in archive.history(contents):
             for role, text, timestamp in contents.agent.turns(record):
                 yield Turn(role, readable(text), readable(timestamp[:40]))
         for _ in contents.members:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_teleport.repo.config import Config
+from git_teleport.seed.secrets import find_secrets
 from git_teleport.text import printable
 
 TITLE_LENGTH = 72
 SLUG_LENGTH = 40  # at four bytes a character, still well inside a file name
 DESCRIPTION_LENGTH = 2000
 _NAMED_PATHS = 2
+_SHOWN_PATHS = 50
 _UNTELLING_BRANCHES = {"HEAD", "default", "dev", "develop", "main", "master", "trunk"}
 
 
@@ -35,7 +37,8 @@ def describe(
     """
     branch = (branch or "").removeprefix("refs/heads/")
     topic = "" if branch in _UNTELLING_BRANCHES else branch
-    task = _first_line((prompt_or_command or "")[:DESCRIPTION_LENGTH])
+    description = _without_secrets(prompt_or_command)[:DESCRIPTION_LENGTH]
+    task = _first_line(description)
     names = _first_names(paths)
     given = printable(" ".join((message or "").split()))
     offline = Name(
@@ -47,15 +50,8 @@ def describe(
 
     from git_teleport.session.title_model import ask_for_name
 
-    answer = ask_for_name(
-        config,
-        {
-            "task": (prompt_or_command or "")[:DESCRIPTION_LENGTH],
-            "branch": branch,
-            "changed_paths": list(paths[:50]),
-        },
-    )
-    if not answer:
+    question = {"task": description, "branch": branch, "changed_paths": list(paths[:_SHOWN_PATHS])}
+    if not (answer := ask_for_name(config, question)):
         return offline
     title, slug = shortened(_first_line(answer.title)), slugify(answer.branch)
     return Name(title, slug) if title and slug else offline
@@ -80,6 +76,17 @@ def slugify(text: str) -> str:
 def shortened(line: str) -> str:
     line = printable(line)
     return line if len(line) <= TITLE_LENGTH else f"{_cut(line, TITLE_LENGTH - 3, ' ')}..."
+
+
+def _without_secrets(text: str | None) -> str:
+    """A command may hold a token, and names end up in listings, branches and a model's prompt."""
+    if not text:
+        return ""
+    encoded, kept, position = text.encode(errors="replace"), [], 0
+    for start, end in sorted((secret.start, secret.end) for secret in find_secrets(encoded)):
+        kept.append(encoded[position:start])
+        position = max(position, end)
+    return b"***".join([*kept, encoded[position:]]).decode(errors="replace")
 
 
 def _is_sign(character: str) -> bool:

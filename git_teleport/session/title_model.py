@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import threading
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import requests
@@ -11,7 +12,6 @@ import requests
 from git_teleport import keychain, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
-from git_teleport.seed.secrets import find_secrets
 
 DEFAULT_URL = "https://api.anthropic.com"
 DEFAULT_TIMEOUT = 3.0
@@ -46,12 +46,10 @@ class _Message(NamedTuple):
     stop_reason: str | None = None
 
 
-def ask_for_name(config: Config, description: dict[str, object]) -> Answer | None:
+def ask_for_name(config: Config, description: Mapping[str, object]) -> Answer | None:
     """None after any failure, or once `teleport.titleTimeout` has passed. The text is unchecked."""
     timeout = config.duration("teleport.titleTimeout", DEFAULT_TIMEOUT)
     question = json.dumps(description, ensure_ascii=False)
-    if any(find_secrets(question.encode(errors="replace"))):
-        return None
     answers: list[Answer | None] = []
 
     def attempt() -> None:

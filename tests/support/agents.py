@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from git_teleport.agents.choose import BUILT_IN
+from git_teleport.session import conversation
 from tests.support import model_server
 
 AGENTS = tuple(BUILT_IN)
@@ -20,12 +21,9 @@ _PORT = 8999  # each run has a network of its own
 _PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 _CODEX_CONFIG = f"""\
 model = "mock"
-model_provider = "mock"
-[model_providers.mock]
-name = "mock"
-base_url = "http://127.0.0.1:{_PORT}/v1"
-env_key = "CODEX_API_KEY"
-wire_api = "responses"
+openai_base_url = "http://127.0.0.1:{_PORT}/v1"
+analytics.enabled = false
+features.plugins = false
 """
 
 
@@ -131,6 +129,31 @@ class CodexTranscript(Transcript):
 
 
 TRANSCRIPTS = {"claude": ClaudeTranscript, "codex": CodexTranscript}
+
+
+class Machine:
+    """A HOME and a directory to work in. Each method makes it the present HOME."""
+
+    def __init__(self, root, monkeypatch):
+        self.root, self.home, self.directory = root, root / "home", root / "work"
+        self._monkeypatch = monkeypatch
+        self.home.mkdir(parents=True)
+        self.directory.mkdir()
+
+    def enter(self):
+        self._monkeypatch.setenv("HOME", str(self.home))
+        return self.directory
+
+    def talk(self, agent, conversation_id=None, **header):
+        return TRANSCRIPTS[agent](self.enter(), conversation_id, **header)
+
+    def pack(self, which="auto", **options):
+        found = conversation.find(str(which), self.enter())
+        return conversation.pack(found, self.root / "packed", **options)
+
+    def install(self, packed, **options):
+        with conversation.receive(packed.path) as arrival:
+            return conversation.install(arrival, self.enter(), **options)
 
 
 def read_records(path):
