@@ -118,7 +118,7 @@ class Connection:
             return Failure(
                 "redirected",
                 f"{self.url} redirects to '{response.headers.get('Location', '')}'",
-                hint="a token never follows a redirect; if the hub has moved, log in at its new URL",
+                hint="a token follows no redirect; if the hub has moved, log in at its new URL",
             )
         problem = _problem(response)
         transient = status in (408, 429) or status >= 500

@@ -17,6 +17,7 @@ EVENT_STREAM = "text/event-stream"
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")  # of a user or an environment
 NAME_RULE = "use up to 64 letters, digits and '_.@-', starting with a letter or digit"
+DRAFT_ID = r"^[a-z0-9]{8,64}$"
 
 UNFINISHED = ("queued", "running")
 FINISHED = ("completed", "failed", "cancelled", "timed_out")

@@ -1,0 +1,162 @@
+"""/v1/sessions and their events."""
+
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from sqlalchemy import Row
+from starlette.concurrency import run_in_threadpool
+
+from git_teleport.errors import Failure
+from git_teleport.hub import catalog, events, following, jobs, sessions
+from git_teleport.hub.api import access
+from git_teleport.hub.api.access import Reader, RequestKey, ThisHub, Writer
+from git_teleport.hub.api.bodies import Document, parsed, reply
+from git_teleport.hub.api.openapi import content, documented, gives, schema_of, takes
+from git_teleport.hub.state import Hub
+from git_teleport.stores.hub import wire
+from git_teleport.stores.records import Json, Session
+
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+Wait = Annotated[float, Query(ge=0, description=f"Seconds, of which {wire.LONGEST_WAIT} count")]
+Cursor = Annotated[int, Query(ge=0, le=1 << 53, description="How many events to skip")]
+STREAM_LIFETIME = 60  # seconds; a follower connects again, so a revoked token stops working
+
+_SESSION = schema_of(Session)
+_SESSION["properties"] |= {"owner": schema_of(str), "session_url": schema_of(str)}
+_NEW_SESSION: Json = schema_of(Session) | {"title": "NewSession", "required": []}
+_enclosed = schema_of(sessions.Enclosures)["properties"]
+_variables = _enclosed.pop("session_context")["properties"]
+_NEW_SESSION["properties"]["session_context"]["properties"] |= _variables
+_NEW_SESSION["properties"] |= _enclosed
+
+
+def base_url(request: Request) -> str:
+    return str(request.app.state.public_url or request.base_url).rstrip("/")
+
+
+def _described(request: Request, row: Row[Any]) -> Json:
+    record: Json = json.loads(row.record)
+    return record | {"owner": row.owner, "session_url": f"{base_url(request)}/sessions/{row.id}"}
+
+
+@router.post("", **takes(_NEW_SESSION, gives=_SESSION))
+def create_session(
+    hub: ThisHub, caller: Writer, request: Request, key: RequestKey, body: Document
+) -> Response:
+    """Every field is optional. With an `environment_id` it is a job for that queue.
+
+    `environment_variables` go to the worker that claims the job, and to nobody else.
+    """
+    row = sessions.create(hub, caller, parsed(Json, body), key)
+    session = _described(request, row)
+    if "read" not in caller.scopes:  # it may have existed already
+        named = ("id", "created_at", "session_url")
+        session = {"title": ""} | {name: session[name] for name in named}
+    return reply(session)
+
+
+@router.get("", **gives(wire.SessionPage))
+def list_sessions(
+    hub: ThisHub,
+    caller: Reader,
+    request: Request,
+    repository_key: Annotated[
+        list[str], Query(max_length=wire.MAX_REPOSITORY_KEYS, default_factory=list)
+    ],
+    limit: Annotated[int, Query(ge=1, le=1000)] = 20,
+    page: Annotated[str | None, Query(pattern=catalog.CURSOR)] = None,
+) -> Response:
+    """Newest first: the caller's own with any of the keys, or all, with those that are shared."""
+    rows, next_page = catalog.page(hub, caller, repository_key, page, limit)
+    return reply({"data": [_described(request, row) for row in rows], "next_page": next_page})
+
+
+@router.get("/{session_id}", **gives(_SESSION))
+def get_session(
+    hub: ThisHub, caller: access.JobReader, request: Request, session_id: str
+) -> Response:
+    """The id may be a unique prefix."""
+    return reply(_described(request, catalog.look_up(hub, caller, session_id)))
+
+
+@router.patch("/{session_id}", **takes(wire.Amendment, gives=_SESSION))
+def amend_session(
+    hub: ThisHub, caller: access.JobEditor, request: Request, session_id: str, body: Document
+) -> Response:
+    """Set its status, replace whole sections of its metadata, and add files."""
+    row = sessions.amend(hub, caller, session_id, parsed(wire.Amendment, body))
+    return reply(_described(request, row))
+
+
+@router.delete("/{session_id}", **gives(wire.Deleted))
+def delete_session(hub: ThisHub, caller: Writer, session_id: str) -> Response:
+    """Delete it with the files that only it needs. One that was shared only leaves the list."""
+    sessions.remove(hub, caller, session_id)
+    return reply(wire.Deleted(session_id, "session_deleted"))
+
+
+@router.post("/{session_id}/cancel", **gives(_SESSION))
+def cancel_job(hub: ThisHub, caller: access.Editor, request: Request, session_id: str) -> Response:
+    """Cancel a queued job, or ask the worker of a running one to stop it."""
+    return reply(_described(request, jobs.cancel(hub, caller, session_id)))
+
+
+@router.put("/{session_id}/shares/{user}", **gives(wire.Share))
+def share_session(hub: ThisHub, caller: Writer, session_id: str, user: str) -> Response:
+    """Let another user read the session, its events and its files."""
+    return reply(catalog.set_shared(hub, caller, session_id, user, shared=True))
+
+
+@router.delete("/{session_id}/shares/{user}", **gives(wire.Share))
+def unshare_session(hub: ThisHub, caller: Writer, session_id: str, user: str) -> Response:
+    return reply(catalog.set_shared(hub, caller, session_id, user, shared=False))
+
+
+@router.post("/{session_id}/events", **takes(wire.NewEvents, gives=wire.Appended))
+def append_events(
+    hub: ThisHub, caller: access.JobWriter, session_id: str, key: RequestKey, body: Document
+) -> Response:
+    return reply(events.append(hub, caller, session_id, parsed(wire.NewEvents, body).events, key))
+
+
+@router.get(
+    "/{session_id}/events", **documented(content(wire.EventPage) | content(str, wire.EVENT_STREAM))
+)
+async def read_events(
+    hub: ThisHub,
+    caller: access.JobReader,
+    request: Request,
+    session_id: str,
+    after: Cursor = 0,
+    limit: Annotated[int, Query(ge=1, le=events.PAGE_LENGTH)] = events.PAGE_LENGTH,
+    wait: Wait = 0,
+    resumed: Annotated[int | None, Header(alias="Last-Event-ID", ge=0, le=1 << 53)] = None,
+) -> Response:
+    """A page of events, for which the hub waits up to `wait` seconds.
+
+    With `Accept: text/event-stream`, server-sent events whose data are such pages and whose ids
+    are their cursors. The stream ends with the job, or after a minute.
+    """
+    row = await run_in_threadpool(catalog.look_up, hub, caller, session_id)
+    if request.headers.get("Accept", "").startswith(wire.EVENT_STREAM):
+        stream = _stream(hub, row.pk, after if resumed is None else resumed, limit)
+        headers = {"X-Accel-Buffering": "no"}  # tells nginx to pass it on as it comes
+        return StreamingResponse(stream, headers=headers, media_type=wire.EVENT_STREAM)
+    seconds = min(wait, wire.LONGEST_WAIT)
+    page = await following.next_page(hub, row.pk, row.status, after, seconds, limit)
+    return Response(page.document, media_type="application/json")
+
+
+async def _stream(hub: Hub, session_pk: int, after: int, limit: int) -> AsyncIterator[str]:
+    status, sent = None, time.monotonic()
+    with contextlib.suppress(Failure):  # the follower's next request is told
+        async for page in following.pages(hub, session_pk, after, STREAM_LIFETIME, limit):
+            is_due = time.monotonic() - sent > wire.PING_INTERVAL / 2
+            if page.bodies or page.status != status or is_due:
+                status, sent = page.status, time.monotonic()
+                yield f"id: {page.cursor}\ndata: {page.document}\n\n"

@@ -1,0 +1,89 @@
+"""A session's ordered log."""
+
+import json
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, insert, select, update
+
+from git_teleport.errors import Failure
+from git_teleport.hub import accounts, catalog, replays
+from git_teleport.hub.accounts import Caller
+from git_teleport.hub.schema import events, sessions
+from git_teleport.hub.state import Hub
+from git_teleport.stores.hub import wire
+from git_teleport.stores.records import Json
+from git_teleport.units import MIB
+
+PAGE_LENGTH = 1000
+_PAGE_SIZE = MIB  # a page ends with the event that passes this
+
+
+class Page(NamedTuple):
+    """`wire.EventPage`, with its events left as the JSON that was stored."""
+
+    bodies: Sequence[str]
+    cursor: int
+    has_more: bool
+    status: str
+
+    @property
+    def document(self) -> str:
+        rest = {"cursor": self.cursor, "has_more": self.has_more, "status": self.status}
+        return f'{{"data":[{",".join(self.bodies)}],{json.dumps(rest)[1:]}'
+
+
+def encoded(batch: Sequence[Json]) -> list[str]:
+    if len(batch) > wire.MAX_EVENTS_AT_ONCE:
+        message = f"a request may carry at most {wire.MAX_EVENTS_AT_ONCE} events"
+        raise Failure("too_large", message, hint="append the rest afterwards")
+    return [json.dumps(event, separators=(",", ":")) for event in batch]
+
+
+def append(
+    hub: Hub, caller: Caller, prefix: str, batch: Sequence[Json], request: str | None
+) -> wire.Appended:
+    bodies = encoded(batch)
+    with hub.database.writing(caller.user_pk) as db:
+        row = catalog.find_own(db, caller, prefix)
+        if earlier := replays.recall(db, caller.user_pk, request):
+            return wire.Appended(int(earlier))
+        cursor = add(hub, db, row, bodies)
+        replays.remember(db, caller.user_pk, request, str(cursor))
+    hub.bell.ring(row.pk)
+    return wire.Appended(cursor)
+
+
+def add(hub: Hub, db: Connection, row: Row[Any], bodies: Sequence[str]) -> int:
+    """Call it in the owner's transaction, which is what keeps the numbers free of gaps."""
+    count, size, new = row.event_count, row.event_bytes, []
+    for body in bodies:
+        new.append({"session_pk": row.pk, "number": count + 1, "start": size, "body": body})
+        count, size = count + 1, size + len(body)
+    if new:
+        accounts.charge(hub, db, row.owner_pk, size - row.event_bytes)
+        db.execute(insert(events), new)
+        totals = {"event_count": count, "event_bytes": size, "changed_at": time.time()}
+        db.execute(update(sessions).where(sessions.c.pk == row.pk).values(totals))
+    return int(count)
+
+
+def page(hub: Hub, session_pk: int, after: int, limit: int = PAGE_LENGTH) -> Page:
+    """The status is read first, so a page that says "finished" misses no earlier event."""
+    state = select(sessions.c.status, sessions.c.event_count).where(sessions.c.pk == session_pk)
+    with hub.database.reading() as db:
+        if not (row := db.execute(state).first()):
+            raise catalog.deleted()
+        bodies: Sequence[str] = ()
+        if row.event_count > after:
+            own = events.c.session_pk == session_pk
+            first = select(events.c.start).where(own, events.c.number == after + 1)
+            query = select(events.c.body).where(
+                own,
+                events.c.number.between(after + 1, min(after + limit, row.event_count)),
+                events.c.start < first.correlate(None).scalar_subquery() + _PAGE_SIZE,
+            )
+            bodies = db.scalars(query.order_by(events.c.number)).all()
+    cursor = after + len(bodies)
+    return Page(bodies, cursor, cursor < row.event_count, row.status)

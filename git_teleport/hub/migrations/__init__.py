@@ -1,0 +1,1 @@
+"""Alembic's scripts. `database.Database` runs them when a hub is opened."""

@@ -1,0 +1,42 @@
+"""The hub's refusals, and the HTTP status of each."""
+
+from git_teleport.errors import Failure
+
+STATUSES = {
+    "bad_request": 400,
+    "bad_record": 400,
+    "bad_name": 400,
+    "ambiguous_id": 400,
+    "checksum_mismatch": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "request_timeout": 408,
+    "id_taken": 409,
+    "job_finished": 409,
+    "job_running": 409,
+    "bad_status": 409,
+    "lease_lost": 409,
+    "corrupt_file": 410,
+    "too_large": 413,
+    "quota_exceeded": 413,
+    "bad_range": 416,
+    "too_many_failed_logins": 429,
+    "internal": 500,
+    "database_unavailable": 503,
+    "blob_store_unavailable": 503,
+    "hub_disk_full": 507,
+}
+
+
+def bad_request(reason: object) -> Failure:
+    return Failure(
+        "bad_request", f"the request is malformed: {reason}", hint="see the hub's /openapi.json"
+    )
+
+
+def disk_full() -> Failure:
+    return Failure(
+        "hub_disk_full", "the hub's disk is full", hint="ask its operator to free some space"
+    )

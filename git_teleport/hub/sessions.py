@@ -1,0 +1,199 @@
+"""Creating, amending and deleting sessions."""
+
+import json
+import re
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, delete, insert, select
+
+from git_teleport import shapes
+from git_teleport.errors import Failure
+from git_teleport.hub import accounts, catalog, events, garbage, jobs, replays
+from git_teleport.hub import files as stored
+from git_teleport.hub.accounts import Caller
+from git_teleport.hub.rejections import bad_request
+from git_teleport.hub.schema import files, session_files, sessions
+from git_teleport.hub.state import Hub
+from git_teleport.stores import base, records
+from git_teleport.stores.hub import wire
+from git_teleport.stores.records import Json, Session
+from git_teleport.units import KIB
+
+MAX_RECORD_SIZE = records.MAX_RECORD_SIZE - 4 * KIB  # leaves the hub room to say how a job ended
+MAX_FILES = 5000
+
+
+class Variables(NamedTuple):
+    environment_variables: dict[str, str] | None = None
+
+
+class Enclosures(NamedTuple):
+    """What comes with a new session, but is no part of its record."""
+
+    events: tuple[Json, ...] = ()
+    session_context: Variables = Variables()
+    draft_id: str | None = None
+
+
+def create(hub: Hub, caller: Caller, body: Json, request: str | None) -> Row[Any]:
+    """Creating a session that exists changes nothing, and gives it as it is now."""
+    session, enclosed = _parse(body)
+    document, batch = _document(session), events.encoded(enclosed.events)
+    with hub.database.writing(caller.user_pk) as db:
+        if earlier := replays.recall(db, caller.user_pk, request):
+            session = session._replace(id=earlier)
+        same_id = (sessions.c.owner_pk == caller.user_pk) & (sessions.c.id == session.id)
+        if existing := db.execute(select(sessions).where(same_id)).first():
+            if body.get("created_at") not in (None, catalog.record_of(existing).created_at):
+                message = f"another session has the id '{session.id}'"
+                raise Failure("id_taken", message, hint="send it again, under a new id")
+            pk = existing.pk
+        else:
+            pk = _insert(hub, db, caller, session, document)
+            events.add(hub, db, catalog.by_pk(db, pk), batch)
+            variables = enclosed.session_context.environment_variables
+            jobs.enqueue(db, caller, pk, session, variables or {})
+            if not earlier and "id" not in body:
+                replays.remember(db, caller.user_pk, request, session.id)
+        if enclosed.draft_id:
+            stored.release(db, caller, _draft_id(enclosed.draft_id))
+        row = catalog.by_pk(db, pk)
+    if queue := jobs.queue_for(caller, session):
+        hub.bell.ring(queue)
+    return row
+
+
+def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[Any]:
+    with hub.database.writing(caller.user_pk) as db:
+        row = catalog.find_own(db, caller, prefix)
+        before = catalog.record_of(row)
+        after = records.amended(before, change.status, change.metadata, list(change.file_ids))
+        _check(after)
+        document = _document(after)
+        # However full the quota, a job can say how it ended.
+        if (growth := len(document) - row.record_size) > 64 * KIB:
+            accounts.require_room(hub, db, caller.user_pk, growth)
+        _link_files(db, caller, row.pk, change.file_ids)
+        erased = jobs.save(db, row, after)
+        if change.draft_id:
+            stored.release(db, caller, _draft_id(change.draft_id))
+        row = catalog.by_pk(db, row.pk)
+    jobs.announce(hub, row.pk, erased)
+    return row
+
+
+def remove(hub: Hub, caller: Caller, session_id: str) -> None:
+    """Delete a session of one's own, or decline one that was shared."""
+    if not records.SESSION_ID.fullmatch(session_id):
+        raise base.no_such_session(session_id[:40])
+    row = catalog.look_up(hub, caller, session_id)
+    with hub.database.writing(row.owner_pk) as db:
+        if row.owner_pk != caller.user_pk:
+            catalog.unshare(db, row, caller.user_pk)
+            return
+        row = catalog.find_own(db, caller, session_id)
+        was_queued = row.status == "queued"
+        if jobs.is_with_worker(db, row):
+            message = f"job {row.id} is still running"
+            raise Failure("job_running", message, hint=f"first 'git teleport cancel {row.id}'")
+        drop(db, row)
+    jobs.announce(hub, row.pk, was_queued)
+    garbage.delete_blobs(hub)
+
+
+def drop(db: Connection, row: Row[Any]) -> None:
+    links = delete(session_files).where(session_files.c.session_pk == row.pk)
+    file_pks = db.scalars(links.returning(session_files.c.file_pk)).all()
+    db.execute(delete(sessions).where(sessions.c.pk == row.pk))
+    accounts.count_usage(db, row.owner_pk, -row.record_size - row.event_bytes)
+    garbage.drop_unneeded(db, row.owner_pk, file_pks)
+
+
+def _parse(body: Json) -> tuple[Session, Enclosures]:
+    given = {key: value for key, value in body.items() if value is not None}
+    kind = given.get("kind", "job" if given.get("environment_id") else "send")
+    usual = {
+        "id": records.new_session_id(),
+        "title": "",
+        "created_at": records.timestamp(),
+        "kind": kind,
+        "status": "queued" if kind == "job" else "sent",
+    }
+    try:
+        session = shapes.from_json(Session, usual | given)
+        enclosed = shapes.from_json(Enclosures, given)
+    except ValueError as error:
+        raise bad_request(error) from None
+    _check(session)
+    return session, enclosed
+
+
+def _check(session: Session) -> None:
+    if not re.fullmatch(r"[a-z_]{1,32}", session.status):
+        raise bad_request("'status' is not a word in lower case")
+    if len(session.repository_keys) > wire.MAX_REPOSITORY_KEYS:
+        raise bad_request(f"it has more than {wire.MAX_REPOSITORY_KEYS} repository keys")
+    if len(_needed_files(session)) > MAX_FILES:
+        raise bad_request(f"it names more than {MAX_FILES} files")
+
+
+def _document(session: Session) -> str:
+    """Never store what could not be read back, even from the reply that nests it deepest."""
+    document = shapes.dumps(session)
+    if len(document) > MAX_RECORD_SIZE:
+        hint = "put large content in a file or in events"
+        raise Failure("too_large", "a session's record must be smaller than 1 MiB", hint=hint)
+    records.parse_session(document)
+    job = {"owner": "", "environment_variables": {}, "lease_seconds": 0}
+    try:
+        shapes.from_json(wire.ClaimReply, {"job": job | {"session": json.loads(document)}})
+    except ValueError as error:
+        raise bad_request(error) from None
+    return document.decode()
+
+
+def _insert(hub: Hub, db: Connection, caller: Caller, session: Session, document: str) -> int:
+    accounts.charge(hub, db, caller.user_pk, len(document))
+    row = {
+        "id": session.id,
+        "owner_pk": caller.user_pk,
+        "record": document,
+        "record_size": len(document),
+        "status": session.status,
+        "event_count": 0,
+        "event_bytes": 0,
+        "changed_at": time.time(),
+    }
+    pk: int = db.execute(insert(sessions).returning(sessions.c.pk), row).scalar_one()
+    _link_files(db, caller, pk, _needed_files(session))
+    catalog.enter(db, caller.user_pk, pk, session)
+    return pk
+
+
+def _needed_files(session: Session) -> set[str]:
+    context = session.session_context
+    return {*session.file_ids, *context.base_file_ids, context.seed_bundle_file_id or ""} - {""}
+
+
+def _link_files(db: Connection, caller: Caller, session_pk: int, file_ids: Iterable[str]) -> None:
+    if not (wanted := set(file_ids)):
+        return
+    query = select(files.c.id, files.c.pk).where(
+        files.c.id.in_(list(filter(records.FILE_ID.fullmatch, wanted))),
+        files.c.state == "whole",
+        stored.own(caller),
+    )
+    found = {file.id: file.pk for file in db.execute(query)}
+    if missing := wanted - set(found):
+        raise stored.no_such_file(min(missing))
+    linked = select(session_files.c.file_pk).where(session_files.c.session_pk == session_pk)
+    if new := set(found.values()) - set(db.scalars(linked)):
+        db.execute(insert(session_files), [{"session_pk": session_pk, "file_pk": pk} for pk in new])
+
+
+def _draft_id(text: str) -> str:
+    if not re.fullmatch(wire.DRAFT_ID, text):
+        raise bad_request("'draft_id' is malformed")
+    return text

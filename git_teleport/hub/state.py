@@ -1,0 +1,52 @@
+"""A hub's data, opened."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from git_teleport.errors import Failure
+from git_teleport.hub.bell import Bell
+from git_teleport.hub.blobs import Blobs, open_blobs
+from git_teleport.hub.database import Database, database_url
+from git_teleport.hub.settings import Limits, Place
+
+DAY = 24 * 3600
+
+
+class Hub(NamedTuple):
+    database: Database
+    blobs: Blobs
+    limits: Limits
+    bell: Bell
+
+
+@contextlib.contextmanager
+def open_database(place: Place, *, create: bool = True) -> Iterator[Database]:
+    if not create and not place.database_url and not (place.directory / "hub.sqlite").exists():
+        raise Failure(
+            "no_hub",
+            f"there is no hub in '{place.directory}'",
+            hint="give the --data or --database-url that 'git teleport serve' is given",
+        )
+    with contextlib.closing(Database(database_url(place.database_url, place.directory))) as opened:
+        yield opened
+
+
+@contextlib.contextmanager
+def open_hub(place: Place, limits: Limits | None = None, *, create: bool = True) -> Iterator[Hub]:
+    with open_database(place, create=create) as database:
+        try:
+            blobs = open_blobs(place.blob_url, place.directory)
+            blobs.check()
+        except Failure as failure:
+            if cause := failure.__cause__:  # the operator may see what a client may not
+                failure.message = f"the blob store cannot be opened: {cause}"
+                failure.hint = "check --blob-url, that the bucket exists, and the AWS_* variables"
+            raise
+        yield Hub(database, blobs, limits or Limits(), Bell())
+
+
+def digest(text: str) -> str:
+    """Secrets here are long and random, so a slow hash would add nothing."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
