@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from git_teleport import shapes
+from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.stores import base, records
-from git_teleport.stores.directory import ABANDONED_AFTER
 from git_teleport.stores.encryption import envelope, keeping
 from git_teleport.stores.encryption.store import EncryptedStore
 from git_teleport.stores.records import Collected, Json, Session, StoredFile
@@ -150,7 +149,7 @@ class RefStore(base.Store):
         refs = self._remote.names(f"{self._layout.prefix}*")
         holders = {*layout.keys_by_session(refs), layout.UPLOAD}
         holds = set(self._layout.holds(refs))
-        cutoff = time.time() - ABANDONED_AFTER
+        cutoff = time.time() - disk.ABANDONED_AFTER
         abandoned = {hold for hold in holds if hold.holder not in holders and hold.made < cutoff}
         self._delete(hold.ref for hold in abandoned)
         freed = {hold.file for hold in abandoned} - {hold.file for hold in holds - abandoned}
