@@ -66,6 +66,8 @@ class ModelServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # or Codex takes the refusal of a WebSocket for a fault
+
     def log_message(self, *_):
         pass
 
