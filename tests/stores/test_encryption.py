@@ -22,6 +22,7 @@ from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.encryption.store import EncryptedStore
 from git_teleport.stores.records import timestamp
 from tests.stores.contract import StoreContract, content_of, event, file_with, publish
+from tests.support.hub import hub  # noqa: F401
 from tests.support.keys import key  # noqa: F401
 from tests.support.repos import Repo
 
@@ -59,6 +60,13 @@ def under_the_same_tag(file_id, other):
 
 class TestOverADirectory(StoreContract):
     pass
+
+
+class TestOverAHub(StoreContract):
+    @pytest.fixture
+    def open_store(self, hub, key):  # noqa: F811
+        user = hub.user()
+        return lambda: EncryptedStore(user.store(), key)
 
 
 def test_the_store_learns_nothing(store, plain, tmp_path):

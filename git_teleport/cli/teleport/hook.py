@@ -1,0 +1,151 @@
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from git_teleport.cli import options, ui
+from git_teleport.errors import Failure, Refusal
+from git_teleport.integration import agent_hook, git_hook, pre_push
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.repo.git import Git
+from git_teleport.text import printable
+
+_INSIDE = "GIT_TELEPORT_IN_HOOK"
+_which = click.argument(
+    "names",
+    metavar="[pre-push|claude|codex]...",
+    nargs=-1,
+    type=click.Choice([git_hook.NAME, "claude", "codex"]),
+)
+
+
+@click.group("hook")
+def command() -> None:
+    """Install or remove hooks.
+
+    The default, pre-push, keeps refs/seed/* from being pushed, and obeys teleport.prePush.*.
+    Those for claude and codex tell the agent about jobs that have ended.
+    """
+
+
+@command.command()
+@_which
+@options.reporting
+def install(names: tuple[str, ...]) -> None:
+    """Install hooks, keeping those that are there."""
+    paths = _paths(names)
+    for name, path in paths.items():
+        (git_hook if name == git_hook.NAME else agent_hook).install(path)
+        ui.receipt(f"Installed the {name} hook in {path}")
+        if name == git_hook.NAME and os.path.lexists(chained := git_hook.chained_path(path)):
+            ui.receipt(f"  it first runs the hook that was there, now {chained}")
+    ui.emit({"installed": {name: str(path) for name, path in paths.items()}})
+
+
+@command.command()
+@_which
+@options.reporting
+def uninstall(names: tuple[str, ...]) -> None:
+    """Remove our hooks, and put back what was there."""
+    removed = {}
+    for name, path in _paths(names).items():
+        if (git_hook if name == git_hook.NAME else agent_hook).uninstall(path):
+            removed[name] = str(path)
+            ui.receipt(f"Removed the {name} hook from {path}")
+        else:
+            ui.receipt(f"The {name} hook is not installed in {path}")
+    ui.emit({"removed": removed})
+
+
+@command.command("pre-push", hidden=True)
+@click.argument("remote")
+@click.argument("url", required=False)
+def on_push(remote: str, url: str | None) -> None:
+    """What hooks/pre-push runs."""
+    updates = pre_push.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
+    if config := _check(remote, updates):
+        _send(config, updates)
+
+
+@command.command("pre-commit-framework", hidden=True)
+def on_push_by_framework() -> None:
+    """What .pre-commit-hooks.yaml runs. It never sends: the framework hides unstaged edits."""
+    _check(os.environ.get("PRE_COMMIT_REMOTE_NAME", ""), pre_push.framework_updates(os.environ))
+
+
+@command.command(hidden=True)
+@click.argument("line")
+def complete(line: str) -> None:
+    """What the completion scripts run. It prints a word, a tab and a description to a line."""
+    from git_teleport.cli.completing import completions
+
+    found = list(completions(line))
+    ui.output.json = False  # parsing the line may have set it
+    for word, description in found:
+        ui.say(printable(word), "\t", printable(description))
+
+
+def _paths(names: Sequence[str]) -> dict[str, Path]:
+    return {
+        name: git_hook.hook_path() if name == git_hook.NAME else agent_hook.settings_path(name)
+        for name in names or [git_hook.NAME]
+    }
+
+
+def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
+    """Raises if the push must stop. None if it is one that this hook itself has caused."""
+    pre_push.refuse_seed_refs(updates)
+    if os.environ.get(_INSIDE):
+        return None
+    os.environ[_INSIDE] = "1"
+    config = Config.read()
+    if script := config.get("teleport.prePush.command"):
+        environment = config.get("teleport.prePush.env") or "local"
+        commits = pre_push.commits_to_check(Git(None, os.environ), remote, updates)
+        for commit, ref in commits.items():
+            ui.status(f"Checking {ref} at {commit[:12]} in {environment}: {script}")
+            if status := _run(script, commit, environment):
+                raise Refusal(
+                    "check_failed",
+                    f"teleport.prePush.command failed on {ref} with status {status}",
+                    hint="correct that and commit, or push with --no-verify",
+                )
+    return config
+
+
+def _run(script: str, commit: str, environment: str) -> int:
+    run = ["run", f"--revision={commit}", f"--env={environment}", "--", "sh", "-c", script]
+    return subprocess.call(["git-teleport", *run], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+
+
+def _send(config: Config, updates: list[pre_push.Update]) -> None:
+    try:
+        if config.boolean("teleport.prePush.send"):
+            _send_unfinished(Checkout.current(), {update.local_oid for update in updates})
+    except Exception as error:  # whatever it is, the push goes on
+        failure = error if isinstance(error, Failure) else Failure("internal", str(error))
+        failure.message = f"unfinished work was not sent: {failure.message}"
+        ui.report(failure, "warning")
+
+
+def _send_unfinished(checkout: Checkout, pushed: set[str]) -> None:
+    from git_teleport.cli import capturing
+    from git_teleport.session import watch
+    from git_teleport.stores.choose import open_store
+
+    store = open_store(None, checkout.config)
+    captured = capturing.take_snapshot(checkout, None, (), (), outputs=[Path(store.location)])
+    if watch.is_worth_sending(captured, pushed) and (
+        sent := watch.send_if_changed(captured, store)
+    ):
+        ui.status("Sent ", ui.Styled(sent.session.id, "yellow"), f' "{sent.session.title}"')
+        for line in capturing.left_behind_lines(captured):
+            ui.status(f"  {line}")
+        try:
+            watch.prune(checkout, store, watch.configured_keep(checkout.config))
+        except Failure as error:
+            ui.report(error, "warning")

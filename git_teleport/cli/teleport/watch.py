@@ -1,0 +1,107 @@
+import contextlib
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from git_teleport import disk
+from git_teleport.cli import capturing, options, ui
+from git_teleport.errors import Failure, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.capture import Capture
+from git_teleport.session import watch
+from git_teleport.session.send import Sent
+from git_teleport.stores.choose import open_store
+from git_teleport.units import format_size
+
+_IDLE_SHARE = 10  # a work tree that is slow to poll is polled less often
+
+
+@click.command("watch")
+@click.option(
+    "--settle", type=options.DURATION, help="How long the work must rest first (default 10s)."
+)
+@click.option(
+    "--keep", type=click.IntRange(min=1), metavar="N", help="Sessions to keep (default 5)."
+)
+@click.option("--once", is_flag=True, help="Send if anything has changed, and stop.")
+@options.selecting
+@options.store
+@options.reporting
+def command(
+    settle: float | None,
+    keep: int | None,
+    once: bool,
+    untracked: bool | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    store_location: str | None,
+) -> None:
+    """Send whenever the work has changed and settled, until interrupted.
+
+    Only the last few sessions that were sent this way are kept.
+    """
+    checkout = Checkout.current()
+    store = open_store(store_location, checkout.config)
+    keep = keep or watch.configured_keep(checkout.config)
+    if settle is None:
+        settle = checkout.config.duration("teleport.watch.settle", watch.DEFAULT_SETTLE)
+
+    def snapshot(now: Checkout) -> Capture:
+        outputs = [Path(store.location)]
+        return capturing.take_snapshot(now, untracked, include, exclude, outputs=outputs)
+
+    watcher = watch.Watcher(checkout, store, snapshot, watch.Schedule(settle))
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(disk.locked(checkout.state / "watch.lock", wait=False))
+        except BlockingIOError:
+            raise Refusal(
+                "already_watched", "this work tree is being watched already", hint="stop that first"
+            ) from None
+        if not once:
+            ui.status(f"Watching {checkout.top}, and sending to {store.location}")
+            _keep_watching(watcher, keep, interval=min(max(settle / 4, 0.1), 5))
+        elif not _poll(watcher, keep, set()):
+            ui.receipt("Nothing has changed")
+            ui.emit({"id": None})
+
+
+def _keep_watching(watcher: watch.Watcher, keep: int, interval: float) -> None:
+    named: set[str] = set()
+    complaint = None
+    while True:
+        started = time.monotonic()
+        try:
+            if _poll(watcher, keep, named):
+                complaint = None
+        except BrokenPipeError:
+            raise
+        except (Failure, OSError) as error:  # the network may come back, or the secret be removed
+            if not watcher.checkout.git_dir.exists():
+                raise
+            failure = error if isinstance(error, Failure) else Failure("os_error", str(error))
+            if complaint != (complaint := (failure.message, failure.details)):
+                ui.report(failure, "error")
+        time.sleep(max(interval, min(_IDLE_SHARE * (time.monotonic() - started), 4 * interval)))
+
+
+def _poll(watcher: watch.Watcher, keep: int, named: set[str]) -> bool:
+    if result := watcher.poll(time.monotonic):
+        _announce(*result, named)
+        watch.prune(watcher.checkout, watcher.store, keep)
+    return bool(result)
+
+
+def _announce(sent: Sent, captured: Capture, named: set[str]) -> None:
+    """What stays behind is named once, not on every send."""
+    session, size = sent.session, format_size(sent.uploaded_bytes)
+    moment = ui.Styled(time.strftime("%H:%M:%S "), "dim")
+    ui.receipt(moment, "Sent ", ui.Styled(session.id, "yellow"), f' "{session.title}" ({size})')
+    for line in capturing.left_behind_lines(captured):
+        if line not in named:
+            named.add(line)
+            ui.receipt(f"  {line}")
+    ui.emit({"id": session.id, "title": session.title, "left_behind": captured.all_left_behind()})
+    sys.stdout.flush()

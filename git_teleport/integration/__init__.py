@@ -1,0 +1,1 @@
+"""Fitting in with git, shells and coding agents: hooks, manuals, completion, aliases."""

@@ -1,0 +1,128 @@
+"""The checks of `doctor`. Each says what it found and, if that is not well, the fix."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from git_teleport import keychain
+from git_teleport.errors import Failure, NotFound
+from git_teleport.integration import comforts, git_hook
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.repo.git import Git
+from git_teleport.stores import choose
+from git_teleport.stores.encryption import keeping, scratch
+from git_teleport.stores.encryption.store import EncryptedStore
+
+OLDEST_GIT = (2, 39)
+
+
+class Finding(NamedTuple):
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str | None = None
+
+
+def diagnose(
+    checkout: Checkout | None, config: Config, store_option: str | None
+) -> Iterator[tuple[str, Finding]]:
+    location = choose.chosen_location(store_option, config)
+    checks: dict[str, Callable[[], Finding]] = {
+        "git": _git,
+        "keyring": _keyring,
+        "key": lambda: _key(location, config),
+        "store": lambda: _store(location, config),
+        "manuals": _manuals,
+    }
+    if checkout:
+        checks["hook"] = lambda: _hook(config)
+    for name, check in checks.items():
+        try:
+            yield name, check()
+        except Failure as error:
+            yield name, _failed(error)
+        except OSError as error:
+            yield name, Finding("failed", str(error), "check that path, and its permissions")
+
+
+def _failed(error: Failure) -> Finding:
+    detail = error.message + (f": {' '.join(error.details[:3])}" if error.details else "")
+    return Finding("failed", detail, error.hint)
+
+
+def _git() -> Finding:
+    version = Git(settings={}).text("version").removeprefix("git version ")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        return Finding("failed", f"{version} is too old", "install git 2.39 or later")
+    if not shutil.which("git-teleport"):
+        return Finding("failed", "it cannot find git-teleport", "add this program's folder to PATH")
+    return Finding("ok", version)
+
+
+def _keyring() -> Finding:
+    try:
+        keychain.get("doctor")
+    except keychain.NoKeyring as error:
+        return Finding(
+            "warning",
+            error.message,
+            "unlock it; or use teleport.keyFile for a key, and GIT_TELEPORT_TOKEN for a hub",
+        )
+    return Finding("ok", "it answers")
+
+
+def _key(location: str, config: Config) -> Finding:
+    if not (location.startswith("remote:") or config.boolean("teleport.encrypt")):
+        return Finding("ok", "this store needs none")
+    file = keeping.key_file(config)
+    detail = f"{keeping.load_key(file).fingerprint} in {keeping.describe(file)}"
+    if file and file.stat().st_mode & 0o077:
+        return Finding("warning", f"{detail}, which is open to others", "chmod 600 that file")
+    return Finding("ok", detail)
+
+
+def _store(location: str, config: Config) -> Finding:
+    """Only a round trip shows that a remote both accepts our refs and gives them back."""
+    store = choose.open_store(location, config)
+    with scratch.folder() as folder:
+        (folder / "probe").write_bytes(probe := os.urandom(32))
+        stored = store.upload(folder / "probe")
+    returned = None
+    with contextlib.suppress(NotFound):
+        returned = b"".join(store.read_file(stored.id))
+        store.delete_file(stored.id)
+    if returned != probe:
+        detail = f"{store.location} accepts a file, but does not give it back"
+        return Finding("failed", detail, "look for hideRefs on the server, or use another store")
+    if store.location == choose.default_location():
+        detail = f"{store.location} is on this machine only"
+        return Finding("warning", detail, "choose a shared one with 'git teleport setup'")
+    if isinstance(store, EncryptedStore):
+        keys = store.keys_in_use()
+        if keys and store.key.fingerprint not in keys:
+            return Finding(
+                "warning",
+                f"{store.location} has sessions only for other keys: {', '.join(sorted(keys))}",
+                "if one is yours, bring it here with 'git teleport key export' and 'key import'",
+            )
+    return Finding("ok", f"{store.location} stores a file and gives it back")
+
+
+def _manuals() -> Finding:
+    if path := comforts.found_manual():
+        return Finding("ok", str(path.parent))
+    fix = f"run 'git teleport setup', and have {comforts.manual_folder()} in MANPATH"
+    return Finding("warning", "man does not find them, so 'git teleport --help' fails", fix)
+
+
+def _hook(config: Config) -> Finding:
+    path = git_hook.hook_path()
+    if git_hook.is_installed(path) and os.access(path, os.X_OK):
+        return Finding("ok", str(path))
+    if config.get("teleport.prePush.command") or config.boolean("teleport.prePush.send"):
+        detail = "teleport.prePush is set, but our pre-push hook is not installed"
+        return Finding("warning", detail, "run 'git teleport hook install'")
+    return Finding("ok", "not installed, and nothing needs it")

@@ -1,0 +1,1 @@
+"""Completion scripts. Each hands its command line to `git teleport hook complete`."""

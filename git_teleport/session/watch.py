@@ -1,0 +1,137 @@
+"""Sending without being asked: when the work has changed and settled, or on a push."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from git_teleport.errors import NotFound
+from git_teleport.repo import identity
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.repo.status import read_status
+from git_teleport.seed.capture import Capture
+from git_teleport.seed.hashing import lstat
+from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.session.send import Sending, Sent, send
+from git_teleport.session.work import work_of
+from git_teleport.stores.base import Store
+
+DEFAULT_KEEP = 5
+DEFAULT_SETTLE = 10.0
+_PATIENCE = 12  # settling times to wait for work that never stops changing
+_RECHECK = 300.0  # seconds between full looks, for what `activity` cannot see
+_FIRST_RETRY = 15.0
+
+
+def configured_keep(config: Config) -> int:
+    return config.size("teleport.watch.keep", DEFAULT_KEEP)  # git's integers take units too
+
+
+def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
+    """Not if a push leaves nothing unfinished, unless an older session would then be resumed."""
+    tracking = (ref for name, ref in captured.refs.items() if name.startswith("refs/remotes/"))
+    published = {*pushed, *(ref.commit for ref in tracking)}
+    return bool(
+        any(captured.counts())
+        or captured.snapshot.operation
+        or captured.snapshot.head not in published
+        or Marks(captured.checkout).current()
+    )
+
+
+def send_if_changed(captured: Capture, store: Store) -> Sent | None:
+    return None if _is_stored(captured, store) else send(captured, store, Sending(automatic=True))
+
+
+def prune(checkout: Checkout, store: Store, keep: int) -> None:
+    """Delete all but the newest of the sessions that this work tree sent unasked."""
+    here = identity.checkout_id(checkout)
+    own = [
+        session.id
+        for session in store.sessions([f"checkout:{here}"])
+        if session.kind == "send"
+        and (work := work_of(session)).automatic
+        and work.checkout_id == here
+    ]
+    current = Marks(checkout).current()  # the newest, even if the clock has been set back
+    for session_id in own[max(keep, 1) :]:
+        if session_id != current:
+            with contextlib.suppress(NotFound):
+                store.delete_session(session_id)
+
+
+def activity(checkout: Checkout) -> object:
+    """A value that changes when the work does. Unlike a capture, it writes no objects."""
+    status = read_status(checkout)
+    mark = Marks(checkout).latest()
+    paths = sorted({*status.changes, *(mark.carried if mark else ())})  # some may be ignored
+    files = [(info := lstat(checkout, p)) and (info.st_ctime_ns, info.st_size) for p in paths]
+    inner = (Checkout.rooted_at(checkout.top / os.fsdecode(path)) for path in status.gitlinks)
+    submodules = [activity(submodule) for submodule in inner if submodule]
+    return status.head, status.branch, status.changes, files, submodules
+
+
+class Schedule:
+    """Decides when to look properly. Times are seconds on any one clock."""
+
+    def __init__(self, settle: float) -> None:
+        self._settle = settle
+        self._seen: object = None
+        self._due = self._deadline = 0.0  # at once
+        self._retry = _FIRST_RETRY
+
+    def is_due(self, seen: object, now: float) -> bool:
+        if self._seen is not None and seen != self._seen:
+            self._deadline = min(self._deadline, now + _PATIENCE * self._settle)
+            self._due = now + self._settle
+        self._seen = seen
+        return now >= min(self._due, self._deadline)
+
+    def succeeded(self, now: float) -> None:
+        self._due, self._deadline, self._retry = now + _RECHECK, float("inf"), _FIRST_RETRY
+
+    def failed(self, now: float) -> None:
+        self._due, self._deadline = now + self._retry, float("inf")
+        self._retry = min(2 * self._retry, _RECHECK)
+
+
+class Watcher(NamedTuple):
+    checkout: Checkout
+    store: Store
+    snapshot: Callable[[Checkout], Capture]
+    schedule: Schedule
+
+    def poll(self, clock: Callable[[], float]) -> tuple[Sent, Capture] | None:
+        """Send if it is time to. After a failure, the next attempt waits longer."""
+        if not self.schedule.is_due(activity(self.checkout), clock()):
+            return None
+        try:
+            # Afresh, so that a path which has just been excluded in config stays behind.
+            captured = self.snapshot(Checkout(self.checkout.online))
+            sent = send_if_changed(captured, self.store)
+        except Exception:
+            self.schedule.failed(clock())
+            raise
+        self.schedule.succeeded(clock())
+        return (sent, captured) if sent else None
+
+
+def _is_stored(captured: Capture, store: Store) -> bool:
+    current = Marks(captured.checkout).current()
+    if not (current and _is_as_marked(captured)):
+        return False
+    try:
+        store.session(current)
+    except NotFound:  # it was deleted, or went to another store
+        return False
+    return True
+
+
+def _is_as_marked(captured: Capture) -> bool:
+    mark = Marks(captured.checkout).latest()
+    return (
+        mark is not None
+        and mark.fingerprint == fingerprint(captured.snapshot)
+        and all(_is_as_marked(submodule.capture) for submodule in captured.submodules)
+    )
