@@ -1,5 +1,6 @@
 """Reading and writing objects and refs, whichever engine can open the repository."""
 
+import contextlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
@@ -92,10 +93,12 @@ def open_objects(checkout: Checkout) -> ObjectStore:
         and (checkout.config.get("extensions.refStorage") or "files") == "files"
         and not (checkout.common_dir / "info/grafts").exists()
     ):
-        from git_teleport.repo.libgit2 import open_with_libgit2
+        # A runner that was copied to an ssh host has only the standard library.
+        with contextlib.suppress(ModuleNotFoundError):
+            from git_teleport.repo.libgit2 import open_with_libgit2
 
-        if objects := open_with_libgit2(checkout):
-            return objects
+            if objects := open_with_libgit2(checkout):
+                return objects
     from git_teleport.repo.plumbing import PlumbingObjects
 
     return PlumbingObjects(checkout)

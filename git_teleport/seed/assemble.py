@@ -30,6 +30,8 @@ class Thinness(NamedTuple):
 
     since: tuple[str, ...] = ()  # commits
     remote: bool = False  # the remote's default branch
+    # Whole trees, such as those of commits that were rebased since. No header can name these.
+    trees: tuple[str, ...] = ()
 
 
 class Seed(NamedTuple):
@@ -79,7 +81,7 @@ class Assembly:
         self._leans_on_remote = thinness.remote and bool(self._default_tip)
         self._squashed = self._commits_to_squash() if scope == "squashed" else {}
         self._reach = self._choose_reach(thinness)
-        self._history = History(self._objects, self._reach, scope, limit, stack)
+        self._history = History(self._objects, self._reach, scope, limit, stack, thinness.trees)
         self._refs = self._choose_refs()
         self._history.add_tags(self._refs.values())
 
@@ -112,7 +114,9 @@ class Assembly:
             bases = [*bases[:1], snapshot.files_tree]
         for oid in (*written, meta):
             walk.add(oid)
-        work = Encoding(self._checkout, walk.take(), filter(None, [snapshot.head]))
+        work = Encoding(
+            self._checkout, walk.take(), filter(None, [snapshot.head, *self._history.had_trees])
+        )
         self._stack.enter_context(work)
         history = self._history.segments()
         history_size = sum(segment.size for segment in history)

@@ -94,10 +94,10 @@ def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Seque
     """`borrowed` are the commits that a paused operation takes its content from."""
     selection = asked.over_config(checkout)
     # Flags beat configuration; otherwise, leaving a file behind is the safer reading.
-    excluded = _matching(checkout, status, selection.exclude, ignored=False)
+    excluded = _matching(checkout, status, selection.exclude, ignored=bool(selection.include))
     if asked.include and selection.exclude != asked.exclude:
         excluded -= _matching(checkout, status, asked.include, ignored=True)
-        excluded |= _matching(checkout, status, asked.exclude, ignored=False)
+        excluded |= _matching(checkout, status, asked.exclude, ignored=True)
     included = _matching(checkout, status, selection.include, ignored=True) - excluded
 
     left = uncarriable(checkout, status)

@@ -12,6 +12,7 @@ from git_teleport.repo.trees import start_diff
 from git_teleport.seed.arrival import limits
 from git_teleport.seed.arrival.quarantine import stream_blob
 from git_teleport.seed.arrival.repository import new_checkout
+from git_teleport.seed.arrival.tree_checks import safe_differences
 from git_teleport.seed.arrival.unpack import Base, Unpacked, unpack
 from git_teleport.seed.bundle import Bundle, check_header
 from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
@@ -50,7 +51,7 @@ def verify(bundle: Bundle, checkout: Checkout | None, depth: int = 0) -> Manifes
         view, manifest = unpacked.view, unpacked.manifest
         snapshot = manifest.snapshot
         for tree in {snapshot.head_tree, snapshot.index_tree, snapshot.files_tree}:
-            limits.safe_differences(start_diff(view.git, view.empty_tree, tree))
+            safe_differences(start_diff(view.git, view.empty_tree, tree))
         for submodule in manifest.submodules:
             if depth == MAX_SUBMODULE_DEPTH:
                 raise BadSeed("the seed's submodules are nested too deeply")

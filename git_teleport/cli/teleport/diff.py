@@ -28,8 +28,7 @@ def command(
     store_location: str | None,
 ) -> None:
     """Show a session's unpushed commits, edits and untracked files as one patch."""
-    from git_teleport.repo.trees import start_diff
-    from git_teleport.seed.arrival.limits import safe_differences
+    from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
     from git_teleport.seed.selection import Selection
     from git_teleport.seed.verify import looking_into
     from git_teleport.session.resume import seeds_of
@@ -47,7 +46,7 @@ def command(
             (fork_point and view.resolve(fork_point, "tree")) or snapshot.head_tree,
             snapshot.files_tree,
         )
-        safe_differences(start_diff(view.online, *trees))
+        refuse_tree_bombs(view, trees[:1])
         form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
         git = view.online.with_settings({"core.quotePath": "false"})
         with (

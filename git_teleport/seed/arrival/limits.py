@@ -6,18 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo.config import Config
-from git_teleport.repo.git import Process
-from git_teleport.repo.trees import Difference, differences, is_directory
-from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.pack.copying import OFFSET_DELTA, REF_DELTA
 from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
-from git_teleport.text import printable
 from git_teleport.units import GIB, KIB, MIB, format_size
 
 DEFAULT_UNPACKED_SIZE = 4 * GIB
 EXPANSION = 256  # allowed on top, for each byte of the seed
 MAX_METADATA_OBJECT = 256 * MIB  # commits, trees and tags, which git holds in memory whole
-_FREE_PATHS, _PATHS_PER_OBJECT = 250_000, 50
 _LONGEST_ENTRY_HEADER = 64
 _STEP = 64 * KIB
 
@@ -134,21 +129,3 @@ def _delta_result_size(start: bytes) -> int:
         if not byte & 0x80:
             break
     return size
-
-
-def safe_differences(diff: Process) -> list[Difference]:
-    """The files in a tree diff, unless a path is dangerous or a few trees unfold into millions."""
-    files, objects, added = [], set(), set()
-    with diff:
-        for count, difference in enumerate(differences(diff)):
-            path, old, new = difference
-            objects.add(new or old)
-            if count > _FREE_PATHS + _PATHS_PER_OBJECT * len(objects):
-                raise BadSeed("the seed's trees repeat each other to make a huge number of files")
-            if new and (path in added or not is_safe_path(path)):
-                raise BadSeed(f"the seed has the unsafe path '{printable(path[:200])}'")
-            if new:
-                added.add(path)
-            if not is_directory(difference):
-                files.append(difference)
-    return files

@@ -18,6 +18,7 @@ from git_teleport.seed.arrival import limits
 from git_teleport.seed.arrival.journal import Destination, Journal, Record, TouchedSubmodule
 from git_teleport.seed.arrival.local import Local
 from git_teleport.seed.arrival.obstacles import find_obstacles
+from git_teleport.seed.arrival.tree_checks import safe_differences
 from git_teleport.seed.arrival.worktree import write_work_tree
 from git_teleport.seed.marks import Marks, branch_tips, fingerprint
 from git_teleport.text import printable
@@ -147,8 +148,7 @@ class Move:
             checkout.git.run("symbolic-ref", *reason, "HEAD", target.branch)
         elif target.head and not target.branch:
             checkout.git.run("update-ref", *reason, "--no-deref", "HEAD", target.head)
-        if target.operation or self.local.operation:
-            operation.write_files(checkout, target.operation)
+        operation.write_files(checkout, target.operation)
         for key, value in self._config.items():
             change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
             checkout.git.run("config", "--local", *change, ok=(0, 5))
@@ -159,7 +159,7 @@ class Move:
             diffs = [
                 old != new and stack.enter_context(start_diff(git, old, new)) for old, new in pairs
             ]
-            return [limits.safe_differences(diff) if diff else [] for diff in diffs]
+            return [safe_differences(diff) if diff else [] for diff in diffs]
 
     def _clear_the_way(self, force: bool) -> None:
         def obstacles() -> set[bytes]:

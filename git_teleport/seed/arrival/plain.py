@@ -11,8 +11,8 @@ from git_teleport.repo.objects import parse_commit
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import start_diff
 from git_teleport.seed import manifest
-from git_teleport.seed.arrival.limits import safe_differences
 from git_teleport.seed.arrival.quarantine import read_objects
+from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs, safe_differences
 from git_teleport.seed.assemble import META_SUBJECT
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.hashing import index_info
@@ -50,6 +50,7 @@ def infer_manifest(view: Checkout, header: Header) -> Manifest:
         parse_commit(content).tree for content in read_objects(view.git, commits)
     )
     if untracked:
+        refuse_tree_bombs(view, [files_tree, *untracked])
         files_tree = _overlaid(view, files_tree, untracked[0])
     scope: Scope = "squashed" if seed_refs.ROOT in refs else "all" if len(branches) > 1 else "head"
     return Manifest(

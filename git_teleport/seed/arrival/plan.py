@@ -238,10 +238,8 @@ class Plan:
     def _relocate(self, checkout: Checkout) -> None:
         """Go on in the submodule's real work tree, now that the superproject has made room."""
         self.checkout = self.move.checkout = checkout
-        self._submodules = [
-            (each, Module(checkout, each.path, each.name), plan)
-            for each, _, plan in self._submodules
-        ]
+        for submodule, module, _ in self._submodules:
+            module.top = checkout.top / os.fsdecode(submodule.path)
 
     def _stash(self) -> None:
         state = self.move.present.state

@@ -10,6 +10,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
 from git_teleport.seed.arrival.kinship import Kinship
 from git_teleport.seed.arrival.quarantine import Quarantine, blame_seed, read_objects
+from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
 from git_teleport.seed.bundle import Bundle, Header, check_header
 from git_teleport.seed.disarm import disarm
 from git_teleport.seed.manifest import Manifest, parse_manifest
@@ -47,18 +48,13 @@ def unpack(
         if missing and bases:
             have = checkout.lookup(base.tip for base in bases)
             for base in [base for base in bases if base.tip not in have] or bases:
-                base_refs |= (older := Bundle(base.chunks())).header.refs
+                older = Bundle(base.chunks())
+                theirs = Kinship(checkout, older.header, vouched=vouched)
+                _supply(theirs, theirs.missing(quarantine.view), older.leading_manifest())
                 _take_in(quarantine, older)
+                base_refs |= older.header.refs
             missing = kinship.missing(quarantine.view)
-        if missing and leading and leading.fetchable:
-            kinship.fetch(leading, missing)
-        elif missing:
-            raise Failure(
-                "missing_base",
-                "the seed builds on commits that are not here",
-                hint="restore it in a clone that has them, fetching first if need be",
-                details=missing,
-            )
+        _supply(kinship, missing, leading)
         manifest = _take_in(quarantine, bundle)
         if leading and leading != manifest:
             raise BadSeed("the seed has two manifests")
@@ -69,6 +65,18 @@ def unpack(
             snapshot = manifest.snapshot._replace(operation=operation)
             manifest = manifest._replace(snapshot=snapshot, notes=(*manifest.notes, *notes))
         yield Unpacked(quarantine, bundle.header, manifest, base_refs)
+
+
+def _supply(kinship: Kinship, missing: list[str], manifest: Manifest | None) -> None:
+    if missing and manifest and manifest.fetchable:
+        kinship.fetch(manifest, missing)
+    elif missing:
+        raise Failure(
+            "missing_base",
+            "the seed builds on commits that are not here",
+            hint="restore it in a clone that has them, fetching first if need be",
+            details=missing,
+        )
 
 
 def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
@@ -97,13 +105,15 @@ def _check_objects(view: Checkout, header: Header, manifest: Manifest) -> None:
     expected |= {f"{oid}^{{tree}}": oid for oid in (snapshot.index_tree, snapshot.files_tree)}
     expected |= {f"{oid}^{{blob}}": oid for oid in blobs}
     expected[f"{snapshot.head or view.empty_tree}^{{tree}}"] = snapshot.head_tree
-    gaps = ["--missing=allow-promisor"] if view.is_partial else []
+    # Without its trees, a partial clone cannot tell which objects its remote has promised.
+    gaps = ["--missing=allow-any"] if view.is_partial else []
     with view.git.start(
         "rev-list",
         *("--objects", "--quiet", *gaps, "--stdin", "--not", "--all"),
         stdin=lines({*header.refs.values(), *expected.values()}),
     ) as connectivity:
         found = view.lookup(expected)
+        refuse_tree_bombs(view, (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree))
         try:
             connectivity.output()
         except GitFailed as error:

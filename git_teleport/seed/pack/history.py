@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
-from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.objects import MissingObject, ObjectStore
 from git_teleport.seed.pack.copying import copied, plan_copy
 from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
 from git_teleport.seed.pack.listing import TooLarge, list_objects
@@ -36,6 +36,7 @@ class History:
         scope: str,
         limit: int | None,
         stack: contextlib.ExitStack,
+        had_trees: Iterable[str] = (),
     ) -> None:
         self._objects, self._checkout = objects, objects.checkout
         self._reach, self._scope, self._limit, self._stack = reach, scope, limit, stack
@@ -52,8 +53,9 @@ class History:
             self._layer = self._settled_layer()
             recent = self._recent(self._layer.summary.reach, reach.tips)
         self.walk = Walk(objects, self._layer.has, thin=bool(reach.hidden))
+        self.had_trees = [tree for tree in had_trees if self._assume(tree)]
         self.walk.add_commits(recent, reach.shallow)
-        self._bases = self._boundary(recent, ())
+        self._bases = [*self._boundary(recent, ()), *self.had_trees]
         self._encoding: Encoding | None = None
 
     def add_tags(self, tags: Iterable[str]) -> None:
@@ -66,6 +68,16 @@ class History:
     def segments(self) -> list[Segment]:
         assert self._encoding
         return [*self._segments, self._encoding.result()]
+
+    def _assume(self, tree: str) -> bool:
+        """Walk a tree that the reader has, only to leave its objects out."""
+        if not self.prerequisites:
+            return False
+        try:
+            self.walk.add_tree(tree, [self._objects.commit(self.prerequisites[0]).tree])
+        except MissingObject:  # pruned here
+            return False
+        return all(map(self._objects.describe, self.walk.take()))
 
     def _recent(self, settled: Reach, tips: frozenset[str]) -> list[str]:
         return self._objects.commits(tips, settled.tips | settled.hidden)
