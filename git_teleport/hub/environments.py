@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from git_teleport.errors import NotFound
-from git_teleport.hub import accounts
+from git_teleport.hub import accounts, replays
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.schema import environments
@@ -48,9 +48,11 @@ def visible(hub: Hub, caller: Caller) -> wire.EnvironmentPage:
     return wire.EnvironmentPage(tuple(sorted(found)))
 
 
-def remove(hub: Hub, caller: Caller, name: str) -> None:
+def remove(hub: Hub, caller: Caller, name: str, request: str | None) -> None:
     own = environments.c.queue == queue_of(caller, name)
     with hub.database.writing(caller.user_pk) as db:
+        if replays.is_repeat(db, caller.user_pk, request):
+            return
         if not db.execute(delete(environments).where(own)).rowcount:
             raise no_such_environment(name)
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, update
 
 from git_teleport.errors import Failure, NotFound
-from git_teleport.hub import accounts, garbage
+from git_teleport.hub import accounts, garbage, replays
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.blobs import MissingBlob
 from git_teleport.hub.schema import files, holds, parts, session_files, shares
@@ -83,9 +83,11 @@ def page(
     return wire.FilePage(tuple(map(described, rows[:limit])), next_page)
 
 
-def withdraw(hub: Hub, caller: Caller, file_id: str) -> None:
+def withdraw(hub: Hub, caller: Caller, file_id: str, request: str | None) -> None:
     """Delete a file, or let it go with the last session that needs it."""
     with hub.database.writing(caller.user_pk) as db:
+        if replays.is_repeat(db, caller.user_pk, request):
+            return
         file = find(db, file_id, own(caller))
         change = update(files).values(kept=False, listed=False, expires_at=None)
         db.execute(change.where(files.c.pk == file.pk))

@@ -81,10 +81,6 @@ def announce(hub: Hub, session_pk: int, erased_variables: bool = False) -> None:
     hub.bell.ring(session_pk)
 
 
-def is_with_worker(db: Connection, row: Row[Any]) -> bool:
-    return row.status == "running" and _job(db, row.pk) is not None
-
-
 def claim(
     hub: Hub, caller: Caller, queue: str, lease: str, others: Sequence[str]
 ) -> wire.ClaimedJob | None:
@@ -146,7 +142,7 @@ def cancel(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
         if row.status == "queued":
             result = _result("cancelled before it started", "cancelled")
             erased = save(db, row, records.amended(session, "cancelled", result, []))
-        elif is_with_worker(db, row):
+        elif row.status == "running" and _job(db, row.pk):
             db.execute(
                 update(jobs).where(jobs.c.session_pk == row.pk).values(cancel_requested=True)
             )

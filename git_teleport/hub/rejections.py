@@ -15,7 +15,6 @@ STATUSES = {
     "request_timeout": 408,
     "id_taken": 409,
     "job_finished": 409,
-    "job_running": 409,
     "bad_status": 409,
     "lease_lost": 409,
     "corrupt_file": 410,

@@ -20,3 +20,11 @@ def remember(db: Connection, user_pk: int, request: str | None, reply: str) -> N
     if request is not None:
         row = {"user_pk": user_pk, "request": request, "reply": reply}
         db.execute(insert(replies).values(**row, expires_at=time.time() + DAY))
+
+
+def is_repeat(db: Connection, user_pk: int, request: str | None) -> bool:
+    """For a request with nothing to tell. If it goes on to fail, it is forgotten again."""
+    if recall(db, user_pk, request) is not None:
+        return True
+    remember(db, user_pk, request, "")
+    return False

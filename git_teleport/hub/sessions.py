@@ -84,22 +84,19 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
     return row
 
 
-def remove(hub: Hub, caller: Caller, session_id: str) -> None:
-    """Delete a session of one's own, or decline one that was shared."""
+def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> None:
+    """Delete a session of one's own, or decline one that was shared. A job's lease goes too."""
     if not records.SESSION_ID.fullmatch(session_id):
         raise base.no_such_session(session_id[:40])
-    row = catalog.look_up(hub, caller, session_id)
-    with hub.database.writing(row.owner_pk) as db:
+    with hub.database.writing(caller.user_pk) as db:
+        if replays.is_repeat(db, caller.user_pk, request):
+            return
+        row = catalog.find(db, caller, session_id)
         if row.owner_pk != caller.user_pk:
             catalog.unshare(db, row, caller.user_pk)
             return
-        row = catalog.find_own(db, caller, session_id)
-        was_queued = row.status == "queued"
-        if jobs.is_with_worker(db, row):
-            message = f"job {row.id} is still running"
-            raise Failure("job_running", message, hint=f"first 'git teleport cancel {row.id}'")
         drop(db, row)
-    jobs.announce(hub, row.pk, was_queued)
+    jobs.announce(hub, row.pk, erased_variables=row.status in wire.UNFINISHED)
     garbage.delete_blobs(hub)
 
 

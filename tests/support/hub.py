@@ -200,7 +200,7 @@ class Postgres:
 
 
 class S3:
-    """moto's S3, which forgets everything when it stops. For an outage, put a FlakyProxy before it."""
+    """moto, which forgets everything when it stops. A FlakyProxy before it makes an outage."""
 
     def __init__(self):
         self.port = free_port()

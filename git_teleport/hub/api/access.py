@@ -61,7 +61,7 @@ async def _token(
 async def _request_key(
     request: Request, key: Annotated[str | None, Header(alias="Idempotency-Key")] = None
 ) -> str | None:
-    return digest(f"{request.url.path} {key}") if key else None
+    return digest(f"{request.method} {request.scope['path']} {key}") if key else None
 
 
 ThisHub = Annotated[Hub, Depends(_hub)]

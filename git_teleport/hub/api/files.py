@@ -10,7 +10,6 @@ from typing import IO, Annotated
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
 from git_teleport import disk
@@ -19,6 +18,7 @@ from git_teleport.hub import accounts, files, garbage, uploads
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.api.access import JobReader, JobWriter, Reader, RequestKey, ThisHub, Writer
 from git_teleport.hub.api.bodies import limited, reply
+from git_teleport.hub.api.multipart import UploadForm
 from git_teleport.hub.api.openapi import content, documented, gives
 from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.state import DAY, Hub
@@ -47,17 +47,13 @@ async def upload_file(hub: ThisHub, caller: Writer, request: Request, key: Reque
     declared = int(request.headers.get("Content-Length", 0))
     await run_in_threadpool(_require_room, hub, caller, max(0, declared - _FORM_OVERHEAD))
     body = limited(request, hub.limits.file_size + _FORM_OVERHEAD, uploads.too_large(hub))
-    async with contextlib.AsyncExitStack() as stack:
-        try:
-            form = await stack.enter_async_context(body.form(max_files=1, max_fields=16))
-        except ValueError:  # python-multipart's own errors
-            raise bad_request("it is not a multipart form") from None
-        file, lifetime = form.get("file"), _lifetime(form.get("expires_in_seconds"))
-        if not isinstance(file, UploadFile):
-            raise bad_request("it has no file named 'file'")
-        name = re.split(r"[/\\]", file.filename or "")[-1] or "unnamed"
-        kind = file.content_type or mimetypes.guess_type(name)[0] or uploads.OCTETS
-        arguments = (hub, caller, file.file, (name, kind), lifetime, key)
+    with tempfile.SpooledTemporaryFile(disk.CHUNK_SIZE) as spool:
+        form = UploadForm(spool)
+        await form.read(request.headers.get("Content-Type", ""), body.stream())
+        name = re.split(r"[/\\]", form.filename or "")[-1] or "unnamed"
+        kind = form.mime_type or mimetypes.guess_type(name)[0] or uploads.OCTETS
+        lifetime = _lifetime(form.fields.get(b"expires_in_seconds"))
+        arguments = (hub, caller, spool, (name, kind), lifetime, key)
         return reply(await run_in_threadpool(uploads.store_whole, *arguments))
 
 
@@ -116,9 +112,9 @@ def download_file(
 
 
 @router.delete("/files/{file_id}", **gives(wire.Deleted))
-def delete_file(hub: ThisHub, caller: Writer, file_id: str) -> Response:
+def delete_file(hub: ThisHub, caller: Writer, file_id: str, key: RequestKey) -> Response:
     """A file that sessions need lasts until the last of them is deleted."""
-    files.withdraw(hub, caller, file_id)
+    files.withdraw(hub, caller, file_id, key)
     return reply(wire.Deleted(file_id, "file_deleted"))
 
 
@@ -186,10 +182,10 @@ def _require_room(hub: Hub, caller: Caller, size: int) -> None:
         accounts.require_room(hub, db, caller.user_pk, size)
 
 
-def _lifetime(field: object) -> int | None:
+def _lifetime(field: bytes | None) -> int | None:
     if field is None:
         return None
-    digits = re.fullmatch("[0-9]{1,9}", str(field))
+    digits = re.fullmatch(b"[0-9]{1,9}", field)
     if digits and 1 <= int(digits[0]) <= _LONGEST_LIFE:
         return int(digits[0])
     raise bad_request(f"'expires_in_seconds' is not between 1 and {_LONGEST_LIFE}")

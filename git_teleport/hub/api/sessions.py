@@ -41,6 +41,8 @@ def base_url(request: Request) -> str:
 
 def _described(request: Request, row: Row[Any]) -> Json:
     record: Json = json.loads(row.record)
+    if row.owner != request.state.user and wire.LEASE_HEADER not in request.headers:
+        record["metadata"]["shared"] = {"by": row.owner}
     return record | {"owner": row.owner, "session_url": f"{base_url(request)}/sessions/{row.id}"}
 
 
@@ -94,9 +96,9 @@ def amend_session(
 
 
 @router.delete("/{session_id}", **gives(wire.Deleted))
-def delete_session(hub: ThisHub, caller: Writer, session_id: str) -> Response:
+def delete_session(hub: ThisHub, caller: Writer, session_id: str, key: RequestKey) -> Response:
     """Delete it with the files that only it needs. One that was shared only leaves the list."""
-    sessions.remove(hub, caller, session_id)
+    sessions.remove(hub, caller, session_id, key)
     return reply(wire.Deleted(session_id, "session_deleted"))
 
 

@@ -7,7 +7,14 @@ from starlette.concurrency import run_in_threadpool
 
 from git_teleport.errors import Failure
 from git_teleport.hub import environments, jobs
-from git_teleport.hub.api.access import Anyone, JobCaller, ThisHub, Worker, require_scopes
+from git_teleport.hub.api.access import (
+    Anyone,
+    JobCaller,
+    RequestKey,
+    ThisHub,
+    Worker,
+    require_scopes,
+)
 from git_teleport.hub.api.bodies import Document, parsed, reply
 from git_teleport.hub.api.openapi import gives, takes
 from git_teleport.hub.api.sessions import Wait
@@ -29,10 +36,10 @@ def register_environment(hub: ThisHub, caller: Worker, body: Document) -> Respon
 
 
 @router.delete("/environments/{name}", **gives(wire.Deleted))
-def remove_environment(hub: ThisHub, caller: Anyone, name: str) -> Response:
+def remove_environment(hub: ThisHub, caller: Anyone, name: str, key: RequestKey) -> Response:
     if "worker" not in caller.scopes:
         require_scopes(caller, "write")
-    environments.remove(hub, caller, name)
+    environments.remove(hub, caller, name, key)
     return reply(wire.Deleted(name, "environment_deleted"))
 
 

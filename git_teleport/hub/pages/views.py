@@ -132,11 +132,13 @@ def _file_diffs(patch: list[str]) -> tuple[FileDiff, ...]:
 
 def _file_name(header: str) -> str:
     """Unless it was renamed, a header names a file twice, whatever spaces are in the name."""
-    names = header.removeprefix("diff --git ").replace('"', "")
-    first, second = names[2 : len(names) // 2], names[len(names) // 2 + 3 :]
     if not header.startswith("diff --git "):
         return "changes"
-    return first if first == second else names.removeprefix("a/").replace(" b/", " → ", 1)
+    names = header.removeprefix("diff --git ")
+    first, second = names[: len(names) // 2], names[len(names) // 2 + 1 :]
+    if first.replace("a/", "b/", 1) == second:
+        return first.replace("a/", "", 1)
+    return names.replace("a/", "", 1).replace(" b/", " → ", 1)
 
 
 def _object(value: object) -> Json:

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import requests
 
 from git_teleport import __version__, shapes
-from git_teleport.errors import Failure, NotFound, Refusal
+from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
 from git_teleport.stores.hub.address import is_loopback
@@ -46,7 +46,7 @@ class Connection:
         }
         self._http = requests.Session()
         self._http.trust_env = False  # or .netrc would replace the token
-        self._http.proxies = _proxies(url, config)
+        self._http.proxies = proxies_for(url, config)
         self._http.verify = _authorities(config) if url.startswith("https:") else True
         self._http.mount(url, requests.adapters.HTTPAdapter(pool_maxsize=64))
 
@@ -59,7 +59,7 @@ class Connection:
         self, reply: type[T], method: str, path: str, body: object = None, **options: Any
     ) -> T:
         """Send JSON and read JSON, retrying. However often it is sent, it takes effect once."""
-        headers = {"Idempotency-Key": os.urandom(16).hex()} if method == "POST" else {}
+        headers = {"Idempotency-Key": os.urandom(16).hex()} if method != "GET" else {}
         if body is not None:
             headers["Content-Type"] = "application/json"
             options["data"] = _encoded(body)
@@ -142,7 +142,7 @@ class Connection:
             hint = f"run 'git teleport login {self.url}' with a valid token"
             if os.environ.get("GIT_TELEPORT_TOKEN"):
                 hint += ", or correct GIT_TELEPORT_TOKEN, which is used first"
-        kind = {"lease_lost": LeaseLost, "job_running": Refusal}.get(problem.code, Failure)
+        kind = LeaseLost if problem.code == "lease_lost" else Failure
         return kind(problem.code, problem.message, hint=hint, details=problem.details)
 
     def _breakdown(self, error: requests.RequestException) -> Failure:
@@ -195,7 +195,7 @@ def _retry_after(header: str) -> float | None:
     return max(0, email.utils.mktime_tz(date) - time.time()) if date else None
 
 
-def _proxies(url: str, config: Config) -> dict[str, str]:
+def proxies_for(url: str, config: Config) -> dict[str, str]:
     if requests.utils.should_bypass_proxies(url, no_proxy=None):
         return {}
     proxy = config.get("http.proxy")

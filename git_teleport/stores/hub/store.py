@@ -64,7 +64,7 @@ class HubStore(base.Store):
         return checked_session(self.hub.call(Session, "GET", session_path(id_or_prefix)))
 
     def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
-        """Sessions that others shared are listed only without keys, so none is resumed unasked."""
+        """Those that others shared come only without keys, and have metadata["shared"]["by"]."""
         if repository_keys is not None and not repository_keys:
             return
         keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
