@@ -60,11 +60,8 @@ class Journal:
 
     def link(self, path: Path, target: Path) -> bool:
         """A link keeps up with upgrades. False if something of the user's is in the way."""
-        if os.path.lexists(path) and _target(path) not in (
-            str(target),
-            self._entries.links.get(str(path), ""),
-        ):
-            return False
+        if os.path.lexists(path) and _target(path) != self._entries.links.get(str(path), ""):
+            return _target(path) == str(target)  # pipx makes such links, and they stay its own
         self._entries.links[str(path)] = str(target)
         self._save()
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -152,6 +152,16 @@ def test_a_large_file_is_split(store, bare, tmp_path, monkeypatch):
     bare.git("fsck", "--strict")
 
 
+def test_a_long_push_shows_progress_but_its_failure_does_not(store, bare, tmp_path):
+    add_hook(bare, "hooks/pre-receive", "sleep 0.5; echo over quota; exit 1")
+    reports = []
+    with pytest.raises(Failure) as raised:
+        store.upload(file_with(tmp_path, os.urandom(2 << 20)), lambda *each: reports.append(each))
+    activity, done, total = reports[-1]
+    assert (activity, done) == ("Sending", total)
+    assert raised.value.details == ["remote: over quota", "pre-receive hook declined"]
+
+
 def test_deleting_leaves_no_refs(store, bare, tmp_path):
     session = publish(store, file_with(tmp_path, b"seed"), events=[event(0)])
     with store.draft(new_session_id()) as abandoned:

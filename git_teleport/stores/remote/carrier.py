@@ -6,6 +6,7 @@ repository for each errand needs no locks, cannot go stale, and has none of the 
 
 import contextlib
 import hashlib
+import itertools
 import os
 import random
 import re
@@ -21,6 +22,7 @@ from git_teleport.repo import urls
 from git_teleport.repo.git import GitFailed, Process, scratch_file
 from git_teleport.stores.encryption import scratch
 from git_teleport.stores.remote.connection import REMOTE, Connection
+from git_teleport.stores.remote.metering import UNMETERED, Meter, is_chatter
 from git_teleport.units import KIB, MIB
 
 # Far below any forge's limit. A server keeps a push of 100 objects or more as the pack that it
@@ -118,13 +120,15 @@ class Carrier:
             listing = self._git.text("ls-remote", "--refs", REMOTE, pattern)
         return [line.partition("\t")[2] for line in listing.split("\n") if line]
 
-    def fetch(self, *patterns: str) -> Mapping[str, str]:
+    def fetch(self, *patterns: str, meter: Meter = UNMETERED) -> Mapping[str, str]:
         """The refs that match, and their commits. Each pattern has one `*`, and may match none."""
         refspecs = [f"+{pattern}:{pattern}" for pattern in patterns]
         for attempt in range(1, _ATTEMPTS + 1):
             with self._reaching():
                 try:
-                    self._git.run("fetch", "--quiet", "--no-tags", REMOTE, *refspecs)
+                    process = self._git.start("fetch", meter.option, "--no-tags", REMOTE, *refspecs)
+                    with meter.following(process):
+                        process.output()
                     break
                 except GitFailed as error:
                     if error.status == 1 and not error.stderr:  # the remote is empty
@@ -135,21 +139,21 @@ class Carrier:
         fetched = os.fsdecode((self._path / "FETCH_HEAD").read_bytes())
         return {ref: oid for oid, ref in re.findall(r"(?m)^(\w+)\t.*?\t'(\S+)' of ", fetched)}
 
-    def push(self, updates: Sequence[Update]) -> None:
+    def push(self, updates: Sequence[Update], meter: Meter = UNMETERED) -> None:
         """Make every update, or at any rate never the last without the others."""
         if not updates:
             return
         with self._reaching():
             try:
-                self._push(updates, "--atomic")
+                self._push(updates, meter, "--atomic")
             except GitFailed as error:
                 if "does not support --atomic" not in error.stderr:
                     raise
                 for batch in filter(None, (updates[:-1], updates[-1:])):
-                    self._push(batch)
+                    self._push(batch, meter)
 
-    def _push(self, updates: Sequence[Update], *options: str) -> None:
-        arguments = ["--porcelain", "--no-verify", "--no-thin", *options, REMOTE]
+    def _push(self, updates: Sequence[Update], meter: Meter, *options: str) -> None:
+        arguments = ["--porcelain", "--no-verify", "--no-thin", meter.option, *options, REMOTE]
         for ref, oid, expected in updates:
             if expected is None:
                 arguments.append(f"+{oid}:{ref}")
@@ -158,7 +162,9 @@ class Carrier:
         for attempt in range(1, _ATTEMPTS + 1):
             with scratch_file() as report:
                 try:
-                    self._git.start("push", *arguments, stdout=report).output()
+                    process = self._git.start("push", *arguments, stdout=report)
+                    with meter.following(process):
+                        process.output()
                     return
                 except GitFailed as error:
                     report.seek(0)
@@ -219,7 +225,7 @@ class Carrier:
         )
 
     def _shown(self, lines: Iterable[str]) -> Iterator[str]:
-        for line in lines:
+        for line in itertools.filterfalse(is_chatter, lines):
             for url in self._connection.urls:
                 line = line.replace(url, urls.without_credentials(url))
             yield re.sub(r"\w+://[^\s']+", lambda url: urls.without_credentials(url[0]), line)

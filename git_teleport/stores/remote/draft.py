@@ -11,6 +11,7 @@ from git_teleport.stores.records import Json, Session, StoredFile
 from git_teleport.stores.remote import layout
 from git_teleport.stores.remote.carrier import ABSENT, Carrier, Stale, Update
 from git_teleport.stores.remote.layout import File
+from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.remote import Remote, event_pieces, write_record
 
 
@@ -96,9 +97,7 @@ class RemoteDraft(base.Draft):
             pieces = base.reported(layout.pieces(path), self._progress, "Packing", file.size)
             holds.append(Update(self._layout.new_hold(file, self._holder), private.write(pieces)))
         size = sum(file.size for file in unsent)
-        self._progress("Sending", 0, size)
-        private.push([*holds, *updates])
-        self._progress("Sending", size, size)
+        private.push([*holds, *updates], Meter(self._progress, "Sending", size))
         for file in unsent:
             del self._unsent[file.id]
 

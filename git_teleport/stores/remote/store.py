@@ -19,6 +19,7 @@ from git_teleport.stores.remote.carrier import ABSENT, Carrier, Update
 from git_teleport.stores.remote.connection import connect
 from git_teleport.stores.remote.draft import RemoteDraft
 from git_teleport.stores.remote.layout import File, Layout
+from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.remote import Remote, event_pieces
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
@@ -61,13 +62,13 @@ class RefStore(base.Store):
             return
 
         def errand(private: Carrier) -> Iterator[bytes]:
-            for commit in private.fetch(self._layout.holds_on(file)).values():
+            meter = Meter(progress, "Receiving", file.size)
+            for commit in private.fetch(self._layout.holds_on(file), meter=meter).values():
                 return _file_pieces(private, commit, file)
             raise base.no_such_file(file_id)
 
-        progress("Receiving", 0, file.size)
         with self._remote.running(errand) as pieces:
-            yield from base.reported(pieces, progress, "Receiving", file.size)
+            yield from base.reported(pieces, progress, "Decrypting", file.size)
 
     def delete_file(self, file_id: str) -> None:
         refs = self._remote.names(self._layout.holds_on(File.named(file_id)))
