@@ -17,5 +17,10 @@ _git-teleport () {
 _git-seed () { _git-teleport }
 
 # The names that git's own zsh completion calls, which Homebrew installs in place of zsh's.
-_git_teleport () { emulate -L zsh -o extendedglob; _git-teleport && _ret=0 }
+_git_teleport () {
+  emulate -L zsh
+  local found="$(git-teleport hook complete -- "${words[1,cword]} $cur" 2>/dev/null | cut -f1)"
+  [[ -z $found ]] || __gitcomp_nl "$found"
+}
+
 _git_seed () { _git_teleport }
