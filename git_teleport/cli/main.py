@@ -1,6 +1,7 @@
 """The two programs: finding a verb, and turning failures into git's messages and exit codes."""
 
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -77,6 +78,7 @@ def _run(program: click.Group) -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # unwind, so that nothing is left behind
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
     _return_to_callers_directory()
     try:
         status = _invoke(program)
@@ -84,6 +86,7 @@ def _run(program: click.Group) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = PIPE_CLOSED
+    gc.freeze()  # spares the collections at exit
     sys.exit(status)
 
 

@@ -81,6 +81,7 @@ class Process:
         with contextlib.suppress(BrokenPipeError):  # `output` reports why git stopped reading
             for chunk in chunks:
                 self.stdin.write(chunk)
+                self.stdin.flush()
 
     def output(self, *, ok: tuple[int, ...] = (0,)) -> bytes:
         """Wait for the end, and return what has not been read."""

@@ -53,11 +53,11 @@ class Libgit2Objects(ObjectStore):
         if not wanted:
             return []
         with _reporting("walk the history"):
+            starts = [self._repository[oid].peel(pygit2.Commit) for oid in {*wanted, *hidden}]
             walker = self._repository.walk(None, SortMode.TOPOLOGICAL | SortMode.REVERSE)
-            for oid in sorted(wanted):
-                walker.push(oid)
-            for oid in hidden:
-                walker.hide(oid)
+            # Given its starts out of order, libgit2 walks to the root before it sees the end.
+            for start in sorted(starts, key=lambda commit: (commit.commit_time, commit.id)):
+                (walker.push if str(start.id) in wanted else walker.hide)(start.id)
             return [str(commit.id) for commit in walker]
 
     def ref_names(self, prefix: str) -> Iterable[str]:

@@ -12,7 +12,6 @@ from git_teleport.repo.trees import FILE, TREE, Entry, edit_tree
 from git_teleport.seed import lfs, manifest
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.capture import Capture
-from git_teleport.seed.disarm import disarm
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
 from git_teleport.seed.pack.history import History
@@ -81,7 +80,9 @@ class Assembly:
         self._leans_on_remote = thinness.remote and bool(self._default_tip)
         self._squashed = self._commits_to_squash() if scope == "squashed" else {}
         self._reach = self._choose_reach(thinness)
-        self._history = History(self._objects, self._reach, scope, limit, stack, thinness.trees)
+        tags = self._tags_in_scope()
+        reach = self._reach._replace(others=self._reach.others | tags.keys())
+        self._history = History(self._objects, reach, scope, limit, stack, thinness.trees, tags)
         self._refs = self._choose_refs()
         self._history.add_tags(self._refs.values())
 
@@ -158,6 +159,12 @@ class Assembly:
             self._notes.append("history is cut where this partial clone lacks objects")
         return cut
 
+    def _tags_in_scope(self) -> dict[str, str]:
+        """Annotated tags, where they are known before the history is walked."""
+        refs = self._captured.refs.values() if self._scope == "all" else ()
+        tags = {ref.oid: ref.commit for ref in refs if ref.commit and ref.commit != ref.oid}
+        return {oid: commit for oid, commit in tags.items() if commit in self._reach.tips}
+
     def _choose_refs(self) -> dict[str, str]:
         snapshot, refs = self._snapshot, {}
         if snapshot.head and not self._squashed:
@@ -196,9 +203,15 @@ class Assembly:
     def _manifest(self, header: Header, submodules: Sequence[Submodule], commits: int) -> Manifest:
         captured, checkout, snapshot = self._captured, self._checkout, self._snapshot
         if snapshot.operation:
+            from git_teleport.seed.disarm import disarm
+
             operation, notes = disarm(snapshot.operation)
             snapshot = snapshot._replace(operation=operation)
             self._notes += notes
+        passable = remotes.remotes_of(checkout)
+        for name in checkout.config.subsections("remote"):
+            if checkout.config.get(f"remote.{name}.url") and name not in (r.name for r in passable):
+                self._notes.append(f"the remote '{name}' stays behind: its URL needs a helper")
         if (checkout.git_dir / "BISECT_LOG").exists():
             self._notes.append("the bisection in progress stays behind; see 'git bisect log'")
         shallow = sorted(oid for oid in self._reach.shallow if oid in self._history.walk)
@@ -220,7 +233,7 @@ class Assembly:
             roots=()
             if is_whole
             else identity.root_commits(checkout, snapshot.head, self._default_tip),
-            remotes=tuple(remotes.remotes_of(checkout)),
+            remotes=tuple(passable),
             upstream=remotes.upstream_of(checkout, branch, captured.refs),
             default_branch=self._default,
             fetchable=self._leans_on_remote and bool(header.prerequisites),
@@ -239,7 +252,7 @@ class Assembly:
         snapshot, reach = self._snapshot, self._reach
         current = [snapshot.head_tree, snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]
         elsewhere = {*reach.hidden, *self._published}
-        walks = [[*reach.tips, *reach.trees, *(f"^{oid}" for oid in elsewhere)]]
+        walks = [[*reach.tips, *reach.others, *(f"^{oid}" for oid in elsewhere)]]
         # Unlike a commit, a tree is left out whole whether or not the walk meets it.
         walks.append(
             [*current, *([f"^{snapshot.head_tree}"] if reach.hidden and snapshot.head else [])]

@@ -16,6 +16,7 @@ from git_teleport.seed.capture import Capture
 from git_teleport.seed.hashing import hash_files
 from git_teleport.seed.manifest import Scope, Submodule
 from git_teleport.seed.pack.listing import TooLarge
+from git_teleport.seed.pack.stored import packed_size
 from git_teleport.text import printable
 from git_teleport.units import MIB, format_size
 
@@ -52,7 +53,7 @@ def build_seed(
     """
     with seed_refs.building(captured.objects):
         size = 0
-        for scope in ladder.scopes:
+        for scope in _worth_trying(captured, ladder, thinness, also):
             with contextlib.ExitStack() as stack:
                 try:
                     assembly = Assembly(captured, scope, thinness, also, ladder.max_size, stack)
@@ -64,6 +65,20 @@ def build_seed(
                     yield seed
                     return
         raise _too_large(captured, ladder, size)
+
+
+def _worth_trying(
+    captured: Capture, ladder: Ladder, thinness: Thinness, also: tuple[str, ...]
+) -> tuple[Scope, ...]:
+    """With more stored than the limit allows, one walk of `head` may rule out `all` as well."""
+    limit = ladder.max_size
+    if ladder.scopes == LADDER and limit is not None and packed_size(captured.checkout) > limit:
+        try:
+            with contextlib.ExitStack() as stack:
+                Assembly(captured, "head", thinness, also, limit, stack)
+        except TooLarge:
+            return ("squashed",)
+    return ladder.scopes
 
 
 def write_seed(seed: Seed, path: Path, progress: Progress = silent) -> None:

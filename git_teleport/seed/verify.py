@@ -68,6 +68,5 @@ def verify_bytes(bundle: Bundle) -> Manifest | None:
     if manifest := bundle.leading_manifest():
         check_header(bundle.header, manifest)
     allowance = limits.unpacked_size_limit(Config.read())
-    for _ in limits.inspected(bundle.pack(), bundle.header.object_format, allowance):
-        pass
+    limits.inspect(bundle.pack(), bundle.header.object_format, allowance)
     return manifest

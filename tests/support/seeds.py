@@ -96,7 +96,7 @@ class Forger:
         pack = subprocess.run(
             ["git", "pack-objects", "--stdout", "-q", "--window=0"],
             cwd=self.repo.path,
-            input=f"{oids}\n".encode(),
+            input=f"{blob}\n{oids}\n".encode(),
             capture_output=True,
             check=True,
         ).stdout

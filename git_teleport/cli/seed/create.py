@@ -37,9 +37,8 @@ def command(
     from git_teleport.seed.assemble import Thinness
     from git_teleport.seed.create import Ladder, build_seed
 
-    with build_seed(
-        captured, Ladder.chosen(checkout.config, scope, max_size), Thinness(bases)
-    ) as seed:
+    ladder = Ladder.chosen(checkout.config, scope, max_size, widest="head" if since else "all")
+    with build_seed(captured, ladder, Thinness(bases)) as seed:
         if not dry_run:
             seed_files.write_seed_file(file, seed.chunks(ui.progress))
     manifest = seed.manifest

@@ -1,6 +1,8 @@
 """Limits on what a small seed may expand to. docs/security.md states them."""
 
 import hashlib
+import queue
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -15,6 +17,7 @@ EXPANSION = 256  # allowed on top, for each byte of the seed
 MAX_METADATA_OBJECT = 256 * MIB  # commits, trees and tags, which git holds in memory whole
 _LONGEST_ENTRY_HEADER = 64
 _STEP = 64 * KIB
+_MOST_CHUNKS_AHEAD = 48
 
 
 def unpacked_size_limit(config: Config) -> int:
@@ -29,16 +32,41 @@ def too_large_unpacked(limit: int) -> Failure:
     )
 
 
-def inspected(chunks: Iterable[bytes], object_format: str, allowance: int) -> Iterator[bytes]:
-    """Pass a pack on, unless it is a bomb, cut short, altered, or followed by something else.
-
-    Git resolves deltas only after the pack's last bytes, which come last here too.
-    """
-    reader = _Reader(iter(chunks), object_format)
+def inspect(chunks: Iterable[bytes], object_format: str, allowance: int) -> None:
+    """Refuse a pack that is a bomb, cut short, altered, or followed by something else."""
     try:
-        yield from reader.pack(allowance)
+        _Reader(iter(chunks), object_format).read_pack(allowance)
     except (zlib.error, IndexError):
         raise BadSeed("the seed is damaged") from None
+
+
+def inspected(chunks: Iterable[bytes], object_format: str, allowance: int) -> Iterator[bytes]:
+    """Pass a pack on while a second thread does `inspect`. It ends only with the verdict."""
+    waiting: queue.Queue[bytes | None] = queue.Queue(_MOST_CHUNKS_AHEAD)
+    failures: list[Exception] = []
+
+    def follow() -> None:
+        arriving = iter(waiting.get, None)
+        try:
+            inspect(arriving, object_format, allowance)
+        except Exception as failure:
+            failures.append(failure)
+        for _ in arriving:
+            pass
+
+    inspector = threading.Thread(target=follow, daemon=True)
+    inspector.start()
+    try:
+        for chunk in chunks:
+            if failures:
+                break
+            waiting.put(chunk)
+            yield chunk
+    finally:
+        waiting.put(None)
+    inspector.join()
+    if failures:
+        raise failures[0]
 
 
 class _Reader:
@@ -49,16 +77,16 @@ class _Reader:
         self._position = 0
         self._passed = 0
 
-    def pack(self, allowance: int) -> Iterator[bytes]:
+    def read_pack(self, allowance: int) -> None:
         oid_size = self._checksum.digest_size
-        yield self._refill(PACK_HEADER_SIZE)
+        self._refill(PACK_HEADER_SIZE)
         if self._data[:8] not in (b"PACK\0\0\0\2", b"PACK\0\0\0\3"):
             raise BadSeed("the seed is damaged")
         count, self._position = int.from_bytes(self._data[8:PACK_HEADER_SIZE]), PACK_HEADER_SIZE
         expanded = 0
         for _ in range(count):
             if len(self._data) - self._position < _LONGEST_ENTRY_HEADER:
-                yield self._refill(oid_size, wanted=_LONGEST_ENTRY_HEADER)
+                self._refill(oid_size, wanted=_LONGEST_ENTRY_HEADER)
             data, position = self._data, self._position
             byte = data[position]
             kind, size, shift = byte >> 4 & 7, byte & 15, 4
@@ -84,7 +112,7 @@ class _Reader:
                 self._check(expanded + inflated, allowance)
                 if not (piece := inflater.unconsumed_tail):
                     if self._position >= len(self._data):
-                        yield self._refill(1)
+                        self._refill(1)
                     piece = self._data[self._position : self._position + _STEP]
                     self._position += len(piece)
                 content = inflater.decompress(piece, MIB)
@@ -95,17 +123,15 @@ class _Reader:
             expanded += max(size, _delta_result_size(start)) if kind >= OFFSET_DELTA else size
             if expanded > allowance:
                 self._check(expanded, allowance)
-        yield self._refill(oid_size, wanted=oid_size + 1)
+        self._refill(oid_size, wanted=oid_size + 1)
         if self._data != self._checksum.digest():
             raise BadSeed("the seed does not match its checksum")
-        yield self._data
 
     def _check(self, expanded: int, allowance: int) -> None:
         if expanded > (limit := allowance + EXPANSION * (self._passed + self._position)):
             raise too_large_unpacked(limit)
 
-    def _refill(self, needed: int, wanted: int = 0) -> bytes:
-        """Read on, and return the bytes that have been inspected since the last call."""
+    def _refill(self, needed: int, wanted: int = 0) -> None:
         if self._position > len(self._data):
             raise BadSeed("the seed is cut short")
         done, self._data = self._data[: self._position], self._data[self._position :]
@@ -117,7 +143,6 @@ class _Reader:
             self._data += chunk
         if len(self._data) < needed:
             raise BadSeed("the seed is cut short")
-        return done
 
 
 def _delta_result_size(start: bytes) -> int:

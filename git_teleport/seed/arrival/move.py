@@ -100,7 +100,7 @@ class Move:
                 raise Refusal(
                     "branch_conflict",
                     "a ref cannot be set",
-                    hint="rename the branch that is in its way",
+                    hint="rename the branch, or delete the stale lock, that is in its way",
                     details=error.details,
                 ) from None
 

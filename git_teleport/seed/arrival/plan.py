@@ -19,6 +19,7 @@ from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.hashing import MAX_RAW_SIZE
 from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.secrets import has_credential_name
 from git_teleport.seed.stash import write_stash
 from git_teleport.text import printable
@@ -186,7 +187,7 @@ class Plan:
         allowance = limits.unpacked_size_limit(self.checkout.config)
         # What a thin seed builds on was not sent, so it is not the seed's doing.
         move.check_room(
-            allowance + limits.EXPANSION * (unpacked.quarantine.size + _stored_size(self.checkout))
+            allowance + limits.EXPANSION * (unpacked.quarantine.size + packed_size(self.checkout))
         )
         move.check_refs()
         here = move.present.snapshot
@@ -246,7 +247,3 @@ class Plan:
         with open_objects(self.checkout) as objects:
             stash = write_stash(objects, state, state.snapshot.head)[-1]
         self.checkout.git.run("stash", "store", "-m", f"set aside by {self._policy.action}", stash)
-
-
-def _stored_size(checkout: Checkout) -> int:
-    return sum(path.stat().st_size for path in checkout.objects_dir.glob("pack/*.pack"))

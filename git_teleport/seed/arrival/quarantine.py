@@ -43,8 +43,12 @@ class Quarantine:
         checkout = self.checkout
         allowance = limits.unpacked_size_limit(checkout.config)
         git = self.view.online.with_settings(_INDEXING)  # a partial clone may lack a delta's base
+        git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
         with git.start("index-pack", "--stdin", "--fix-thin", stdin=subprocess.PIPE) as indexer:
-            indexer.feed(limits.inspected(bundle.pack(), checkout.object_format, allowance))
+            chunks = limits.inspected(bundle.pack(), checkout.object_format, allowance)
+            indexer.feed(chunks)
+            for _ in chunks:  # if git gave up, ours is the clearer reason
+                pass
             try:
                 indexer.output()
             except GitFailed as error:

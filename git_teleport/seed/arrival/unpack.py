@@ -12,7 +12,6 @@ from git_teleport.seed.arrival.kinship import Kinship
 from git_teleport.seed.arrival.quarantine import Quarantine, blame_seed, read_objects
 from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
 from git_teleport.seed.bundle import Bundle, Header, check_header
-from git_teleport.seed.disarm import disarm
 from git_teleport.seed.manifest import Manifest, parse_manifest
 
 
@@ -61,6 +60,8 @@ def unpack(
         _check_objects(quarantine.view, bundle.header, manifest)
         kinship.confirm(quarantine.view, manifest)
         if manifest.snapshot.operation:
+            from git_teleport.seed.disarm import disarm
+
             operation, notes = disarm(manifest.snapshot.operation)
             snapshot = manifest.snapshot._replace(operation=operation)
             manifest = manifest._replace(snapshot=snapshot, notes=(*manifest.notes, *notes))

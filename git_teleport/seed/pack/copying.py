@@ -41,13 +41,13 @@ class Copy(NamedTuple):
 def plan_copy(packs: StoredPacks, wanted: set[bytes]) -> Copy:
     blocks: list[Block] = []
     orphans: list[bytes] = []
-    remaining = set(wanted)
+    remaining = wanted
     for pack in packs:
         if not remaining:
             break
         oids = pack.table().oids
         chosen = list(itertools.compress(range(len(oids)), map(remaining.__contains__, oids)))
-        remaining.difference_update(oids)
+        remaining = remaining.difference(oids) if len(chosen) < len(remaining) else set()
         if len(chosen) == len(oids):
             blocks += _whole_pack(pack)
         else:

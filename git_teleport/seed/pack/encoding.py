@@ -49,9 +49,14 @@ class Encoding:
     """
 
     def __init__(
-        self, checkout: Checkout, objects: Mapping[str, bytes], bases: Iterable[str]
+        self,
+        checkout: Checkout,
+        objects: Mapping[str, bytes],
+        bases: Iterable[str],
+        *,
+        window: int = 10,
     ) -> None:
-        self._checkout = checkout
+        self._checkout, self._window = checkout, window
         self._file = tempfile.TemporaryFile(dir=disk.private_directory(checkout.shared_state))  # noqa: SIM115
         self._listing = b"".join(
             b"%s %s\n" % (oid.encode(), path[-1000:].replace(b"\n", b"?"))
@@ -82,7 +87,7 @@ class Encoding:
     def _start(self, bases: bytes) -> Process:
         return self._checkout.git.with_settings(_SETTINGS).start(
             "pack-objects",
-            *("--stdout", "--quiet", "--delta-base-offset"),
+            *("--stdout", "--quiet", "--delta-base-offset", f"--window={self._window}"),
             stdin=bases + self._listing,
             stdout=self._file,
         )

@@ -5,7 +5,7 @@ and may yet be amended, is walked on every run.
 """
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
@@ -26,7 +26,8 @@ _NOTHING = Layer(Summary(Reach(frozenset()), 0, (), True))
 class History:
     """Raises TooLarge as soon as stored sizes show that it is over `limit`.
 
-    Open files are left on `stack`, which must outlive the segments.
+    Open files are left on `stack`, which must outlive the segments. `tags` gives the commit of
+    each tag in `reach`.
     """
 
     def __init__(
@@ -36,10 +37,12 @@ class History:
         scope: str,
         limit: int | None,
         stack: contextlib.ExitStack,
-        had_trees: Iterable[str] = (),
+        had_trees: Iterable[str],
+        tags: Mapping[str, str],
     ) -> None:
         self._objects, self._checkout = objects, objects.checkout
         self._reach, self._scope, self._limit, self._stack = reach, scope, limit, stack
+        self._tags = tags
         self._memory = Memory(self._checkout)
         self._segments: list[Segment] = []
         self._layer = _NOTHING
@@ -91,13 +94,14 @@ class History:
         return [oid for oid in dict.fromkeys(edge) if oid not in inside]
 
     def _settled_layer(self) -> Layer:
-        reach = self._reach._replace(tips=self._packed_tips()) if self._can_walk else self._reach
-        if not (reach.tips or reach.trees):
+        reach = self._packed_reach() if self._can_walk else self._reach
+        if not (reach.tips or reach.others):
             return _NOTHING._replace(summary=_NOTHING.summary._replace(reach=reach))
         older = self._recall(reach)
         if (
             older
             and self._has_packs(older.summary)
+            and reach.others - older.summary.reach.others <= self._tags.keys()
             and len(self._recent(older.summary.reach, reach.tips)) <= MOST_RECENT_COMMITS
         ):
             self._add_segments(older, held_segment(older.encoded_entries, older.encoded))
@@ -107,10 +111,10 @@ class History:
         except TooLarge as error:
             bound = Summary(reach, error.at_least, tuple(self._packs.by_checksum), False)
             if not older:
-                self._memory.save(f"over-{self._scope}", Layer(bound))
+                self._memory.save(f"{self._scope}_over", Layer(bound))
             raise
 
-    def _packed_tips(self) -> frozenset[str]:
+    def _packed_reach(self) -> Reach:
         packed, pending, seen = set(), list(self._reach.tips), set(self._reach.tips)
         while pending:
             if (oid := pending.pop()) in self._packs:
@@ -119,11 +123,18 @@ class History:
                 parents = set(self._objects.commit(oid).parents) - seen
                 seen |= parents
                 pending += parents
-        return frozenset(packed)
+        others = (oid for oid in self._reach.others if self._is_settled(oid, packed))
+        return self._reach._replace(tips=frozenset(packed), others=frozenset(others))
+
+    def _is_settled(self, oid: str, packed: set[str]) -> bool:
+        """A fresh clone's pack can be copied in one piece only if its tags are wanted too."""
+        return oid not in self._tags or (self._tags[oid] in packed and oid in self._packs)
 
     def _recall(self, reach: Reach) -> Layer | None:
         """The largest remembered layer that holds nothing unwanted."""
-        for summary, path in sorted(self._memory.summaries(), key=lambda each: -each[0].size):
+        for summary, path in sorted(
+            self._memory.summaries(self._scope), key=lambda each: -each[0].size
+        ):
             is_over = self._limit is not None and summary.size > self._limit
             if not (summary.is_complete or is_over) or not self._is_within(summary.reach, reach):
                 continue
@@ -134,7 +145,7 @@ class History:
         return None
 
     def _is_within(self, old: Reach, new: Reach) -> bool:
-        if not self._can_walk or old[1:] != new[1:]:
+        if not (self._can_walk and old[2:] == new[2:] and old.others <= new.others):
             return old == new and not new.partial  # a partial clone gains objects as it is used
         # A rewritten history drops old tips, and a gc then deletes them.
         moved = old.tips - new.tips
@@ -154,14 +165,16 @@ class History:
             if not self._can_walk:
                 disk.write_file(shallow_file, lines(reach.shallow), durable=False)
                 git = git.with_environment(GIT_SHALLOW_FILE=str(shallow_file))
-            revisions = [*sorted(reach.tips | reach.trees), *(f"^{oid}" for oid in hidden)]
+            revisions = [*sorted(reach.tips | reach.others), *(f"^{oid}" for oid in hidden)]
             wanted = list_objects(git, self._packs, revisions, known, self._limit, reach.partial)
         finally:
             shallow_file.unlink(missing_ok=True)
         copy = plan_copy(self._packs, wanted)
         rest = dict.fromkeys((oid.hex() for oid in copy.rest), b"")
-        encoding = self._stack.enter_context(Encoding(self._checkout, rest, self.prerequisites))
-        oids = b"".join(sorted(wanted))
+        # Without paths to pair them by, a wider search finds little more.
+        encoding = Encoding(self._checkout, rest, self.prerequisites, window=2)
+        self._stack.enter_context(encoding)
+        oids = self._packs.in_order(wanted)
         encoded = encoding.result()
         packs = tuple({block.pack for block in copy.blocks})
         layer = Layer(

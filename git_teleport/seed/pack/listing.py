@@ -47,6 +47,8 @@ def list_objects(
         readers = [threading.Thread(target=tally.read, args=[p], daemon=True) for p in processes]
         for reader in readers:
             reader.start()
+        for pack in itertools.islice(packs, 1):
+            pack.table()  # needed next, and read now while git is busy
         for reader in readers:
             reader.join()
         if tally.is_over:

@@ -20,10 +20,10 @@ _KEPT_PER_SCOPE = 3
 
 
 class Reach(NamedTuple):
-    """A question about history: the objects under `tips` and `trees` but not under `hidden`."""
+    """A question about history: the objects under `tips` and `others` but not `hidden`."""
 
-    tips: frozenset[str]
-    trees: frozenset[str] = frozenset()
+    tips: frozenset[str]  # commits
+    others: frozenset[str] = frozenset()  # trees, and tags of the tips
     hidden: frozenset[str] = frozenset()
     shallow: frozenset[str] = frozenset()
     partial: bool = False  # objects that are missing are left out
@@ -59,8 +59,10 @@ class Memory:
     def __init__(self, checkout: Checkout) -> None:
         self._directory = checkout.shared_state / "cache"
 
-    def summaries(self) -> Iterator[tuple[Summary, Path]]:
-        for path in self._directory.glob(f"*{_SUFFIX}"):
+    def summaries(self, scope: str) -> Iterator[tuple[Summary, Path]]:
+        """Those that could be part of `scope`."""
+        scopes = (scope, "head") if scope == "all" else (scope,)
+        for path in (p for name in scopes for p in self._directory.glob(f"{name}*{_SUFFIX}")):
             with _discarding_damage(path), open(path, "rb") as file:
                 yield _read_summary(file), path
 

@@ -34,6 +34,7 @@ class StoredPack:
         self.path = index_path.with_suffix(".pack")
         self._oid_size = oid_size
         self._table: Table | None = None
+        self.sorted_oids: list[bytes] = []  # once the table has been read
         self._index = open(index_path, "rb", buffering=0)  # noqa: SIM115 (see close)
         try:
             self._pack = open(self.path, "rb", buffering=0)  # noqa: SIM115
@@ -87,7 +88,7 @@ class StoredPack:
         self._index.seek(_TABLES_START)
         tables = self._index.readall()
         crcs_start = count * self._oid_size
-        oids = split_oids(tables[:crcs_start], self._oid_size)
+        oids = self.sorted_oids = split_oids(tables[:crcs_start], self._oid_size)
         crcs = _numbers("I", tables[crcs_start : crcs_start + 4 * count])
         offsets = _numbers("I", tables[crcs_start + 4 * count : crcs_start + 8 * count])
         if large := _numbers("Q", tables[crcs_start + 8 * count : -2 * self._oid_size]):
@@ -129,12 +130,26 @@ class StoredPacks:
         binary = bytes.fromhex(oid)
         return any(binary in pack for pack in self)
 
+    def in_order(self, oids: set[bytes]) -> bytes:
+        """Sorted and joined. An index that has been read already has most of them in order."""
+        first = next(iter(self), None)
+        ordered = list(filter(oids.__contains__, first.sorted_oids if first else ()))
+        if len(ordered) < len(oids):
+            ordered += oids.difference(ordered)
+            ordered.sort()
+        return b"".join(ordered)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for pack in self:
             pack.close()
+
+
+def packed_size(checkout: Checkout) -> int:
+    with StoredPacks(checkout) as packs:
+        return sum(pack.size for pack in packs)
 
 
 def split_oids(joined: bytes, oid_size: int) -> list[bytes]:

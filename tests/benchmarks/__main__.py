@@ -1,0 +1,94 @@
+"""Time git-teleport beside the other ways of doing its jobs. See docs/performance.md."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from git_teleport.units import format_size
+from tests.benchmarks import cases
+from tests.benchmarks.generated import SHAPES, Shape, generate
+from tests.benchmarks.measure import run_case, shell
+from tests.support.hub import HubProcess
+from tests.support.repos import sealed_environment
+from tests.support.sshd import running_sshd
+
+CASES = ("hop", "full", "ladder", "thin", "restore", "run", "ssh", "start")
+
+
+@click.command()
+@click.argument("repositories", nargs=-1, required=True)
+@click.option("--case", "chosen", multiple=True, type=click.Choice(CASES), help="Only these cases.")
+@click.option("--runs", default=9, help="Timed rounds for each case.")
+@click.option("--budget", default=60, help="Seconds after which a case starts no more rounds.")
+def main(repositories, chosen, runs, budget):
+    """REPOSITORIES are paths, or any of: 10k-files 100k-files 1k-changed 10k-changed 1g-file many-packs."""
+    sources = [name if name in SHAPES else Path(name).resolve() for name in repositories]
+    print(
+        f"{shell('git --version', '.')}, Python {sys.version.split()[0]}, {os.cpu_count()} cores\n"
+    )
+    print("| Repository | Case | Way | Seconds | Range | Times as fast | Bytes | Peak memory |")
+    print("|---|---|---|---|---|---|---|---|")
+    path = os.environ["PATH"]
+    for source in sources:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+            folder = Path(scratch)
+            os.environ.clear()
+            os.environ.update(sealed_environment(folder / "home", path))
+            shape = SHAPES.get(source, Shape(0))
+            if source in SHAPES:
+                generate(shape, folder / "generated")
+            cases.set_up(
+                folder / "generated" if source in SHAPES else source,
+                folder,
+                shape,
+                keep_packs=source in SHAPES,
+            )
+            for name in chosen or CASES:
+                if case := build(name, shape, folder, stack):
+                    report(Path(source).name, case, run_case(case, folder, runs, budget))
+
+
+def build(name, shape, folder, stack):
+    if name == "hop":
+        user = stack.enter_context(HubProcess(folder / "hub")).user()
+        shell("git teleport key create --file key", folder)
+        os.environ.update(GIT_TELEPORT_TOKEN=user.token, GIT_TELEPORT_KEY_FILE=str(folder / "key"))
+        stores = {"directory": folder / "store", "hub": user.url, "git remote": "remote:origin"}
+        usage = subprocess.run(["git", "stash", "-h"], cwd=folder / "laptop", capture_output=True)
+        return cases.hops(shape, stores, has_stash_export=b"stash export" in usage.stdout)
+    if name == "ssh":
+        if not (shutil.which("rsync") and shutil.which("ssh")):
+            return None
+        (folder / "sshd").mkdir()
+        server = stack.enter_context(running_sshd(folder / "sshd"))
+        os.environ.update(server.environment())
+        shell(f"git -C laptop teleport env add box --ssh {server.host}", folder)
+        return cases.ssh_job(server.host)
+    if name == "ladder" and shape.untracked_size > 100 << 20:
+        return None
+    return {
+        "full": cases.full_seed,
+        "ladder": cases.ladder,
+        "thin": cases.thin_seed,
+        "restore": cases.restoring,
+        "run": cases.local_job,
+        "start": cases.start_up,
+    }[name]()
+
+
+def report(repository, case, results):
+    other = next((result for result in results if not result.way.ours), None)
+    for way, seconds, spread, peak, size in results:
+        ratio = f"{other.seconds / seconds:.2f}" if other and way.ours else ""
+        cells = [repository, case.name, way.name, f"{seconds:.3f}", f"{spread:.3f}", ratio]
+        cells += ["" if size is None else f"{size:,}", format_size(peak)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+main()

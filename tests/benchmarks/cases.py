@@ -1,0 +1,220 @@
+"""The jobs that are timed. Scripts run beside `laptop`, `desktop` and `origin.git`."""
+
+from tests.benchmarks.measure import Case, Way, shell
+
+SEED_SIZE = "stat -c %s x.seed"
+SAME_STATE = """
+view() { git -C $1 rev-parse HEAD; git -C $1 status --porcelain %s; git -C $1 diff HEAD | cksum;
+         test -n "%s" || cksum <$1/untracked; }
+test "$(view laptop)" = "$(view %s)"
+"""
+RESET_DESKTOP = """
+cd desktop; git reset -q --hard; git clean -fdq; git switch -q --detach origin/HEAD
+git branch -qD work 2>/dev/null || :; git stash clear; git status >/dev/null; cd ..
+"""
+STASH = "git update-ref refs/wip/x $(git stash create)"
+DROP = "git -C laptop update-ref -d refs/wip/x"
+
+
+def same_state(other, *, untracked=True):
+    return SAME_STATE % (("", "", other) if untracked else ("-uno", "skip", other))
+
+
+def fresh_work(shape):
+    """Two unpushed commits, edited files and an untracked one, all new to every receiver."""
+    return f"""
+cd laptop; git reset -q --hard; git switch -qC work origin/HEAD --no-track; new=$(date +%N)
+for n in 1 2; do echo $new $n >notes-$n; git add notes-$n; git commit -qm "step $n"; done
+while read -r path; do echo $new >>"$path"; done <../edited
+{{ echo $new; head -c {shape.untracked_size} /dev/urandom; }} >untracked; git status >/dev/null; cd ..
+"""
+
+
+def set_up(source, folder, shape, *, keep_packs):
+    """Generated repositories keep their packs as they are; real ones are cloned as users would."""
+    shell(
+        f"""
+git clone -q --bare {"" if keep_packs else "--no-local"} "{source}" origin.git
+for name in laptop desktop; do git clone -q origin.git $name; done
+git -C laptop -c core.quotePath=false ls-files --stage | grep '^100644' | cut -f2 | grep -v '^[".]' >all
+awk -v every=$(($(wc -l <all) / {shape.edited})) 'NR % every == 0' all | head -{shape.edited} >edited
+sleep 1; for name in laptop desktop; do git -C $name status >/dev/null; done
+{fresh_work(shape)}""",
+        folder,
+    )
+
+
+def hops(shape, stores, *, has_stash_export):
+    before = fresh_work(shape) + RESET_DESKTOP
+    exact = same_state("desktop")
+    ways = [
+        Way(
+            f"send + resume, {name}",
+            f"export GIT_TELEPORT_STORE={store}; git -C laptop teleport send --json --max-size=4g >sent; git -C desktop teleport resume -q",
+            before,
+            exact,
+            "grep -o '\"uploaded_bytes\": [0-9]*' sent | cut -d' ' -f2",
+            ours=True,
+        )
+        for name, store in stores.items()
+    ]
+    refs = "+refs/heads/work:refs/heads/work +refs/wip/x:refs/wip/x"
+    if has_stash_export:
+        script = f"""
+cd laptop; git stash -qu; git stash export --to-ref refs/wip/x; git push -q origin {refs}; git stash pop -q --index
+cd ../desktop; git fetch -q origin {refs}; git stash import refs/wip/x; git switch -q work; git stash pop -q --index"""
+        ways.append(Way("stash export, push, fetch, import", script, before, f"{DROP}\n{exact}"))
+    apply = "git switch -q work; git stash apply -q --index refs/wip/x"
+    lossy = f"{DROP}\n{same_state('desktop', untracked=False)}"
+    push = f"cd laptop; {STASH}; git push -q origin {refs}; cd ../desktop; git fetch -q origin {refs}; {apply}"
+    bundle = f"cd laptop; {STASH}; git bundle create -q ../x.seed --all; cd ../desktop; git fetch -q ../x.seed {refs}; {apply}"
+    ways.append(Way("stash create, push, fetch (loses untracked files)", push, before, lossy))
+    unpack = "rm -f $(find desktop/.git/objects/pack -type f -newer x.seed)"
+    ways.append(
+        Way(
+            "bundle --all, fetch (loses untracked files)",
+            bundle,
+            before,
+            f"{lossy}{RESET_DESKTOP}git -C desktop update-ref -d refs/wip/x; git -C desktop reflog expire --expire=now --all; {unpack}",
+            SEED_SIZE,
+        )
+    )
+    return Case("hop", ways)
+
+
+def _creating(name, options, check):
+    create = f"git -C laptop seed create -q {options} ../x.seed"
+    return [
+        Way(
+            f"{name}, first time",
+            create,
+            "rm -f x.seed; git -C laptop seed clean",
+            check,
+            SEED_SIZE,
+            True,
+        ),
+        Way(f"{name}, later", create, f"{create}; rm x.seed", check, SEED_SIZE, True),
+    ]
+
+
+def full_seed():
+    # That these bytes restore exactly is checked by `restoring`.
+    check = "git -C laptop bundle verify -q ../x.seed; test $(git bundle list-heads x.seed | wc -l) -gt 2"
+    script = f"cd laptop; {STASH}; git bundle create -q ../x.seed --all"
+    usual = Way(
+        "stash create + bundle --all", script, "rm -f x.seed", f"{DROP}; {check}", SEED_SIZE
+    )
+    return Case("full", [*_creating("create --scope all", "--scope=all", check), usual])
+
+
+def ladder():
+    script = f"""
+cd laptop; {STASH}; fits() {{ test $(stat -c %s ../x.seed) -le 104857600; }}
+git bundle create -q ../x.seed --all; fits && exit
+git bundle create -q ../x.seed HEAD refs/wip/x; fits && exit
+git update-ref refs/wip/x $(git commit-tree -m root refs/wip/x^{{tree}}); git bundle create -q ../x.seed refs/wip/x"""
+    usual = Way("bundle all, head, then squashed", script, "rm -f x.seed", DROP, SEED_SIZE)
+    return Case("ladder", [*_creating("create", "", "git seed verify x.seed"), usual])
+
+
+def thin_seed():
+    ours = "git -C laptop seed create -q --since=origin/HEAD --max-size=4g ../x.seed"
+    usual = f"cd laptop; {STASH}; git bundle create -q ../x.seed HEAD refs/wip/x ^origin/HEAD"
+    return Case(
+        "thin",
+        [
+            Way(
+                "create --since",
+                ours,
+                "rm -f x.seed",
+                "git -C desktop seed verify ../x.seed",
+                SEED_SIZE,
+                True,
+            ),
+            Way(
+                "stash create + thin bundle (loses untracked files)",
+                usual,
+                "rm -f x.seed",
+                DROP,
+                SEED_SIZE,
+            ),
+        ],
+    )
+
+
+def restoring():
+    before = "rm -rf new; git -C laptop seed create --scope=all ../x.seed"
+    usual = "git clone -q x.seed new; cd new; git fetch -q ../x.seed refs/seed/stash; git stash apply -q --index FETCH_HEAD"
+    return Case(
+        "restore",
+        [
+            Way("restore", "git seed restore -q x.seed new", before, same_state("new"), ours=True),
+            Way("verify", "git seed verify -q x.seed", before, ours=True),
+            Way("clone + stash apply", usual, before, same_state("new")),
+        ],
+    )
+
+
+def local_job():
+    run = "git -C laptop teleport run -q -- true"
+    usual = "cd laptop; git worktree add -q --detach ../new; git -C ../new stash apply -q $(git stash create)"
+    return Case(
+        "run",
+        [
+            Way(
+                "run -- true",
+                run,
+                check="git -C laptop teleport run -q -- test -f untracked",
+                ours=True,
+            ),
+            Way(
+                "worktree add + stash apply",
+                usual,
+                "rm -rf new; git -C laptop worktree prune",
+                "rm -rf new; git -C laptop worktree prune",
+            ),
+        ],
+    )
+
+
+def ssh_job(host):
+    edit = "date +%N >>laptop/$(head -1 edited)"
+    run = "git -C laptop teleport run -q --env box --"
+    return Case(
+        "ssh",
+        [
+            Way(
+                "run --env box -- true", f"{run} true", edit, f"{run} test -f untracked", ours=True
+            ),
+            Way(
+                "rsync -a + ssh true",
+                f"rsync -a laptop/ {host}:$PWD/synced; ssh {host} true",
+                edit,
+                "test -f synced/untracked",
+            ),
+        ],
+    )
+
+
+def start_up():
+    hook = "cd laptop; echo refs/heads/work 1 refs/heads/work 0 | .git/hooks/pre-push origin url"
+    return Case(
+        "start",
+        [
+            Way("-h", "git teleport -h", ours=True),
+            Way(
+                "list",
+                "git -C laptop teleport list",
+                "git -C laptop teleport send -q --no-untracked",
+                ours=True,
+            ),
+            Way("inbox", "git -C laptop teleport inbox", ours=True),
+            Way(
+                "idle pre-push hook",
+                hook,
+                "git -C laptop teleport hook install",
+                "git -C laptop teleport hook uninstall",
+                ours=True,
+            ),
+        ],
+    )
