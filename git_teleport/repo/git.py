@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Self
 
+from git_teleport.disk import read_chunks
 from git_teleport.errors import Failure
 
 Argument = str | bytes | Path
@@ -37,6 +38,8 @@ _PARSING_VARIABLES = (
     "GIT_NOGLOB_PATHSPECS",
 )
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "0"}
+# Git otherwise maps a whole pack, and its memory grows with the largest file in it.
+SMALL_WINDOWS = {"core.packedGitWindowSize": "16m", "core.packedGitLimit": "64m"}
 
 
 def unlocated_environment() -> dict[str, str]:
@@ -182,6 +185,12 @@ class Git:
         except GitFailed:
             return False
         return True
+
+
+def stream_blob(git: Git, oid: str) -> Iterator[bytes]:
+    with git.with_settings(SMALL_WINDOWS).start("cat-file", "blob", oid) as reader:
+        yield from read_chunks(reader.stdout)
+        reader.output()
 
 
 def lines(items: Iterable[str]) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from git_teleport.repo.git import Git, nul_terminated
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry
-from git_teleport.units import MIB
+from git_teleport.units import KIB, MIB
 
 MAX_RAW_SIZE = 64 * MIB
+_LARGE_FILE = 16 * MIB
 
 
 class Hashed(NamedTuple):
@@ -52,13 +54,33 @@ def hash_changes(objects: ObjectStore, changes: Mapping[bytes, Change]) -> Hashe
 
 
 def hash_files(git: Git, paths: Sequence[bytes], *options: str, write: bool = True) -> list[str]:
-    if not paths:
-        return []
-    quoted = (re.sub(rb'[\0-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], p) for p in paths)
-    listing = b"".join(b'"%s"\n' % path for path in quoted)
-    git = git.with_settings({"core.safecrlf": "false", "pack.compression": "1"})
-    flags = ["-w"] if write else []
-    return git.text("hash-object", *flags, *options, "--stdin-paths", stdin=listing).split()
+    """A large file is streamed into a pack of its own, from which it can be copied as it is."""
+    by_level: dict[str, list[bytes]] = {}
+    for path in paths:
+        is_dense = write and _is_incompressible(os.path.join(os.fsencode(git.cwd or ""), path))
+        by_level.setdefault("0" if is_dense else "1", []).append(path)
+    oids: dict[bytes, str] = {}
+    for level, group in by_level.items():
+        quoted = (re.sub(rb'[\0-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], p) for p in group)
+        settings = {"core.safecrlf": "false", "core.bigFileThreshold": str(_LARGE_FILE)}
+        settings |= {"pack.compression": level, "core.looseCompression": level}
+        hashed = git.with_settings(settings).text(
+            "hash-object",
+            *(["-w"] if write else []),
+            *(*options, "--stdin-paths"),
+            stdin=b"".join(b'"%s"\n' % path for path in quoted),
+        )
+        oids.update(zip(group, hashed.split(), strict=True))
+    return [oids[path] for path in paths]
+
+
+def _is_incompressible(path: bytes) -> bool:
+    """Deflating archives, media and model weights is slow, and gains nothing."""
+    if (size := os.path.getsize(path)) < _LARGE_FILE:
+        return False
+    with open(path, "rb") as file:
+        sample = b"".join(os.pread(file.fileno(), 16 * KIB, size * n // 8) for n in range(8))
+    return len(zlib.compress(sample, 1)) > 0.97 * len(sample)
 
 
 def exact_bytes(checkout: Checkout, paths: Sequence[bytes]) -> dict[bytes, str]:

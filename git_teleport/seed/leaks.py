@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from git_teleport import disk
+from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Entry
@@ -57,10 +58,6 @@ def _secrets_in(objects: ObjectStore, oid: str) -> Iterator[tuple[bytes, str, in
             yield b"".join(window[secret.start : secret.end].split()), secret.kind, line
 
 
-def _content(objects: ObjectStore, oid: str) -> Iterator[bytes]:
-    if objects.size(oid) <= _READ_WHOLE:
-        yield objects.read(oid)
-        return
-    with objects.checkout.git.start("cat-file", "blob", oid) as reader:
-        yield from disk.read_chunks(reader.stdout)
-        reader.output()
+def _content(objects: ObjectStore, oid: str) -> Iterable[bytes]:
+    is_small = objects.size(oid) <= _READ_WHOLE
+    return [objects.read(oid)] if is_small else stream_blob(objects.checkout.git, oid)

@@ -9,7 +9,7 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Git, lines
+from git_teleport.repo.git import Git, lines, stream_blob
 from git_teleport.seed.hashing import hash_files
 
 _POINTER = re.compile(
@@ -43,14 +43,10 @@ def install(checkout: Checkout, git: Git, blobs: Mapping[str, str]) -> None:
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
-        with (
-            git.start("cat-file", "blob", blob) as reader,
-            disk.replacing(path, mode=0o644) as file,
-        ):
-            for chunk in disk.read_chunks(reader.stdout):
+        with disk.replacing(path, mode=0o644) as file:
+            for chunk in stream_blob(git, blob):
                 digest.update(chunk)
                 file.write(chunk)
-            reader.output()
             if digest.hexdigest() != oid:
                 raise BadSeed(f"the seed's LFS object {oid} has other content")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.repo.git import stream_blob
 from git_teleport.repo.trees import start_diff
 from git_teleport.seed.arrival import limits
-from git_teleport.seed.arrival.quarantine import stream_blob
 from git_teleport.seed.arrival.repository import new_checkout
 from git_teleport.seed.arrival.tree_checks import safe_differences
 from git_teleport.seed.arrival.unpack import Base, Unpacked, unpack

@@ -11,7 +11,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.pack import copying, history, listing
 from git_teleport.seed.pack.stored import StoredPacks
 from tests.support.repos import Repo
-from tests.support.seeds import create, unbundled
+from tests.support.seeds import create, restoring, unbundled
 
 
 def assert_exact(repo, path, scope):
@@ -171,3 +171,14 @@ def test_what_the_reader_had_before_a_rebase_is_left_out(repo, tmp_path):
     had = repo.git("rev-parse", "HEAD^{tree}")
     repo.sh("echo edit >>d/x; git commit -qa --amend -m amended; echo edit >>d/large")
     assert create(repo, tmp_path / "x.seed", since=[base], trees=("1" * 40, had)).size < 5_000
+
+
+def test_files_that_git_streams_arrive_whole_and_still_make_deltas(repo, tmp_path):
+    repo.write("dense", random.Random(0).randbytes(17 << 20))
+    repo.write("sparse", bytes(17 << 20))
+    assert create(repo, tmp_path / "x.seed").size < 17.2 * (1 << 20)
+    restoring(tmp_path / "x.seed").into(tmp_path / "new")
+    assert Repo(tmp_path / "new").files() == repo.files()
+    base = repo.commit()
+    repo.sh("echo edit >>dense")
+    assert create(repo, tmp_path / "x.seed", since=[base]).size < 5_000

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import lines
+from git_teleport.repo.git import SMALL_WINDOWS, lines
 from git_teleport.seed.manifest import Snapshot
 
 VERSION = 1
@@ -77,7 +77,7 @@ class Journal:
 
     def begin(self, record: Record) -> None:
         """When this returns, the record would survive a power cut."""
-        git, snapshot = self._checkout.git, record.before.snapshot
+        git, snapshot = self._checkout.git.with_settings(SMALL_WINDOWS), record.before.snapshot
         disk.private_directory(self._directory)
         if snapshot.has_wip or snapshot.raw:
             revisions = [snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]

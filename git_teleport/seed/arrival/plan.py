@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 
 from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import open_objects
 from git_teleport.seed.arrival import branches, limits
 from git_teleport.seed.arrival.journal import Journal, TouchedSubmodule
 from git_teleport.seed.arrival.local import Local, exclusive
 from git_teleport.seed.arrival.move import Move
-from git_teleport.seed.arrival.quarantine import read_objects, stream_blob
+from git_teleport.seed.arrival.quarantine import read_objects
 from git_teleport.seed.arrival.repository import Module, is_vacant
 from git_teleport.seed.arrival.unpack import Unpacked, unpack
 from git_teleport.seed.bundle import Bundle

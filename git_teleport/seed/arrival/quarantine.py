@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -109,12 +109,6 @@ def read_objects(git: Git, names: Sequence[str], limit: int = MAX_SIZE) -> Itera
             if int(answer[2]) > limit:
                 raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")
             yield reader.stdout.read(int(answer[2]) + 1)[:-1]
-
-
-def stream_blob(git: Git, oid: str) -> Iterable[bytes]:
-    with git.start("cat-file", "blob", oid) as reader:
-        yield from disk.read_chunks(reader.stdout)
-        reader.output()
 
 
 def blame_seed(error: GitFailed) -> GitFailed | BadSeed:

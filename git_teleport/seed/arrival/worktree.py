@@ -9,7 +9,7 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Git, GitFailed, lines, nul_terminated
+from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, lines, nul_terminated
 from git_teleport.repo.trees import Difference, Entry
 from git_teleport.seed.arrival.local import Present
 from git_teleport.seed.hashing import index_info, lstat
@@ -34,7 +34,8 @@ def write_work_tree(
     for stale in (index, index.with_suffix(".lock")):
         stale.unlink(missing_ok=True)
     git = checkout.online.with_environment(GIT_INDEX_FILE=str(index))
-    git = git.with_settings({"checkout.workers": checkout.config.get("checkout.workers") or "0"})
+    workers = checkout.config.get("checkout.workers") or "0"
+    git = git.with_settings(SMALL_WINDOWS | {"checkout.workers": workers})
     try:
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries

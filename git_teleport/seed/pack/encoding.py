@@ -8,15 +8,11 @@ from typing import NamedTuple, Self
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, Process, lines
+from git_teleport.repo.git import SMALL_WINDOWS, GitFailed, Process, lines
 
 PACK_HEADER_SIZE = 12
 BLOB = 3
-_SETTINGS = {
-    "core.packedGitWindowSize": "16m",
-    "core.packedGitLimit": "64m",
-    "pack.windowMemory": "256m",
-}
+_SETTINGS = SMALL_WINDOWS | {"pack.windowMemory": "256m"}
 
 
 class Segment(NamedTuple):
