@@ -22,8 +22,8 @@ from git_teleport.hub.state import Hub, open_hub
 from git_teleport.progress import Progress, silent
 from git_teleport.stores.hub import wire
 
-# `jobs` stays behind with the environment variables in it; the rest matter only for the moment.
-_LEFT_OUT = {"jobs", "logins", "loose_blobs", "pauses"}
+# `jobs` stays behind with the environment variables in it; the rest mean nothing elsewhere.
+_LEFT_OUT = {"jobs", "logins", "loose_blobs", "marker", "pauses"}
 _PAUSE = 300  # seconds for which a killed backup keeps blobs from being deleted
 
 

@@ -75,7 +75,7 @@ def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> No
     """Put a new session on its owner's lists."""
     created = (session.created - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
     entry = {"user_pk": user_pk, "created": created, "session_pk": session_pk}
-    names = {_EVERY_SESSION, *map(digest, session.repository_keys)}
+    names = {_EVERY_SESSION, *map(digest, session.repository_keys[: wire.MAX_REPOSITORY_KEYS])}
     db.execute(insert(listings), [entry | {"list": name} for name in names])
 
 

@@ -38,7 +38,8 @@ class Database:
             self._migrate()
         except Failure as failure:
             if cause := failure.__cause__:  # the operator may see what a client may not
-                failure.message = f"the database '{url}' cannot be opened: {_reason(cause)}"
+                shown = url.set(query={})  # which may hold a password
+                failure.message = f"the database '{shown}' cannot be opened: {_reason(cause)}"
                 failure.hint = "check --data or --database-url, and that the database is running"
             raise
 

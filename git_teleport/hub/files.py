@@ -151,6 +151,14 @@ def content(hub: Hub, file: Row[Any], offset: int = 0) -> Iterator[bytes]:
         raise _damaged(hub, file)
 
 
+def reexamine(hub: Hub, file: Row[Any]) -> None:
+    """Fail if a damaged file still is. Its blobs may have been put back since."""
+    for _ in content(hub, file):
+        pass
+    with hub.database.writing(file.owner_pk) as db:
+        db.execute(update(files).where(files.c.pk == file.pk).values(state="whole"))
+
+
 def stored_bytes(hub: Hub, file_pk: int, offset: int, end: int) -> Iterator[bytes]:
     """`end` is the end of a part."""
     for part in _parts(hub, file_pk) if offset < end else ():
@@ -178,11 +186,7 @@ def _damaged(hub: Hub, file: Row[Any]) -> Failure:
     if not marked.rowcount:  # it was deleted while it was being read
         return no_such_file(file.id)
     _log.error("the bytes of %s are missing or altered", file.id)
-    return corrupt_file(file.id)
-
-
-def corrupt_file(file_id: str) -> Failure:
-    message = f"'{file_id}' is incomplete or was altered on the hub"
+    message = f"'{file.id}' is incomplete or was altered on the hub"
     return Failure("corrupt_file", message, hint="send the work again")
 
 

@@ -65,9 +65,10 @@ def save(db: Connection, row: Row[Any], session: Session) -> bool:
             message = f"job {row.id} has ended already, as '{row.status}'"
             raise Failure("job_finished", message, hint="run it again as a new job")
         if job := _job(db, row.pk):
-            if session.status not in wire.FINISHED:
-                message = f"job {row.id} is {row.status}, and cannot become '{session.status}'"
-                raise Failure("bad_status", message, hint="only a worker's claim starts a job")
+            if job.lease and session.status not in wire.FINISHED:
+                message = f"job {row.id} is with a worker, and cannot become '{session.status}'"
+                raise Failure("bad_status", message, hint="run it again as a new job")
+            # Whoever starts a queued job by other means takes it out of the queue.
             ending = update(jobs).values(variables=None) if job.lease else delete(jobs)
             db.execute(ending.where(jobs.c.session_pk == row.pk))
             erased = bool(job.variables)

@@ -35,6 +35,9 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
+# One row: the name of a blob that tells this hub's blob store from any other.
+marker = Table("marker", metadata, Column("blob", Text, primary_key=True))
+
 users = _numbered(
     "users",
     _required("name", Text, unique=True),

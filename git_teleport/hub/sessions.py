@@ -73,7 +73,8 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
         _check(after)
         document = _document(after)
         # However full the quota, a job can say how it ended.
-        if (growth := len(document) - row.record_size) > 64 * KIB:
+        is_ending = row.status in wire.UNFINISHED and after.status in wire.FINISHED
+        if (growth := len(document) - row.record_size) > (64 * KIB if is_ending else 0):
             accounts.require_room(hub, db, caller.user_pk, growth)
         _link_files(db, caller, row.pk, change.file_ids)
         erased = jobs.save(db, row, after)
@@ -130,8 +131,6 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
 def _check(session: Session) -> None:
     if not re.fullmatch(r"[a-z_]{1,32}", session.status):
         raise bad_request("'status' is not a word in lower case")
-    if len(session.repository_keys) > wire.MAX_REPOSITORY_KEYS:
-        raise bad_request(f"it has more than {wire.MAX_REPOSITORY_KEYS} repository keys")
     if len(_needed_files(session)) > MAX_FILES:
         raise bad_request(f"it names more than {MAX_FILES} files")
 

@@ -2,13 +2,17 @@
 
 import contextlib
 import hashlib
+import io
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from sqlalchemy import exists, select
 
 from git_teleport.errors import Failure
 from git_teleport.hub.bell import Bell
 from git_teleport.hub.blobs import Blobs, open_blobs
 from git_teleport.hub.database import Database, database_url
+from git_teleport.hub.schema import marker, parts
 from git_teleport.hub.settings import Limits, Place
 
 DAY = 24 * 3600
@@ -38,13 +42,29 @@ def open_hub(place: Place, limits: Limits | None = None, *, create: bool = True)
     with open_database(place, create=create) as database:
         try:
             blobs = open_blobs(place.blob_url, place.directory)
-            blobs.check()
+            _check_pairing(database, blobs)
         except Failure as failure:
             if cause := failure.__cause__:  # the operator may see what a client may not
                 failure.message = f"the blob store cannot be opened: {cause}"
                 failure.hint = "check --blob-url, that the bucket exists, and the AWS_* variables"
             raise
         yield Hub(database, blobs, limits or Limits(), Bell())
+
+
+def _check_pairing(database: Database, blobs: Blobs) -> None:
+    """With another blob store, every file would seem lost, and a backup would hold none."""
+    with database.reading() as db:
+        name = db.execute(select(marker)).scalar_one()
+        has_files = db.scalar(select(exists().select_from(parts)))
+    if blobs.size(name) is not None:
+        return
+    if has_files:
+        raise Failure(
+            "wrong_blob_store",
+            f"this is not the blob store that holds the hub's files: it lacks the marker '{name}'",
+            hint="give the --data or --blob-url that the hub had before, or restore a backup",
+        )
+    blobs.put(name, io.BytesIO(b"This marks the blob store of a git-teleport hub.\n"))
 
 
 def digest(text: str) -> str:

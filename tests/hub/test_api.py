@@ -127,8 +127,10 @@ def test_any_text_is_stored_as_it_came(hubs):
 
 def test_bodies_past_the_limit_are_refused(user):
     chunked = (b" " * (1 << 20) for _ in range(9))
-    for data in (b" " * (9 << 20), chunked, json.dumps({"title": "x" * (1 << 20)})):
+    large, crowded = {"title": "x" * (1 << 20)}, {"events": [{"a": [0] * 200_000}]}
+    for data in (b" " * (9 << 20), chunked, json.dumps(large), json.dumps(crowded)):
         assert error_of(user.request("POST", "/v1/sessions", data=data)) == (413, "too_large")
+    assert user.request("POST", "/v1/sessions", json={"events": [{"a": '",' * 300_000}]}).ok
 
 
 def test_a_file_past_the_limit_is_refused(small_hub, tmp_path):

@@ -74,6 +74,12 @@ def test_a_running_hub_is_backed_up_and_restored(source, start_hub, shell, tmp_p
     assert code_of(backup.create, Place(tmp_path / "typo"), tmp_path / "other") == "no_hub"
 
 
+def test_another_blob_store_is_refused(source, tmp_path):
+    publish(source.user().store(), file_with(tmp_path, b"seed"))
+    mistaken = source.place._replace(blob_url=f"file://{tmp_path}/empty")
+    assert code_of(backup.create, mistaken, tmp_path / "saved") == "wrong_blob_store"
+
+
 def test_what_is_deleted_during_a_backup_is_still_in_it(source, tmp_path):
     store = source.user().store()
     sent = [publish(store, file_with(tmp_path, b"seed %d" % number)) for number in range(3)]

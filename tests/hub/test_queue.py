@@ -136,10 +136,16 @@ def test_deleting_a_job_ends_its_lease(user):
     assert code_of(claim.heartbeat) == "lease_lost"
 
 
+def test_a_job_that_its_owner_started_goes_to_no_worker(user):
+    queue, job = working(user), submit(user.store())
+    for status in ("running", "queued"):
+        with user.store().draft(job.id) as draft:
+            assert draft.amend(status=status).status == status
+        assert queue.claim("gpu", wait=0) is None
+
+
 def test_a_status_only_moves_forward(user):
     queue, job = working(user), submit(user.store())
-    with user.store().draft(job.id) as draft:
-        assert code_of(draft.amend, status="running") == "bad_status"
     claim = queue.claim("gpu")
     assert code_of(finish, claim, "queued") == "bad_status"
     finish(claim, "failed")

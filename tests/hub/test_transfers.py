@@ -179,6 +179,8 @@ def test_a_damaged_file_is_refused_and_mended_by_sending_again(hub, user, tmp_pa
     with store.draft(new_session_id()) as draft:
         assert not draft.reuse_file(stored.id)
     assert content_of(store, store.upload(path).id) == CONTENT
+    blob.write_bytes(CONTENT)
+    assert content_of(store, stored.id) == CONTENT
 
 
 def test_an_id_is_never_taken_over(store):

@@ -104,7 +104,7 @@ def command(
     **listening: Any,
 ) -> None:
     """Start a hub: a store and job queue with web pages, served over HTTP."""
-    from git_teleport.hub import logs, server
+    from git_teleport.hub import server
 
     listener = Listener(**listening)
     if listener.key and not listener.certificate:
@@ -112,14 +112,23 @@ def command(
     for name, seconds in (("--lease", lease), ("--retention", retention)):
         if seconds is not None and seconds < 1:
             raise click.UsageError(f"{name} must be at least a second")
+
+    def ready(hub: "Hub", url: str) -> None:
+        _announce(hub, url, place)
+        _start_logging()
+
+    server.serve(place, Limits(max_file_size, quota, retention, lease), listener, ready)
+
+
+def _start_logging() -> None:
+    from git_teleport.hub.logs import JsonLines
+
     handler = logging.StreamHandler()
-    handler.setFormatter(logs.JsonLines())
+    handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     # At a terminal, a line for each request would scroll the first token away.
     if ui.output.verbose or not (ui.output.quiet or sys.stderr.isatty()):
         logging.getLogger("git_teleport").setLevel(logging.INFO)
-    limits = Limits(max_file_size, quota, retention, lease)
-    server.serve(place, limits, listener, lambda hub, url: _announce(hub, url, place))
 
 
 def _announce(hub: "Hub", url: str, place: Place) -> None:
@@ -134,8 +143,8 @@ def _announce(hub: "Hub", url: str, place: Place) -> None:
             ui.say(f"The token for '{user}', which is shown only now: ", ui.Styled(token, "bold"))
             ui.say(f"On each machine, log in with it: git teleport login {url}")
         else:
-            where = "--database-url URL" if place.database_url else "--data "
-            where += "" if place.database_url else shlex.quote(str(place.directory))
+            data = f"--data {shlex.quote(str(place.directory))}"
+            where = "--database-url URL" if place.database_url else data
             ui.receipt(
                 f"Nobody has a token yet. Make one: git teleport token create {where} {user}"
             )

@@ -7,6 +7,7 @@ the token has been accepted, and an error about one never quotes a value, which 
 import asyncio
 import json
 import math
+import re
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request, Response
@@ -20,6 +21,8 @@ from git_teleport.stores.hub import wire
 from git_teleport.units import format_size
 
 T = TypeVar("T")
+MOST_VALUES = 200_000  # each costs a hundred times the memory of its JSON
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.S)
 SILENCE = 30  # seconds after which a client in the middle of a body is taken to be gone
 
 
@@ -55,7 +58,11 @@ Document = Annotated[bytes, Depends(_document)]  # name it after the caller, so 
 
 def parsed(shape: type[T], document: bytes) -> T:
     try:
-        value = json.loads(document, parse_constant=_finite, parse_float=_finite)
+        text = document.decode("utf-8-sig")
+        if _count_values(text) > MOST_VALUES < _count_values(_STRING.sub("", text)):
+            message = f"a request's body may hold at most {MOST_VALUES} values"
+            raise Failure("too_large", message, hint="put large content in a file")
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
         return shapes.from_json(shape, value)
     except RecursionError:
         raise bad_request("it is nested too deeply") from None
@@ -68,6 +75,11 @@ def parsed(shape: type[T], document: bytes) -> T:
 def reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     document = json.dumps(shapes.to_json(value), separators=(",", ":"))
     return Response(document, status, headers, "application/json")
+
+
+def _count_values(text: str) -> int:
+    """Roughly, and too many if strings hold punctuation."""
+    return sum(map(text.count, ",[{"))
 
 
 def _finite(text: str) -> float:

@@ -90,7 +90,7 @@ def download_file(
     with hub.database.reading() as db:
         file = files.find(db, file_id, files.readable(caller))
     if file.state == "damaged":
-        raise files.corrupt_file(file.id)
+        files.reexamine(hub, file)
     rest = re.fullmatch(r"bytes=([0-9]{1,18})-", wanted)
     offset = int(rest[1]) if rest else 0
     headers = {

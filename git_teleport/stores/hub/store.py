@@ -17,7 +17,9 @@ from git_teleport.stores.hub.connection import Connection
 from git_teleport.stores.hub.credentials import find_token
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.records import Collected, Json, Session, StoredFile
+from git_teleport.units import KIB
 
+_BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
 _FIRST_PAGE, _LATER_PAGES = 25, 200  # most commands read only the newest few sessions
 
 
@@ -185,7 +187,7 @@ def _batches(events: Sequence[Json]) -> Iterator[tuple[Json, ...]]:
     start = size = 0
     for index, event in enumerate(events):
         length = len(shapes.dumps(event))
-        is_full = size + length > wire.MAX_BODY_SIZE // 2
+        is_full = size + length > _BATCH_SIZE
         if index > start and (is_full or index - start == wire.MAX_EVENTS_AT_ONCE):
             yield tuple(events[start:index])
             start, size = index, 0

@@ -106,6 +106,8 @@ class _Download:
                     yield chunk
                 return
             except Transient as failure:
+                if self._received == self.size:
+                    return
                 backoff.wait(failure)
 
     def _rest(self) -> Iterator[bytes]:

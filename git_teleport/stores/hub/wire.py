@@ -8,7 +8,7 @@ from git_teleport.units import MIB
 
 MAX_BODY_SIZE = 8 * MIB
 MAX_EVENTS_AT_ONCE = 10_000
-MAX_REPOSITORY_KEYS = 256
+MAX_REPOSITORY_KEYS = 100  # those after these do not count; so many still fit in a URL
 LONGEST_WAIT = 25  # seconds that a long poll lasts at most; proxies commonly allow 30
 PING_INTERVAL = 2  # seconds that an event stream stays silent at most
 LEASE_HEADER = "Teleport-Lease"

@@ -1,5 +1,7 @@
 """The first format."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -9,6 +11,8 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
+    marker = op.create_table("marker", sa.Column("blob", sa.Text(), primary_key=True))
+    op.bulk_insert(marker, [{"blob": secrets.token_hex(16)}])
     op.create_table(
         "loose_blobs",
         sa.Column("blob", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""The style sheet and the script. A package, so that they are installed with it."""

@@ -1,0 +1,72 @@
+"""`list` and `resume` are at most twice as slow with 100,000 sessions as with 100."""
+
+import statistics
+import time
+from datetime import timedelta
+
+from sqlalchemy import insert, select
+
+from git_teleport import shapes
+from git_teleport.hub import catalog, schema
+from git_teleport.stores.records import timestamp
+from tests.proofs.hub_rig import conclude, parse_arguments, rig
+from tests.support.repos import Repo
+
+
+def add_older_copies(hub, session, numbers):
+    """The worst case: one user, one repository. Written directly, which is much faster than sending."""
+    table = schema.sessions
+    with hub.database.writing() as db:
+        row = db.execute(select(table).where(table.c.id == session.id)).one()._asdict()
+        row |= {"event_count": 0, "event_bytes": 0}
+        file_pks = db.scalars(select(schema.files.c.pk)).all()
+        del row["pk"]
+        for number in numbers:
+            created = timestamp(session.created - timedelta(minutes=number))
+            copy = session._replace(id=f"{number:08}", created_at=created)
+            own = {"id": copy.id, "record": shapes.dumps(copy).decode()}
+            pk = db.scalar(insert(table).returning(table.c.pk), row | own)
+            catalog.enter(db, row["owner_pk"], pk, copy)
+            links = [{"session_pk": pk, "file_pk": file_pk} for file_pk in file_pks]
+            db.execute(insert(schema.session_files), links)
+
+
+def timings(folder, laptop, session, runs):
+    commands = (["list"], ["list", "--all"], ["resume"], ["resume", session.id[:6]])
+    found = {}
+    for name, command in zip(
+        ("list", "list --all", "resume", "resume PREFIX"), commands, strict=True
+    ):
+        seconds = []
+        for _ in range(runs):
+            desktop = Repo.clone(folder / "origin", folder / f"desktop-{time.monotonic_ns()}")
+            started = time.monotonic()
+            said = desktop.teleport(*command, env=laptop.env).stdout
+            seconds.append(time.monotonic() - started)
+            assert session.id in said
+            assert "list" in command or desktop.state() == laptop.state()
+        found[name] = 1000 * statistics.median(seconds)
+    return found
+
+
+def main():
+    given = parse_arguments(__doc__, sessions=100_000, runs=7)
+    with rig(given.cluster) as (folder, (hub, *_)):
+        user = hub.user()
+        Repo.init(folder / "origin").with_history()
+        laptop = Repo.clone(folder / "origin", folder / "laptop")
+        laptop.env = user.env
+        laptop.make_wip()
+        session = user.store().session(laptop.json("teleport", "send")["id"])
+        add_older_copies(hub, session, range(1, 100))
+        few = timings(folder, laptop, session, given.runs)
+        for start in range(100, given.sessions, 5000):
+            add_older_copies(hub, session, range(start, min(start + 5000, given.sessions)))
+        many = timings(folder, laptop, session, given.runs)
+    for name in few:
+        print(f"{name:14} {few[name]:4.0f} ms with 100, {many[name]:4.0f} ms with {given.sessions}")
+    conclude(all(many[name] <= 2 * few[name] for name in few))
+
+
+if __name__ == "__main__":
+    main()
