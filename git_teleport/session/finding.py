@@ -37,12 +37,15 @@ def sessions_of(store: Store, checkout: Checkout) -> Iterator[Session]:
 
 
 def newest_to_resume(store: Store, checkout: Checkout | None) -> Session:
-    """The newest sent session, preferring those that another checkout sent."""
+    """The newest sent session, preferring those that another checkout sent.
+
+    What someone else has shared is resumed only by its id.
+    """
     here = identity.checkout_id(checkout) if checkout else None
     candidates = sessions_of(store, checkout) if checkout else store.sessions()
     own = None
     for session in candidates:
-        if session.kind == "send":
+        if session.kind == "send" and "shared" not in session.metadata:
             if work_of(session).checkout_id != here:
                 return session
             own = own or session

@@ -4,7 +4,7 @@ from tests.benchmarks.measure import Case, Way, shell
 
 SEED_SIZE = "stat -c %s x.seed"
 SAME_STATE = """
-view() { git -C $1 rev-parse HEAD; git -C $1 status --porcelain %s; git -C $1 diff HEAD | cksum;
+view() { git -C $1 rev-parse HEAD; git -C $1 status --porcelain %s; git -C $1 diff --full-index HEAD | cksum;
          test -n "%s" || cksum <$1/untracked; }
 test "$(view laptop)" = "$(view %s)"
 """
