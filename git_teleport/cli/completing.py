@@ -99,7 +99,18 @@ def _sessions(context: click.Context) -> Choices:
 
 
 def _environments(context: click.Context) -> Choices:
-    return iter(())
+    from git_teleport.jobs.environments.choose import configured_places
+    from git_teleport.stores.choose import chosen_location, is_hub
+
+    config = Config.read()
+    for place in configured_places(config):
+        yield place.name, place.settings.get("host", place.type)
+    if is_hub(location := chosen_location(context.params.get("store_location"), config)):
+        from git_teleport.jobs.environments.hub import queue_at
+
+        _never_wait()
+        with contextlib.suppress(Failure):
+            yield from ((worker.id, "hub") for worker in queue_at(location).environments())
 
 
 def _never_wait() -> None:

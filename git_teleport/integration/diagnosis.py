@@ -1,8 +1,8 @@
 """The checks of `doctor`. Each says what it found and, if that is not well, the fix."""
 
 import contextlib
+import functools
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 from git_teleport import keychain
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import comforts, git_hook
+from git_teleport.jobs.environments import choose as environments
+from git_teleport.jobs.environments.base import git_problems
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores import choose
 from git_teleport.stores.encryption import keeping, scratch
 from git_teleport.stores.encryption.store import EncryptedStore
-
-OLDEST_GIT = (2, 39)
 
 
 class Finding(NamedTuple):
@@ -39,6 +39,9 @@ def diagnose(
     }
     if checkout:
         checks["hook"] = lambda: _hook(config)
+    names = [place.name for place in environments.configured_places(config)]
+    for name in filter(None, [*names, *map(config.get, ("teleport.env", "teleport.prePush.env"))]):
+        checks[f"env {name}"] = functools.partial(_environment, name, location, config)
     for name, check in checks.items():
         try:
             yield name, check()
@@ -54,12 +57,12 @@ def _failed(error: Failure) -> Finding:
 
 
 def _git() -> Finding:
-    version = Git(settings={}).text("version").removeprefix("git version ")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        return Finding("failed", f"{version} is too old", "install git 2.39 or later")
+    version = Git(settings={}).text("version")
+    for problem in git_problems(version, "this machine"):
+        raise problem
     if not shutil.which("git-teleport"):
         return Finding("failed", "it cannot find git-teleport", "add this program's folder to PATH")
-    return Finding("ok", version)
+    return Finding("ok", version.removeprefix("git version "))
 
 
 def _keyring() -> Finding:
@@ -126,3 +129,13 @@ def _hook(config: Config) -> Finding:
         detail = "teleport.prePush is set, but our pre-push hook is not installed"
         return Finding("warning", detail, "run 'git teleport hook install'")
     return Finding("ok", "not installed, and nothing needs it")
+
+
+def _environment(name: str, location: str, config: Config) -> Finding:
+    place = environments.place_named(name, config, location)
+    with contextlib.closing(environments.environment_at(place)) as environment:
+        faults = [_failed(problem) for problem in environment.check()]
+    if not faults:
+        return Finding("ok", "jobs can run there")
+    fixes = "; ".join(fault.fix for fault in faults if fault.fix)
+    return Finding("failed", "; ".join(fault.detail for fault in faults), fixes or None)

@@ -53,6 +53,12 @@ def test_sessions_are_offered_wherever_an_id_goes(laptop, session):
     assert offered(laptop, "git teleport resume --store remote:nowhere ") == {}
 
 
+def test_environments_are_offered(laptop):
+    laptop.git("config", "teleport-env.gpu.host", "big-box")
+    assert offered(laptop, "git teleport run --env ") == {"local": "local", "gpu": "big-box"}
+    assert offered(laptop, "git teleport env check g") == {"gpu": "big-box"}
+
+
 def test_inner_verbs_are_offered_but_not_hidden_ones(laptop):
     assert list(offered(laptop, "git-teleport hook ")) == ["install", "uninstall"]
     assert offered(laptop, "git teleport send -m 'half a ") == {}

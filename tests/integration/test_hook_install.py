@@ -7,6 +7,7 @@ import pytest
 
 from git_teleport.errors import Failure
 from git_teleport.integration import agent_hook
+from tests.support.hub import eventually
 from tests.support.repos import Repo
 
 
@@ -93,6 +94,17 @@ def test_an_agents_settings_are_merged(agent, home, tmp_path):
     assert not agent_hook.uninstall(path)
     assert json.loads(kept.read_text()) == before
     assert path.is_symlink() and stat.S_IMODE(kept.stat().st_mode) == 0o640
+
+
+def test_the_agents_hook_tells_of_a_finished_job_once(laptop, home):
+    agent_hook.install(home / "settings.json")
+    [group] = json.loads((home / "settings.json").read_text())["hooks"]["UserPromptSubmit"]
+    command = group["hooks"][0]["command"]
+    job = laptop.json("teleport", "run", "--background", "--", "true")["id"]
+    eventually(lambda: laptop.json("teleport", "inbox", "--peek"))
+    assert laptop.sh(command, env={"GIT_TELEPORT_SESSION": "k3f9x2qa"}) == ""
+    assert job in laptop.sh(command, input='{"prompt": "go on"}')
+    assert laptop.sh(command) == ""
 
 
 @pytest.mark.parametrize(

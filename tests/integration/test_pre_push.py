@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from git_teleport.integration import git_hook
+from tests.integration.terminal import terminal
+from tests.support.hub import eventually
 from tests.support.keys import key  # noqa: F401
 from tests.support.repos import Repo
 
@@ -95,6 +97,14 @@ class TestCommand:
         assert push(here, "main:outer").returncode == 0
         assert here.read("../runs") == "ran\n"
         assert "refs/heads/inner" in remote_refs(origin)
+
+    def test_an_interrupt_stops_the_push_and_the_job(self, here, origin):
+        here.git("config", "teleport.prePush.command", "echo $((6*7)) begun; sleep 60")
+        with terminal(here, "git", "push", "origin", "main:topic") as screen:
+            screen.expect("\n42 ")
+            screen.type("\x03")
+            eventually(lambda: here.json("teleport", "list")[0]["status"] == "cancelled")
+        assert remote_refs(origin) == ["refs/heads/main"]
 
     def test_an_unknown_environment_blocks_the_push(self, here):
         here.git("config", "teleport.prePush.command", "true")

@@ -100,7 +100,13 @@ def test_doctor_tries_the_store_and_leaves_nothing(laptop, origin):
 def test_doctor_reports_every_fault_with_its_fix(tmp_path):
     outside = Repo(tmp_path)
     assert outside.teleport("doctor").returncode == 0
+    outside.git("config", "--global", "teleport.env", "gone")
     found = checks(outside, "--store", "remote:origin")
-    assert [name for name in found if found[name]["state"] == "failed"] == ["key", "store"]
+    assert found["env local"]["state"] == "ok"
+    assert [name for name in found if found[name]["state"] == "failed"] == [
+        "key",
+        "store",
+        "env gone",
+    ]
     assert all(check["fix"] for check in found.values() if check["state"] != "ok")
     assert outside.teleport("doctor", "--store", "remote:origin", check=False).returncode == 1

@@ -212,16 +212,18 @@ def test_records_that_a_pusher_changed_are_refused(store, bare):
     good, bad = publish(store), publish(store)
     ref = record_ref(bare, bad)
     copied = bare.git("show", f"{record_ref(bare, good)}:0")
-    for content, code in [
-        (copied, "bad_record"),
-        (copied.replace(good.id, bad.id), "tampered"),
-        (json.dumps({"id": bad.id, "title": "x", "created_at": timestamp()}), "not_encrypted"),
-        (" " * (2 << 20), "bad_record"),
+    for content, reason in [
+        (copied, "holds another session"),
+        (copied.replace(good.id, bad.id), "forged"),
+        (json.dumps({"id": bad.id, "title": "x", "created_at": timestamp()}), "not encrypted"),
+        (" " * (2 << 20), "larger than"),
     ]:
         replace_piece(bare, ref, content)
-        assert code_of(store.session, bad.id) == code
+        with pytest.raises(Failure, match=reason):
+            store.session(bad.id)
         assert list(store.sessions()) == [good]
-    store.delete_session(bad.id)
+    replace_piece(bare, ref, copied.replace(good.id, bad.id))
+    bare.teleport("rm", bad.id, "--store", store.location)
     assert refs(bare) == [record_ref(bare, good)]
 
 

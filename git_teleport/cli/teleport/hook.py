@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -97,9 +96,9 @@ def _paths(names: Sequence[str]) -> dict[str, Path]:
 
 
 def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
-    """Raises if the push must stop. None if it is one that this hook itself has caused."""
+    """Raises if the push must stop. None if it comes from this hook itself, or from a job."""
     pre_push.refuse_seed_refs(updates)
-    if os.environ.get(_INSIDE):
+    if os.environ.get(_INSIDE) or os.environ.get("GIT_TELEPORT_SESSION"):
         return None
     os.environ[_INSIDE] = "1"
     config = Config.read()
@@ -107,19 +106,25 @@ def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
         environment = config.get("teleport.prePush.env") or "local"
         commits = pre_push.commits_to_check(Git(None, os.environ), remote, updates)
         for commit, ref in commits.items():
-            ui.status(f"Checking {ref} at {commit[:12]} in {environment}: {script}")
-            if status := _run(script, commit, environment):
-                raise Refusal(
-                    "check_failed",
-                    f"teleport.prePush.command failed on {ref} with status {status}",
-                    hint="correct that and commit, or push with --no-verify",
-                )
+            _run(script, environment, commit, ref)
     return config
 
 
-def _run(script: str, commit: str, environment: str) -> int:
-    run = ["run", f"--revision={commit}", f"--env={environment}", "--", "sh", "-c", script]
-    return subprocess.call(["git-teleport", *run], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+def _run(script: str, environment: str, commit: str, ref: str) -> None:
+    from git_teleport.cli.jobs import print_output
+    from git_teleport.integration.push_check import checking
+    from git_teleport.jobs.watching import output_of
+
+    ui.status(f"Checking {ref} at {commit[:12]} on {environment}: {script}")
+    with checking(Checkout.current(), script, environment, commit, ref) as job:
+        print_output(output_of(job), sys.stderr)
+    if (result := job.ending()).status != "completed":
+        raise Refusal(
+            "check_failed",
+            f"teleport.prePush.command failed on {ref} with status {result.exit_status}",
+            hint="correct that and commit, or push with --no-verify",
+            details=[result.summary, *result.notes] if result.reason else (),
+        )
 
 
 def _send(config: Config, updates: list[pre_push.Update]) -> None:

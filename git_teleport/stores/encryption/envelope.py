@@ -50,7 +50,7 @@ def seal_session(key: Key, session: Session) -> Session:
 def open_session(key: Key, envelope: Session) -> Session:
     if SECTION not in envelope.metadata:
         raise Failure(
-            "not_encrypted",
+            "bad_record",
             f"session {envelope.id} is not encrypted, so anyone could have written it",
             hint="if you sent it that way, read it with 'git -c teleport.encrypt=false teleport'",
         )
@@ -88,7 +88,7 @@ def wrong_key(session_id: str, theirs: str, ours: str) -> Failure:
 
 def tampered(session_id: str) -> Failure:
     return Failure(
-        "tampered",
+        "bad_record",
         f"session {session_id} was altered or forged in the store",
         hint="send the work again, and check who can write to the store",
     )
