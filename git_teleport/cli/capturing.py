@@ -85,7 +85,7 @@ def left_behind_lines(captured: "Capture") -> list[str]:
     left.sort(key=lambda each: each.reason in (selection.EXCLUDED, selection.UNTRACKED))
     for path, reason in left if ui.output.verbose else left[:_MOST_NAMED]:
         shown = os.path.relpath(os.fsdecode(captured.checkout.path(path)))
-        if reason in (selection.CREDENTIAL, selection.HIDDEN_EDIT):
+        if reason in (selection.CREDENTIAL, selection.HIDDEN_EDIT, selection.IGNORED):
             reason += f"; add --include {shlex.quote(shown)} to send it"
         lines.append(f"left behind: {shown} ({reason})")
     if len(lines) < len(left):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def position(snapshot: "Snapshot") -> str:
-    branch = snapshot.branch or (snapshot.operation.branch if snapshot.operation else None)
+    branch = snapshot.working_branch
     return short_name(branch) if branch else f"detached {(snapshot.head or '')[:12]}"
 
 

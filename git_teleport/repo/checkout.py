@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -127,6 +127,10 @@ class Checkout:
                 found[name] = Ref(oid, commit, target or None)
         return found
 
+    def shared_refs(self) -> dict[str, Ref]:
+        """The kinds that may travel."""
+        return self.refs("refs/heads/", "refs/tags/", "refs/remotes/")
+
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")
         return self.git.text("rev-parse", *arguments, ok=(0, 1, 128)) or None
@@ -146,6 +150,14 @@ class Checkout:
             return {name: oid for name, oid in found.items() if oid}
         pairs = zip(names, answers.split("\n"), strict=True)
         return {name: answer for name, answer in pairs if " " not in answer}
+
+    def commits_only_on(self, tip: str, others: Collection[str | None]) -> list[str]:
+        """A line for each of the first few that none of `others` reaches."""
+        if tip in others:
+            return []
+        revisions = lines([tip, *(f"^{oid}" for oid in others if oid)])
+        options = ("--ignore-missing", "--oneline", "--max-count=10", "--stdin")
+        return self.git.text("rev-list", *options, stdin=revisions).splitlines()
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return ancestor == descendant or self.git.succeeds(

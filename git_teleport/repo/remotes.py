@@ -1,11 +1,13 @@
 """A checkout's remotes, in a form that can be shown to someone else."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout, Ref
+from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import is_valid_branch, is_valid_ref
 
 
@@ -33,9 +35,8 @@ def remotes_of(checkout: Checkout) -> list[Remote]:
     """Those with a URL that another machine could safely be given."""
     found = []
     for name in checkout.config.subsections("remote"):
-        url = urls.without_credentials(
-            next(iter(checkout.config.get_all(f"remote.{name}.url")), "")
-        )
+        url = next(iter(checkout.config.get_all(f"remote.{name}.url")), "")
+        url = urls.without_credentials(_unabbreviated(checkout.config, url))
         if url and ":" not in url.partition("/")[0]:
             url = os.path.normpath(checkout.top / os.path.expanduser(url))
         if urls.is_safe(url) and is_valid_name(name):
@@ -43,6 +44,19 @@ def remotes_of(checkout: Checkout) -> list[Remote]:
                 Remote(name, url, checkout.config.get(f"remote.{name}.partialCloneFilter"))
             )
     return found
+
+
+def _unabbreviated(config: Config, url: str) -> str:
+    """A shorthand such as gh:owner/name means nothing on another machine. Real URLs stay."""
+    if not re.match(r"[\w-]+:(?!//)", url):
+        return url
+    bases = {
+        short: base
+        for base in config.subsections("url")
+        for short in config.get_all(f"url.{base}.insteadOf")
+    }
+    short = max(filter(url.startswith, bases), key=len, default=None)
+    return url if short is None else bases[short] + url.removeprefix(short)
 
 
 def upstream_of(

@@ -221,7 +221,7 @@ class Assembly:
         # A whole history proves for itself which repository it is from.
         is_whole = not (shallow or self._reach.hidden or self._squashed)
         is_whole &= not self._default_tip or self._default_tip in self._history.walk
-        branch = snapshot.branch or (snapshot.operation.branch if snapshot.operation else None)
+        branch = snapshot.working_branch
         return Manifest(
             version=manifest.VERSION,
             scope=self._scope,
@@ -230,6 +230,8 @@ class Assembly:
             counts=captured.counts()._replace(commits=commits),
             left_behind=tuple(captured.all_left_behind()[:_MOST_LEFT_BEHIND]),
             notes=tuple(self._notes),
+            withheld=captured.withheld,
+            supersedes=captured.supersedes,
             roots=()
             if is_whole
             else identity.root_commits(checkout, snapshot.head, self._default_tip),

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.objects import ObjectStore, open_objects
-from git_teleport.repo.status import Change, PendingStatus
+from git_teleport.repo.status import Change, PendingStatus, Status
 from git_teleport.seed import hashing, leaks, selection
 from git_teleport.seed.counts import Counts
 from git_teleport.seed.manifest import LeftBehind, Snapshot, Sparse, is_safe_path
-from git_teleport.seed.operation import read_operation
+from git_teleport.seed.marks import Marks, branch_tips
+from git_teleport.seed.operation import Operation, read_operation
 from git_teleport.seed.selection import Selection
 from git_teleport.seed.stash import WorkingState, build_state, clean_state
 from git_teleport.text import printable
@@ -29,6 +30,8 @@ class Capture(NamedTuple):
     left_behind: dict[bytes, str]
     sparse: Sparse | None = None
     submodules: tuple["CapturedSubmodule", ...] = ()
+    withheld: tuple[bytes, ...] = ()  # these two as in Manifest
+    supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
 
     @property
     def checkout(self) -> Checkout:
@@ -105,7 +108,7 @@ def capture_commit(
         submodule = Checkout.rooted_at(checkout.top / os.fsdecode(path))
         if gitlink and submodule and submodule.resolve(gitlink):
             inner.append(CapturedSubmodule(path, name, capture_commit(submodule, gitlink), ()))
-    return Capture(objects, state, _shared_refs(checkout), {}, {}, None, tuple(inner))
+    return Capture(objects, state, checkout.shared_refs(), {}, {}, None, tuple(inner))
 
 
 def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
@@ -120,10 +123,10 @@ def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
 def _capture(pending: PendingStatus, wishes: Selection, secrets: list[str], depth: int) -> Capture:
     checkout = pending.checkout
     objects = open_objects(checkout)
-    refs = _shared_refs(checkout)
+    refs = checkout.shared_refs()
     operation = read_operation(checkout)
     status = pending.result()
-    borrowed = operation.commits if operation else ()
+    borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
     changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
     hashed = hashing.hash_changes(objects, changes)
     secrets += leaks.new_secrets(objects, changes, hashed.entries, vouched, borrowed)
@@ -145,15 +148,44 @@ def _capture(pending: PendingStatus, wishes: Selection, secrets: list[str], dept
             secrets += (f"{printable(path)}/{finding}" for finding in found)
             gitlinks = (staged, *_named_commits(status.changes.get(path, Change())))
             submodules.append(CapturedSubmodule(path, names[path], captured, gitlinks))
-    return Capture(objects, state, refs, changes, left_behind, _sparse(checkout), tuple(submodules))
+    own = Capture(objects, state, refs, changes, left_behind, _sparse(checkout), tuple(submodules))
+    return _continuing(own, status)
+
+
+def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Selection) -> list[str]:
+    for stash in operation.autostashes:
+        if objections := selection.objections_to_stash(objects, stash, wishes):
+            raise Refusal(
+                "secret_found",
+                f"the paused {operation.name} has an autostash, with changes that must not leave",
+                hint=f"finish or abort the {operation.name}, or take them with --include PATH",
+                details=objections,
+            )
+    return [oid for oid in operation.commits if oid not in operation.autostashes]
+
+
+def _continuing(captured: Capture, status: Status) -> Capture:
+    """Add what a checkout that this work once came from must know to take it back safely."""
+    marks = Marks(captured.checkout)
+    if not (latest := marks.latest()):
+        return captured
+    left_behind, withheld = dict(captured.left_behind), set()
+    for arrival in marks.among(latest.received[:1]):
+        missing = set(arrival.carried) - captured.changes.keys()
+        for path in filter(status.is_ignored, missing):
+            if hashing.lstat(captured.checkout, path):
+                left_behind.setdefault(path, selection.IGNORED)
+        withheld = (missing & left_behind.keys()) | (
+            set(arrival.withheld) - captured.changes.keys()
+        )
+    tips = {name: latest.tips.get(name, ()) for name in branch_tips(captured.snapshot)}
+    return captured._replace(
+        left_behind=left_behind, withheld=(*sorted(withheld),), supersedes=tips
+    )
 
 
 def _named_commits(change: Change) -> Iterable[str]:
     return (entry.oid for entry in (change.head, *change.stages) if entry)
-
-
-def _shared_refs(checkout: Checkout) -> dict[str, Ref]:
-    return checkout.refs("refs/heads/", "refs/tags/", "refs/remotes/")
 
 
 def _sparse(checkout: Checkout) -> Sparse | None:

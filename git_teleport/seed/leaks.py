@@ -1,12 +1,15 @@
 """Searching unfinished work for secrets that no commit has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from git_teleport import disk
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Entry
+from git_teleport.seed import lfs
 from git_teleport.seed.secrets import LONGEST_SECRET, find_secrets
 from git_teleport.text import printable
 
@@ -18,25 +21,38 @@ def new_secrets(
     objects: ObjectStore,
     changes: Mapping[bytes, Change],
     work: Mapping[bytes, Entry | None],
-    vouched: set[bytes],
-    borrowed: Iterable[str],
+    vouched: Collection[bytes],
+    borrowed: Collection[str],
 ) -> list[str]:
-    """A "path:line: what" for each secret in the staged or working version of a changed file."""
+    """A "path:line: what" for each secret in any version of a changed file.
+
+    `borrowed` are the commits that a paused operation takes its content from.
+    """
     found: dict[tuple[bytes, bytes], str] = {}
     for path, change in changes.items():
-        versions = [] if path in vouched else [work[path], change.staged]
-        for oid in _blobs(version for version in versions if version != change.head):
+        versions = [work.get(path), change.staged, *uncommitted_stages(change, borrowed)]
+        for oid in _blobs(v for v in versions if v != change.head and path not in vouched):
             for secret, kind, line in _secrets_in(objects, oid):
                 found.setdefault((path, secret), f"{printable(path)}:{line}: {kind}")
     if not found:
         return []
     # Moving a committed secret, or merging one in, adds nothing.
-    committed = _blobs(e for change in changes.values() for e in (change.head, *change.stages))
-    suspects = {path.decode(errors="surrogateescape") for path, _ in found if b"\n" not in path}
-    names = (f"{commit}:{path}" for commit in borrowed for path in suspects)
-    committed += objects.checkout.lookup(names).values()
+    committed = {*_blobs(change.head for change in changes.values())}
+    if borrowed:
+        committed.update(_blobs(stage for change in changes.values() for stage in change.stages))
+        committed |= versions_in(objects.checkout, borrowed, {path for path, _ in found})
     old = {s for oid in committed if objects.describe(oid) for s, _, _ in _secrets_in(objects, oid)}
     return [finding for (_, secret), finding in found.items() if secret not in old]
+
+
+def uncommitted_stages(change: Change, borrowed: Collection[str]) -> tuple[Entry | None, ...]:
+    """A conflict with no operation behind it is with a stash or a patch, which no commit has."""
+    return () if borrowed else change.stages[2:]
+
+
+def versions_in(checkout: Checkout, commits: Iterable[str], paths: Collection[bytes]) -> set[str]:
+    names = [os.fsdecode(path) for path in paths if b"\n" not in path]
+    return set(checkout.lookup(f"{commit}:{name}" for commit in commits for name in names).values())
 
 
 def _blobs(entries: Iterable[Entry | None]) -> list[str]:
@@ -58,6 +74,11 @@ def _secrets_in(objects: ObjectStore, oid: str) -> Iterator[tuple[bytes, str, in
             yield b"".join(window[secret.start : secret.end].split()), secret.kind, line
 
 
-def _content(objects: ObjectStore, oid: str) -> Iterable[bytes]:
-    is_small = objects.size(oid) <= _READ_WHOLE
-    return [objects.read(oid)] if is_small else stream_blob(objects.checkout.git, oid)
+def _content(objects: ObjectStore, oid: str) -> Iterator[bytes]:
+    if objects.size(oid) > _READ_WHOLE:
+        yield from stream_blob(objects.checkout.git, oid)
+    elif stored := lfs.object_behind(objects.checkout, content := objects.read(oid)):
+        with open(stored, "rb") as file:
+            yield from disk.read_chunks(file)
+    else:
+        yield content

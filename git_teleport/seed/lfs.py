@@ -37,6 +37,12 @@ def take(checkout: Checkout, *walks: Iterable[str]) -> dict[str, str]:
     return dict(zip(present, hash_files(checkout.git, paths, "--no-filters"), strict=True))
 
 
+def object_behind(checkout: Checkout, content: bytes) -> Path | None:
+    """The file that `content` points to, if it is a pointer and the file is here."""
+    pointer = _POINTER.match(content)
+    return path if pointer and (path := _path(checkout, pointer[1].decode())).is_file() else None
+
+
 def install(checkout: Checkout, git: Git, blobs: Mapping[str, str]) -> None:
     for oid, blob in blobs.items():
         if (path := _path(checkout, oid)).exists():

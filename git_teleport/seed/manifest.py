@@ -58,6 +58,11 @@ class Snapshot(NamedTuple):
         return len(trees) > 1 or bool(self.conflicts or self.intent_to_add)
 
     @property
+    def working_branch(self) -> str | None:
+        """The branch, also while a rebase has detached HEAD from it."""
+        return self.branch or (self.operation.branch if self.operation else None)
+
+    @property
     def commits(self) -> list[str]:
         """Every commit that this state names."""
         named = [self.head, *(self.operation.commits if self.operation else ())]
@@ -95,6 +100,11 @@ class Manifest(NamedTuple):
     counts: Counts = Counts()
     left_behind: tuple[LeftBehind, ...] = ()
     notes: tuple[str, ...] = ()
+    # Files that reached the sender, or one before it, and are not being passed on. Whoever
+    # sent them first must keep them.
+    withheld: tuple[bytes, ...] = ()
+    # Where the snapshot's branches stood when the sender got them or sent them before.
+    supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
     roots: tuple[str, ...] = ()
     remotes: tuple[Remote, ...] = ()
     upstream: RemoteBranch | None = None
@@ -117,8 +127,8 @@ def dump_manifest(manifest: Manifest) -> bytes:
     if len(document) > MAX_SIZE:
         raise Failure(
             "too_large",
-            "the conflicts and the paused operation take more than 16 MiB to describe",
-            hint="finish or abort the operation first",
+            "the work takes more than 16 MiB to describe, without its files' content",
+            hint="commit or --exclude some of the changed files, or finish a paused operation",
         )
     return document
 

@@ -3,26 +3,28 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.operation import own_refs
 
 _KEPT_MARKS = 200
+_KEPT_BRANCHES, _KEPT_TIPS = 20, 20
 
 
 class Mark(NamedTuple):
     head: str | None
     fingerprint: str
-    tips: dict[str, str]  # the branches that went with it
     carried: tuple[bytes, ...]
     left_behind: tuple[bytes, ...]
     lineage: tuple[str, ...]  # its own label, then its ancestors'
     received: tuple[str, ...]  # the lineage of the last work that arrived here
-    time: str = ""  # when the session was made, by its sender's clock
+    time: str  # when the session was made, by its sender's clock
+    tips: dict[str, tuple[str, ...]]  # where each branch has stood when it came or went
+    withheld: tuple[bytes, ...] = ()  # see Manifest
 
 
 def fingerprint(snapshot: Snapshot) -> str:
@@ -44,33 +46,49 @@ class Marks:
         self._directory = checkout.state / "marks"
         self._current = checkout.state / "current"
 
-    def add(
+    def add_departure(
         self,
         lineage: tuple[str, ...],
+        time: str,
         snapshot: Snapshot,
         carried: Iterable[bytes],
         left_behind: Iterable[bytes],
-        *,
-        received: tuple[str, ...],
-        time: str,
     ) -> None:
-        label, paths = lineage[0], ((*carried,), (*left_behind,))
-        tips = branch_tips(snapshot)
-        mark = Mark(snapshot.head, fingerprint(snapshot), tips, *paths, lineage, received, time)
-        disk.write_file(self._directory / label, shapes.dumps(mark), durable=False)
-        self.set_current(label)
-        if len(files := list(self._directory.iterdir())) > 2 * _KEPT_MARKS:
-            for file in sorted(files, key=os.path.getmtime)[:-_KEPT_MARKS]:
-                file.unlink(missing_ok=True)
+        latest = self.latest()
+        received = latest.received if latest else ()
+        tips = _with_tips(latest, snapshot, {})
+        paths = (*carried,), (*left_behind,)
+        self._add(Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, received, time, tips))
+
+    def add_arrival(
+        self,
+        lineage: tuple[str, ...],
+        time: str,
+        manifest: Manifest,
+        carried: Iterable[bytes],
+        kept: Iterable[bytes],
+    ) -> None:
+        snapshot, paths = manifest.snapshot, ((*carried,), (*kept,))
+        tips = _with_tips(self.latest(), snapshot, manifest.supersedes)
+        mark = Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, lineage, time, tips)
+        self._add(mark._replace(withheld=manifest.withheld))
 
     def among(self, labels: Collection[str]) -> list[Mark]:
         """In the order of `labels`. A mark that cannot be read only means asking for a flag."""
-        known = set(os.listdir(self._directory)) if labels and self._directory.is_dir() else set()
         found = []
-        for label in filter(known.__contains__, labels):
+        for label in self._known(labels):
             with contextlib.suppress(OSError, ValueError):
                 found.append(shapes.loads(Mark, (self._directory / label).read_bytes()))
         return found
+
+    def nearest(self, lineage: Sequence[str]) -> list[Mark]:
+        """The last of `lineage` that came or went here, and the last that was not undone.
+
+        An earlier one may be other work, which the other side never received.
+        """
+        known, latest = self._known(lineage), self.latest()
+        standing = [label for label in known if latest and label in latest.lineage]
+        return self.among(dict.fromkeys([*known[:1], *standing[:1]]))
 
     def current(self) -> str | None:
         """The session that the work here continues."""
@@ -83,3 +101,27 @@ class Marks:
 
     def set_current(self, label: str | None) -> None:
         disk.write_file(self._current, (label or "").encode(), durable=False)
+
+    def _known(self, labels: Collection[str]) -> list[str]:
+        known = set(os.listdir(self._directory)) if labels and self._directory.is_dir() else set()
+        return [label for label in labels if label in known]
+
+    def _add(self, mark: Mark) -> None:
+        disk.write_file(self._directory / mark.lineage[0], shapes.dumps(mark), durable=False)
+        self.set_current(mark.lineage[0])
+        if len(files := list(self._directory.iterdir())) > 2 * _KEPT_MARKS:
+            for file in sorted(files, key=os.path.getmtime)[:-_KEPT_MARKS]:
+                if file.name not in mark.received:
+                    file.unlink(missing_ok=True)
+
+
+def _with_tips(
+    latest: Mark | None, snapshot: Snapshot, arriving: Mapping[str, tuple[str, ...]]
+) -> dict[str, tuple[str, ...]]:
+    before, now = latest.tips if latest else {}, {}
+    for name, tip in branch_tips(snapshot).items():
+        newest_first = (*dict.fromkeys([tip, *arriving.get(name, ()), *before.get(name, ())]),)
+        # The oldest are kept too: they are where a long absent machine still stands.
+        now[name] = (*newest_first[:_KEPT_TIPS], *newest_first[_KEPT_TIPS:][-_KEPT_TIPS:])
+    others = [name for name in before if name not in now][:_KEPT_BRANCHES]
+    return now | {name: before[name] for name in others}

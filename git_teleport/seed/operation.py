@@ -51,6 +51,12 @@ class Operation(NamedTuple):
         return os.fsdecode(name.strip()) if name and name.startswith(b"refs/") else None
 
     @property
+    def autostashes(self) -> set[str]:
+        saved = (text for name, text in self.files.items() if name.endswith("/autostash"))
+        named = {self.refs.get("MERGE_AUTOSTASH"), *(os.fsdecode(text.strip()) for text in saved)}
+        return {oid for oid in self.commits if oid in named}
+
+    @property
     def branches(self) -> dict[str, str]:
         return {name: oid for name, oid in self.refs.items() if name.startswith("refs/heads/")}
 
@@ -59,8 +65,8 @@ def read_operation(checkout: Checkout) -> Operation | None:
     files = _read_files(checkout)
     uses_files = (checkout.config.get("extensions.refStorage") or "files") == "files"
     picking = PSEUDO_REFS[:2]
-    # MERGE_MSG and REBASE_HEAD alone are leftovers, and so is SQUASH_MSG once nothing is staged.
-    if files.keys() <= {"MERGE_MSG", "MERGE_MODE", "SQUASH_MSG"} and not (
+    # MERGE_MSG and REBASE_HEAD alone are leftovers.
+    if files.keys() <= {"MERGE_MSG", "MERGE_MODE"} and not (
         any((checkout.git_dir / name).exists() for name in picking)
         if uses_files
         else checkout.lookup(picking)

@@ -75,7 +75,12 @@ class Restoring(NamedTuple):
             unpacked.quarantine.admit()
             new = stack.enter_context(repository.new_worktree(checkout, path, start))
             plan = Plan(new, unpacked, self.policy, stack, Place(fresh=True), snapshot)
-            return self._carry_out(plan, path, undoable=False)
+            restored = self._carry_out(plan, path, undoable=False)
+        if (original := unpacked.manifest.snapshot.working_branch) != snapshot.working_branch:
+            restored.notes.append(
+                f"this is a new branch, as '{short_name(original or '')}' is taken"
+            )
+        return restored
 
     def _unpack(self, checkout: Checkout, stack: contextlib.ExitStack) -> Unpacked:
         vouched = self.policy.when_dirty == "discard" or bool(
@@ -95,11 +100,11 @@ class Restoring(NamedTuple):
 
 def _on_a_free_branch(checkout: Checkout, unpacked: Unpacked, suffix: str) -> Snapshot:
     snapshot, refs = unpacked.manifest.snapshot, checkout.refs("refs/heads/")
-    branch = snapshot.branch or (snapshot.operation.branch if snapshot.operation else None)
+    branch = snapshot.working_branch
     current = checkout.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
     rebasing = any(checkout.git_dir.glob("rebase-*/head-name"))
     if not branch or not (
-        branch == current or rebasing or branches.refusal_to_set(unpacked.view, snapshot, refs, [])
+        branch == current or rebasing or branches.refusal_to_set(unpacked.view, snapshot, refs, {})
     ):
         return snapshot
     stem = f"refs/heads/{short_name(branch).replace('/', '-')}-{suffix}"

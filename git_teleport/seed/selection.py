@@ -1,31 +1,32 @@
 """Deciding which changes leave the machine, and why the others stay."""
 
+import functools
 import os
 import posixpath
-import re
 import stat
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
-from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, nul_terminated
+from git_teleport.repo.git import nul_terminated
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, Status
-from git_teleport.repo.trees import GITLINK, SYMLINK
+from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
+from git_teleport.seed import leaks, pathspecs
 from git_teleport.seed.hashing import hash_files, lstat
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.secrets import has_credential_name
+from git_teleport.text import printable
 
 CREDENTIAL = "looks like a credential"
 EXCLUDED = "excluded"
+IGNORED = "ignored here"
 UNTRACKED = "untracked"
 HIDDEN_EDIT = "edited under skip-worktree or assume-unchanged"
 NESTED = "nested repository"
 SPECIAL = "not a regular file"
 UNREADABLE = "unreadable"
 UNSAFE_NAME = "git would not check out this name"
-
-_MAGIC = re.compile(r"(:\([^)]*\)|:[/!^]*:?)?(.*)", re.S)
 
 
 class Selection(NamedTuple):
@@ -43,37 +44,17 @@ class Selection(NamedTuple):
         include: Iterable[str],
         exclude: Iterable[str],
     ) -> Self:
-        def from_top(pathspec: str) -> str:
-            magic, pattern = _split_magic(pathspec)
-            if "top" in magic or "/" in magic:
-                return pathspec
-            folder, name = os.path.split(os.path.abspath(pattern))
-            for candidate in (
-                os.path.abspath(pattern),
-                os.path.join(os.path.realpath(folder), name),
-            ):
-                relative = os.path.relpath(candidate, checkout.top)
-                if pathspec and relative.split("/")[0] != "..":
-                    return magic + relative
-            raise Failure(
-                "bad_pathspec",
-                f"'{pathspec}' is outside the repository",
-                hint=f"name a path under '{checkout.top}'",
-            )
-
+        from_top = functools.partial(pathspecs.from_top, checkout)
         return cls(untracked, tuple(map(from_top, include)), tuple(map(from_top, exclude)))
 
     def within(self, submodule: bytes) -> "Selection":
         """The same wishes, as a submodule sees them."""
-
-        def translated(pathspecs: Iterable[str]) -> Iterator[str]:
-            for magic, pattern in map(_split_magic, pathspecs):
-                if pattern.startswith(prefix := f"{os.fsdecode(submodule)}/"):
-                    yield magic + (pattern.removeprefix(prefix) or ".")
-                elif pattern.startswith("*"):
-                    yield magic + pattern
-
-        return Selection(self.untracked, (*translated(self.include),), (*translated(self.exclude),))
+        folder = os.fsdecode(submodule)
+        include, exclude = (
+            tuple(inner for outer in given for inner in pathspecs.within(folder, outer))
+            for given in (self.include, self.exclude)
+        )
+        return Selection(self.untracked, include, exclude)
 
     def over_config(self, checkout: Checkout) -> "Selection":
         config = checkout.config
@@ -93,12 +74,13 @@ class Choice(NamedTuple):
 def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Sequence[str]) -> Choice:
     """`borrowed` are the commits that a paused operation takes its content from."""
     selection = asked.over_config(checkout)
+    matching = functools.partial(pathspecs.matching, checkout, status.head)
     # Flags beat configuration; otherwise, leaving a file behind is the safer reading.
-    excluded = _matching(checkout, status, selection.exclude, ignored=bool(selection.include))
+    excluded = matching(selection.exclude, ignored=bool(selection.include))
     if asked.include and selection.exclude != asked.exclude:
-        excluded -= _matching(checkout, status, asked.include, ignored=True)
-        excluded |= _matching(checkout, status, asked.exclude, ignored=True)
-    included = _matching(checkout, status, selection.include, ignored=True) - excluded
+        excluded -= matching(asked.include, ignored=True)
+        excluded |= matching(asked.exclude, ignored=True)
+    included = matching(selection.include, ignored=True) - excluded
 
     left = uncarriable(checkout, status)
     changes = dict(status.changes)
@@ -109,6 +91,7 @@ def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Seque
             left[path] = HIDDEN_EDIT
     ignored = {path for path in included if status.is_ignored(path)}
     changes |= as_untracked(checkout, changes, ignored)
+    credentials = _new_credentials(checkout, changes, borrowed)
     for path, change in list(changes.items()):
         reason = None
         if path in excluded:
@@ -119,16 +102,33 @@ def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Seque
             continue
         elif change.untracked and not selection.untracked:
             reason = UNTRACKED
-        elif has_credential_name(path) and _is_new_content(checkout, status, path, borrowed):
+        elif path in credentials:
             reason = CREDENTIAL
         if reason:
             left[path] = reason
-            if change.stages or (reason == UNTRACKED and change.head):
+            if (change.stages and borrowed) or (reason == UNTRACKED and change.head):
                 changes[path] = change._replace(work_mode=None, untracked=False)
             else:
                 del changes[path]
     left |= dict.fromkeys(excluded & status.gitlinks.keys(), EXCLUDED)
     return Choice(changes, left, included)
+
+
+def objections_to_stash(objects: ObjectStore, stash: str, asked: Selection) -> list[str]:
+    """An autostash is unfinished work too, but can only travel whole."""
+    checkout, commit = objects.checkout, objects.commit(stash)
+    selection = asked.over_config(checkout)
+    included = pathspecs.matching(checkout, stash, selection.include, ignored=True)
+    excluded = pathspecs.matching(checkout, stash, selection.exclude, ignored=False)
+    found: list[str] = []
+    for version in (stash, *commit.parents[1:2]):
+        differences = changed_files(checkout.git, commit.parents[0], version)
+        changes = {path: Change(old, new) for path, old, new in differences}
+        reasons = dict.fromkeys(_new_credentials(checkout, changes, ()) - included, CREDENTIAL)
+        reasons |= dict.fromkeys(excluded & changes.keys(), EXCLUDED)
+        found += (f"{printable(path)}: {reason}" for path, reason in reasons.items())
+        found += leaks.new_secrets(objects, changes, {}, included, ())
+    return list(dict.fromkeys(found))
 
 
 def as_untracked(
@@ -212,44 +212,25 @@ def uncarriable(checkout: Checkout, status: Status) -> dict[bytes, str]:
     return found
 
 
-def _is_new_content(
-    checkout: Checkout, status: Status, path: bytes, borrowed: Collection[str]
-) -> bool:
-    """False for a deletion, a rename, or a file as some commit already has it."""
-    change = status.changes.get(path, Change(untracked=True))
-    oids = {change.staged.oid} if change.staged else set()
-    if change.untracked or change.work_mode:
-        if not os.path.isfile(checkout.path(path)) or os.path.islink(checkout.path(path)):
-            return change.staged != change.head and bool(oids)
-        oids.update(hash_files(checkout.git, [path], write=False))
-    oids -= {other.head.oid for other in status.changes.values() if other.head}
-    if oids and b"\n" not in path:
-        oids -= set(
-            checkout.lookup(f"{commit}:{os.fsdecode(path)}" for commit in borrowed).values()
-        )
-    return bool(oids)
-
-
-def _matching(
-    checkout: Checkout, status: Status, pathspecs: Sequence[str], *, ignored: bool
+def _new_credentials(
+    checkout: Checkout, changes: dict[bytes, Change], borrowed: Collection[str]
 ) -> set[bytes]:
-    if not pathspecs:
+    """Not deletions, renames, or files as some commit already has them."""
+    named = {path: change for path, change in changes.items() if has_credential_name(path)}
+    if not named:
         return set()
-    options = [] if ignored else ["--exclude-standard"]
-    options += [f"--with-tree={status.head}"] if status.head else []
-    try:
-        listing = checkout.git.run("ls-files", "-z", "-co", *options, "--", *pathspecs)
-    except GitFailed as error:
-        raise Failure(
-            "bad_pathspec",
-            "a path to include or exclude is not valid",
-            hint="see 'pathspec' in 'git help glossary'",
-            details=error.details,
-        ) from None
-    return set(listing.split(b"\0")[:-1])
+    edited = [
+        path
+        for path, change in named.items()
+        if (change.untracked or change.work_mode) and not file_problem(checkout, path, change)
+        if (info := lstat(checkout, path)) and stat.S_ISREG(info.st_mode)
+    ]
+    on_disk = dict(zip(edited, hash_files(checkout.git, edited, write=False), strict=True))
+    committed = {None, *(change.head.oid for change in changes.values() if change.head)}
+    committed |= leaks.versions_in(checkout, borrowed, named)
 
+    def versions(path: bytes, change: Change) -> set[str | None]:
+        entries = (change.staged, *leaks.uncommitted_stages(change, borrowed))
+        return {on_disk.get(path), *(entry.oid for entry in entries if entry)}
 
-def _split_magic(pathspec: str) -> tuple[str, str]:
-    match = _MAGIC.fullmatch(pathspec)
-    assert match
-    return match[1] or "", match[2]
+    return {path for path, change in named.items() if not versions(path, change) <= committed}

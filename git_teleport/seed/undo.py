@@ -17,8 +17,10 @@ from git_teleport.seed.marks import Marks
 
 
 class Undone(NamedTuple):
-    record: Record
+    action: str
+    snapshot: Snapshot
     files: int
+    notes: list[str]
 
 
 def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undone:
@@ -38,13 +40,16 @@ def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undon
     record = journal.read(ids[number - 1])
     if number == 1 and record.undoes in ids and record.undoes and journal.is_unfinished(record):
         record = journal.read(record.undoes)  # an undo was cut short, so finish it
-    return Undone(record, _return_to(checkout, record, journal.new_id(), dry_run=dry_run))
+    return _return_to(checkout, record, journal.new_id(), dry_run=dry_run)
 
 
-def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool = False) -> int:
+def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool = False) -> Undone:
     journal = Journal(checkout)
     elsewhere = checked_out_elsewhere(checkout)
-    for name in record.before.refs.keys() & elsewhere.keys():
+    destination, notes = _sparing_later_commits(checkout, record.before)
+    if name := next(
+        filter(elsewhere.__contains__, [*destination.refs, destination.snapshot.branch]), None
+    ):
         raise Refusal(
             "branch_in_use",
             f"'{short_name(name)}' is checked out at '{elsewhere[name]}'",
@@ -58,21 +63,42 @@ def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool
         replaced = (set(later) - local.hidden).union(record.touched)
         replaced.update(path for path, change in local.changes.items() if change.stages)
         modules = [(each, Module(checkout, each.path, each.name)) for each in record.submodules]
-        if dry_run:
-            return len(Move(local, record.before, replaced, force=True).writes)
         now = [each._replace(was_checked_out=bool(m.checked_out())) for each, m in modules]
         for each, module in modules:  # first, since a file may have to take a submodule's place
-            if not each.was_checked_out:
+            if not (each.was_checked_out or dry_run):
                 _empty(module, new_id)
-        move = Move(local, record.before, replaced, force=True)
+        move = Move(local, destination, replaced, force=True)
         move.check_refs()
+        notes += (f"takes off {line}" for line in move.dropped_commits())
+        undone = Undone(record.action, destination.snapshot, len(move.writes), notes)
+        if dry_run:
+            return undone
         with move.journalled("undo", new_id, now, undoes=record.id):
             move.write("undo")
             for each, module in modules:
                 if each.was_checked_out:
                     _return_submodule(module, record.id, new_id)
         Marks(checkout).set_current(record.label)
-        return len(move.writes)
+        return undone
+
+
+def _sparing_later_commits(
+    checkout: Checkout, before: Destination
+) -> tuple[Destination, list[str]]:
+    """A branch that the arrival only switched away from is not ours to move."""
+    snapshot = before.snapshot
+    tip = (
+        snapshot.branch and snapshot.branch not in before.refs and checkout.resolve(snapshot.branch)
+    )
+    if not tip or tip == snapshot.head:
+        return before, []
+    note = f"'{short_name(snapshot.branch or '')}' has moved since, and stays where it is"
+    if snapshot.has_wip or snapshot.operation:
+        if not snapshot.head:
+            return before, []
+        return before._replace(snapshot=snapshot._replace(branch=None)), [note]
+    tree = checkout.resolve(tip, "tree") or checkout.empty_tree
+    return before._replace(snapshot=Snapshot(tip, snapshot.branch, tree, tree, tree)), [note]
 
 
 def _return_submodule(module: Module, record_id: str, new_id: str) -> None:

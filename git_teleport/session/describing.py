@@ -34,9 +34,8 @@ def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
 def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) -> Work:
     seed, objects, snapshot = shipment.seed, captured.objects, captured.snapshot
     manifest = seed.manifest
-    branch = snapshot.branch or (snapshot.operation.branch if snapshot.operation else None)
-    oldest = [oid for oid in seed.unpushed[-1:] if oid not in captured.checkout.shallow_commits()]
-    fork_point = next((oid for commit in oldest for oid in objects.commit(commit).parents), None)
+    branch = snapshot.working_branch
+    fork_point = _fork_point(captured, seed.unpushed)
     default = manifest.default_branch
     anchors = (snapshot.head, fork_point, default.oid if default else None, *manifest.shallow[:4])
     return Work(
@@ -106,6 +105,18 @@ def preview_event(captured: Capture, work: Work) -> Json:
     if truncated:
         patch = patch[: patch.rfind(b"\n") + 1]
     return diff_event(patch.decode(errors="replace").replace("\0", ""), truncated=truncated)
+
+
+def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:
+    """The newest published commit that the work builds on, which a merge may have moved."""
+    objects, cut = captured.objects, captured.checkout.shallow_commits()
+    parents = {
+        parent for oid in unpushed if oid not in cut for parent in objects.commit(oid).parents
+    }
+    published = parents.difference(unpushed)
+    if len(published) > 1:
+        return captured.checkout.git.text("merge-base", unpushed[0], *sorted(published)[:1000])
+    return next(iter(published), None)
 
 
 def _after(parent: Mark | None) -> str:

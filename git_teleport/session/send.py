@@ -79,15 +79,12 @@ def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
 
 def leave_marks(captured: Capture, session: Session, work: Work) -> None:
     """Remember what went, so that work which continues it may replace it."""
-    marks = Marks(captured.checkout)
-    parent = marks.latest()
-    marks.add(
+    Marks(captured.checkout).add_departure(
         (session.id, *work.ancestors),
+        session.created_at,
         captured.snapshot,
         captured.changes,
         captured.left_behind,
-        received=parent.received if parent else (),
-        time=session.created_at,
     )
     for submodule in captured.submodules:
         leave_marks(submodule.capture, session, work)

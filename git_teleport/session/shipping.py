@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, silent
-from git_teleport.repo import remotes
+from git_teleport.repo import identity, remotes
 from git_teleport.seed.assemble import Seed, Thinness
 from git_teleport.seed.capture import Capture, capture_commit
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.session.work import work_of
+from git_teleport.session.work import Work, work_of
 from git_teleport.stores.base import Draft
 from git_teleport.stores.records import Session
 from git_teleport.units import KIB
@@ -131,6 +131,8 @@ class _Builder:
                 or (is_squashed and "squashed" not in self._ladder.scopes)
             ):
                 continue
+            if work.base_is_cut and not is_squashed and not self._is_cut_alike(work):
+                continue
             tried.add(file_ids[0])
             for tip, file_id in zip(work.base_tips, file_ids, strict=False):
                 if not (
@@ -143,6 +145,12 @@ class _Builder:
             if self._chain:
                 self._is_cut, self._is_squashed = work.base_is_cut, is_squashed
                 return
+
+    def _is_cut_alike(self, work: Work) -> bool:
+        """A fuller clone must not be passed off as the shallow one that made the base."""
+        checkout = self._captured.checkout
+        is_ours = work.checkout_id == identity.checkout_id(checkout)
+        return is_ours and bool(checkout.shallow_commits() or checkout.is_partial)
 
     def _settled(self, head: str, published: str | None) -> str:
         """A commit that an amend or a rebase is unlikely to drop."""

@@ -4,7 +4,7 @@ It takes no locks and no two machines write one name with different content:
 
     format                  the layout's version
     files/ID                named by its SHA-256
-    holds/ID.HOLDER         empty; a session or an upload needs that file
+    holds/ID/HOLDER         empty; a session or an upload needs that file
     sessions/ID.json        the record; writing it publishes the session
     events/ID/N.json        one batch of events
     index/KEY/TIME-ID       empty; lets a listing read only the records that it shows
@@ -19,13 +19,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, Refusal
 from git_teleport.progress import Progress, silent
 from git_teleport.stores import base, records
 from git_teleport.stores.records import Collected, Json, Session, StoredFile
 
 FORMAT = b"1\n"
-ABANDONED_AFTER = disk.ABANDONED_AFTER
 _UPLOAD = "upload"
 _EVERY_SESSION = "all"
 _ASIDE = ".deleting"
@@ -73,6 +72,10 @@ class DirectoryStore(base.Store):
     def delete_file(self, file_id: str) -> None:
         if not self._file(file_id).exists():
             raise base.no_such_file(file_id)
+        if (holders := self._holders(file_id)) and _UPLOAD not in holders:
+            raise Refusal(
+                "in_use", f"only sessions hold '{file_id}'", hint="delete those", details=holders
+            )
         self._release(file_id, _UPLOAD)
 
     def session(self, id_or_prefix: str) -> Session:
@@ -127,10 +130,9 @@ class DirectoryStore(base.Store):
 
     def collect(self) -> Collected:
         holders = {*self._session_ids(), _UPLOAD}
-        for name in _names(self.root / "holds"):
-            hold = self.root / "holds" / name
-            if name.rpartition(".")[2] not in holders and disk.is_abandoned(hold):
-                hold.unlink(missing_ok=True)
+        for hold in list(self.root.glob("holds/file_*/*")):
+            if hold.name not in holders and disk.is_abandoned(hold):
+                self._release(hold.parent.name, hold.name, delete=False)
         for folder in ("files", "sessions"):
             for path in (self.root / folder).glob(f"{disk.TEMPORARY_PREFIX}*"):
                 if disk.is_abandoned(path):
@@ -139,7 +141,7 @@ class DirectoryStore(base.Store):
             with contextlib.suppress(FileNotFoundError):
                 path.rename(path.with_suffix(""))
         # A synced folder may deliver a record before its holds.
-        needed = {name.rpartition(".")[0] for name in _names(self.root / "holds")}
+        needed: set[str] = set()
         for session_id in holders - {_UPLOAD}:
             with contextlib.suppress(Failure):
                 needed.update(session.file_ids if (session := self._read(session_id)) else ())
@@ -165,11 +167,13 @@ class DirectoryStore(base.Store):
         """Mark the file as needed, and only then see whether it is there."""
         path = self._file(file_id)
         self._create()
-        _touch(self.root / "holds" / f"{file_id}.{holder}")
+        _touch(self.root / "holds" / file_id / holder)
         return path.exists()
 
     def _release(self, file_id: str, holder: str, *, delete: bool = True) -> None:
-        (self.root / "holds" / f"{file_id}.{holder}").unlink(missing_ok=True)
+        (self.root / "holds" / file_id / holder).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # others hold it too
+            (self.root / "holds" / file_id).rmdir()
         if delete:
             self._delete_unless_held(file_id)
 
@@ -181,17 +185,17 @@ class DirectoryStore(base.Store):
         path = self._file(file_id)
         aside = path.with_suffix(_ASIDE)
         with contextlib.suppress(FileNotFoundError):
-            if not self._is_held(file_id):
+            if not self._holders(file_id):
                 size = path.stat().st_size
                 path.rename(aside)
-                if not self._is_held(file_id):
+                if not self._holders(file_id):
                     aside.unlink()
                     return size
                 aside.rename(path)
         return None
 
-    def _is_held(self, file_id: str) -> bool:
-        return any(name.startswith(f"{file_id}.") for name in _names(self.root / "holds"))
+    def _holders(self, file_id: str) -> list[str]:
+        return _names(self.root / "holds" / file_id)
 
     def _create(self) -> None:
         if not (self.root / "format").exists():
@@ -282,8 +286,12 @@ def _names(folder: Path) -> list[str]:
 
 
 def _touch(path: Path) -> None:
-    disk.private_directory(path.parent)
-    path.touch(mode=0o600)
+    for _ in range(10):
+        # Someone may be removing the folder, having found it empty.
+        with contextlib.suppress(FileNotFoundError, FileExistsError):
+            disk.private_directory(path.parent)
+            return path.touch(mode=0o600)
+    return path.touch(mode=0o600)
 
 
 def _key_name(key: str) -> str:

@@ -85,6 +85,10 @@ STATES = {
     "merge with an autostash": State(
         f"{FORK} echo saved >>b; git merge --autostash side || :", "git merge --abort; grep saved b"
     ),
+    "squashed merge": State(
+        f"{FORK} git merge --squash -X theirs side",
+        "git commit -q --no-edit; git log -1 | grep Squashed",
+    ),
     "merge where one side deleted": State(
         f"{FORK} git rm -q a; git commit -qm gone; git merge side || :"
     ),

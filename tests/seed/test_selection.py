@@ -7,7 +7,7 @@ import pytest
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture import capture
 from git_teleport.seed.secrets import find_secrets, has_credential_name
-from tests.seed.states import FORK, ROT13
+from tests.seed.states import FORK, LFS, ROT13
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN, everything_in
 
@@ -176,3 +176,28 @@ def test_flags_beat_configuration(repo, tmp_path):
 def test_a_path_outside_the_repository_is_an_error(repo):
     assert repo.error("teleport", "send", "--exclude", "../x")["code"] == "bad_pathspec"
     assert repo.error("teleport", "send", "--exclude", ":(nonsense)x")["code"] == "bad_pathspec"
+
+
+@pytest.mark.parametrize("operation", ["rebase", "merge"])
+def test_an_autostash_is_held_to_the_same_rules(repo, operation):
+    repo.sh(f"{FORK} echo P=1 >.env; echo {TOKEN} >>b; echo edit >d/x; git add .env")
+    repo.sh(f"git {operation} --autostash side || :")
+    details = repo.error("teleport", "send", "--exclude=d")["details"]
+    assert details == [".env: looks like a credential", "d/x: excluded", "b:3: a GitHub token"]
+    repo.teleport("send", "--include=.env", "--include=b")
+
+
+def test_a_conflict_with_a_stash_is_held_to_them_too(repo, tmp_path):
+    repo.sh("echo old >.env; git add .env; git commit -qm env")
+    repo.sh(f"echo MARKER >.env; echo {TOKEN} >a; git stash -q; echo new | tee .env >a")
+    repo.sh("git commit -qam new; git stash pop || :; git checkout --ours .env a")
+    assert repo.error("teleport", "send")["details"] == ["a:1: a GitHub token"]
+    assert left_behind(repo, tmp_path, "--exclude=a").keys() == {".env", "a"}
+    assert "MARKER" not in everything_in(tmp_path / "x.seed")
+
+
+def test_a_text_file_under_lfs_is_searched(repo):
+    if repo.run("git", "lfs", "version", check=False).returncode:
+        pytest.skip("needs git-lfs")
+    repo.sh(f"{LFS} echo {TOKEN} >notebook.bin")
+    assert repo.error("teleport", "send")["details"] == ["notebook.bin:1: a GitHub token"]

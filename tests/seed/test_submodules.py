@@ -97,3 +97,28 @@ def test_what_stays_behind_in_a_submodule_is_named(nested):
     sent = nested.json("teleport", "send", "--exclude", "sm/big")
     assert [each["path"] for each in sent["left_behind"]] == ["sm/.env", "sm/big"]
     assert nested.json("teleport", "send", "--include", "sm/.env")["left_behind"] == []
+
+
+def test_a_glob_reaches_into_submodules(nested):
+    nested.sh("for d in . d sm sm/deep; do echo n >$d/notes; done")
+    left = nested.json("teleport", "send", "--exclude", "*/notes")["left_behind"]
+    assert [each["path"] for each in left] == ["d/notes", "sm/deep/notes", "sm/notes"]
+
+
+def test_a_moved_submodule_leaves_the_receivers_old_one_as_it_is(nested, clone):
+    nested.sh("git mv sm moved; git teleport send")
+    clone.sh("cd sm; git commit -q --allow-empty -m mine; echo staged >f; git add f")
+    before = states(clone)
+    assert "'sm' is no longer a submodule" in clone.teleport("resume").stdout
+    assert Repo(clone.path / "moved").state() == Repo(nested.path / "moved").state()
+    assert states(clone)[1:] == before[1:]
+    clone.teleport("undo")
+    assert states(clone) == before
+
+
+def test_diff_shows_the_work_in_submodules(nested):
+    work_in(nested)
+    session = nested.json("teleport", "send")["id"]
+    patch = nested.teleport("diff", session).stdout.splitlines()
+    assert {"+++ b/sm/f", "+c", "+e", "+++ b/sm/deep/untracked"} <= set(patch)
+    assert "+++ b/a" not in nested.teleport("diff", session, "--", "sm").stdout

@@ -269,3 +269,61 @@ def test_an_inherited_index_file_is_not_written(laptop, desktop):
     laptop.teleport("resume", "--into", desktop.path, env=inherited)
     assert laptop.private_state() == before
     assert desktop.state() == laptop.state()
+
+
+@pytest.mark.parametrize(
+    ("name", "there"),
+    [
+        (".env", "git teleport send"),
+        ("b", "git teleport send --exclude=b"),
+        ("new", "git teleport send --no-untracked"),
+        ("new", "echo new >.git/info/exclude; git teleport send"),
+    ],
+)
+def test_a_file_that_is_not_sent_back_is_kept(laptop, desktop, origin, tmp_path, name, there):
+    laptop.write(name, "only copy\n")
+    sent(laptop, "--include", name)
+    assert f"left behind: {name}" in desktop.sh(f"git teleport resume; echo 1 >a; {there}")
+    Repo.clone(origin, tmp_path / "third").sh("git teleport resume; echo 2 >a; git teleport send")
+    laptop.teleport("resume")
+    assert (laptop.read(name), laptop.read("a")) == ("only copy\n", "2\n")
+
+
+def test_a_branch_that_the_other_side_never_received_is_not_rewound(laptop, desktop):
+    laptop.sh("git commit -q --allow-empty -m mine; git teleport send")
+    laptop.sh("git switch -qc other origin/main; git teleport send")
+    desktop.sh("git teleport resume; git switch -q main; git commit -q --allow-empty -m theirs")
+    sent(desktop)
+    assert assert_refused(laptop, "diverged")["details"][0].endswith(" mine")
+
+
+def test_edits_that_the_other_side_never_received_are_not_replaced(laptop, desktop):
+    laptop.sh(
+        "echo mine >a; git teleport send; git stash -q; git switch -qc other; git teleport send"
+    )
+    laptop.sh("git switch -q main; git stash pop -q")
+    desktop.sh("git teleport resume; echo theirs >b; git teleport send")
+    assert_refused(laptop, "dirty")
+
+
+def test_the_receipt_names_rewritten_commits_and_refs_that_did_not_move(laptop, desktop):
+    laptop.sh("git commit -q --allow-empty -m draft; git tag v1; git teleport send")
+    draft = laptop.git("log", "--oneline", "-1")
+    desktop.sh("git teleport resume; git commit -q --amend --allow-empty -m final; git tag -f v1")
+    sent(desktop)
+    assert laptop.json("teleport", "resume")["notes"] == [
+        f"replaced the commit {draft}",
+        f"'v1' stays as it is here; the sender's is {desktop.git('rev-parse', 'v1')[:12]}",
+    ]
+
+
+def test_a_git_directory_is_no_place_for_a_checkout(laptop):
+    sent(laptop)
+    assert laptop.error("teleport", "resume", cwd=".git")["code"] == "not_a_repository"
+
+
+def test_a_shorthand_url_is_spelled_out(laptop, origin, tmp_path):
+    laptop.sh(f"git config url.{tmp_path}/.insteadOf my:; git remote set-url origin my:origin.git")
+    sent(laptop)
+    laptop.teleport("resume", "--into", "../new")
+    assert Repo(tmp_path / "new").git("remote", "get-url", "origin") == str(origin)

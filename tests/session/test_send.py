@@ -114,3 +114,21 @@ def test_diff_shows_commits_edits_and_untracked_files(laptop, desktop):
     assert (desktop.private_state(), desktop.git("count-objects", "-v")) == before
     desktop.sh(f"git teleport diff --binary {session} | git apply")
     assert desktop.files() == laptop.files()
+
+
+def test_diff_leaves_out_what_was_merged_from_the_remote(laptop, desktop):
+    laptop.sh("git switch -qc fix; echo mine >>a; git commit -qam mine")
+    desktop.sh("echo upstream >>b; git commit -qam upstream; git push -q")
+    laptop.sh("git fetch -q; git merge -q --no-edit origin/main")
+    patch = laptop.teleport("diff", laptop.json("teleport", "send")["id"]).stdout
+    assert "+mine" in patch and "+upstream" not in patch
+
+
+def test_a_full_clone_does_not_build_on_a_shallow_clones_base(laptop, origin, tmp_path):
+    Repo.clone(origin.as_uri(), tmp_path / "shallow", "--depth=1").teleport(
+        "send", "--self-contained"
+    )
+    laptop.git("remote", "set-url", "origin", origin.as_uri())
+    session = laptop.json("teleport", "send", "--self-contained")["id"]
+    laptop.teleport("resume", session, "--into", "../new")
+    assert Repo(tmp_path / "new").git("rev-list", "--count", "HEAD") == "2"

@@ -151,3 +151,19 @@ def test_a_kill_while_git_writes_the_files_can_be_undone(laptop, desktop):
     assert desktop.state() != before
     desktop.sh("rm .git/info/attributes; git teleport undo")
     assert desktop.state() == before
+
+
+@pytest.mark.parametrize("dirty", [False, True])
+def test_a_branch_that_the_arrival_only_left_keeps_its_later_commits(laptop, desktop, dirty):
+    laptop.sh("git switch -qc fix; git teleport send")
+    if dirty:
+        desktop.write("a", "mine\n")
+    files = desktop.files()
+    desktop.sh("git teleport resume --stash; git commit -q --allow-empty -m 'on fix'")
+    on_fix = desktop.git("log", "--oneline", "-1")
+    desktop.sh("git switch -q main; git commit -q --allow-empty -m 'on main'")
+    assert desktop.json("teleport", "undo")["notes"] == [
+        "'main' has moved since, and stays where it is",
+        f"takes off fix: {on_fix}",
+    ]
+    assert (desktop.git("log", "-1", "--format=%s", "main"), desktop.files()) == ("on main", files)

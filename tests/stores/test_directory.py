@@ -46,13 +46,13 @@ class TestDirectoryStore(StoreContract):
         crashed = store.draft("aaaaaaaa")
         crashed.__enter__().put_file(file_with(tmp_path, b"seed"))
         assert store.collect().files == 0
-        for hold in (root / "holds").iterdir():
+        for hold in root.glob("holds/*/*"):
             os.utime(hold, (0, 0))
         assert store.collect() == (1, 4)
 
     def test_a_record_that_synced_before_its_holds_keeps_its_files(self, store, root, tmp_path):
         session = publish(store, file_with(tmp_path, b"seed"))
-        for hold in (root / "holds").iterdir():
+        for hold in root.glob("holds/*/*"):
             hold.unlink()
         store.collect()
         assert content_of(store, session.file_ids[0]) == b"seed"

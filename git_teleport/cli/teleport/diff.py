@@ -3,7 +3,6 @@ from collections.abc import Iterable
 
 import click
 
-from git_teleport import disk
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
 from git_teleport.session.work import work_of
@@ -28,7 +27,7 @@ def command(
     store_location: str | None,
 ) -> None:
     """Show a session's unpushed commits, edits and untracked files as one patch."""
-    from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
+    from git_teleport.seed.patch import patch_lines
     from git_teleport.seed.selection import Selection
     from git_teleport.seed.verify import looking_into
     from git_teleport.session.resume import seeds_of
@@ -39,27 +38,17 @@ def command(
     if checkout:
         paths = Selection.typed_in_cwd(checkout, None, paths, ()).include
     bundle, bases = seeds_of(store, session, ui.progress)
-    with looking_into(bundle, checkout, bases) as unpacked:
-        view, snapshot = unpacked.view, unpacked.manifest.snapshot
-        fork_point = None if uncommitted else work_of(session).fork_point
-        trees = (
-            (fork_point and view.resolve(fork_point, "tree")) or snapshot.head_tree,
-            snapshot.files_tree,
-        )
-        refuse_tree_bombs(view, trees[:1])
-        form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
-        git = view.online.with_settings({"core.quotePath": "false"})
-        with (
-            git.start("diff-tree", "-r", "--find-renames", *form, *trees, "--", *paths) as diff,
-            ui.paged(),
-        ):
-            if ui.output.json:
-                ui.emit({"id": session.id, "patch": diff.stdout.read()})
-            elif is_exact:
-                sys.stdout.buffer.writelines(disk.read_chunks(diff.stdout))
-            else:
-                _print_patch(diff.stdout)
-            diff.output()
+    work = work_of(session)
+    since = None if uncommitted else work.fork_point or work.head
+    form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
+    with looking_into(bundle, checkout, bases) as unpacked, ui.paged():
+        lines = patch_lines(unpacked, since, form, paths)
+        if ui.output.json:
+            ui.emit({"id": session.id, "patch": b"".join(lines)})
+        elif is_exact:
+            sys.stdout.buffer.writelines(lines)
+        else:
+            _print_patch(lines)
 
 
 def _print_patch(lines: Iterable[bytes]) -> None:

@@ -11,7 +11,7 @@ from git_teleport.cli.context import surroundings
 from git_teleport.cli.describing import arrival_json, print_arrival
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import unlocated_environment
+from git_teleport.repo.git import Git, unlocated_environment
 
 if TYPE_CHECKING:
     from git_teleport.session.conversation import Installed
@@ -57,6 +57,12 @@ def command(
 
     checkout, config, store = surroundings(store_location)
     into = into.resolve() if into else None
+    if not (checkout or into) and Git().succeeds("rev-parse", "--git-dir"):
+        raise Failure(
+            "not_a_repository",
+            "this is a git directory, not a work tree",
+            hint="run this in the work tree, or name a directory with --into",
+        )
     wanted_for = (into and Checkout.rooted_at(into)) or checkout
     session = store.session(session_id) if session_id else newest_to_resume(store, wanted_for)
     has_conversation = "transcript" in session.metadata

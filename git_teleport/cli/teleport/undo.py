@@ -24,15 +24,22 @@ def command(number: int, listing: bool, dry_run: bool) -> None:
     if listing:
         _list_records(checkout)
         return
-    record, files = undo(checkout, number, dry_run=dry_run)
-    before = record.before.snapshot
+    action, before, files, notes = undo(checkout, number, dry_run=dry_run)
     ui.emit(
-        {"undone": record.action, "branch": position(before), "head": before.head, "files": files}
+        {
+            "undone": action,
+            "branch": position(before),
+            "head": before.head,
+            "files": files,
+            "notes": notes,
+        }
     )
     ui.receipt(
         f"{'Would put' if dry_run else 'Put'} back {position(before)} as it was ",
-        f"before the {record.action} ({counted(files, 'file')})",
+        f"before the {action} ({counted(files, 'file')})",
     )
+    for note in notes:
+        ui.receipt(f"  {note}")
     if not dry_run:
         ui.receipt("Take this back with: git teleport undo")
 

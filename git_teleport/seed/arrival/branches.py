@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from git_teleport.errors import Refusal
 from git_teleport.repo import remotes
 from git_teleport.repo.checkout import Checkout, Ref
-from git_teleport.repo.git import lines
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.status import Status
 from git_teleport.seed.arrival.journal import Destination
 from git_teleport.seed.arrival.unpack import Unpacked
-from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Mark, branch_tips
+
+_MOST_NOTES = 5
 
 
 def destination_of(
@@ -45,7 +46,7 @@ def destination_of(
         offered |= {b.tracking_ref: b.oid for b in tips if b.oid and b.oid in present}
 
     config: dict[str, str | None] = {}
-    branch = snapshot.branch or (snapshot.operation.branch if snapshot.operation else None)
+    branch = snapshot.working_branch
     upstream = manifest.upstream
     if branch and upstream and upstream.remote in names:
         section = f"branch.{short_name(branch)}"
@@ -59,8 +60,32 @@ def destination_of(
     )
 
 
+def superseded_tips(manifest: Manifest, marks: Sequence[Mark]) -> dict[str, set[str]]:
+    """Where our branches stood when they left, if the sender's own have stood there too."""
+    return {
+        name: {tip for mark in marks for tip in mark.tips.get(name, ())}.intersection(theirs)
+        for name, theirs in manifest.supersedes.items()
+    }
+
+
+def unapplied(unpacked: Unpacked, destination: Destination, refs: Mapping[str, Ref]) -> list[str]:
+    """A note for each branch or tag in the seed that stays as it is here."""
+    applied = {*destination.refs, *branch_tips(unpacked.manifest.snapshot)}
+    notes = [
+        f"'{short_name(name)}' stays as it is here; the sender's is {oid[:12]}"
+        for name, oid in unpacked.header.refs.items()
+        if name.startswith(("refs/heads/", "refs/tags/")) and unpacked.manifest.scope != "squashed"
+        if name not in applied and not (name in refs and refs[name].oid == oid)
+    ]
+    more = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], f"and so do {more} more refs"] if more > 1 else notes
+
+
 def refusal_to_set(
-    view: Checkout, snapshot: Snapshot, refs: Mapping[str, Ref], marks: Sequence[Mark]
+    view: Checkout,
+    snapshot: Snapshot,
+    refs: Mapping[str, Ref],
+    superseded: Mapping[str, Collection[str]],
 ) -> Refusal | None:
     """Why the snapshot's branches cannot be set here, if they cannot."""
     wanted: dict[str, str | None] = {snapshot.branch: None} if snapshot.branch else {}
@@ -73,8 +98,8 @@ def refusal_to_set(
             return Refusal(
                 "branch_conflict", f"'{short_name(clash)}' is in the way of '{short_name(name)}'"
             )
-        seen = [new, *(mark.tips.get(name) for mark in marks)]
-        if name in refs and (lost := _unseen(view, refs[name].oid, seen)):
+        seen = [new, *superseded.get(name, ())]
+        if name in refs and (lost := view.commits_only_on(refs[name].oid, seen)):
             message = f"'{short_name(name)}' has commits that the arriving work never saw"
             return Refusal("diverged", message, details=lost)
     return None
@@ -85,7 +110,7 @@ def refuse_to_orphan(
 ) -> None:
     if not status.head or status.branch:
         return
-    if lost := _unseen(view, status.head, [*seen, *(ref.commit for ref in refs.values())]):
+    if lost := view.commits_only_on(status.head, [*seen, *(ref.commit for ref in refs.values())]):
         raise Refusal("diverged", "the detached HEAD has commits on no branch", details=lost)
 
 
@@ -122,14 +147,6 @@ def renamed(snapshot: Snapshot, branch: str | None) -> Snapshot:
     refs = {ref: oid for ref, oid in operation.refs.items() if ref not in operation.branches}
     refs |= {branch: operation.refs[operation.branch]} if branch else {}
     return snapshot._replace(operation=operation._replace(files=files, refs=refs))
-
-
-def _unseen(view: Checkout, tip: str, seen: Collection[str | None]) -> list[str]:
-    if tip in seen:
-        return []
-    revisions = lines([tip, *(f"^{oid}" for oid in seen if oid)])
-    options = ("--ignore-missing", "--oneline", "--max-count=10", "--stdin")
-    return view.git.text("rev-list", *options, stdin=revisions).splitlines()
 
 
 def _without_clashes(offered: Mapping[str, str], taken: set[str]) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.refnames import short_name
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Difference, start_diff
 from git_teleport.seed import operation, selection
@@ -44,6 +45,7 @@ class Move:
     ) -> None:
         self.local, self.checkout, self.destination = local, local.checkout, destination
         self._view = view or local.checkout
+        self._has_written = False
         target = destination.snapshot
         self.replaced = set(replaced) - local.unsavable
         self.present = local.present(self.replaced)
@@ -73,6 +75,21 @@ class Move:
         here, there = self.present.snapshot, self.destination.snapshot
         same = fingerprint(here) == fingerprint(there) and there.raw.items() <= here.raw.items()
         return same and not (self._refs or self._config or self.local.fresh)
+
+    def dropped_commits(self) -> list[str]:
+        """A line for each of the first few that a branch will lose."""
+        staying = [new for _, new in self._refs.values()]
+        staying += (
+            ref.commit for n, ref in self.checkout.shared_refs().items() if n not in self._refs
+        )
+        moved = {
+            n: old for n, (old, _) in self._refs.items() if old and n.startswith("refs/heads/")
+        }
+        return [
+            f"{short_name(name)}: {line}"
+            for name, old in moved.items()
+            for line in self._view.commits_only_on(old, staying)
+        ]
 
     def check_room(self, allowance: int) -> None:
         """Refuse files that would overflow the disk, or `allowance`."""
@@ -115,7 +132,9 @@ class Move:
         """Save what `write` will replace."""
         journal, here = Journal(self.checkout), self.present.snapshot
         refs: dict[str, str | None] = {name: old for name, (old, _) in self._refs.items()}
-        refs |= branch_tips(here) | ({here.branch: here.head} if here.branch else {})
+        refs |= here.operation.branches if here.operation else {}
+        if here.branch and here.branch == self.destination.snapshot.branch:
+            refs[here.branch] = here.head
         record = Record(
             record_id or journal.new_id(),
             action,
@@ -127,7 +146,6 @@ class Move:
             undoes,
         )
         journal.begin(record)
-        self._has_written = False
         try:
             yield
         except (Failure, OSError) as error:
@@ -196,8 +214,7 @@ class Move:
         wanted |= self.destination.refs | operation.own_refs(target.operation) | branch_tips(target)
         if not wanted:
             return {}
-        current = {name: ref.oid for name, ref in self.checkout.refs("refs/").items()}
-        current |= self.checkout.lookup(name for name in wanted if not name.startswith("refs/"))
+        current = self.checkout.lookup(wanted)
         return {n: (current.get(n), new) for n, new in wanted.items() if current.get(n) != new}
 
     def _update_refs(self, where: Checkout, *ending: str, options: Sequence[str] = ()) -> None:

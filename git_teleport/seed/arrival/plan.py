@@ -8,7 +8,8 @@ from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import open_objects
-from git_teleport.seed.arrival import branches, limits
+from git_teleport.repo.trees import GITLINK
+from git_teleport.seed.arrival import branches, limits, replacing
 from git_teleport.seed.arrival.journal import Journal, TouchedSubmodule
 from git_teleport.seed.arrival.local import Local, exclusive
 from git_teleport.seed.arrival.move import Move
@@ -19,9 +20,8 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.hashing import MAX_RAW_SIZE
 from git_teleport.seed.manifest import Snapshot, Submodule
-from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
-from git_teleport.seed.secrets import has_credential_name
 from git_teleport.seed.stash import write_stash
 from git_teleport.text import printable
 
@@ -66,9 +66,11 @@ class Plan:
         if not place.fresh:
             stack.enter_context(exclusive(checkout))
         self._local = Local(checkout, fresh=place.fresh)
-        self._refs = checkout.refs("refs/heads/", "refs/tags/", "refs/remotes/")
-        self._marks = Marks(checkout).among(policy.lineage)
-        self.stashes = False
+        self._refs = checkout.shared_refs()
+        self._marks = Marks(checkout).nearest(policy.lineage)
+        self._stashes = False
+        self._sent_state: Snapshot | None = None
+        self._notes = list(unpacked.manifest.notes)
         replaced = self._replaceable()
         if policy.when_dirty != "discard":
             self._guard_commits()
@@ -88,8 +90,8 @@ class Plan:
             for each, _, plan in self._submodules
             for note in plan.notes
         )
-        own = ["the work that was here is now in 'git stash'"] if self.stashes else []
-        return [*self.unpacked.manifest.notes, *own, *inner]
+        own = ["the work that was here is now in 'git stash'"] if self._stashes else []
+        return [*self._notes, *own, *inner]
 
     def carry_out(self, record_id: str | None = None) -> None:
         policy, move = self._policy, self.move
@@ -99,11 +101,11 @@ class Plan:
                 if not self._place.fresh and policy.when_dirty != "discard":
                     record_id = record_id or Journal(self.checkout).new_id()
                     touched = [
-                        TouchedSubmodule(each.path, each.name, not plan._place.fresh)
-                        for each, _, plan in self._submodules
+                        TouchedSubmodule(each.path, module.name, not plan._place.fresh)
+                        for each, module, plan in self._submodules
                     ]
                     stack.enter_context(move.journalled(policy.action, record_id, touched))
-                if self.stashes:
+                if self._stashes:
                     self._stash()
                 move.write(policy.action)
             for _, module, plan in self._submodules:
@@ -111,63 +113,38 @@ class Plan:
                     plan._relocate(module.attach())
                 plan.carry_out(record_id)
         if policy.lineage:
-            lineage, time = policy.lineage, policy.time
-            Marks(self.checkout).add(
-                lineage, self.snapshot, move.arriving, move.kept, received=lineage, time=time
-            )
+            manifest = self.unpacked.manifest._replace(snapshot=self.snapshot)
+            marks = Marks(self.checkout)
+            marks.add_arrival(policy.lineage, policy.time, manifest, move.arriving, move.kept)
 
     def _replaceable(self) -> set[bytes]:
-        """The local changes that give way. Those that a send would leave behind stay."""
-        local, policy = self._local, self._policy
-        if policy.when_dirty == "discard":
+        local, when_dirty = self._local, self._policy.when_dirty
+        if when_dirty == "discard":
             return set(local.changes)
-        conflicted = {path for path, change in local.changes.items() if change.stages}
-        staying = {*filter(has_credential_name, local.changes), *local.hidden, *local.unsavable}
-        for mark in self._marks:
-            if mark.head == local.status.head:
-                paths = local.changes.keys() - staying.union(mark.left_behind)
-                paths = paths.union(mark.carried, conflicted) - local.unsavable
-                if fingerprint(local.present(paths).snapshot) == mark.fingerprint:
-                    return paths
-        paths = (
-            local.changes.keys() - staying.union(*(m.left_behind for m in self._marks)) | conflicted
-        )
-        if not (paths or local.operation) or self._has_arrived_already(paths):
-            return paths
-        if local.operation or conflicted:
-            raise Refusal(
-                "operation_in_progress",
-                f"a {local.operation.name if local.operation else 'merge'} is in progress here",
-                hint="finish or abort it first",
-            )
-        if policy.when_dirty == "refuse":
-            raise Refusal(
-                "dirty",
-                "this checkout has changes of its own",
-                details=sorted(map(printable, paths)),
-            )
+        if (sent := replacing.sent_earlier(local, self._marks, self.unpacked.manifest)) is not None:
+            self._sent_state = local.present(sent).snapshot
+            return sent
+        paths = replacing.own_changes(local, self._marks)
+        if not replacing.is_already(local, paths, self.snapshot):
+            replacing.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
         return paths
 
-    def _has_arrived_already(self, paths: set[bytes]) -> bool:
-        if self._local.status.head != self.snapshot.head:
-            return False
-        return fingerprint(self._local.present(paths).snapshot) == fingerprint(self.snapshot)
-
     def _guard_commits(self) -> None:
-        view, status = self.unpacked.view, self._local.status
-        refusal = branches.refusal_to_set(view, self.snapshot, self._refs, self._marks)
-        # A submodule's branch that nobody is on need not hold up the rest.
-        if (
-            refusal
-            and self._place.depth
-            and self.snapshot.head
-            and status.branch != self.snapshot.branch
-        ):
+        view, status, place = self.unpacked.view, self._local.status, self._place
+        superseded = branches.superseded_tips(self.unpacked.manifest, self._marks)
+        if refusal := branches.refusal_to_set(view, self.snapshot, self._refs, superseded):
+            # A submodule's branch that nobody is on need not hold up the rest.
+            if not (place.depth and self.snapshot.head and status.branch != self.snapshot.branch):
+                raise refusal
             self.snapshot = branches.renamed(self.snapshot, None)
-        elif refusal:
-            raise refusal
-        seen = [*self.snapshot.commits, *self._place.recorded, *(mark.head for mark in self._marks)]
+        if place.depth and place.fresh:  # one that was checked out once still has its HEAD
+            status = status._replace(head=self.checkout.resolve("HEAD"))
+        seen = [*self.snapshot.commits, *place.recorded, *(mark.head for mark in self._marks)]
         branches.refuse_to_orphan(view, status, self._refs, seen)
+        for name, tip in branch_tips(self.snapshot).items():
+            if name in self._refs and self._refs[name].oid in superseded.get(name, ()):
+                rewritten = view.commits_only_on(self._refs[name].oid, [tip])
+                self._notes += (f"replaced the commit {line}" for line in rewritten)
 
     def _plan_move(self, replaced: set[bytes]) -> Move:
         unpacked, policy = self.unpacked, self._policy
@@ -192,10 +169,17 @@ class Plan:
         )
         move.check_refs()
         here = move.present.snapshot
-        was_sent = any(mark.fingerprint == fingerprint(here) for mark in self._marks)
-        self.stashes = (
-            policy.when_dirty == "stash" and here.has_wip and not (was_sent or move.changes_nothing)
-        )
+        if policy.when_dirty == "stash" and here.has_wip and here != self._sent_state:
+            self._stashes = not move.changes_nothing
+        self._notes += branches.unapplied(unpacked, destination, self._refs)
+        for path, old, new in move.writes:
+            if (
+                old
+                and old.mode == GITLINK
+                and not new
+                and not is_vacant(self.checkout.top / os.fsdecode(path))
+            ):
+                self._notes.append(f"'{printable(path)}' is no longer a submodule; its files stay")
         return move
 
     def _check_exact_bytes(self) -> None:
@@ -227,6 +211,7 @@ class Plan:
                     raise Refusal(
                         "dirty", "it is not checked out, yet has files", hint="move them away"
                     )
+                module = module.unless_in_use()
                 place = place._replace(fresh=True, cloning=not module.git_dir.exists())
                 checkout = module.detached(
                     bundle.header.object_format, bundle.leading_manifest(), self._stack

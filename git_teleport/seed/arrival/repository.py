@@ -82,6 +82,7 @@ class Module:
     """A submodule's repository, which lives in its superproject's git directory."""
 
     def __init__(self, parent: Checkout, path: bytes, name: bytes) -> None:
+        self._parent, self._path, self.name = parent, path, name
         self.top = parent.top / os.fsdecode(path)
         self.git_dir = parent.git_dir / "modules" / os.fsdecode(name)
         if any(
@@ -93,6 +94,13 @@ class Module:
 
     def checked_out(self) -> Checkout | None:
         return Checkout.rooted_at(self.top) if self.top.resolve() == self.top else None
+
+    def unless_in_use(self) -> "Module":
+        """After a move, the repository still serves the old path, so the new one gets its own."""
+        work_tree = self._configure("core.worktree") if self.git_dir.is_dir() else ""
+        if work_tree and (self.git_dir / work_tree / ".git").exists():
+            return Module(self._parent, self._path, self.name + b"-moved").unless_in_use()
+        return self
 
     def detached(
         self, object_format: str, manifest: Manifest | None, stack: contextlib.ExitStack
@@ -125,8 +133,9 @@ class Module:
         (self.top / ".git").unlink()
         self._configure("--unset", "core.worktree")
 
-    def _configure(self, *arguments: str) -> None:
-        Git(Path("/")).run("config", "--file", self.git_dir / "config", *arguments, ok=(0, 5))
+    def _configure(self, *arguments: str) -> str:
+        file = self.git_dir / "config"
+        return Git(Path("/")).text("config", "--file", file, *arguments, ok=(0, 1, 5))
 
     def _remove_unless_attached(self) -> None:
         if not (self.top / ".git").is_file():

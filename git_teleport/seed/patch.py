@@ -1,0 +1,55 @@
+"""A seed's changes as a patch, submodules included."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import stream_blob
+from git_teleport.seed import pathspecs
+from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
+from git_teleport.seed.arrival.unpack import Unpacked
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
+from git_teleport.seed.verify import looking_into
+
+
+def patch_lines(
+    unpacked: Unpacked,
+    since: str | None,
+    form: Sequence[str],
+    paths: Sequence[str],
+    folders: tuple[str, ...] = (),
+) -> Iterator[bytes]:
+    """From the commit `since`, or else HEAD, to the files. `form` are options for git diff."""
+    view, snapshot = unpacked.view, unpacked.manifest.snapshot
+    start = (since and view.resolve(since, "tree")) or snapshot.head_tree
+    refuse_tree_bombs(view, [start])
+    prefix = "".join(f"{folder}/" for folder in folders)
+    options = [
+        *form,
+        "-r",
+        "--find-renames",
+        f"--src-prefix=a/{prefix}",
+        f"--dst-prefix=b/{prefix}",
+    ]
+    git = view.online.with_settings({"core.quotePath": "false"})
+    with git.start("diff-tree", *options, start, snapshot.files_tree, "--", *paths) as diff:
+        if prefix and "--stat" in form and (first := diff.stdout.readline()):
+            yield from (os.fsencode(f"{prefix}:\n"), first)
+        yield from diff.stdout
+        diff.output()
+    for submodule in unpacked.manifest.submodules if len(folders) < MAX_SUBMODULE_DEPTH else ():
+        folder = os.fsdecode(submodule.path)
+        is_whole = not paths or any(f"{folder}/".startswith(f"{p}/") or p == "." for p in paths)
+        inner_paths = [inner for outer in paths for inner in pathspecs.within(folder, outer)]
+        # The commit that the superproject named at the start is where the submodule's work starts.
+        named = view.git.text("rev-parse", "-q", "--verify", f"{start}:{folder}", ok=(0, 1, 128))
+        bundle = Bundle(stream_blob(view.git, submodule.seed))
+        inner = bundle.leading_manifest()
+        has_work = inner and (
+            inner.snapshot.has_wip or inner.submodules or inner.snapshot.head != named
+        )
+        if has_work and (is_whole or inner_paths):
+            with looking_into(bundle, Checkout.rooted_at(view.top / folder)) as module:
+                chosen = [] if is_whole else inner_paths
+                yield from patch_lines(module, since and named, form, chosen, (*folders, folder))
