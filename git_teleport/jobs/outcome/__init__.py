@@ -1,0 +1,1 @@
+"""Taking what a job changed into the repository that it came from."""

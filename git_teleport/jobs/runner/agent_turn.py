@@ -1,0 +1,113 @@
+"""One turn of a coding agent as a job. The conversation is the job's own while it runs."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from git_teleport import disk
+from git_teleport.agents import jsonl
+from git_teleport.agents.base import Portable, next_id
+from git_teleport.agents.choose import agent_named
+from git_teleport.errors import Failure
+from git_teleport.jobs.folder import Folder
+from git_teleport.jobs.order import AgentTask, Order, Result
+from git_teleport.jobs.runner.masking import MASK
+from git_teleport.jobs.runner.tasks import Task
+from git_teleport.session import conversation
+
+_SUMMARY_LENGTH = 2000
+_SHORTEST_MASKED = 12  # a shorter value could be a word of the transcript's own format
+
+
+class AgentTurn(Task):
+    def __init__(
+        self,
+        order: Order,
+        task: AgentTask,
+        variables: Mapping[str, str],
+        log: BinaryIO,
+        folder: Folder,
+        directory: Path,
+        left_behind: list[str],
+    ) -> None:
+        super().__init__(order, variables, log)
+        self._folder, self._directory, self._values = folder, directory, list(variables.values())
+        self._agent = agent_named(task.name, task.template)
+        self._report, self._line = self._agent.report(), bytearray()
+        self._resumed: str | None = None
+        self._earlier_size = 0
+        if folder.conversation.exists():
+            self._install(left_behind)
+        self.command = self._agent.command(
+            task.prompt, model=order.model, mode=task.mode, resume=self._resumed
+        )
+
+    def write(self, chunk: bytes) -> None:
+        self._line += chunk
+        if b"\n" in chunk or len(self._line) > jsonl.MAX_RECORD_SIZE:
+            *lines, self._line = (
+                self._line.split(b"\n") if b"\n" in chunk else [self._line, bytearray()]
+            )
+            for line in lines:
+                self._show(bytes(line))
+
+    def conclude(self, result: Result) -> Result:
+        if self._line:
+            self._show(bytes(self._line))
+        summary = self.masker.text(self._report.summary)[:_SUMMARY_LENGTH]
+        result = super().conclude(result._replace(summary=result.summary or summary))
+        if self._report.failed and result.status == "completed":
+            result = result._replace(status="failed", exit_code=1)
+        try:
+            return self._with_conversation(result)
+        except (Failure, OSError) as error:
+            return result._replace(
+                notes=(*result.notes, f"its conversation stayed behind: {error}")
+            )
+
+    def _show(self, line: bytes) -> None:
+        # Before it is read, too: a value that is cut short or escaped would not be recognised.
+        for shown in self._report.feed(self._masked(line)):
+            super().write(f"{shown}\n".encode())
+
+    def _masked(self, record: bytes) -> bytes:
+        for value in self._values:
+            if len(value) >= _SHORTEST_MASKED and not value.isdigit():
+                for ascii_only in (True, False):
+                    spelled = json.dumps(value, ensure_ascii=ascii_only)[1:-1]
+                    record = record.replace(spelled.encode(errors="replace"), MASK)
+        return record
+
+    def _install(self, left_behind: list[str]) -> None:
+        with conversation.receive(self._folder.conversation) as arrival:
+            agent, conversation_id, parts = arrival
+            # Never go on with one that is here: it is the user's own, or another job's.
+            while (agent.folder(self._directory) / parts[0].name).exists():
+                parts, conversation_id = (
+                    agent.renamed(parts, conversation_id),
+                    next_id(conversation_id),
+                )
+            own = conversation.Arrival(agent, conversation_id, parts)
+            installed = conversation.install(own, self._directory, left_behind=left_behind)
+        self._resumed, self._earlier_size = installed.conversation_id, installed.path.stat().st_size
+
+    def _with_conversation(self, result: Result) -> Result:
+        conversation_id = self._report.conversation_id or self._resumed
+        if not (conversation_id and isinstance(self._agent, Portable)):
+            return result
+        found = conversation.find(conversation_id, self._directory)
+        for part in self._agent.parts(found.path, found.id) if self._values else ():
+            if part.size is None:
+                is_old = part.path == found.path and found.id == self._resumed
+                self._mask_file(part.path, self._earlier_size if is_old else 0)
+        packed = conversation.pack(found, self._folder.result_conversation, redact=True)
+        if found.path.is_relative_to(self._agent.folder(self._directory)):
+            found.path.unlink()  # it lives on in the result, under an id that is free again here
+        notes = (f"redacted {finding}" for finding in packed.redacted)
+        return result._replace(conversation_id=found.id, notes=(*result.notes, *notes))
+
+    def _mask_file(self, path: Path, start: int) -> None:
+        with open(path, "rb") as file, disk.replacing(path, durable=False) as masked:
+            for line in iter(file.readline, b""):
+                masked.write(line if file.tell() <= start else self._masked(line))

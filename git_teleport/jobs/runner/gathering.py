@@ -1,0 +1,103 @@
+"""Turning what a job left in its checkout into commits and a thin seed."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from git_teleport.errors import Refusal
+from git_teleport.jobs import withholding
+from git_teleport.jobs.order import Order, Result
+from git_teleport.jobs.runner.workplace import Started, commit, ignored_files
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
+from git_teleport.seed import hashing
+from git_teleport.seed.assemble import Thinness
+from git_teleport.seed.capture import Capture, capture
+from git_teleport.seed.create import Ladder, build_seed, write_seed
+from git_teleport.seed.secrets import has_credential_name
+from git_teleport.seed.selection import Selection
+from git_teleport.seed.stash import WorkingState
+from git_teleport.text import printable
+
+_MOST_NOTES = 50
+
+
+class Gathering:
+    """Make one before the command runs."""
+
+    def __init__(self, started: Started, order: Order) -> None:
+        self._started, self._order = started, order
+        self._submodules = {}
+        if started.sent.submodules:
+            self._submodules = dict(_submodule_states(self._capture(started.checkout)[0]))
+
+    def result(self, ending: Result, seed: Path) -> Result:
+        order, start, sent = self._order, self._started.start, self._started.sent.snapshot
+        captured, notes = self._capture(self._started.checkout)
+        objects, now = captured.objects, captured.snapshot
+        has_commits = now.head not in (None, start, sent.head)
+        tip = now.head if now.head and has_commits else start
+        tree = withholding.without(objects, now.files_tree, order.withheld)
+        if tree != objects.commit(tip).tree:
+            message = f"{printable(order.title)}\n\nWhat job {order.id} left uncommitted."
+            tip = commit(objects, order, tree, tip, message, int(time.time()))
+        changed = [
+            p for p, state in _submodule_states(captured) if self._submodules.get(p) != state
+        ]
+        notes += (
+            f"changes in the submodule {printable(path)} are on no branch; "
+            f"'git teleport resume {order.id}' brings them"
+            for path in changed
+        )
+        artifacts = self._artifacts(captured, notes)
+        ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES]))
+        if tip == start and not (changed or artifacts or order.agent):
+            return ending
+        if not (has_commits or now.operation or sent.operation or sent.conflicts):
+            # To be resumed, the work is unfinished again, as it was sent.
+            now = sent._replace(files_tree=now.files_tree, raw=now.raw, private=now.private)
+            captured = captured._replace(state=WorkingState(now, now.files_tree))
+        also = tuple(dict.fromkeys(filter(None, (start, tip, artifacts))))
+        thinness = Thinness(since=tuple(sent.commits))
+        with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
+            write_seed(built, seed)
+        return ending._replace(start=start, tip=None if tip == start else tip, artifacts=artifacts)
+
+    def _capture(self, checkout: Checkout) -> tuple[Capture, list[str]]:
+        given = tuple(f":(literal){os.fsdecode(each.path)}" for each in self._order.withheld)
+        wishes, secrets = Selection(untracked=True, include=given), {}
+        try:
+            captured = capture(checkout, wishes)
+        except Refusal as refusal:
+            # One file with a secret in it must not cost the rest of the result.
+            findings = (re.fullmatch(r"(.*):\d+: ([^:]*)", line) for line in refusal.details)
+            secrets = {found[1]: f"holds {found[2]}" for found in findings if found}
+            excluded = tuple(f":(literal){path}" for path in secrets)
+            captured = capture(checkout, wishes._replace(exclude=excluded))
+        left = ((printable(path), why) for path, why in captured.all_left_behind())
+        return captured, [f"left behind: {path} ({secrets.get(path, why)})" for path, why in left]
+
+    def _artifacts(self, captured: Capture, notes: list[str]) -> str | None:
+        checkout, objects = captured.checkout, captured.objects
+        paths = []
+        for path in ignored_files(checkout, list(map(os.fsencode, self._order.artifacts))):
+            if has_credential_name(path):
+                notes.append(f"left behind: {printable(path)} (looks like a credential)")
+            elif os.path.isfile(checkout.path(path)) and not os.path.islink(checkout.path(path)):
+                paths.append(path)
+        if not paths:
+            return None
+        entries = {
+            path: Entry(EXECUTABLE if os.access(checkout.path(path), os.X_OK) else FILE, oid)
+            for path, oid in hashing.exact_bytes(checkout, paths).items()
+        }
+        tree = edit_tree(objects, checkout.empty_tree, entries)
+        return objects.write_commit(tree, [], "Artifacts\n", 1)
+
+
+def _submodule_states(captured: Capture) -> Iterator[tuple[bytes, tuple[str | None, str]]]:
+    for path, _, inner, _ in captured.submodules:
+        yield path, (inner.snapshot.head, inner.snapshot.files_tree)
+        yield from ((path + b"/" + below, state) for below, state in _submodule_states(inner))

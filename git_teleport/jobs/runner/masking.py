@@ -1,0 +1,50 @@
+"""Hiding write-only values in output that arrives in pieces."""
+
+import os
+import re
+from collections.abc import Iterable
+
+MASK = b"***"
+SHORTEST_MASKED = 4  # hiding every "1" would hide nothing, and ruin the log
+
+
+class Masker:
+    def __init__(self, values: Iterable[str]) -> None:
+        whole = [os.fsencode(value) for value in values]
+        pieces = {*whole, *(line.strip() for value in whole for line in value.splitlines())}
+        self._secrets = sorted((p for p in pieces if len(p) >= SHORTEST_MASKED), key=len)[::-1]
+        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)) or b"(?!)")
+        self._held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Holds back only an end that the next chunk could complete."""
+        if not self._secrets:
+            return chunk
+        text = self._held + chunk
+        cut = min(_unfinished(text, secret) for secret in self._secrets)
+        shown, position = [], 0
+        for match in self._pattern.finditer(text):
+            if match.end() > cut:
+                cut = min(cut, match.start())
+                break
+            shown += (text[position : match.start()], MASK)
+            position = match.end()
+        self._held = text[cut:]
+        return b"".join([*shown, text[position:cut]])
+
+    def flush(self) -> bytes:
+        held, self._held = self._held, b""
+        return self._pattern.sub(MASK, held)
+
+    def text(self, whole: str) -> str:
+        return os.fsdecode(self._pattern.sub(MASK, os.fsencode(whole)))
+
+
+def _unfinished(text: bytes, secret: bytes) -> int:
+    """Where the longest end of `text` starts that `secret` goes on from."""
+    start = max(0, len(text) - len(secret) + 1)
+    while (start := text.find(secret[:1], start)) >= 0:
+        if secret.startswith(memoryview(text)[start:]):
+            return start
+        start += 1
+    return len(text)

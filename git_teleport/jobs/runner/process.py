@@ -1,0 +1,134 @@
+"""Running a job's command, and making sure that nothing it started outlives it."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk
+
+GRACE = 5.0  # seconds between SIGTERM and SIGKILL
+_POLL = 0.05
+_PR_SET_CHILD_SUBREAPER = 36
+# Leads the job's process group, and kills it when its input ends, as it does if the runner dies.
+_DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read _; kill -s KILL 0"
+
+
+class Exit(NamedTuple):
+    code: int
+    stopped_as: str | None = None  # the status that `should_stop` gave
+
+
+def supervise(
+    command: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    write: Callable[[bytes], None],
+    should_stop: Callable[[], str | None],
+) -> Exit:
+    """Raises OSError if `command` cannot be started."""
+    _adopt_orphans()
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _DEAD_MANS_SWITCH], stdin=subprocess.PIPE, stdout=quiet, process_group=0
+    ) as switch:
+        job = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environment,
+            stdin=quiet,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=switch.pid,
+        )
+        assert job.stdout
+        with job.stdout:
+            output, stopped_as = _Output(job.stdout.fileno(), write), None
+            try:
+                while job.poll() is None and not (stopped_as := should_stop()):
+                    output.copy(_POLL)
+            finally:
+                _stop_everything(job, switch.pid, output)
+            deadline = time.monotonic() + 1
+            while output.copy(0) and time.monotonic() < deadline:
+                pass
+    code = job.wait()
+    return Exit(128 - code if code < 0 else code, stopped_as)
+
+
+class _Output:
+    def __init__(self, descriptor: int, write: Callable[[bytes], None]) -> None:
+        self._descriptor, self._write = descriptor, write
+        self._closed_at: float | None = None
+
+    def copy(self, seconds: float) -> bool:
+        """Whether there was anything within that time."""
+        if self._closed_at is not None:  # so the command is most likely exiting
+            time.sleep(min(seconds, 0.001 + time.monotonic() - self._closed_at))
+            return False
+        if not select.select([self._descriptor], [], [], seconds)[0]:
+            return False
+        if chunk := os.read(self._descriptor, disk.CHUNK_SIZE):
+            self._write(chunk)
+        else:
+            self._closed_at = time.monotonic()
+        return bool(chunk)
+
+
+def _stop_everything(job: subprocess.Popen[bytes], group: int, output: _Output) -> None:
+    asked: set[int] = set()
+    deadline = time.monotonic() + GRACE
+    while (alive := _descendants(group) - {group}) and time.monotonic() < deadline + GRACE:
+        is_late = time.monotonic() > deadline
+        for pid in alive if is_late else alive - asked:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL if is_late else signal.SIGTERM)
+                os.kill(pid, signal.SIGCONT)
+        asked |= alive
+        with contextlib.suppress(OSError):  # a full disk must not save the job from being stopped
+            output.copy(_POLL / 5)
+        job.poll()
+
+
+def _adopt_orphans() -> None:
+    """So that a daemon which left the process group can still be found."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError):
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _descendants(group: int) -> set[int]:
+    children: dict[int, list[int]] = {}
+    found = set()
+    for pid, parent, process_group in _living_processes():
+        children.setdefault(parent, []).append(pid)
+        if process_group == group:
+            found.add(pid)
+    pending = [os.getpid(), *found]
+    while pending:
+        found.update(offspring := children.pop(pending.pop(), []))
+        pending += offspring
+    return found
+
+
+def _living_processes() -> list[tuple[int, int, int]]:
+    """Each one's id, its parent's and its group's."""
+    rows = []
+    if sys.platform == "linux":
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb", 0) as file:
+                rows.append([name.encode(), *file.read(512).rpartition(b")")[2].split()[:3]])
+    else:
+        fields = ("-o", "pid=", "-o", "stat=", "-o", "ppid=", "-o", "pgid=")
+        with subprocess.Popen(["ps", "-A", *fields], stdout=subprocess.PIPE) as ps:
+            rows = [line.split() for line in ps.communicate()[0].splitlines()]
+        rows = [row for row in rows if int(row[0]) != ps.pid]
+    return [(int(r[0]), int(r[2]), int(r[3])) for r in rows if len(r) == 4 and r[1][:1] != b"Z"]

@@ -1,0 +1,27 @@
+"""Keeping the credentials and ignored files that a job was given out of its commits."""
+
+from collections.abc import Iterable
+
+from git_teleport.jobs.order import Withheld
+from git_teleport.repo.git import nul_terminated
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.trees import Entry, edit_tree
+from git_teleport.seed.capture import Capture
+from git_teleport.seed.secrets import has_credential_name
+
+
+def withheld_from(captured: Capture, *, has_includes: bool) -> tuple[Withheld, ...]:
+    """Only `--include` and `seed.include` let such files into a capture."""
+    if not has_includes:
+        return ()
+    changes = captured.changes
+    untracked = nul_terminated(b"./" + path for path, each in changes.items() if each.untracked)
+    ignored = captured.checkout.git.run("check-ignore", "-z", "--stdin", stdin=untracked, ok=(0, 1))
+    paths = {path[2:] for path in ignored.split(b"\0")[:-1]}
+    paths.update(filter(has_credential_name, changes))
+    return tuple(Withheld(path, *(changes[path].head or ())) for path in sorted(paths))
+
+
+def without(objects: ObjectStore, tree: str, withheld: Iterable[Withheld]) -> str:
+    edits = {path: Entry(mode, oid) if mode else None for path, mode, oid in withheld}
+    return edit_tree(objects, tree, edits)
