@@ -100,7 +100,8 @@ class TestCommand:
 
     def test_an_interrupt_stops_the_push_and_the_job(self, here, origin):
         here.git("config", "teleport.prePush.command", "echo $((6*7)) begun; sleep 60")
-        with terminal(here, "git", "push", "origin", "main:topic") as screen:
+        # Under a shell, or the terminal would hang up on the hook as soon as git had died.
+        with terminal(here, "sh", "-c", "trap : INT; git push origin main:topic; read _") as screen:
             screen.expect("\n42 ")
             screen.type("\x03")
             eventually(lambda: here.json("teleport", "list")[0]["status"] == "cancelled")

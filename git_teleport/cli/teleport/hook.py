@@ -42,6 +42,8 @@ def install(names: tuple[str, ...]) -> None:
         ui.receipt(f"Installed the {name} hook in {path}")
         if name == git_hook.NAME and os.path.lexists(chained := git_hook.chained_path(path)):
             ui.receipt(f"  it first runs the hook that was there, now {chained}")
+    if "codex" in paths:
+        ui.receipt("  Codex runs a new hook only once you have trusted it there")
     ui.emit({"installed": {name: str(path) for name, path in paths.items()}})
 
 
