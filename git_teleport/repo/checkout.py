@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config, without_hooks
-from git_teleport.repo.git import Git, GitFailed, lines, unlocated_environment
+from git_teleport.repo.git import Git, GitFailed, Process, lines, unlocated_environment
 
 _LOCATE = (
     "--path-format=absolute",
@@ -116,9 +116,17 @@ class Checkout:
             return frozenset()
 
     def refs(self, *patterns: str) -> dict[str, Ref]:
+        return self.listed_refs(self.start_listing_refs(*patterns))
+
+    def start_listing_refs(self, *patterns: str) -> Process:
+        """By default, of the kinds that may travel."""
         fields = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype) %(symref)"
+        patterns = patterns or ("refs/heads/", "refs/tags/", "refs/remotes/")
+        return self.git.start("for-each-ref", f"--format={fields}", *patterns)
+
+    def listed_refs(self, listing: Process) -> dict[str, Ref]:
         found = {}
-        for line in self.git.text("for-each-ref", f"--format={fields}", *patterns).split("\n"):
+        for line in os.fsdecode(listing.output()).split("\n"):
             if line:
                 name, oid, kind, peeled, peeled_kind, target = line.split(" ")
                 commit = oid if kind == "commit" else peeled if peeled_kind == "commit" else None
@@ -126,10 +134,6 @@ class Checkout:
                     commit = self.resolve(oid)
                 found[name] = Ref(oid, commit, target or None)
         return found
-
-    def shared_refs(self) -> dict[str, Ref]:
-        """The kinds that may travel."""
-        return self.refs("refs/heads/", "refs/tags/", "refs/remotes/")
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")

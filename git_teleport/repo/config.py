@@ -1,7 +1,7 @@
 """Git's configuration, read through git so that includes and `git -c` count."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
 from git_teleport.errors import Failure
@@ -30,6 +30,9 @@ class Config:
     def read(cls, git: Git | None = None) -> Self:
         """The configuration as `git` sees it; by default, as the caller's own git would."""
         return cls(cls.start_listing(git or Git(None, os.environ)).output())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
 
     def get_all(self, key: str) -> list[str]:
         section, _, rest = key.partition(".")

@@ -67,7 +67,7 @@ class Process:
     def __init__(self, name: str, popen: subprocess.Popen[bytes], stderr: IO[bytes]) -> None:
         self._name = name
         self._popen = popen
-        self._stderr = stderr
+        self.stderr = stderr  # a file, which can be read while git runs
 
     @property
     def stdin(self) -> IO[bytes]:
@@ -92,8 +92,8 @@ class Process:
             self._close_input()
             output = self.stdout.read() if self._popen.stdout else b""
             if (status := self._popen.wait()) not in ok:
-                self._stderr.seek(0)
-                raise GitFailed(self._name, status, self._stderr.read(1 << 16))
+                self.stderr.seek(0)
+                raise GitFailed(self._name, status, self.stderr.read(1 << 16))
             return output
 
     def stop(self) -> None:
@@ -102,7 +102,7 @@ class Process:
         if self._popen.stdout:
             self._popen.stdout.close()
         self._popen.wait()
-        self._stderr.close()
+        self.stderr.close()
 
     def _close_input(self) -> None:
         if self._popen.stdin:

@@ -108,7 +108,7 @@ def capture_commit(
         submodule = Checkout.rooted_at(checkout.top / os.fsdecode(path))
         if gitlink and submodule and submodule.resolve(gitlink):
             inner.append(CapturedSubmodule(path, name, capture_commit(submodule, gitlink), ()))
-    return Capture(objects, state, checkout.shared_refs(), {}, {}, None, tuple(inner))
+    return Capture(objects, state, checkout.refs(), {}, {}, None, tuple(inner))
 
 
 def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
@@ -122,8 +122,9 @@ def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
 
 def _capture(pending: PendingStatus, wishes: Selection, secrets: list[str], depth: int) -> Capture:
     checkout = pending.checkout
-    objects = open_objects(checkout)
-    refs = checkout.shared_refs()
+    with checkout.start_listing_refs() as listing:
+        objects = open_objects(checkout)
+        refs = checkout.listed_refs(listing)
     operation = read_operation(checkout)
     status = pending.result()
     borrowed = _borrowed_commits(objects, operation, wishes) if operation else []

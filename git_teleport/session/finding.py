@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from git_teleport.errors import NotFound
+from git_teleport.errors import Failure, NotFound
 from git_teleport.repo import identity, remotes, urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session.work import work_of
@@ -51,6 +51,13 @@ def newest_to_resume(store: Store, checkout: Checkout | None) -> Session:
             own = own or session
     if own:
         return own
+    if others := store.other_keys():
+        raise Failure(
+            "wrong_key",
+            "no work was sent with your key; the store has sessions under these others",
+            hint="run 'git teleport key export' where the work is, and 'key import --force' here",
+            details=sorted(others),
+        )
     raise NotFound(
         f"'{store.location}' has no sent work" + (" for this repository" if checkout else ""),
         hint="run 'git teleport send' where the work is, with the same store on both sides",

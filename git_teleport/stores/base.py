@@ -83,6 +83,10 @@ class Store(ABC):
     def collect(self) -> Collected:
         """Delete files that no session, upload or open draft needs."""
 
+    def other_keys(self) -> set[str]:
+        """The fingerprints of the keys, besides ours, that sessions here are encrypted with."""
+        return set()
+
     def session_url(self, session_id: str) -> str | None:
         return None
 

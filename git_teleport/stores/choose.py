@@ -35,7 +35,7 @@ def open_store(option: str | None, config: Config) -> Store:
     if config.boolean("teleport.encrypt"):
         from git_teleport.stores.encryption.store import encrypted
 
-        return encrypted(store)
+        return encrypted(store, config)
     return store
 
 

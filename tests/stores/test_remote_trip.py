@@ -66,6 +66,7 @@ def test_a_missing_or_wrong_key_is_said_plainly(machines):
     assert desktop.error("teleport", "resume")["code"] == "no_key"
     desktop.teleport("key", "create")
     assert desktop.error("teleport", "resume", sent)["code"] == "wrong_key"
+    assert desktop.error("teleport", "resume")["code"] == "wrong_key"
     assert "only for other keys" in desktop.teleport("doctor").stdout
 
 

@@ -79,9 +79,7 @@ class Move:
     def dropped_commits(self) -> list[str]:
         """A line for each of the first few that a branch will lose."""
         staying = [new for _, new in self._refs.values()]
-        staying += (
-            ref.commit for n, ref in self.checkout.shared_refs().items() if n not in self._refs
-        )
+        staying += (ref.commit for n, ref in self.checkout.refs().items() if n not in self._refs)
         moved = {
             n: old for n, (old, _) in self._refs.items() if old and n.startswith("refs/heads/")
         }

@@ -65,8 +65,9 @@ class Plan:
         self.snapshot = snapshot or unpacked.manifest.snapshot
         if not place.fresh:
             stack.enter_context(exclusive(checkout))
-        self._local = Local(checkout, fresh=place.fresh)
-        self._refs = checkout.shared_refs()
+        with checkout.start_listing_refs() as listing:
+            self._local = Local(checkout, fresh=place.fresh)
+            self._refs = checkout.listed_refs(listing)
         self._marks = Marks(checkout).nearest(policy.lineage)
         self._stashes = False
         self._sent_state: Snapshot | None = None

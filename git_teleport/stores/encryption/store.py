@@ -14,8 +14,8 @@ from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.records import Collected, Json, Session, StoredFile
 
 
-def encrypted(store: base.Store, config: Config | None = None) -> base.Store:
-    return EncryptedStore(store, keeping.load_key(keeping.key_file(config or Config.read())))
+def encrypted(store: base.Store, config: Config) -> base.Store:
+    return EncryptedStore(store, keeping.load_key(keeping.key_file(config)))
 
 
 class EncryptedStore(base.Store):
@@ -89,6 +89,9 @@ class EncryptedStore(base.Store):
 
     def session_url(self, session_id: str) -> str | None:
         return self.inner.session_url(session_id)
+
+    def other_keys(self) -> set[str]:
+        return self.keys_in_use() - {self.key.fingerprint}
 
     def keys_in_use(self) -> set[str]:
         """The fingerprints of the keys that the store's sessions were sent with."""

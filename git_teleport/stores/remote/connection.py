@@ -74,7 +74,7 @@ def connect(name_or_url: str, config: Config) -> Connection:
 
 def _transport_entries(config: Config) -> list[tuple[str, str]]:
     """From every scope, since an includeIf may apply to the checkout alone."""
-    keys = list(filter(_TRANSPORT_KEY.fullmatch, config._values))
+    keys = list(filter(_TRANSPORT_KEY.fullmatch, config))
     # Git reads the user's own file again. An empty value stops a list from being doubled.
     resets = [(key, "") for key in keys if _LIST_KEY.fullmatch(key)]
     return resets + [(key, value) for key in keys for value in config.get_all(key)]

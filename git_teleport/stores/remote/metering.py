@@ -30,7 +30,7 @@ class Meter(NamedTuple):
         if self.size <= MIB:
             yield
             return
-        ended, messages = threading.Event(), os.dup(process._stderr.fileno())
+        ended, messages = threading.Event(), os.dup(process.stderr.fileno())
 
         def follow() -> None:
             percent = 0
