@@ -4,7 +4,10 @@ import itertools
 
 from git_teleport.cli import ui
 from git_teleport.cli.context import surroundings
+from git_teleport.cli.jobs import headline, settle_lost
 from git_teleport.cli.sessions import print_sessions
+from git_teleport.jobs.job import unread_jobs
+from git_teleport.jobs.watching import notifications
 from git_teleport.session.finding import sessions_of
 from git_teleport.stores.choose import default_location
 
@@ -12,6 +15,7 @@ _RECENT = 5
 
 
 def show_overview() -> None:
+    settle_lost()
     checkout, _, store = surroundings(None)
     local = " (on this machine only)" if store.location == default_location() else ""
     ui.say("Store: ", ui.Styled(store.location, "bold"), local)
@@ -20,3 +24,7 @@ def show_overview() -> None:
         print_sessions(recent, with_repository=not checkout)
     else:
         ui.say("No sessions yet. Start with 'git teleport send', or see 'git teleport -h'.")
+    if unread := notifications(unread_jobs(), peek=True):
+        ui.say("Unread results (see 'git teleport inbox'):")
+        for notification in unread[-_RECENT:]:
+            ui.say("  ", *headline(notification))

@@ -37,6 +37,8 @@ class Ticket(NamedTuple):
     follows: str | None = None  # the job whose next turn this is
     notify_command: str | None = None
     adopted: bool = False  # another machine started it
+    head: str | None = None
+    branch: str | None = None  # that it came from, as a full ref name
     version: int = VERSION
 
 

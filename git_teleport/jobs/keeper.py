@@ -1,6 +1,6 @@
 """The process that sees a job to its end: it follows it, records it and announces it.
 
-A keeper can be lost to a reboot or a dropped connection. The next verb that needs it starts another.
+A keeper can be lost to a reboot or a dropped connection. The next verb starts another.
 """
 
 import contextlib
@@ -45,7 +45,7 @@ def _follower(job: Job, interactive: bool) -> Follower:
 def _keep(job: Job, follower: Follower, lock: IO[bytes]) -> None:
     with lock:
         _attempt(job, lambda: follower, lock)
-    # The lock is free between attempts, so that a verb at a terminal can try, and say what is wrong.
+    # The lock is free between attempts, so that a verb can try, and say what is wrong.
     for delay in _RETRY_DELAYS:
         if job.has_ended:
             return

@@ -108,13 +108,13 @@ def check_request(captured: Capture, request: Request) -> None:
             "bad_branch", "several jobs cannot land on one branch", hint="let each have its own"
         )
     existing, head = captured.refs.get(f"refs/heads/{branch}"), captured.snapshot.head
-    if existing and request.branch and not request.follows:
-        if not (head and captured.checkout.is_ancestor(existing.oid, head)):
-            raise Refusal(
-                "diverged",
-                f"'{branch}' has commits that the job would not start from",
-                hint="name a new branch",
-            )
+    is_chosen = request.branch and not request.follows
+    if existing and is_chosen and not (head and captured.checkout.is_ancestor(existing.oid, head)):
+        raise Refusal(
+            "diverged",
+            f"'{branch}' has commits that the job would not start from",
+            hint="name a new branch",
+        )
     if request.push and not forge.source_remote(captured.checkout, captured.snapshot.branch):
         raise Failure("no_remote", "there is no remote to push to", hint="leave out --push")
     if request.push and branch and not (request.reuse_branch or branch.startswith(reserving.OURS)):
@@ -188,6 +188,8 @@ def _departures(
             reuses_branch=request.reuse_branch,
             push_to=source.name if source and request.push else None,
             follows=request.follows,
+            head=snapshot.head,
+            branch=snapshot.branch,
             notify_command=config.get("teleport.notifyCommand"),
         )
         sources = (

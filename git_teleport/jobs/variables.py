@@ -22,7 +22,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$"}
 
 def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
     """`K=V`, or `K` for its value here. They override the files."""
-    variables = {}
+    variables: dict[str, str] = {}
     for path in files:
         variables |= _read_file(path)
     for assignment in assignments:

@@ -1,6 +1,7 @@
 """Looking at jobs from the foreground. Nothing here disturbs them."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,7 +59,7 @@ def wait_for(job: Job, seconds: float | None = None) -> bool:
 
 
 def catch_up(jobs: list[Job], *, patient: bool = True) -> list[tuple[Job, Failure]]:
-    """Give keepers to the jobs that lack one, and a moment to report. Returns those out of reach."""
+    """Give keepers to the jobs that lack one, and time to report. Returns those out of reach."""
     if not (lost := [job for job in jobs if not (job.has_keeper or job.has_ended)]):
         return []
     from git_teleport.jobs.detaching import detach
@@ -70,7 +71,7 @@ def catch_up(jobs: list[Job], *, patient: bool = True) -> list[tuple[Job, Failur
             if patient or job.ticket().place.type == "local":
                 revive(job, interactive=False)
             else:
-                detach(lambda job=job: revive(job, interactive=False), job.log)  # type: ignore[misc]
+                detach(functools.partial(revive, job, interactive=False), job.log)
         except Failure as failure:
             unreachable.append((job, failure))
     deadline = time.monotonic() + (_CATCHING_UP if patient else 0.5)

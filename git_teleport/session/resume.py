@@ -19,7 +19,10 @@ from git_teleport.stores.records import SESSION_ID, Session
 def seeds_of(
     store: Store, session: Session, progress: Progress = silent
 ) -> tuple[Bundle, list[Base]]:
-    """The session's seed, and the bases that are read only if a checkout lacks their history."""
+    """The session's seed, and the bases that are read only if a checkout lacks their history.
+
+    For a job that has ended, that is the state which it ended with.
+    """
     context = session.session_context
     if not context.seed_bundle_file_id:
         raise Failure(
@@ -31,7 +34,11 @@ def seeds_of(
         Base(tip, functools.partial(store.read_file, file_id, progress))
         for tip, file_id in zip(tips, context.base_file_ids, strict=False)
     ]
-    return Bundle(store.read_file(context.seed_bundle_file_id, progress)), bases
+    own = functools.partial(store.read_file, context.seed_bundle_file_id, progress)
+    result = session.metadata.get("result")
+    if isinstance(result, dict) and isinstance(file_id := result.get("file_id"), str):
+        return Bundle(store.read_file(file_id, progress)), [*bases, Base("", own)]
+    return Bundle(own()), bases
 
 
 def resuming(

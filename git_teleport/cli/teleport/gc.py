@@ -2,6 +2,9 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
+from git_teleport.cli.jobs import settle_lost
+from git_teleport.jobs.job import Job
+from git_teleport.jobs.tidying import sweep
 from git_teleport.session.tidying import expired
 from git_teleport.stores.records import Collected
 from git_teleport.units import counted, format_size
@@ -22,15 +25,19 @@ def command(older_than: float | None, store_location: str | None, dry_run: bool)
     _, config, store = surroundings(store_location)
     if older_than is None and config.get("teleport.expire"):
         older_than = config.duration("teleport.expire", 0)
+    settle_lost()
     old = [] if older_than is None else list(expired(store, older_than))
     for session in old:
         if not dry_run:
             store.delete_session(session.id)
+            Job(session.id).delete()
         ui.receipt(
             "Would delete " if dry_run else "Deleted ",
             ui.Styled(session.id, "yellow"),
             f" {session.title}",
         )
+    if not dry_run:
+        sweep(older_than)
     freed = Collected() if dry_run else store.collect()
     ui.emit(
         {

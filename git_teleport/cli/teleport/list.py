@@ -4,6 +4,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
+from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.sessions import print_sessions, session_json
 from git_teleport.session.finding import sessions_of
 
@@ -21,6 +22,7 @@ from git_teleport.session.finding import sessions_of
 @options.reporting
 def command(everything: bool, limit: int, store_location: str | None) -> None:
     """List this repository's sessions, newest first."""
+    settle_lost()
     checkout, _, store = surroundings(store_location)
     own = None if everything else checkout
     found = sessions_of(store, own) if own else store.sessions()

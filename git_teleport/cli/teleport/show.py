@@ -2,6 +2,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
+from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.sessions import age, session_json
 from git_teleport.errors import NotFound
 from git_teleport.session.work import work_of
@@ -17,6 +18,7 @@ from git_teleport.units import format_size
 @options.reporting
 def command(session_id: str, transcript: bool, store_location: str | None) -> None:
     """Describe a session."""
+    settle_lost()
     store = surroundings(store_location).store
     session = store.session(session_id)
     with ui.paged():
@@ -30,6 +32,7 @@ def command(session_id: str, transcript: bool, store_location: str | None) -> No
 
 def _print_session(store: Store, session: Session) -> None:
     work, context = work_of(session), session.session_context
+    result = session.metadata.get("result")
     facts = {
         "Status": session.status,
         "Made": f"{age(session)} on {work.host or 'an unknown host'}",
@@ -40,6 +43,7 @@ def _print_session(store: Store, session: Session) -> None:
         "Builds on": ", ".join(source.url for source in context.sources),
         "Continues": session.parent_id,
         "Environment": session.environment_id,
+        "Result": isinstance(result, dict) and result.get("summary"),
         "Outcome": ", ".join(b for outcome in context.outcomes for b in outcome.git_info.branches),
         "Conversation": "transcript" in session.metadata and "yes; see --transcript",
         "Page": store.session_url(session.id),

@@ -4,11 +4,13 @@ A launch calls `begin`, `check`, `submit` once, and then `follower` for each job
 only `reconnect`. To add a kind, subclass `Environment` and name it in choose.py.
 """
 
+import contextlib
 import hashlib
 import os
 import re
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from git_teleport.errors import Failure
@@ -32,6 +34,25 @@ class Follower:
 
     def close(self) -> None:
         """Let go of this process's hold on any connection."""
+
+    @staticmethod
+    @contextlib.contextmanager
+    def passing_on_cancel(job: Job, cancel: Callable[[], object]) -> Iterator[None]:
+        """Call `cancel`, in a thread, if the job is cancelled while the block waits for it."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.1):
+                with contextlib.suppress(Failure):
+                    if job.is_cancelled:
+                        cancel()
+                        return
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
 
 class Environment(ABC):

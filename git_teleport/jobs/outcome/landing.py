@@ -19,6 +19,7 @@ from git_teleport.seed.arrival.journal import Destination
 from git_teleport.seed.arrival.local import Local, exclusive
 from git_teleport.seed.arrival.move import Move
 from git_teleport.seed.arrival.quarantine import blame_seed
+from git_teleport.seed.arrival.tree_checks import safe_differences
 from git_teleport.seed.arrival.unpack import unpack
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.stash import clean_state
@@ -62,13 +63,14 @@ def take_objects(job: Job, checkout: Checkout, *, vouched: bool = True) -> None:
             raise blame_seed(error) from None
         for old, new in ((result.start, result.tip), (view.empty_tree, result.artifacts)):
             if old and new:
-                limits.safe_differences(start_diff(view.online, old, new))
+                safe_differences(start_diff(view.online, old, new))
         unpacked.quarantine.admit()
 
 
 def land(job: Job, checkout: Checkout, *, vouched: bool = True) -> Landed:
     """Doing it again changes nothing."""
-    tip, warnings = job.ending().tip, []
+    tip = job.ending().tip
+    warnings: list[str] = []
     with disk.locked(job.path / "land.lock"):
         take_objects(job, checkout, vouched=vouched)
         if tip:
@@ -162,9 +164,7 @@ def _extract_artifacts(job: Job, checkout: Checkout) -> list[str]:
     if not (commit := job.ending().artifacts):
         return []
     paths = []
-    for path, _, new in limits.safe_differences(
-        start_diff(checkout.git, checkout.empty_tree, commit)
-    ):
+    for path, _, new in safe_differences(start_diff(checkout.git, checkout.empty_tree, commit)):
         if new and new.mode in (FILE, EXECUTABLE):
             target = job.path / "artifacts" / os.fsdecode(path)
             disk.private_directory(target.parent)

@@ -22,7 +22,8 @@ class Masker:
             return chunk
         text = self._held + chunk
         cut = min(_unfinished(text, secret) for secret in self._secrets)
-        shown, position = [], 0
+        shown: list[bytes] = []
+        position = 0
         for match in self._pattern.finditer(text):
             if match.end() > cut:
                 cut = min(cut, match.start())

@@ -36,10 +36,10 @@ class Started(NamedTuple):
 class Workplace:
     def __init__(self, root: Path, order: Order) -> None:
         self._root, self._order = root, order
-        self.top = root / order.repository.rpartition("-")[0].removeprefix(".")[:40].ljust(1, "_")
+        self.top = root / "checkout"
         self._git_dir = self.top / ".git"
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
-        self._shape = b""
+        self._shape, self._was_warm = b"", False
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
         try:

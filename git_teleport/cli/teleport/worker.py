@@ -1,0 +1,54 @@
+import click
+
+from git_teleport.cli import options, ui
+from git_teleport.errors import Failure
+from git_teleport.repo.config import Config
+from git_teleport.stores.choose import chosen_location, is_hub
+
+
+@click.command("worker")
+@click.option("--env", "name", metavar="NAME", help="The environment to serve.")
+@click.option(
+    "-j",
+    "--jobs",
+    "slots",
+    type=click.IntRange(1, 1024),
+    default=2,
+    metavar="N",
+    help="Run N jobs at once (default 2).",
+)
+@click.option(
+    "--allow-user", "users", multiple=True, metavar="USER", help="Also run this user's jobs."
+)
+@click.option("--wrapper", metavar="COMMAND", help="Start each job's runner through this.")
+@click.option("--stdio", is_flag=True, help="Serve one ssh client instead of a hub.")
+@options.store
+@options.reporting
+def command(
+    name: str | None,
+    slots: int,
+    users: tuple[str, ...],
+    wrapper: str | None,
+    stdio: bool,
+    store_location: str | None,
+) -> None:
+    """Run a hub's jobs on this machine.
+
+    A job has all the rights of this account, unless --wrapper confines it.
+    """
+    if stdio:
+        from git_teleport.jobs.environments.host import serve
+
+        serve()
+    if not name:
+        raise click.UsageError("name the environment to serve with --env")
+    config = Config.read()
+    if not is_hub(location := chosen_location(store_location, config)):
+        raise Failure("not_a_hub", f"the store '{location}' is not a hub", hint="add --store URL")
+    from git_teleport.jobs.environments.hub import queue_at
+    from git_teleport.jobs.worker import Worker
+
+    wrapper = wrapper or config.get("teleport.workerWrapper")
+    if users and not wrapper:
+        ui.warn(f"jobs from {', '.join(users)} will have all the rights of this account")
+    Worker(queue_at(location), name, users, slots, wrapper, ui.status).serve()

@@ -1,0 +1,121 @@
+"""The far end of an ssh connection. It prepares jobs' folders, starts runners, and relays them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from git_teleport import __version__, disk
+from git_teleport.errors import Failure
+from git_teleport.jobs.detaching import detach
+from git_teleport.jobs.environments import frames
+from git_teleport.jobs.folder import Folder, share
+from git_teleport.jobs.order import LOST, REPOSITORY, Result, parse_order
+from git_teleport.jobs.runner.mirror import Mirror
+from git_teleport.repo.git import Git
+from git_teleport.stores.records import SESSION_ID, Json
+
+
+def serve() -> None:
+    """Answer on standard input and output until the client goes."""
+    line = frames.Frames(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
+    with contextlib.suppress(frames.Hangup), disk.scratch_directory(_home()) as staging:
+        line.write(frames.GREETING)
+        host = _Host(line, staging)
+        while True:
+            frame = line.receive()
+            try:
+                host.handle(frame)
+            except frames.Hangup:
+                break
+            except OSError as error:
+                line.send("failure", code="os_error", message=f"on the host: {error}")
+            except Failure as failure:
+                line.send("failure", **vars(failure))
+    os._exit(0)  # a thread may still be reading
+
+
+def _home() -> Path:
+    return disk.data_home() / "hosted"
+
+
+class _Host:
+    def __init__(self, line: frames.Frames, staging: Path) -> None:
+        self._line, self._staging = line, staging
+        self._mirror = Mirror("none")
+
+    def handle(self, frame: Json) -> None:
+        match frame["kind"]:
+            case "hello":
+                self._greet(frame.get("repository") or "")
+            case "file" if frame["name"] in ("seed", "history", "conversation"):
+                with disk.replacing(self._staging / frame["name"], durable=False) as file:
+                    self._line.copy(frame, file)
+            case "history":
+                self._mirror.take(self._staging / "history")
+                self._line.send("done")
+            case "start":
+                self._start(self._prepare(frame["order"]), frame["variables"])
+                self._line.send("done")
+            case "follow" if SESSION_ID.fullmatch(frame["id"]):
+                self._relay(Folder(_home() / frame["id"]), frame["offset"])
+                raise frames.Hangup
+            case _:
+                raise Failure("version_mismatch", "the runner was asked something it cannot do")
+
+    def _greet(self, repository: str) -> None:
+        version = ""
+        with contextlib.suppress(Failure):
+            version = Git().text("version")
+        if REPOSITORY.fullmatch(repository):
+            self._mirror = Mirror(repository)
+        tips = self._mirror.tips()
+        self._line.send(
+            "hello", protocol=frames.PROTOCOL, version=__version__, git=version, tips=tips
+        )
+
+    def _prepare(self, document: object) -> Folder:
+        order = parse_order(document)
+        folder = Folder(_home() / order.id)
+        folder.prepare(order)
+        for target in (folder.seed, folder.conversation):
+            if (self._staging / target.name).exists():
+                share(self._staging / target.name, target)
+        return folder
+
+    def _start(self, folder: Folder, variables: Mapping[str, str]) -> None:
+        def work() -> None:
+            from git_teleport.jobs.runner.run import run
+
+            run(folder, variables)
+
+        with disk.locked(folder.runner_lock):
+            detach(work, folder.path / "runner.log")
+
+    def _relay(self, folder: Folder, offset: int) -> None:
+        if not folder.path.exists():
+            self._line.send("result", result=Result(summary="the host has lost it", reason=LOST))
+            return
+        gone = threading.Event()
+        listener = threading.Thread(target=self._listen, args=(folder, gone), daemon=True)
+        listener.start()
+        for chunk in folder.tail(folder.has_runner, offset):
+            if gone.is_set():
+                return
+            if chunk:
+                self._line.send("output", chunk)
+        result = folder.ending()
+        for name in frames.RESULT_FILES:
+            if (folder.path / name).exists():
+                self._line.send_file(name, folder.path / name)
+        self._line.send("result", result=result)
+        listener.join()
+
+    def _listen(self, folder: Folder, gone: threading.Event) -> None:
+        with contextlib.suppress(Failure):
+            while (kind := self._line.receive()["kind"]) == "cancel":
+                folder.cancel()
+            if kind == "forget":  # the client has the result on its disk
+                disk.remove(folder.path)
+        gone.set()

@@ -1,0 +1,40 @@
+"""Deleting what jobs leave on this machine."""
+
+import contextlib
+import time
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.jobs.job import Job, all_jobs, jobs_home
+from git_teleport.jobs.watching import wait_for
+
+IDLE_CHECKOUTS_LAST = 30 * 86400
+
+
+def forget(job: Job) -> None:
+    """A job that still runs is stopped first."""
+    if job.exists and not job.has_ended:
+        job.cancel()
+        with contextlib.suppress(Failure):
+            wait_for(job, 15)
+    job.delete()
+
+
+def sweep(older_than: float | None) -> None:
+    """Ended jobs of that age that were read, and checkouts that have been idle for a month."""
+    now = time.time()
+    for job in all_jobs() if older_than is not None else ():
+        if job.has_ended and not job.is_unread and not job.recorded.exists():
+            with contextlib.suppress(Failure):
+                is_hub_job = job.ticket().place.type == "hub"
+                if not is_hub_job and now - job.output.stat().st_mtime >= (older_than or 0):
+                    job.delete()
+    for scratch in jobs_home().glob(f"{disk.TEMPORARY_PREFIX}*"):
+        if disk.is_abandoned(scratch):
+            disk.remove(scratch)
+    for idle in (disk.cache_home() / "checkouts").glob("*/[0-9]*/idle"):
+        with contextlib.suppress(OSError), disk.locked(idle.with_name("lock"), wait=False):
+            if now - idle.stat().st_mtime > IDLE_CHECKOUTS_LAST:
+                for path in idle.parent.iterdir():
+                    if path.name != "lock":
+                        disk.remove(path)

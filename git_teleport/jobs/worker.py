@@ -1,0 +1,187 @@
+"""Running a hub's jobs. Only this process holds the token; each runner is a new one without it."""
+
+import codecs
+import contextlib
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.jobs import recording
+from git_teleport.jobs.environments.hub import HISTORY, NEEDS_HISTORY
+from git_teleport.jobs.folder import Folder
+from git_teleport.jobs.order import LOST, Result, parse_order
+from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
+from git_teleport.jobs.runner.run import PRIVATE_VARIABLES
+from git_teleport.repo.git import unlocated_environment
+from git_teleport.session.conversation import transcript_of
+from git_teleport.session.work import work_of
+from git_teleport.stores.hub.queue import Claim, JobQueue, LeaseLost, output_event
+from git_teleport.stores.hub.retry import Transient
+
+_HISTORY_PATIENCE = 600
+_CLAIM_WAIT = 20
+
+
+class Worker(NamedTuple):
+    queue: JobQueue
+    name: str
+    users: Sequence[str]
+    slots: int
+    wrapper: str | None  # a shell command, which is given the runner's as its arguments
+    report: Callable[[str], None]
+
+    def serve(self) -> None:
+        """Until it is interrupted. Its jobs are then cancelled, and their changes sent back."""
+        self.queue.register(self.name, self.users)
+        self.report(f"Serving {self.name} for {self.queue.store.location}")
+        running: list[_Assignment] = []
+        try:
+            while True:
+                running = [each for each in running if each.is_alive()]
+                if len(running) >= self.slots:
+                    time.sleep(0.05)
+                elif claim := self._claim():
+                    running.append(_Assignment(self, claim))
+                    running[-1].start()
+        finally:
+            for each in running:
+                each.stop.set()
+            for each in running:
+                with contextlib.suppress(KeyboardInterrupt):  # git repeats the terminal's signal
+                    each.join()
+
+    def _claim(self) -> Claim | None:
+        try:
+            return self.queue.claim(self.name, self.users, _CLAIM_WAIT)
+        except Transient as failure:
+            self.report(f"{failure.message}; still trying")
+            time.sleep(5)
+            return None
+
+
+class _Assignment(threading.Thread):
+    def __init__(self, worker: Worker, claim: Claim) -> None:
+        super().__init__()
+        self._worker, self._claim, self._id = worker, claim, claim.session.id
+        self.stop, self._done = threading.Event(), threading.Event()
+        # Users share neither history nor build caches.
+        owner = hashlib.sha256(f"{claim.store.location}\0{claim.owner}".encode()).hexdigest()[:16]
+        self._checkouts = checkouts_home() / f"user-{owner}"
+
+    def run(self) -> None:
+        report, store = self._worker.report, self._claim.store
+        report(f"Job {self._id} from {self._claim.owner}: {self._claim.session.title}")
+        threading.Thread(target=self._keep_lease, daemon=True).start()
+        try:
+            with disk.scratch_directory(disk.data_home() / "hosted") as path:
+                try:
+                    result = self._carry_out(Folder(path))
+                    recording.amend(store, Folder(path), result)
+                except (Failure, OSError) as error:
+                    failure = (
+                        error if isinstance(error, Failure) else Failure("os_error", str(error))
+                    )
+                    result = Result.of_failure(failure)
+                    if Folder(path).result_seed.exists():  # which may be the only copy
+                        kept = Folder(path).result_seed.rename(path.with_name(f"{self._id}.seed"))
+                        result = result._replace(notes=(f"its seed is '{kept}' on the worker",))
+                        report(f"Job {self._id} left its result in {kept}")
+                    with store.draft(self._id) as draft:
+                        draft.amend(status="failed", metadata={"result": result._asdict()})
+            report(f"Job {self._id} {result.status}")
+        except Failure as failure:
+            report(f"Job {self._id} was given up: {failure.message}")
+        finally:
+            self._done.set()
+
+    def _keep_lease(self) -> None:
+        while not self._done.is_set():
+            try:
+                if self._claim.heartbeat(wait=True):
+                    self.stop.set()
+                    self._done.wait(self._claim.lease_seconds / 3)
+            except LeaseLost:
+                self.stop.set()
+                return
+            except Failure:
+                self._done.wait(1)
+
+    def _carry_out(self, folder: Folder) -> Result:
+        session = self._claim.session
+        order = parse_order(session.metadata.get("job"))._replace(id=self._id)
+        folder.prepare(order)
+        context, have = session.session_context, Mirror(order.repository, self._checkouts).tips()
+        tips = [*work_of(session).base_tips, *[""] * len(context.base_file_ids)]
+        for number, (file_id, tip) in enumerate(zip(context.base_file_ids, tips, strict=False)):
+            if tip not in have:
+                self._download(file_id, folder.history / f"{number:04}")
+        self._download(context.seed_bundle_file_id or "", folder.seed)
+        if transcript := transcript_of(session):
+            self._download(transcript.file_id, folder.conversation)
+        result = self._start_runner(folder)
+        if result.reason == "missing_base" and (whole := self._ask_for_history()):
+            self._download(whole, folder.history / "whole")
+            (folder.path / "result").unlink()
+            result = self._start_runner(folder)
+        return result
+
+    def _start_runner(self, folder: Folder) -> Result:
+        folder.leave_variables(self._claim.environment_variables)
+        command = [sys.executable, "-P", "-m", "git_teleport.jobs.runner", str(folder.path)]
+        if wrapper := self._worker.wrapper:
+            command = ["/bin/sh", "-c", f'{wrapper} "$@"', "wrapper", *command]
+        environment = {
+            k: v for k, v in unlocated_environment().items() if k not in PRIVATE_VARIABLES
+        }
+        environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
+        environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
+        environment["GIT_TELEPORT_WORKER_PID"] = "" if wrapper else str(os.getpid())
+        with subprocess.Popen(
+            command,
+            env=environment,
+            cwd=folder.path,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as runner:
+            try:
+                self._relay_output(folder, runner)
+            except BaseException:
+                folder.cancel()
+                raise
+        died = f"its runner exited with status {runner.returncode} before the job ended"
+        return folder.result() or Result(summary=died, reason=LOST)
+
+    def _relay_output(self, folder: Folder, runner: subprocess.Popen[bytes]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        for chunk in folder.tail(lambda: runner.poll() is None):
+            if self.stop.is_set():
+                folder.cancel()
+            self._send(decoder.decode(chunk))
+        self._send(decoder.decode(b"", final=True))
+
+    def _send(self, text: str) -> None:
+        """A gap in the log, from an outage or a full quota, is no reason to lose the job."""
+        if text:
+            with contextlib.suppress(Failure):
+                self._claim.store.append_events(self._id, [output_event(text)])
+
+    def _ask_for_history(self) -> str | None:
+        store, deadline = self._claim.store, time.monotonic() + _HISTORY_PATIENCE
+        store.append_events(self._id, [{"type": "event", "data": {"type": NEEDS_HISTORY}}])
+        while time.monotonic() < deadline and not self.stop.wait(0.5):
+            if isinstance(section := store.session(self._id).metadata.get(HISTORY), dict):
+                return str(section.get("file_id"))
+        return None
+
+    def _download(self, file_id: str, path: Path) -> None:
+        disk.private_directory(path.parent)
+        with disk.replacing(path, durable=False) as file:
+            file.writelines(self._claim.store.read_file(file_id))
