@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -71,7 +71,7 @@ def attend(job: Job, extra: dict[str, Any] | None = None) -> None:
     except _Detached:
         announce_launch(job, extra)
         return
-    ui.emit(deliver(job) | (extra or {}))
+    ui.emit(deliver(job, tell=ui.status) | (extra or {}))
     raise click.exceptions.Exit(job.ending().exit_status)
 
 
@@ -97,11 +97,13 @@ def announce_launch(job: Job, extra: dict[str, Any] | None = None) -> None:
     ui.receipt(f"Watch it with: git teleport attach {job.id}")
 
 
-def deliver(job: Job, checkout: "Checkout | None" = None) -> dict[str, Any]:
+def deliver(
+    job: Job, checkout: "Checkout | None" = None, tell: Callable[..., None] = ui.receipt
+) -> dict[str, Any]:
     """Land an ended job's result, tell the user, and return the same for `--json`."""
     result, extra = job.ending(), {"pushed": False, "artifacts": list[str]()}
     warnings: list[str] = []
-    if result.tip or result.artifacts:
+    if result.tip or result.artifacts or result.submodules:
         from git_teleport.jobs.outcome.landing import land, origin_of
 
         is_own = not checkout or str(checkout.top) == job.ticket().checkout
@@ -110,15 +112,15 @@ def deliver(job: Job, checkout: "Checkout | None" = None) -> dict[str, Any]:
         extra, warnings = {"pushed": landed.pushed, "artifacts": landed.artifacts}, landed.warnings
     notification = job.notification()
     if not ui.output.json:
-        ui.status(*headline(notification))
+        tell(*headline(notification))
         if result.reason or result.status == "timed_out":
-            ui.status(f"  {result.summary}")
+            tell(f"  {result.summary}")
         for line in result.notes:
-            ui.status(f"  {line}")
+            tell(f"  {line}")
         if result.artifacts:
-            ui.status(f"  artifacts are in {job.path / 'artifacts'}")
+            tell(f"  artifacts are in {job.path / 'artifacts'}")
         if extra["pushed"]:
-            ui.status(f"  pushed to {job.ticket().push_to}")
+            tell(f"  pushed to {job.ticket().push_to}")
     for warning in warnings:
         ui.warn(warning)
     job.mark_read()

@@ -29,6 +29,7 @@ class Departure(NamedTuple):
 class Submitted(NamedTuple):
     shipment: Shipment  # the work
     uploaded_bytes: int = 0
+    leans_on_host: bool = False  # the seed leaves out files that only the host has
     is_published: bool = False  # the environment has put the sessions in the store
 
 

@@ -31,6 +31,7 @@ class Folder:
         self.output = path / "output"
         self.result_seed = path / "result.seed"
         self.result_conversation = path / "result.conversation"
+        self.log = path / "log"  # of our own processes, should one crash
         self.runner_lock = path / "runner.lock"
 
     def prepare(self, order: Order) -> None:
@@ -73,7 +74,9 @@ class Folder:
     def ending(self) -> Result:
         """The result of a job whose runner is gone, whether or not it left one."""
         if not (result := self.result()):
-            result = Result(summary="its runner died before the job ended", reason=LOST)
+            said = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
+            summary = "its runner died before the job ended"
+            result = Result(summary=summary, reason=LOST, notes=tuple(said[-1:]))
             self.finish(result)
         return result
 

@@ -68,7 +68,6 @@ class Job(Folder):
         super().__init__(jobs_home() / job_id)
         self.id = job_id
         self.keeper_lock = self.path / "keeper.lock"
-        self.log = self.path / "keeper.log"
         self.recorded = self.path / "recorded"  # its session is in the store, to be amended
         self.queued = self.path / "queued"  # exists while it waits for its turn
         self._unread = jobs_home() / "unread" / job_id

@@ -61,6 +61,8 @@ class Result(NamedTuple):
     start: str | None = None  # what the job began on
     tip: str | None = None  # the outcome; None if nothing changed
     artifacts: str | None = None
+    # The submodules that it changed, each with the tree of files that it began with.
+    submodules: dict[bytes, str] = {}  # noqa: RUF012 (never mutated)
     notes: tuple[str, ...] = ()
     conversation_id: str | None = None
     file_id: str | None = None  # of the seed, in a store
@@ -97,7 +99,9 @@ def parse_result(document: object) -> Result:
         result = shapes.from_json(Result, document)
     except ValueError as error:
         raise _unreadable("result", error) from None
-    commits = filter(None, (result.start, result.tip, result.artifacts))
+    commits = filter(
+        None, (result.start, result.tip, result.artifacts, *result.submodules.values())
+    )
     if (
         result.status not in ENDINGS
         or not all(map(_OID.fullmatch, commits))

@@ -84,7 +84,7 @@ def record_start(batch: Batch, submitted: Submitted, *, marks: bool) -> list[str
     """The jobs are running already, so a store that fails is only worth a warning."""
     try:
         if not submitted.is_published:
-            shipment = _resumable(batch, submitted.shipment)
+            shipment = _resumable(batch, submitted)
             for departure in batch.departures:
                 with batch.store.draft(departure.job.id) as draft:
                     publish(batch, departure, shipment, draft, departure.job.status)
@@ -128,17 +128,19 @@ def _taken_out(path: Path, scratch: Path) -> Path:
     return scratch / path.name
 
 
-def _resumable(batch: Batch, own: Shipment) -> Shipment:
+def _resumable(batch: Batch, submitted: Submitted) -> Shipment:
     """The work as other clones can complete it. History is never stored for a record alone."""
+    own = submitted.shipment
     default, prerequisites = own.seed.manifest.default_branch, own.seed.header.prerequisites
-    if not (default and default.oid and prerequisites) or own.seed.manifest.fetchable:
-        return own
-    try:
-        return batch.work(Thinness(remote=True), Ladder(("head",)))
-    except Failure as error:
-        if error.code != "too_large":
-            raise
-        return own
+    if default and default.oid and prerequisites:
+        try:
+            return batch.work(Thinness(remote=True), Ladder(("head",)))
+        except Failure as error:
+            if error.code != "too_large":
+                raise
+    if submitted.leans_on_host:
+        return batch.work(Thinness(since=prerequisites), Ladder(("head",), None))
+    return own
 
 
 def _instructions(task: AgentTask) -> list[Json]:

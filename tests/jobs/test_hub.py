@@ -52,6 +52,17 @@ def test_another_machine_takes_the_result(place, owner, laptop, desktop, tmp_pat
     assert (desktop.git("show", f"{ended['branch']}:new"), output(ended)) == ("x", "x\n")
 
 
+def test_lost_worker_fails_its_job(laptop, tmp_path):
+    with HubProcess(tmp_path / "data", "--lease", "2") as hub:
+        laptop.env |= (user := hub.user()).env
+        with worker(user, tmp_path / "worker", os.environ["PATH"]) as process:
+            job = started(laptop, "echo $$; exec sleep 300", "--env", "gpu")
+            process.kill()
+        ended = laptop.json("teleport", "wait", job["id"], check=False)
+    assert ended["status"] == "failed" and "worker was lost" in ended["summary"]
+    eventually(lambda: not is_alive(output(job)))
+
+
 def test_wrapper_and_a_stopping_worker(hub, laptop, tmp_path):
     laptop.env |= (user := hub.user()).env
     with worker(user, tmp_path / "worker", os.environ["PATH"], "--wrapper", "env INSIDE=yes"):

@@ -79,6 +79,26 @@ def test_included_credentials_reach_no_commit_and_no_later_job(laptop):
     assert output(run(laptop, "ls -A")).split() == [".git", "a", "b", "d", "e"]
 
 
+def test_the_repositorys_filters_apply(laptop):
+    for direction in ("clean", "smudge"):
+        laptop.git("config", f"filter.rot.{direction}", "tr a-z n-za-m")
+    laptop.sh("echo 'coded filter=rot' >.gitattributes; echo plain >coded")
+    job = run(laptop, "cat coded")
+    assert (output(job), job["branch"]) == ("plain\n", None)
+
+
+def test_apply_reaches_into_submodules(laptop, origin):
+    laptop.git("submodule", "add", "-q", origin, "sub")
+    laptop.sh("git commit -qm sub; seq 9 >sub/a")
+    job = run(laptop, "sed -i s/1/one/ sub/a")
+    laptop.sh("sed -i s/9/nine/ sub/a")
+    before = laptop.state()
+    assert laptop.json("teleport", "pull", "--apply", job["id"])["applied"] == ["sub/a"]
+    assert laptop.read("sub/a").split()[::8] == ["one", "nine"]
+    laptop.teleport("undo")
+    assert laptop.state() == before
+
+
 def test_revision(laptop):
     laptop.make_wip()
     assert output(run(laptop, "cat a b", "--revision", "HEAD~")) == "a\nb\n"

@@ -39,6 +39,14 @@ def test_one_connection_carries_only_what_is_missing(place, host, laptop):
     assert host.logins() == logins + 1
 
 
+def test_large_untracked_files_cross_once(place, laptop):
+    laptop.write("big", os.urandom(200_000))
+    run(laptop, "true")
+    laptop.make_wip()
+    job = run(laptop, "wc -c <big")
+    assert int(output(job)) == 200_000 and job["uploaded_bytes"] < 10_000
+
+
 def test_job_outlives_the_connection(place, host, laptop, tmp_path):
     laptop.write("../ssh", f'#!/bin/sh\necho $$ >"{tmp_path}/pid"; exec {host.ssh_command} "$@"\n')
     laptop.env["GIT_SSH_COMMAND"] = f"sh {tmp_path}/ssh"

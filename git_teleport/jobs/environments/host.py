@@ -1,6 +1,7 @@
 """The far end of an ssh connection. It prepares jobs' folders, starts runners, and relays them."""
 
 import contextlib
+import importlib
 import os
 import threading
 from collections.abc import Mapping
@@ -49,11 +50,16 @@ class _Host:
         match frame["kind"]:
             case "hello":
                 self._greet(frame.get("repository") or "")
+                if frame.get("repository"):  # a job is coming, and the client is still packing it
+                    importlib.import_module("git_teleport.jobs.runner.run")
             case "file" if frame["name"] in ("seed", "history", "conversation"):
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
                     self._line.copy(frame, file)
             case "history":
                 self._mirror.take(self._staging / "history")
+                self._line.send("done")
+            case "keep":
+                self._mirror.take(self._staging / "seed", with_files=True)
                 self._line.send("done")
             case "start":
                 self._start(self._prepare(frame["order"]), frame["variables"])
@@ -91,7 +97,7 @@ class _Host:
             run(folder, variables)
 
         with disk.locked(folder.runner_lock):
-            detach(work, folder.path / "runner.log")
+            detach(work, folder.log)
 
     def _relay(self, folder: Folder, offset: int) -> None:
         if not folder.path.exists():

@@ -23,6 +23,7 @@ from git_teleport.jobs.order import parse_result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import scratch_file
 from git_teleport.stores.records import Json
+from git_teleport.units import KIB
 
 if TYPE_CHECKING:
     from git_teleport.jobs.batch import Batch, Submitted
@@ -46,6 +47,7 @@ _INSTALL = (
     'rm -rf "$r"; mv "$r.new" "$r"'
 )
 _DESTINATION = re.compile(r"(ssh://)?([\w.+-]+@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?(1)(:\d+)?/?)")
+_WORTH_KEEPING = 128 * KIB
 _UNREACHABLE, _NOT_FOUND = 255, 127
 
 
@@ -72,7 +74,9 @@ class SshEnvironment(Environment):
             hello = self._connection.greeting()
         except Failure as failure:
             return [failure]
-        self._tips = [tip for tip in map(str, hello.get("tips") or ()) if tip.isalnum()]
+        self._tips = [
+            tip for tip in map(str, hello.get("tips") or ()) if re.fullmatch("[0-9a-f]+", tip)
+        ]
         problems = git_problems(str(hello.get("git") or ""), f"'{self.destination()}'")
         if hello.get("protocol") != frames.PROTOCOL:
             message = f"its runner is version {hello.get('version')}, which this one cannot use"
@@ -89,14 +93,23 @@ class SshEnvironment(Environment):
         base = None if snapshot.operation else snapshot.head
         with self._connection.explaining():
             sent = self._send_history(batch, base) if base and base not in self._tips else 0
-            shipment = batch.work(Thinness(since=(base,) if base else ()))
+            trees = self._known(batch, "tree")[:2] if base else ()
+            shipment = batch.work(Thinness(since=(base,) if base else (), trees=trees))
             sent += line.send_file("seed", shipment.path, batch.progress)
+            # So that large uncommitted files cross once. Credentials are not left on the host.
+            if (
+                base
+                and shipment.seed.size > _WORTH_KEEPING
+                and not batch.departures[0].order.withheld
+            ):
+                line.send("keep")
+                line.receive()
             if batch.conversation:
                 sent += line.send_file("conversation", batch.conversation.path, batch.progress)
             for departure in batch.departures:
                 line.send("start", order=departure.order, variables=dict(batch.variables))
                 line.receive()
-        return Submitted(shipment, sent)
+        return Submitted(shipment, sent, leans_on_host=bool(trees))
 
     def follower(self, job: Job, batch: "Batch") -> Follower:
         connection, self._connection = self._connection, None
@@ -148,12 +161,18 @@ class SshEnvironment(Environment):
                     raise
         return sent
 
+    def _known(self, batch: "Batch", kind: str) -> tuple[str, ...]:
+        """The host's tips of that kind which are here too, newest first."""
+        objects, length = batch.captured.objects, len(batch.captured.checkout.empty_tree)
+        described = ((tip, objects.describe(tip)) for tip in self._tips if len(tip) == length)
+        return tuple(tip for tip, found in described if found and found[0] == kind)
+
     def _thinnesses(self, batch: "Batch") -> Iterator["Thinness"]:
         """From what the host is hoped to have or get, to nothing at all."""
         from git_teleport.seed.assemble import Thinness
 
         objects = batch.captured.objects
-        known = tuple(tip for tip in self._tips if (objects.describe(tip) or ("",))[0] == "commit")
+        known = self._known(batch, "commit")
         trees = tuple(objects.commit(tip).tree for tip in known[:2])
         if batch.from_source:
             yield Thinness(since=known, remote=True, trees=trees)

@@ -1,19 +1,27 @@
 """Merging what a job changed into the work tree as it is now. HEAD and the index stay put."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from git_teleport import disk
 from git_teleport.errors import Refusal
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.outcome.landing import take_objects
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import nul_terminated
+from git_teleport.repo.git import nul_terminated, stream_blob
 from git_teleport.repo.objects import ObjectStore, open_objects
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
 from git_teleport.seed.arrival import limits
-from git_teleport.seed.arrival.journal import Destination
+from git_teleport.seed.arrival.journal import Destination, Journal, TouchedSubmodule
 from git_teleport.seed.arrival.local import Local, exclusive
 from git_teleport.seed.arrival.move import Move
+from git_teleport.seed.arrival.repository import Module
+from git_teleport.seed.arrival.unpack import unpack
+from git_teleport.seed.bundle import Bundle
 from git_teleport.text import printable
+
+_ACTION = "pull --apply"
 
 
 class Applied(NamedTuple):
@@ -21,44 +29,97 @@ class Applied(NamedTuple):
     conflicts: list[bytes]
 
 
+class _Merge:
+    """One checkout's part. Making it changes nothing."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        base: str,
+        theirs: str,
+        artifacts: dict[bytes, Entry | None],
+        stack: contextlib.ExitStack,
+    ) -> None:
+        stack.enter_context(exclusive(checkout))
+        objects = stack.enter_context(open_objects(checkout))
+        self._local = local = Local(checkout)
+        touched = {each.path for each in changed_files(checkout.online, base, theirs)}
+        # Other untracked files take no part, so they are neither read nor at risk.
+        aside = {p for p, change in local.changes.items() if change.untracked and not change.head}
+        taking_part = local.changes.keys() - ((aside | local.hidden) - touched)
+        self._replaced = (taking_part | artifacts.keys()) - local.unsavable
+        self._here = here = local.present(self._replaced).snapshot
+        merged, self.conflicts = _merge(objects, base, here.files_tree, theirs)
+        self._merged = edit_tree(objects, merged, artifacts)
+        changed = changed_files(checkout.online, here.files_tree, self._merged)
+        self.paths = [each.path for each in changed]
+
+    def move(self) -> Move:
+        here = self._here
+        raw = {path: here.raw[path] for path in here.raw.keys() - set(self.paths)}
+        destination = Destination(here._replace(files_tree=self._merged, raw=raw))
+        move = Move(self._local, destination, self._replaced)
+        move.check_room(limits.unpacked_size_limit(move.checkout.config))
+        return move
+
+
 def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Applied:
     """The job has been landed in `checkout`. Raises Refusal, and changes nothing, on a conflict."""
     result = job.ending()
-    base, theirs = _base(job, checkout), result.tip or result.start
-    if not (base and theirs):
+    if not (result.start and (base := _base(job, checkout))):
         return Applied([], [])
-    with exclusive(checkout), open_objects(checkout) as objects:
-        base, theirs = objects.commit(base).tree, objects.commit(theirs).tree
-        local = Local(checkout)
-        artifacts = _artifacts(checkout, result.artifacts)
-        touched = {each.path for each in changed_files(checkout.online, base, theirs)}
-        # Other untracked files take no part, so they are neither read nor at risk.
-        replaced = {
-            path
-            for path, change in local.changes.items()
-            if path in touched
-            or not (path in local.hidden or (change.untracked and not change.head))
-        }
-        replaced = (replaced | artifacts.keys()) - local.unsavable
-        here = local.present(replaced).snapshot
-        merged, conflicts = _merge(objects, base, here.files_tree, theirs)
-        if conflicts and not with_conflicts:
+    with contextlib.ExitStack() as stack:
+        trees = (f"{commit}^{{tree}}" for commit in (base, result.tip or result.start))
+        base, theirs = checkout.git.text("rev-parse", *trees).split()
+        own = _Merge(checkout, base, theirs, _artifacts(checkout, result.artifacts), stack)
+        inner = list(_submodule_merges(job, checkout, stack)) if result.submodules else []
+        merges = [(b"", own), *((prefix, merge) for prefix, _, merge in inner)]
+        applied = Applied(
+            [prefix + path for prefix, merge in merges for path in merge.paths],
+            [prefix + path for prefix, merge in merges for path in merge.conflicts],
+        )
+        if applied.conflicts and not with_conflicts:
             raise Refusal(
                 "conflict",
                 "the job's changes conflict with later ones",
                 hint="add --allow-conflicts to write conflict markers",
-                details=map(printable, conflicts),
+                details=map(printable, applied.conflicts),
             )
-        merged = edit_tree(objects, merged, artifacts)
-        paths = [each.path for each in changed_files(checkout.online, here.files_tree, merged)]
-        if paths:
-            raw = {path: here.raw[path] for path in here.raw.keys() - set(paths)}
-            move = Move(local, Destination(here._replace(files_tree=merged, raw=raw)), replaced)
-            move.check_room(limits.unpacked_size_limit(checkout.config))
-            with move.journalled("pull --apply"):
-                move.write("pull --apply")
+        if applied.paths:
+            moves, record_id = [merge.move() for _, merge in merges], Journal(checkout).new_id()
+            for move, (prefix, _) in zip(moves, merges, strict=True):
+                below = [each for at, each, _ in inner if at == prefix + each.path + b"/"]
+                stack.enter_context(move.journalled(_ACTION, record_id, below))
+                move.write(_ACTION)
     job.note_taken(job.taken()._replace(applied=True))
-    return Applied(paths, conflicts)
+    return applied
+
+
+def _submodule_merges(
+    job: Job, checkout: Checkout, stack: contextlib.ExitStack
+) -> Iterator[tuple[bytes, TouchedSubmodule, _Merge]]:
+    """With each one's path from the top, and a slash. A superproject comes before its own."""
+    bases = job.ending().submodules
+    with open(job.result_seed, "rb") as file:
+        manifest = Bundle(disk.read_chunks(file)).leading_manifest()
+    pending = [(b"", checkout, manifest)] if manifest else []
+    for above, parent, manifest in pending:
+        for path, name, seed in manifest.submodules:
+            prefix = above + path + b"/"
+            if not any((changed + b"/").startswith(prefix) for changed in bases):
+                continue
+            if not (inner := Module(parent, path, name).checked_out()):
+                raise Refusal(
+                    "no_submodule",
+                    f"the job changed the submodule '{printable(above + path)}', which is not here",
+                    hint="check it out with 'git submodule update --init'",
+                )
+            with unpack(inner, Bundle(stream_blob(parent.git, seed)), vouched=True) as unpacked:
+                unpacked.quarantine.admit()
+            theirs = unpacked.manifest.snapshot.files_tree
+            merge = _Merge(inner, bases.get(above + path, theirs), theirs, {}, stack)
+            yield prefix, TouchedSubmodule(path, name, True), merge
+            pending.append((prefix, inner, unpacked.manifest))
 
 
 def _base(job: Job, checkout: Checkout) -> str | None:

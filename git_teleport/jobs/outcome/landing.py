@@ -19,7 +19,7 @@ from git_teleport.seed.arrival.journal import Destination
 from git_teleport.seed.arrival.local import Local, exclusive
 from git_teleport.seed.arrival.move import Move
 from git_teleport.seed.arrival.quarantine import blame_seed
-from git_teleport.seed.arrival.tree_checks import safe_differences
+from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs, safe_differences
 from git_teleport.seed.arrival.unpack import unpack
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.stash import clean_state
@@ -61,6 +61,7 @@ def take_objects(job: Job, checkout: Checkout, *, vouched: bool = True) -> None:
             view.git.run("rev-list", "--objects", "--quiet", *gaps, *commits, "--not", "--all")
         except GitFailed as error:
             raise blame_seed(error) from None
+        refuse_tree_bombs(view, trees.values())
         for old, new in ((result.start, result.tip), (view.empty_tree, result.artifacts)):
             if old and new:
                 safe_differences(start_diff(view.online, old, new))

@@ -48,7 +48,7 @@ class Gathering:
         ]
         notes += (
             f"changes in the submodule {printable(path)} are on no branch; "
-            f"'git teleport resume {order.id}' brings them"
+            f"'git teleport pull --apply {order.id}' merges them"
             for path in changed
         )
         artifacts = self._artifacts(captured, notes)
@@ -63,6 +63,8 @@ class Gathering:
         thinness = Thinness(since=tuple(sent.commits))
         with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
             write_seed(built, seed)
+        began = {path: self._submodules[path][1] for path in changed if path in self._submodules}
+        ending = ending._replace(submodules=began)
         return ending._replace(start=start, tip=None if tip == start else tip, artifacts=artifacts)
 
     def _capture(self, checkout: Checkout) -> tuple[Capture, list[str]]:

@@ -23,15 +23,18 @@ class Mirror:
         self._tips = self._top / ".git" / "tips"
 
     def tips(self) -> list[str]:
-        """The newest commits that it was sent. Asking runs no git."""
+        """The newest commits and trees that it was sent. Asking runs no git."""
         newest_first = sorted(self._tips.glob("*"), key=lambda path: -path.lstat().st_mtime_ns)
         return [path.name for path in newest_first[:_MOST_TIPS]]
 
     def checkout(self) -> Checkout | None:
         return Checkout.rooted_at(self._top)
 
-    def take(self, seed: Path) -> None:
-        """Add a seed's history, fetching from its source what that holds."""
+    def take(self, seed: Path, *, with_files: bool = False) -> None:
+        """Add a seed's history, fetching from its source what that holds.
+
+        `with_files` also makes the tree of its uncommitted work a tip.
+        """
         from git_teleport.seed.arrival.repository import configure, new_checkout
         from git_teleport.seed.arrival.unpack import unpack
         from git_teleport.seed.bundle import Bundle
@@ -53,9 +56,9 @@ class Mirror:
             with unpack(checkout, bundle, vouched=True) as unpacked:
                 unpacked.quarantine.admit()
             manifest = unpacked.manifest
-            commits = manifest.snapshot.commits
+            tips = [*manifest.snapshot.commits, *[manifest.snapshot.files_tree] * with_files]
             # Nothing is ever unpinned, since a checkout may depend on it.
-            pins = (f"update refs/teleport/tips/{oid} {oid}" for oid in commits)
+            pins = (f"update refs/teleport/tips/{oid} {oid}" for oid in tips)
             checkout.git.run("update-ref", "--stdin", stdin=lines(pins))
             refs = {n: o for n, o in bundle.header.refs.items() if n.startswith("refs/tags/")}
             for branch in (manifest.upstream, manifest.default_branch):
@@ -63,7 +66,7 @@ class Mirror:
                     refs[branch.tracking_ref] = branch.oid
             updates = lines(f"update {name} {oid}" for name, oid in refs.items())
             checkout.git.run("update-ref", "--stdin", stdin=updates, ok=(0, 128))
-            for oid in commits:
+            for oid in tips:
                 (disk.private_directory(self._tips) / oid).touch()
             if len(list(checkout.objects_dir.glob("pack/*.pack"))) > MOST_PACKS:
                 checkout.git.succeeds("repack", "-adq", "--keep-unreachable")

@@ -24,6 +24,7 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.stash import state_time
 
+_INHERITED_SETTINGS = ("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile")
 _BORROWED_REFS = ("refs/tags/", "refs/remotes/")
 
 
@@ -144,7 +145,14 @@ class Workplace:
             settings["lfs.storage"] = str(
                 lender.common_dir / (lender.config.get("lfs.storage") or "lfs")
             )
-            for key in _INHERITED_SETTINGS:
+            if (keys := lender.common_dir / "git-crypt").is_dir():  # its filter looks there
+                (self._git_dir / keys.name).symlink_to(keys)
+            filters = (
+                f"filter.{name}.{key}"
+                for name in lender.config.subsections("filter")
+                for key in ("clean", "smudge", "process", "required")
+            )
+            for key in (*_INHERITED_SETTINGS, *filters):
                 if (value := lender.config.get(key)) is not None:
                     settings[key] = value
         for key, value in settings.items():
@@ -175,12 +183,6 @@ class Workplace:
     def _delete_ignored(self, checkout: Checkout, pathspecs: list[bytes]) -> None:
         for path in ignored_files(checkout, pathspecs):
             disk.remove(checkout.top / os.fsdecode(path))
-
-
-_INHERITED_SETTINGS = (
-    *("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile"),
-    *(f"filter.lfs.{key}" for key in ("clean", "smudge", "process", "required")),
-)
 
 
 @contextlib.contextmanager
