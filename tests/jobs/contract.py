@@ -7,6 +7,11 @@ import json
 import os
 from pathlib import Path
 
+from git_teleport.jobs.environments.choose import environment_at, place_named
+from git_teleport.jobs.launching import Request, launch
+from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.capture import capture
+from git_teleport.stores.choose import open_store
 from tests.support.hub import eventually
 from tests.support.repos import Repo
 
@@ -103,6 +108,19 @@ class Contract:
         assert output(run(laptop, "pwd")) != output(first)
         laptop.teleport("rm", "--force", first["id"])
         assert not Path(first["output_file"]).exists()
+
+    def test_several_jobs_from_one_capture(self, place, laptop, monkeypatch):
+        for name, value in laptop.env.items():
+            monkeypatch.setenv(name, value)
+        checkout = Checkout.at(laptop.path)
+        store = open_store(None, checkout.config)
+        environment = environment_at(place_named(place, checkout.config, store.location))
+        environment.begin(checkout)
+        assert environment.check() == []
+        request = Request(("sh", "-c", "echo $K >new"), variants=[{"K": "a"}, {"K": "b"}])
+        jobs = launch(capture(checkout), request, environment, store).jobs
+        ended = laptop.json("teleport", "wait", *(job.id for job in jobs))
+        assert [laptop.git("show", f"{each['branch']}:new") for each in ended] == ["a", "b"]
 
     def test_variables_are_write_only(self, place, laptop, home):
         script = (
