@@ -16,5 +16,5 @@ def require(extra: str) -> None:
         raise Failure(
             "missing_extra",
             f"this needs the '{extra}' extra, and {', '.join(missing)} cannot be found",
-            hint=f"install git-teleport again with it; in its source folder: pip install '.[{extra}]'",
+            hint=f"in git-teleport's source folder, run: pip install '.[{extra}]'",
         )
