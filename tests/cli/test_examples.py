@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.repos import Repo
+from tests.support.agents import ClaudeTranscript, stand_ins
+from tests.support.repos import Repo, sealed_environment
+from tests.support.sshd import sshd  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,3 +44,44 @@ def test_a_pages_examples_work(laptop, tmp_path, page, result):
     laptop.make_wip()
     laptop.sh("\n".join(examples_in(page)))
     assert Repo(tmp_path / result).state() == laptop.state()
+
+
+def readme_commands(heading):
+    """The machine and the command of each line in the section's first console block."""
+    text = (ROOT / "README.md").read_text().split(f"## {heading}\n")[1]
+    return re.findall(r"^(\w*)\$ +(.*)", text.split("```")[1], re.M)
+
+
+def test_the_readmes_quick_start_reaches_a_second_machine(laptop, desktop, tmp_path):
+    machines = {"laptop": laptop, "desktop": desktop}
+    for name, machine in machines.items():
+        home = sealed_environment(tmp_path / f"{name}-home", "")["HOME"]
+        machine.env = {"HOME": home, "GIT_TELEPORT_KEY_FILE": f"{home}/key"}
+    laptop.make_wip()
+    said = ""
+    for name, command in readme_commands("Two machines"):
+        said = machines[name].sh(command, input=said)
+    assert desktop.state() == laptop.state()
+
+
+@pytest.mark.service
+def test_the_readmes_jobs_agents_and_hooks(laptop, sshd, tmp_path):  # noqa: F811
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    stand_ins(tools)
+    laptop.env = {"PATH": f"{tools}:{sshd.environment()['PATH']}", "ANTHROPIC_API_KEY": "dummy-key"}
+    laptop.write("Makefile", "test:\n\ttest -f a\nformat:\n\techo formatted >>a\n")
+    ClaudeTranscript(laptop.path).exchange("question", "answer")
+    job = ""
+    for _, command in readme_commands("Jobs, agents and hooks"):
+        result = laptop.run(
+            "sh", "-c", command.replace("me@box.example.com", sshd.host).replace(" ID", f" {job}")
+        )
+        if "--background" in command:
+            job = laptop.json("teleport", "list")[0]["id"]
+        if "--agent" in command:
+            assert "Turn 1: fix the flaky test" in result.stdout + result.stderr
+    assert laptop.read("a") == "a\nformatted\n"
+    laptop.sh("git add Makefile; git rm -qf a; git commit -qm broken; echo a >a")
+    assert laptop.run("git", "push", check=False).returncode
+    laptop.sh("git add a; git commit -qm mended; git push -q")
