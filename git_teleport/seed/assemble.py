@@ -106,13 +106,10 @@ class Assembly:
         leading = [blob_segment(document)] if walk.add(manifest_blob) else []
         walk.take()
         bases = [snapshot.head_tree] if snapshot.head else []
-        for tree in (
-            snapshot.files_tree,
-            *(objects.commit(oid).tree for oid in written),
-            meta_tree,
-        ):
+        for tree in (snapshot.files_tree, *(objects.commit(oid).tree for oid in written)):
             walk.add_tree(tree, bases)
             bases = [*bases[:1], snapshot.files_tree]
+        walk.add_tree(meta_tree, [])
         for oid in (*written, meta):
             walk.add(oid)
         work = Encoding(

@@ -155,7 +155,7 @@ class Move:
 
     def write(self, action: str) -> None:
         checkout, target = self.checkout, self.destination.snapshot
-        write_work_tree(checkout, self.present, target, self.unstaged, self.local.status.hidden)
+        write_work_tree(checkout, self.present, target, self.unstaged)
         self._has_written = True
         reason = ("-m", f"teleport: {action}")
         if self._refs:

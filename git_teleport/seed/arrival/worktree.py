@@ -15,20 +15,17 @@ from git_teleport.seed.arrival.local import Present
 from git_teleport.seed.hashing import index_info, lstat
 from git_teleport.seed.manifest import Snapshot
 
-_READ_TREE = ("-m", "--no-recurse-submodules")
-
 
 def write_work_tree(
     checkout: Checkout,
     present: Present,
     target: Snapshot,
     unstaged: Mapping[bytes, Difference],
-    hidden: Collection[bytes],
 ) -> None:
     """Turn `present` into `target`, leaving every other path as it is.
 
     The work happens in a copy of the index, which then replaces it. `unstaged` is how the target's
-    files differ from its index; `hidden` are the paths marked skip-worktree or assume-unchanged.
+    files differ from its index.
     """
     real, index = checkout.git_dir / "index", disk.private_directory(checkout.state) / "index"
     for stale in (index, index.with_suffix(".lock")):
@@ -40,11 +37,10 @@ def write_work_tree(
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
         _write_files(checkout, git, present, target.files_tree)
-        concealed = [p for p in unstaged if checkout.is_sparse or p in hidden]
-        if checkout.is_sparse and (written := [p for p in concealed if unstaged[p].new]):
+        if checkout.is_sparse and (outside := [p for p, each in unstaged.items() if each.new]):
             options = ("--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
-            git.run("checkout-index", *options, stdin=nul_terminated(written))
-        _write_index(checkout, git, target, [p for p in concealed if unstaged[p].old])
+            git.run("checkout-index", *options, stdin=nul_terminated(outside))
+        _write_index(checkout, git, target, unstaged)
         _write_exact_bytes(checkout, target.raw)
         for path in target.private:
             if path in unstaged and (file := _regular_file(checkout, path)):
@@ -59,7 +55,7 @@ def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str
     if present.work:
         entries = {path: entry for path, entry in present.work.items() if entry}
         _set_entries(checkout, git, present.work, index_info(entries))
-    merge = (*_READ_TREE, "-u", present.snapshot.files_tree, files_tree)
+    merge = ("-m", "-u", "--no-recurse-submodules", present.snapshot.files_tree, files_tree)
     if not present.work:
         try:
             git.run("read-tree", *merge)
@@ -78,17 +74,18 @@ def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str
         ) from None
 
 
-def _write_index(checkout: Checkout, git: Git, target: Snapshot, concealed: list[bytes]) -> None:
-    if target.index_tree != target.files_tree:
-        git.run("read-tree", *_READ_TREE, "-i", target.files_tree, target.index_tree)
-    if concealed:
-        for flag in ("--no-skip-worktree", "--no-assume-unchanged"):
-            git.run("update-index", flag, "-z", "--stdin", stdin=nul_terminated(concealed))
-    if target.conflicts:
-        stages = (
-            b"%o %s %d\t%s" % (e.mode, e.oid.encode(), e.stage, e.path) for e in target.conflicts
-        )
-        _set_entries(checkout, git, {e.path for e in target.conflicts}, nul_terminated(stages))
+def _write_index(
+    checkout: Checkout, git: Git, target: Snapshot, unstaged: Mapping[bytes, Difference]
+) -> None:
+    """New entries carry no skip-worktree or assume-unchanged mark to hide the arriving edits."""
+    conflicted = {entry.path for entry in target.conflicts}
+    staged = {
+        path: each.old for path, each in unstaged.items() if each.old and path not in conflicted
+    }
+    stages = (b"%o %s %d\t%s" % (e.mode, e.oid.encode(), e.stage, e.path) for e in target.conflicts)
+    if unstaged or conflicted:
+        removed = conflicted | (unstaged.keys() - staged)
+        _set_entries(checkout, git, removed, index_info(staged) + nul_terminated(stages))
     if target.intent_to_add:
         _add_intents(checkout, git, target.intent_to_add)
 

@@ -65,6 +65,7 @@ class Walk:
         self._seen.update(bases)
         added: dict[str, bytes] = {}
         replaced: set[RawEntry] = set()
+        has_new_blobs = False
         pending = [(tree, set(bases), b"")]
         while pending:
             oid, older, path = pending.pop()
@@ -82,10 +83,11 @@ class Walk:
                 inner = path + b"/" + name if path else name
                 if is_tree(mode):
                     pending.append((new.hex(), counterparts.pop(name, set()), inner))
-                elif mode != _GITLINK:
+                elif mode != _GITLINK and new.hex() not in self:
                     added.setdefault(new.hex(), inner)
+                    has_new_blobs = True
             replaced.update(e for e in gone if not is_tree(e[0]) or e[1] in counterparts)
-        if self._thin:
+        if self._thin and has_new_blobs:
             self._note_moved(replaced)
         for oid, path in added.items():
             self.add(oid, path)
