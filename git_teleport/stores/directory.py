@@ -11,6 +11,7 @@ It takes no locks and no two machines write one name with different content:
 """
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
@@ -159,7 +160,7 @@ class DirectoryStore(base.Store):
                 if base.file_digest(target) == digest:  # else sending again is what mends it
                     return StoredFile(file_id, size, 0)
         disk.private_directory(target.parent)
-        with open(path, "rb") as source, disk.replacing(target) as file:
+        with open(path, "rb") as source, self._named_if_full(), disk.replacing(target) as file:
             file.writelines(base.reported(disk.read_chunks(source), progress, "Sending", size))
         return StoredFile(file_id, size, size)
 
@@ -199,7 +200,18 @@ class DirectoryStore(base.Store):
 
     def _create(self) -> None:
         if not (self.root / "format").exists():
-            disk.write_file(self.root / "format", FORMAT, durable=False)
+            with self._named_if_full():
+                disk.write_file(self.root / "format", FORMAT, durable=False)
+
+    @contextlib.contextmanager
+    def _named_if_full(self) -> Iterator[None]:
+        """A failed write names no file, and the user has several disks to suspect."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                error.filename = self.location
+            raise
 
     def _file(self, file_id: str) -> Path:
         if not records.FILE_ID.fullmatch(file_id):
@@ -225,13 +237,15 @@ class DirectoryStore(base.Store):
     def _write(self, session: Session) -> None:
         document = shapes.dumps(session)
         records.parse_session(document)  # never write what could not be read back
-        disk.write_file(self._record(session.id), document)
+        with self._named_if_full():
+            disk.write_file(self._record(session.id), document)
 
     def _write_events(self, session_id: str, events: Sequence[Json]) -> None:
         if events:
             folder = self.root / "events" / session_id
             name = f"{len(_names(folder)):08}-{os.urandom(4).hex()}.json"
-            disk.write_file(folder / name, json.dumps(list(events)).encode())
+            with self._named_if_full():
+                disk.write_file(folder / name, json.dumps(list(events)).encode())
 
     def _index_entries(self, session: Session) -> list[Path]:
         name = f"{session.created:%Y%m%d%H%M%S%f}-{session.id}"

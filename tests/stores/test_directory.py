@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 
@@ -63,3 +64,15 @@ def test_a_newer_format_is_refused(root):
     (root / "format").write_text("99\n")
     with pytest.raises(Failure, match="format"):
         DirectoryStore(root)
+
+
+def test_a_full_disk_is_named(root, tmp_path, monkeypatch):
+    def no_room(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", no_room)
+    for paths in ([], [file_with(tmp_path, b"seed")]):
+        with pytest.raises(OSError, match="No space") as raised:
+            publish(DirectoryStore(root), *paths)
+        assert raised.value.filename == str(root)
+    assert not list(DirectoryStore(root).sessions())
