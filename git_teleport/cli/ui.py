@@ -79,6 +79,12 @@ def warn(message: str) -> None:
     _write(sys.stderr, Styled("warning: ", "yellow"), message)
 
 
+def notice(message: str) -> None:
+    """A warning about something that may pass, which `-q` drops."""
+    if not output.quiet:
+        warn(message)
+
+
 def hint(message: str) -> None:
     if BOOLEANS.get(os.environ.get("GIT_ADVICE", "1").lower(), True):
         _write(sys.stderr, Styled(f"hint: {message}", "yellow"))

@@ -7,8 +7,10 @@ garbage need no further thought about races, in one process or many.
 
 import contextlib
 import logging
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,7 @@ class Database:
         self._readers = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # SQLite makes a second writer sleep and try again; a lock wakes it at once.
         self._turn = threading.Lock() if self.is_sqlite else contextlib.nullcontext()
+        self.last_full = -math.inf  # when a write last found no room, by `time.monotonic`
         try:
             self._migrate()
         except Failure as failure:
@@ -51,7 +54,7 @@ class Database:
     @contextlib.contextmanager
     def writing(self, user_pk: int | None = None) -> Iterator[Connection]:
         """A transaction that is on disk when it ends."""
-        with self._turn, _outages(), self._engine.begin() as db:
+        with self._turn, self._noting_if_full(), _outages(), self._engine.begin() as db:
             if self.is_sqlite:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             elif user_pk is not None:
@@ -81,6 +84,15 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @contextlib.contextmanager
+    def _noting_if_full(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            if failure.code == "hub_disk_full":
+                self.last_full = time.monotonic()
+            raise
 
     def _migrate(self) -> None:
         config = AlembicConfig()

@@ -73,12 +73,12 @@ def _delete_sessions_before(hub: Hub, cutoff: float) -> None:
 
 
 def _watch_leases(hub: Hub, stop: threading.Event) -> None:
-    # While the hub or its database was away no heartbeat could arrive, which is no worker's fault.
+    # While the hub or its database was away or full no heartbeat counted, by no worker's fault.
     listening_since = time.monotonic()
     while not stop.wait(INTERVAL):
         started = time.monotonic()
         with _surviving():
-            if started - listening_since >= hub.limits.lease:
+            if started - max(listening_since, hub.database.last_full) >= hub.limits.lease:
                 jobs.expire_leases(hub)
             else:
                 with hub.database.reading() as db:

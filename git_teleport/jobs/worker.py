@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +27,10 @@ from git_teleport.stores.hub.queue import Claim, JobQueue, LeaseLost, output_eve
 from git_teleport.stores.hub.retry import Transient
 
 _HISTORY_PATIENCE = 600
+_OUTAGE_PATIENCE = 3600  # for each job, in all
 _CLAIM_WAIT = 20
+# Its input ends without a line only if the worker dies. Unlike ">", mkdir follows no link.
+_DEAD_MANS_SWITCH = "read _ || { mkdir cancel; rm -f variables; }"
 
 
 class Worker(NamedTuple):
@@ -42,6 +45,7 @@ class Worker(NamedTuple):
         """Until it is interrupted. Its jobs are then cancelled, and their changes sent back."""
         self.queue.register(self.name, self.users)
         self.report(f"Serving {self.name} for {self.queue.store.location}")
+        self._clear_up()
         running: list[_Assignment] = []
         try:
             while True:
@@ -58,6 +62,21 @@ class Worker(NamedTuple):
                 with contextlib.suppress(KeyboardInterrupt):  # git repeats the terminal's signal
                     each.join()
 
+    def _clear_up(self) -> None:
+        """After workers that were killed."""
+        for folder in map(Folder, _home().glob(f"{disk.TEMPORARY_PREFIX}*")):
+            with contextlib.suppress(Failure, OSError):
+                if disk.is_abandoned(folder.path) and not folder.has_runner():
+                    if folder.result_seed.exists():
+                        self.keep_result(folder, folder.order().id)
+                    disk.remove(folder.path)
+
+    def keep_result(self, folder: Folder, job_id: str) -> Path:
+        """It did not reach the hub, so this may be the only copy."""
+        kept = folder.result_seed.rename(_home() / f"{job_id}.seed")
+        self.report(f"Job {job_id} left its result in {kept}")
+        return kept
+
     def _claim(self) -> Claim | None:
         try:
             return self.queue.claim(self.name, self.users, _CLAIM_WAIT)
@@ -72,16 +91,19 @@ class _Assignment(threading.Thread):
         super().__init__()
         self._worker, self._claim, self._id = worker, claim, claim.session.id
         self.stop, self._done = threading.Event(), threading.Event()
+        self._patience: float = _OUTAGE_PATIENCE
+        self._store = worker.queue.leased_store(claim.lease)
+        self._store.hub.policy = claim.store.hub.policy._replace(persists=self._persists)
         # Users share neither history nor build caches.
         owner = hashlib.sha256(f"{claim.store.location}\0{claim.owner}".encode()).hexdigest()[:16]
         self._checkouts = checkouts_home() / f"user-{owner}"
 
     def run(self) -> None:
-        report, store = self._worker.report, self._claim.store
+        report, store = self._worker.report, self._store
         report(f"Job {self._id} from {self._claim.owner}: {self._claim.session.title}")
         threading.Thread(target=self._keep_lease, daemon=True).start()
         try:
-            with disk.scratch_directory(disk.data_home() / "hosted") as path:
+            with disk.scratch_directory(_home()) as path, _cancelled_if_we_die(path):
                 try:
                     result = self._carry_out(Folder(path))
                     recording.amend(store, Folder(path), result)
@@ -90,10 +112,9 @@ class _Assignment(threading.Thread):
                         error if isinstance(error, Failure) else Failure("os_error", str(error))
                     )
                     result = Result.of_failure(failure)
-                    if Folder(path).result_seed.exists():  # which may be the only copy
-                        kept = Folder(path).result_seed.rename(path.with_name(f"{self._id}.seed"))
+                    if Folder(path).result_seed.exists():
+                        kept = self._worker.keep_result(Folder(path), self._id)
                         result = result._replace(notes=(f"its seed is '{kept}' on the worker",))
-                        report(f"Job {self._id} left its result in {kept}")
                     with store.draft(self._id) as draft:
                         draft.amend(status="failed", metadata={"result": result._asdict()})
             report(f"Job {self._id} {result.status}")
@@ -101,6 +122,11 @@ class _Assignment(threading.Thread):
             report(f"Job {self._id} was given up: {failure.message}")
         finally:
             self._done.set()
+
+    def _persists(self, delay: float) -> bool:
+        """Nobody is here to try again, so a job outwaits an outage that a command would not."""
+        self._patience -= delay
+        return self._patience > 0 and not self.stop.is_set()
 
     def _keep_lease(self) -> None:
         while not self._done.is_set():
@@ -143,7 +169,6 @@ class _Assignment(threading.Thread):
         }
         environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
         environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
-        environment["GIT_TELEPORT_WORKER_PID"] = "" if wrapper else str(os.getpid())
         with subprocess.Popen(
             command,
             env=environment,
@@ -168,13 +193,13 @@ class _Assignment(threading.Thread):
         self._send(decoder.decode(b"", final=True))
 
     def _send(self, text: str) -> None:
-        """A gap in the log, from an outage or a full quota, is no reason to lose the job."""
+        """A gap in the log, from a long outage or a full quota, is no reason to lose the job."""
         if text:
             with contextlib.suppress(Failure):
-                self._claim.store.append_events(self._id, [output_event(text)])
+                self._store.append_events(self._id, [output_event(text)])
 
     def _ask_for_history(self) -> str | None:
-        store, deadline = self._claim.store, time.monotonic() + _HISTORY_PATIENCE
+        store, deadline = self._store, time.monotonic() + _HISTORY_PATIENCE
         store.append_events(self._id, [{"type": "event", "data": {"type": NEEDS_HISTORY}}])
         while time.monotonic() < deadline and not self.stop.wait(0.5):
             if isinstance(section := store.session(self._id).metadata.get(HISTORY), dict):
@@ -184,4 +209,27 @@ class _Assignment(threading.Thread):
     def _download(self, file_id: str, path: Path) -> None:
         disk.private_directory(path.parent)
         with disk.replacing(path, durable=False) as file:
-            file.writelines(self._claim.store.read_file(file_id))
+            file.writelines(self._store.read_file(file_id))
+
+
+def _home() -> Path:
+    return disk.data_home() / "hosted"
+
+
+@contextlib.contextmanager
+def _cancelled_if_we_die(folder: Path) -> Iterator[None]:
+    """The hub fails a job whose worker is lost, so it must not go on unseen, wrapped or not."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _DEAD_MANS_SWITCH],
+        cwd=folder,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    ) as switch:
+        try:
+            yield
+        finally:
+            switch.communicate(b"\n")

@@ -1,6 +1,5 @@
 """The client on a bad network."""
 
-import logging
 import random
 import time
 from email.utils import formatdate
@@ -8,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from git_teleport.errors import NotFound
-from git_teleport.stores.hub import retry, transfer
+from git_teleport.stores.hub import notices, retry, transfer
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.records import Session, new_session_id, timestamp
 from tests.hub.steps import code_of
@@ -124,14 +123,14 @@ def test_a_delete_whose_answer_was_lost_has_succeeded(store, proxy, tmp_path):
         store.delete_session(session.id)
 
 
-def test_retries_wait_2_4_8_and_16_seconds(user, proxy, sleeps, caplog):
+def test_retries_wait_2_4_8_and_16_seconds(user, proxy, sleeps, monkeypatch):
+    monkeypatch.setattr(notices, "listeners", [(told := []).append])
     proxy.fail(Answer(408), Answer(429), Answer(500), CutResponse(), Answer(503))
-    with caplog.at_level(logging.WARNING):
-        assert code_of(user.at(proxy).store(retryDelay="2s").identity) == "hub_unavailable"
+    assert code_of(user.at(proxy).store(retryDelay="2s").identity) == "hub_unavailable"
     assert sleeps == pytest.approx([2, 4, 8, 16], rel=0.15)
     assert sleeps != [2, 4, 8, 16]
-    assert caplog.text.count("trying again") == 4
-    assert user.token not in caplog.text
+    assert str(told).count("trying again") == 4
+    assert user.token not in str(told)
 
 
 def test_retry_after_is_obeyed(store, proxy, sleeps):

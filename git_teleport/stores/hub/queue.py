@@ -117,11 +117,14 @@ class JobQueue:
         job = self._hub.call(wire.ClaimReply, "POST", path, request, timeout=timeout).job
         if not job:
             return None
+        store = self.leased_store(request.lease)
+        # A hub that was away waits one lease for its workers, so none may sleep through that.
+        store.hub.policy = store.hub.policy._replace(longest_delay=job.lease_seconds / 3)
         return Claim(
             checked_session(job.session),
             job.owner,
             job.environment_variables,
-            self.leased_store(request.lease),
+            store,
             job.lease_seconds,
             request.lease,
         )

@@ -1,17 +1,16 @@
 """Trying again after a failure that may pass."""
 
-import logging
+import math
 import random
 import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from git_teleport.errors import Failure
-from git_teleport.text import printable
+from git_teleport.stores.hub import notices
 
 T = TypeVar("T")
 LONGEST_RETRY_AFTER = 300  # a hub that asks for more gets a failure, not a silent terminal
-_log = logging.getLogger(__name__)
 
 
 class Transient(Failure):
@@ -23,6 +22,9 @@ class Transient(Failure):
 class Policy(NamedTuple):
     retries: int = 4
     first_delay: float = 2  # seconds; each later one is twice the last
+    longest_delay: float = math.inf
+    # Asked before each delay beyond `retries`, and given its length.
+    persists: Callable[[float], bool] = lambda delay: False
 
 
 class Backoff:
@@ -34,16 +36,19 @@ class Backoff:
 
     def wait(self, failure: Transient) -> None:
         """Sleep until the next attempt, or raise `failure` if there is to be none."""
-        if self._failures >= self._policy.retries:
-            raise failure
-        delay = self._policy.first_delay * 2**self._failures * random.uniform(0.85, 1.15)
+        policy = self._policy
+        delay = min(policy.first_delay * 2 ** min(self._failures, 32), policy.longest_delay)
+        delay *= random.uniform(0.85, 1.15)
         if failure.retry_after is not None:
             if failure.retry_after > LONGEST_RETRY_AFTER:
                 failure.hint = f"it asks to be left alone for {failure.retry_after:.0f} s"
                 raise failure
             delay = failure.retry_after + delay / 10
+        if self._failures >= policy.retries and not policy.persists(delay):
+            raise failure
         self._failures += 1
-        _log.warning("warning: %s; trying again in %.0f s", printable(failure.message), delay)
+        for listener in notices.listeners:
+            listener(f"{failure.message}; trying again in {delay:.0f} s")
         time.sleep(delay)
 
     def made_progress(self) -> None:
