@@ -66,32 +66,48 @@ def print_output(chunks: Iterable[bytes], stream: TextIO) -> None:
 def attend(job: Job, extra: dict[str, Any] | None = None) -> None:
     """Be the foreground of a watched job, and exit as it does."""
     try:
-        with _keys(job):
-            print_output(watching.output_of(job), sys.stderr if ui.output.json else sys.stdout)
-    except _Detached:
+        with keys(job):
+            print_output(_telling_of_queue(job), sys.stderr if ui.output.json else sys.stdout)
+    except Detached:
         announce_launch(job, extra)
         return
     ui.emit(deliver(job, tell=ui.status) | (extra or {}))
     raise click.exceptions.Exit(job.ending().exit_status)
 
 
+def exit_status(ended: Iterable[Job]) -> int:
+    """That of the first which failed."""
+    return next(filter(None, (job.ending().exit_status for job in ended)), 0)
+
+
+def _telling_of_queue(job: Job) -> Iterator[bytes]:
+    told = ""
+    for chunk in watching.output_of(job):
+        with contextlib.suppress(FileNotFoundError):
+            if not (chunk or ui.output.json) and (why := job.queued.read_text()) not in ("", told):
+                ui.status(f"  waiting in the queue: {(told := why)}")
+        yield chunk
+
+
+def launch_report(job: Job) -> dict[str, Any]:
+    ticket = job.ticket()
+    return {
+        "id": job.id,
+        "title": job.order().title,
+        "environment": ticket.place.name,
+        "status": "async_launched" if ticket.place.type == "local" else "remote_launched",
+        "output_file": str(job.output),
+        "session_url": ticket.session_url,
+    }
+
+
 def announce_launch(job: Job, extra: dict[str, Any] | None = None) -> None:
     ticket = job.ticket()
-    ui.emit(
-        {
-            "id": job.id,
-            "title": job.order().title,
-            "environment": ticket.place.name,
-            "status": "async_launched" if ticket.place.type == "local" else "remote_launched",
-            "output_file": str(job.output),
-            "session_url": ticket.session_url,
-        }
-        | (extra or {})
-    )
+    ui.emit(launch_report(job) | (extra or {}))
     name = ui.Styled(job.id, "yellow")
     if ui.output.quiet:
         ui.say(job.id)
-    ui.receipt("Job ", name, f" runs in the background on {ticket.place.name}")
+    ui.receipt("Job ", name, f" {doing(job)} in the background on {ticket.place.name}")
     for line in filter(None, (job.output, ticket.session_url)):
         ui.receipt(f"  {line}")
     ui.receipt(f"Watch it with: git teleport attach {job.id}")
@@ -115,16 +131,30 @@ def deliver(
         tell(*headline(notification))
         if result.reason or result.status == "timed_out":
             tell(f"  {result.summary}")
-        for line in result.notes:
+        for line in remarks(job):
             tell(f"  {line}")
-        if result.artifacts:
-            tell(f"  artifacts are in {job.path / 'artifacts'}")
-        if extra["pushed"]:
-            tell(f"  pushed to {job.ticket().push_to}")
     for warning in warnings:
         ui.warn(warning)
     job.mark_read()
     return notification._asdict() | extra | {"warnings": warnings}
+
+
+def remarks(job: Job) -> Iterator[str]:
+    """About a result that has been landed."""
+    result = job.ending()
+    yield from result.notes
+    if result.artifacts:
+        yield f"artifacts are in {job.path / 'artifacts'}"
+    if job.taken().pushed:
+        yield f"pushed to {job.ticket().push_to}"
+
+
+def doing(job: Job) -> str:
+    return "is queued" if job.status == "queued" else "runs"
+
+
+def styled(status: str) -> str:
+    return ui.Styled(status.replace("_", " "), _COLORS.get(status, "red"))
 
 
 def headline(notification: Notification) -> list[str]:
@@ -133,7 +163,7 @@ def headline(notification: Notification) -> list[str]:
         "Job ",
         ui.Styled(notification.id, "yellow"),
         " ",
-        ui.Styled(status.replace("_", " "), _COLORS.get(status, "red")),
+        styled(status),
         f" with exit code {code}" if status == "failed" and code else "",
         f" on {notification.environment}: ",
         f"its changes are on {notification.branch}" if notification.branch else "no changes",
@@ -152,25 +182,26 @@ def require_ended(job: Job) -> None:
         )
 
 
-class _Detached(Exception):
+class Detached(Exception):
     pass
 
 
 @contextlib.contextmanager
-def _keys(job: Job) -> Iterator[None]:
+def keys(*jobs: Job) -> Iterator[None]:
     """Ctrl-C cancels, and a second one stops waiting for that. Ctrl-Z only stops watching."""
     interrupted: list[float] = []
 
     def interrupt(*_: object) -> None:
         interrupted.append(time.monotonic())
-        job.cancel()
+        for job in jobs:
+            job.cancel()
         if interrupted[-1] - interrupted[0] > _ONE_KEYPRESS:
             raise KeyboardInterrupt
 
     def suspend(*_: object) -> None:
         signal.signal(signal.SIGTSTP, signal.SIG_IGN)
         os.killpg(0, signal.SIGCONT)  # the git that started us has stopped, and must end too
-        raise _Detached
+        raise Detached
 
     before = signal.signal(signal.SIGINT, interrupt), signal.signal(signal.SIGTSTP, suspend)
     try:

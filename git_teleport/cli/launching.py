@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from git_teleport.cli import capturing, jobs, options, ui
+from git_teleport.cli import capturing, jobs, matrix, options, ui
 from git_teleport.errors import Failure
 from git_teleport.jobs.environments.base import Environment, require_ready
+from git_teleport.jobs.slurm.options import NAMED, arguments
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
@@ -41,6 +42,21 @@ agent_settings = options.combined(
     click.option("--permission-mode", metavar="MODE", help="What the agent may do unasked."),
 )
 
+scheduling = options.combined(
+    click.option("--partition", metavar="NAME", help="Slurm: the partition."),
+    click.option("--time", metavar="LIMIT", help="Slurm: the time limit, as in 2:00:00."),
+    click.option("--gpus", metavar="[TYPE:]N", help="Slurm: how many GPUs."),
+    click.option(
+        "--sbatch", multiple=True, metavar="NAME[=VALUE]", help="Slurm: another option of sbatch."
+    ),
+)
+
+
+def sbatch_options(given: dict[str, Any]) -> list[str]:
+    """Those of `scheduling`, checked."""
+    named = [f"{key}={given[key]}" for key in NAMED if given[key] is not None]
+    return arguments([*given["sbatch"], *named])
+
 
 def checked(environment: Environment, prepare: Callable[[], Any]) -> Any:
     """What `prepare` returns, unless it or the environment fails. All failures are told at once."""
@@ -68,9 +84,9 @@ def start(
             captured, request, environment, store, None if background else watching, ui.progress
         )
         environment.close()
-        [job] = launched.jobs
-        if not (background or ui.output.json):
-            ui.status("Job ", ui.Styled(job.id, "yellow"), f" runs on {environment.place.name}")
+        for job in [] if background or ui.output.json else launched.jobs:
+            name = ui.Styled(job.id, "yellow")
+            ui.status("Job ", name, f" {jobs.doing(job)} on {environment.place.name}")
         for line in [] if ui.output.json else capturing.left_behind_lines(captured):
             ui.status(f"  {line}")
         for warning in launched.warnings:
@@ -79,4 +95,7 @@ def start(
             "uploaded_bytes": launched.uploaded_bytes,
             "left_behind": captured.all_left_behind(),
         }
-        (jobs.announce_launch if background else jobs.attend)(job, extra)
+        if any(request.variants):
+            (matrix.announce_launch if background else matrix.attend)(launched.jobs, extra)
+        else:
+            (jobs.announce_launch if background else jobs.attend)(launched.jobs[0], extra)

@@ -83,7 +83,17 @@ class Folder:
     def has_runner(self) -> bool:
         return is_locked(self.runner_lock)
 
-    def tail(self, goes_on: Callable[[], bool], offset: int = 0) -> Iterator[bytes]:
+    def waiting(self) -> str | None:
+        """Why it has yet to start, which may be unknown. None if it is in no queue."""
+        return None
+
+    def forget(self) -> None:
+        """Its result is safe elsewhere."""
+        disk.remove(self.path)
+
+    def tail(
+        self, goes_on: Callable[[], bool], offset: int = 0, *, pauses: bool = True
+    ) -> Iterator[bytes]:
         """The output as it grows, with an empty chunk before each pause."""
         with open_own(self.output) as file:
             file.seek(offset)
@@ -96,7 +106,7 @@ class Folder:
                 if is_last:
                     return
                 yield b""
-                time.sleep(pause)
+                time.sleep(pause if pauses else 0)
                 pause = min(pause * 1.02, _LONGEST_PAUSE)
 
     def _read(self, name: str) -> object:

@@ -61,6 +61,7 @@ class Notification(NamedTuple):
     notes: tuple[str, ...]
     output_file: str
     session_url: str | None
+    reason: str | None = None  # why it ended, if that was not the command's doing
 
 
 class Job(Folder):
@@ -69,7 +70,7 @@ class Job(Folder):
         self.id = job_id
         self.keeper_lock = self.path / "keeper.lock"
         self.recorded = self.path / "recorded"  # its session is in the store, to be amended
-        self.queued = self.path / "queued"  # exists while it waits for its turn
+        self.queued = self.path / "queued"  # exists while it waits for its turn, and may say why
         self._unread = jobs_home() / "unread" / job_id
 
     def issue(self, ticket: Ticket) -> None:
@@ -129,6 +130,7 @@ class Job(Folder):
             result.notes,
             str(self.output),
             ticket.session_url,
+            result.reason,
         )
 
     @property

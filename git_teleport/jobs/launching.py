@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
-from git_teleport.jobs import forge, keeper, recording, withholding
+from git_teleport.jobs import forge, keeper, matrix, recording, withholding
 from git_teleport.jobs.batch import Batch, Departure
-from git_teleport.jobs.environments.base import Environment, repository_label
+from git_teleport.jobs.environments.base import Environment, Postponed, repository_label
 from git_teleport.jobs.job import Job, Ticket, jobs_home
 from git_teleport.jobs.order import AgentTask, Order
 from git_teleport.jobs.outcome import reserving
@@ -93,7 +93,12 @@ def launch(
             with disk.locked(job.keeper_lock) as lock:
                 job.issue(ticket)
                 job.mark_unread()
-                keeper.start(job, environment.follower(job, batch), lock)
+                # One connection that is refused must not orphan this job and the rest.
+                try:
+                    follower = environment.follower(job, batch)
+                except Failure as failure:
+                    follower = Postponed(failure)
+                keeper.start(job, follower, lock)
         warnings = recording.record_start(batch, submitted, marks=request.is_work_tree)
     return Launched([each.job for each in departures], submitted.uploaded_bytes, warnings)
 
@@ -156,7 +161,7 @@ def _departures(
     for settings in request.variants:
         job = Job(records.new_session_id())
         undoing.callback(job.delete)
-        variant = " ".join(f"{key}={value}" for key, value in settings.items())
+        variant = matrix.label(settings)
         slug = "-".join(filter(None, (name.slug, naming.slugify(" ".join(settings.values())))))
         disk.private_directory(job.path)
         order = Order(

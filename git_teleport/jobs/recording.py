@@ -86,9 +86,13 @@ def record_start(batch: Batch, submitted: Submitted, *, marks: bool) -> list[str
         if not submitted.is_published:
             shipment = _resumable(batch, submitted)
             for departure in batch.departures:
+                # A hub would offer a job that is published as queued to its own workers.
                 with batch.store.draft(departure.job.id) as draft:
-                    publish(batch, departure, shipment, draft, departure.job.status)
+                    publish(batch, departure, shipment, draft, "running")
                 departure.job.recorded.touch()
+                if departure.job.status == "queued":
+                    with batch.store.draft(departure.job.id) as draft:
+                        draft.amend(status="queued")
         for session in batch.sessions if marks else ():
             leave_marks(batch.captured, session, work_of(session))
     except (Failure, OSError) as error:
@@ -96,13 +100,24 @@ def record_start(batch: Batch, submitted: Submitted, *, marks: bool) -> list[str
     return []
 
 
+def record_running(job: Job) -> None:
+    """Should the store be away, it still learns of the ending."""
+    with job.recording(), contextlib.suppress(Failure, OSError):
+        if job.recorded.exists():
+            with _store_of(job).draft(job.id) as draft:
+                draft.amend(status="running")
+
+
 def record_ending(job: Job) -> None:
     with job.recording():
         if job.recorded.exists():
-            top = Path(job.ticket().checkout)
-            config = Config.read(Git(top if top.is_dir() else Path("/")))
             with contextlib.suppress(NotFound):  # deleted meanwhile
-                amend(open_store(job.ticket().store, config), job, job.ending())
+                amend(_store_of(job), job, job.ending())
+
+
+def _store_of(job: Job) -> Store:
+    top = Path(job.ticket().checkout)
+    return open_store(job.ticket().store, Config.read(Git(top if top.is_dir() else Path("/"))))
 
 
 def amend(store: Store, folder: Folder, result: Result) -> None:

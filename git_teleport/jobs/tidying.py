@@ -38,3 +38,8 @@ def sweep(older_than: float | None) -> None:
                 for path in idle.parent.iterdir():
                     if path.name != "lock":
                         disk.remove(path)
+    for free in (disk.cache_home() / "checkouts").glob("*/slurm-*/free"):
+        with contextlib.suppress(OSError):
+            if now - free.stat().st_mtime > IDLE_CHECKOUTS_LAST:
+                free.rename(free.with_name("taken"))  # as a node would claim it
+                disk.remove(free.parent)

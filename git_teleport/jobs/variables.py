@@ -9,9 +9,9 @@ from git_teleport.errors import Failure
 from git_teleport.units import KIB, MIB
 
 MAX_VALUE_SIZE = 120 * KIB  # Linux allows 128 KiB in one variable
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _ENTRY = re.compile(
-    rf"""[ \t]*(?:(?:export[ \t]+)?(?P<name>{_NAME})[ \t]*(?:=[ \t]*
+    rf"""[ \t]*(?:(?:export[ \t]+)?(?P<name>{NAME})[ \t]*(?:=[ \t]*
         (?: '(?P<single>[^']*)' | "(?P<double>(?:[^"\\]|\\.)*+)"
           | (?P<bare>(?!["'])(?:[^\s]|[ \t]++(?![#\n]))*+) ))?)?
         [ \t]*(?:\#[^\n]*)?\n""",
@@ -27,7 +27,7 @@ def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
         variables |= _read_file(path)
     for assignment in assignments:
         name, has_value, value = assignment.partition("=")
-        if not re.fullmatch(_NAME, name):
+        if not re.fullmatch(NAME, name):
             raise _bad("-e was given something that does not start with a variable's name")
         variables[name] = value if has_value else _inherited(name)
     for name, value in variables.items():

@@ -7,11 +7,6 @@ import json
 import os
 from pathlib import Path
 
-from git_teleport.jobs.environments.choose import environment_at, place_named
-from git_teleport.jobs.launching import Request, launch
-from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import capture
-from git_teleport.stores.choose import open_store
 from tests.support.hub import eventually
 from tests.support.repos import Repo
 
@@ -109,18 +104,20 @@ class Contract:
         laptop.teleport("rm", "--force", first["id"])
         assert not Path(first["output_file"]).exists()
 
-    def test_several_jobs_from_one_capture(self, place, laptop, monkeypatch):
-        for name, value in laptop.env.items():
-            monkeypatch.setenv(name, value)
-        checkout = Checkout.at(laptop.path)
-        store = open_store(None, checkout.config)
-        environment = environment_at(place_named(place, checkout.config, store.location))
-        environment.begin(checkout)
-        assert environment.check() == []
-        request = Request(("sh", "-c", "echo $K >new"), variants=[{"K": "a"}, {"K": "b"}])
-        jobs = launch(capture(checkout), request, environment, store).jobs
-        ended = laptop.json("teleport", "wait", *(job.id for job in jobs))
-        assert [laptop.git("show", f"{each['branch']}:new") for each in ended] == ["a", "b"]
+    def test_matrix_runs_one_capture_several_ways(self, place, laptop):
+        laptop.write("a", "sent\n")
+        script = 'echo "$K" | tee -a a; [ "$K" = x ] || exit 3'
+        options = ("-m", "try", "--matrix", r"K=x,y\,$z")
+        ran = laptop.teleport("run", *options, "--", "sh", "-c", script, check=False)
+        *logs, heading, first, second = ran.stdout.splitlines()
+        assert (ran.returncode, sorted(logs)) == (3, ["[K=x] x", "[K=y,$z] y,$z"])
+        assert [row.split()[1:] for row in (heading, first, second)] == [
+            ["MATRIX", "STATUS", "EXIT", "BRANCH", "SUMMARY"],
+            ["K=x", "completed", "0", "teleport/try-x", "x"],
+            ["K=y,$z", "failed", "3", "teleport/try-y-z", "y,$z"],
+        ]
+        assert laptop.git("show", "teleport/try-y-z:a") == "sent\ny,$z"
+        assert laptop.json("teleport", "inbox") == []
 
     def test_variables_are_write_only(self, place, laptop, home):
         script = (

@@ -1,13 +1,15 @@
 import contextlib
+from typing import Any
 
 import click
 
-from git_teleport.cli import options, ui
+from git_teleport.cli import launching, options, ui
 from git_teleport.cli.context import checkout_if_any
 from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.jobs.environments import choose
 from git_teleport.jobs.environments.base import require_ready, with_fix
 from git_teleport.jobs.job import Place
+from git_teleport.jobs.slurm.options import NAMED
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores.choose import chosen_location, is_hub
@@ -22,7 +24,7 @@ def command() -> None:
 @options.store
 @options.reporting
 def list_places(store_location: str | None) -> None:
-    """List this machine, the ssh hosts, and the hub's workers."""
+    """List this machine, the ssh hosts, the clusters, and the hub's workers."""
     config = Config.read()
     location, default = chosen_location(store_location, config), config.get("teleport.env")
     rows = [(p.name, p.type, p.settings.get("host", "")) for p in choose.configured_places(config)]
@@ -50,6 +52,9 @@ def list_places(store_location: str | None) -> None:
 @click.argument("host", required=False)
 @click.option("--install/--no-install", default=None, help="Copy the runner to the host.")
 @click.option("--runner", metavar="COMMAND", help="How to start git-teleport on the host.")
+@click.option("--slurm", is_flag=True, help="Submit jobs with sbatch, on HOST or else here.")
+@launching.scheduling
+@click.option("--directory", metavar="PATH", help="Slurm: a directory that every node shares.")
 @click.option("--default", "is_default", is_flag=True, help="Also make it teleport.env.")
 @click.option("--local", is_flag=True, help="Configure it for this repository only.")
 @options.reporting
@@ -60,8 +65,9 @@ def add(
     runner: str | None,
     is_default: bool,
     local: bool,
+    **given: Any,
 ) -> None:
-    """Add the ssh host HOST, which is NAME unless it is given."""
+    """Add the ssh host HOST, which is NAME unless it is given, or a Slurm cluster."""
     from git_teleport.jobs.environments.ssh import SshEnvironment
 
     if not choose.NAME.fullmatch(name) or name == choose.LOCAL.name:
@@ -71,28 +77,41 @@ def add(
             hint="use letters, digits and '_.@-', and a name other than 'local'",
         )
     config = Config.read()
-    settings = {"type": "ssh", "host": host or name} | ({"runner": runner} if runner else {})
-    earlier = config.get(f"{choose.SECTION}.{name}.host")
-    if earlier not in (None, settings["host"]):
+    sbatch, kind = launching.sbatch_options(given), "slurm" if given["slurm"] else "ssh"
+    if kind != "slurm" and (sbatch or given["directory"]):
+        raise click.UsageError("a cluster's options need --slurm")
+    host = host or (name if kind == "ssh" else None)
+    if not host and (install or runner):
+        raise click.UsageError("--install and --runner need a HOST")
+    values = {"type": kind, "host": host, "runner": runner}
+    values |= {key: given[key] for key in ("directory", *NAMED)}
+    settings = {key: value for key, value in values.items() if value}
+    earlier = next((p for p in choose.configured_places(config) if p.name == name), None)
+    if earlier and (earlier.type, earlier.settings.get("host")) != (kind, host):
         raise Refusal(
             "name_taken",
-            f"the environment '{name}' is '{earlier}' already",
+            f"the environment '{name}' is '{earlier.settings.get('host', earlier.type)}' already",
             hint=f"first 'git teleport env remove {name}'",
         )
-    place = Place(name, "ssh", settings | {"sshCommand": config.get("core.sshCommand") or ""})
-    SshEnvironment(place).destination()
+    if host:
+        SshEnvironment(Place(name, kind, settings)).destination()
     scope, git = "--local" if local else "--global", Git()
     for key, value in settings.items():
         git.run("config", scope, "--", f"{choose.SECTION}.{name}.{key}", value)
+    if given["sbatch"]:
+        git.succeeds("config", scope, "--unset-all", f"{choose.SECTION}.{name}.sbatch")
+    for option in given["sbatch"]:
+        git.run("config", scope, "--add", "--", f"{choose.SECTION}.{name}.sbatch", option)
+    place = choose.place_named(name, Config.read(), "")
     if is_default:
         git.run("config", scope, "teleport.env", name)
     ui.receipt(f"Added the environment {name}")
     problems = [] if install else _problems(place)
     if install is None and ui.can_prompt() and any(p.code == "no_runner" for p in problems):
-        install = click.confirm(f"Install the runner on {settings['host']}?", True, err=True)
+        install = click.confirm(f"Install the runner on {host}?", True, err=True)
     if install:
         SshEnvironment(place).install()
-        ui.receipt(f"Installed the runner on {settings['host']}")
+        ui.receipt(f"Installed the runner on {host}")
         problems = _problems(place)
     for problem in problems:
         ui.warn(with_fix(problem))
@@ -104,7 +123,7 @@ def add(
 @options.store
 @options.reporting
 def remove(name: str, store_location: str | None) -> None:
-    """Forget an ssh host, or a hub's environment."""
+    """Forget an ssh host, a cluster, or a hub's environment."""
     config = Config.read()
     place = choose.place_named(name, config, chosen_location(store_location, config))
     if place.type == "hub":

@@ -9,7 +9,7 @@ from git_teleport import disk
 from git_teleport.cli import capturing, launching, options, ui
 from git_teleport.errors import Failure
 from git_teleport.jobs.environments.base import require_ready
-from git_teleport.jobs.environments.choose import environment_at, place_named
+from git_teleport.jobs.environments.choose import environment_at, place_named, with_sbatch_options
 from git_teleport.jobs.job import jobs_home
 from git_teleport.jobs.order import AgentTask
 from git_teleport.repo.checkout import Checkout
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     "--env", "name", metavar="NAME", help="Where to run (default: teleport.env, or local)."
 )
 @launching.lifecycle
+@click.option("--matrix", multiple=True, metavar="NAME=A,B", help="Run one job for each value.")
+@launching.scheduling
 @click.option("-m", "--message", metavar="TITLE", help="The job's title.")
 @click.option("--revision", metavar="REV", help="Run on this commit, not on the work tree.")
 @click.option("--source", is_flag=True, help="Have the host fetch the history from the remote.")
@@ -66,9 +68,10 @@ def command(name: str | None, store_location: str | None, **given: Any) -> None:
         raise
     config = checkout.config
     place = place_named(name, config, chosen_location(store_location, config))
+    place = with_sbatch_options(place, launching.sbatch_options(given))
     with contextlib.ExitStack() as stack:
         environment = stack.enter_context(contextlib.closing(environment_at(place)))
-        environment.begin(checkout)
+        environment.begin(None if given["dry_run"] else checkout)
 
         def prepare() -> tuple[Store, "Capture", "Request"]:
             store = open_store(store_location, config)
@@ -116,17 +119,19 @@ def _capture(checkout: Checkout, store: Store, given: dict[str, Any]) -> "Captur
 def _request(
     captured: "Capture", store: Store, given: dict[str, Any], stack: contextlib.ExitStack
 ) -> "Request":
-    from git_teleport.jobs import variables
+    from git_teleport.jobs import matrix, variables
     from git_teleport.jobs.launching import Request
     from git_teleport.seed.selection import Selection
 
     checkout, here = captured.checkout, Path.cwd()
+    secret = variables.gather(given["assignments"], given["env_files"])
     request = Request(
         command=given["words"],
         model=given["model"],
         message=given["message"],
         directory=os.path.relpath(here, checkout.top) if here.is_relative_to(checkout.top) else ".",
-        variables=variables.gather(given["assignments"], given["env_files"]),
+        variables=secret,
+        variants=matrix.variants(given["matrix"], secret),
         timeout=given["timeout"],
         artifacts=Selection.typed_in_cwd(checkout, None, given["artifacts"], ()).include,
         branch=given["branch"],
@@ -176,10 +181,15 @@ def _for_agent(
 
 def _rehearse(captured: "Capture", request: "Request", environment: str) -> None:
     from git_teleport.jobs.launching import check_request
+    from git_teleport.jobs.matrix import label
 
     check_request(captured, request)
     counts, left = captured.counts(), captured.all_left_behind()
-    ui.emit({"id": None, "environment": environment, "counts": counts, "left_behind": left})
+    report = {"id": None, "environment": environment, "counts": counts, "left_behind": left}
+    variants = [variant for variant in request.variants if variant]
+    ui.emit([report | {"matrix": variant} for variant in variants] or report)
     ui.receipt(f"Would run on {environment} with {counts}")
+    for variant in variants:
+        ui.receipt(f"  {label(variant)}")
     for line in capturing.left_behind_lines(captured):
         ui.receipt(f"  {line}")

@@ -3,7 +3,7 @@ import time
 
 import click
 
-from git_teleport.cli import jobs, options, ui
+from git_teleport.cli import jobs, matrix, options, ui
 from git_teleport.errors import Refusal
 from git_teleport.jobs.watching import wait_for
 
@@ -27,8 +27,10 @@ def command(names: tuple[str, ...], timeout: float | None, store_location: str |
                     f"job {job.id} is still {job.status}",
                     hint=f"wait again, or stop it with 'git teleport cancel {job.id}'",
                 )
-        reports = [jobs.deliver(job) for job in found.values()]
+        ended = list(found.values())
+        if len(ended) > 1 and any(job.order().settings for job in ended):
+            reports = matrix.deliver(ended)
+        else:
+            reports = [jobs.deliver(job) for job in ended]
     ui.emit(reports if len(names) > 1 else reports[0])
-    raise click.exceptions.Exit(
-        next(filter(None, (j.ending().exit_status for j in found.values())), 0)
-    )
+    raise click.exceptions.Exit(jobs.exit_status(ended))

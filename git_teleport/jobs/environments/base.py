@@ -55,6 +55,16 @@ class Follower:
             done.set()
 
 
+class Postponed(Follower):
+    """For a job that is out of reach at its launch. Its keeper will try again."""
+
+    def __init__(self, failure: Failure) -> None:
+        self._failure = failure
+
+    def follow(self) -> None:
+        raise self._failure
+
+
 class Environment(ABC):
     def __init__(self, place: Place) -> None:
         self.place = place

@@ -2,19 +2,27 @@
 
 import importlib
 import re
+import shlex
+from collections.abc import Sequence
 
 from git_teleport.errors import Failure
 from git_teleport.jobs.environments.base import Environment
 from git_teleport.jobs.job import Place
+from git_teleport.jobs.slurm.options import NAMED
 from git_teleport.repo.config import Config
 from git_teleport.stores.choose import is_hub
 
 SECTION = "teleport-env"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")
 LOCAL = Place("local", "local")
-_CLASSES = {"local": "LocalEnvironment", "ssh": "SshEnvironment", "hub": "HubEnvironment"}
+_CLASSES = {
+    "local": "LocalEnvironment",
+    "ssh": "SshEnvironment",
+    "hub": "HubEnvironment",
+    "slurm": "SlurmEnvironment",
+}
 # The keys under teleport-env.NAME, for the kinds that can be configured.
-_SETTINGS = {"ssh": ("host", "runner")}
+_SETTINGS = {"ssh": ("host", "runner"), "slurm": ("host", "runner", "directory")}
 
 
 def configured_places(config: Config) -> list[Place]:
@@ -37,6 +45,20 @@ def place_named(option: str | None, config: Config, store_location: str) -> Plac
     )
 
 
+def with_sbatch_options(place: Place, options: Sequence[str]) -> Place:
+    """They override those that it has."""
+    if not options:
+        return place
+    if place.type != "slurm":
+        raise Failure(
+            "bad_option",
+            f"'{options[0]}' is for Slurm, which '{place.name}' is not",
+            hint="name a cluster with --env",
+        )
+    words = [*shlex.split(place.settings.get("sbatch", "")), *options]
+    return place._replace(settings=place.settings | {"sbatch": shlex.join(words)})
+
+
 def environment_at(place: Place) -> Environment:
     if place.type not in _CLASSES:
         raise Failure(
@@ -53,4 +75,8 @@ def _configured(config: Config, name: str) -> Place:
     kind = config.get(f"{SECTION}.{name}.type") or "ssh"
     values = {key: config.get(f"{SECTION}.{name}.{key}") for key in _SETTINGS.get(kind, ())}
     values["sshCommand"] = config.get("core.sshCommand")
-    return Place(name, kind, {key: value for key, value in values.items() if value})
+    place = Place(name, kind, {key: value for key, value in values.items() if value})
+    if kind != "slurm":
+        return place
+    named = [f"{key}={value}" for key in NAMED if (value := config.get(f"{SECTION}.{name}.{key}"))]
+    return with_sbatch_options(place, [*config.get_all(f"{SECTION}.{name}.sbatch"), *named])

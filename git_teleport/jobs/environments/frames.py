@@ -11,7 +11,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.stores.records import Json
 from git_teleport.units import MIB
 
-PROTOCOL = 1
+PROTOCOL = 2
 GREETING = b"git-teleport runner\n"  # what comes before it is a login script's chatter
 RESULT_FILES = ("result.seed", "result.conversation")
 _LONGEST_LINE = 16 * MIB
@@ -20,6 +20,11 @@ _LONGEST_LINE = 16 * MIB
 class Hangup(Failure):
     def __init__(self) -> None:
         super().__init__("unreachable", "the connection was lost", hint="try again")
+
+
+def failure_in(fields: Json) -> Failure:
+    code, message, hint = (str(fields.get(key) or "") for key in ("code", "message", "hint"))
+    return Failure(code, message, hint=hint, details=map(str, fields.get("details") or ()))
 
 
 class Frames:
@@ -58,8 +63,7 @@ class Frames:
         except (ValueError, RecursionError):
             raise Hangup from None
         if frame.setdefault("kind", "") == "failure":
-            code, message, hint = (str(frame.get(key) or "") for key in ("code", "message", "hint"))
-            raise Failure(code, message, hint=hint, details=map(str, frame.get("details") or ()))
+            raise failure_in(frame)
         return frame
 
     def copy(self, frame: Json, file: IO[bytes]) -> None:

@@ -13,7 +13,9 @@ from git_teleport.jobs.detaching import detach
 from git_teleport.jobs.environments import frames
 from git_teleport.jobs.folder import Folder, share
 from git_teleport.jobs.order import LOST, REPOSITORY, Result, parse_order
-from git_teleport.jobs.runner.mirror import Mirror
+from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
+from git_teleport.jobs.slurm.controller import Controller
+from git_teleport.jobs.slurm.submission import Submission
 from git_teleport.repo.git import Git
 from git_teleport.stores.records import SESSION_ID, Json
 
@@ -24,16 +26,19 @@ def serve() -> None:
     with contextlib.suppress(frames.Hangup), disk.scratch_directory(_home()) as staging:
         line.write(frames.GREETING)
         host = _Host(line, staging)
-        while True:
-            frame = line.receive()
-            try:
-                host.handle(frame)
-            except frames.Hangup:
-                break
-            except OSError as error:
-                line.send("failure", code="os_error", message=f"on the host: {error}")
-            except Failure as failure:
-                line.send("failure", **vars(failure))
+        with host.unconfirmed:
+            while True:
+                frame = line.receive()
+                try:
+                    host.handle(frame)
+                except frames.Hangup:
+                    break
+                except OSError as error:
+                    host.unconfirmed.close()
+                    line.send("failure", code="os_error", message=f"on the host: {error}")
+                except Failure as failure:
+                    host.unconfirmed.close()
+                    line.send("failure", **vars(failure))
     os._exit(0)  # a thread may still be reading
 
 
@@ -45,12 +50,16 @@ class _Host:
     def __init__(self, line: frames.Frames, staging: Path) -> None:
         self._line, self._staging = line, staging
         self._mirror = Mirror("none")
+        self._home = _home()
+        self._sbatch: list[str] | None = None  # its options, if this is a login node
+        self.unconfirmed = contextlib.ExitStack()  # takes back a launch that fails half way
 
     def handle(self, frame: Json) -> None:
         match frame["kind"]:
             case "hello":
-                self._greet(frame.get("repository") or "")
-                if frame.get("repository"):  # a job is coming, and the client is still packing it
+                self._greet(frame)
+                if frame.get("repository") and self._sbatch is None:
+                    # A job is coming, and the client is still packing it.
                     importlib.import_module("git_teleport.jobs.runner.run")
             case "file" if frame["name"] in ("seed", "history", "conversation"):
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
@@ -64,26 +73,45 @@ class _Host:
             case "start":
                 self._start(self._prepare(frame["order"]), frame["variables"])
                 self._line.send("done")
+            case "launched":
+                self.unconfirmed.pop_all()
+                self._line.send("done")
             case "follow" if SESSION_ID.fullmatch(frame["id"]):
-                self._relay(Folder(_home() / frame["id"]), frame["offset"])
+                self._relay(self._folder(frame["id"]), frame["offset"])
                 raise frames.Hangup
             case _:
                 raise Failure("version_mismatch", "the runner was asked something it cannot do")
 
-    def _greet(self, repository: str) -> None:
-        version = ""
+    def _greet(self, frame: Json) -> None:
+        version, problems, repository = "", [], frame.get("repository") or ""
+        if slurm := frame.get("slurm"):
+            self._sbatch = slurm["options"]
+            if slurm["directory"]:
+                shared = Path.home() / os.path.expandvars(os.path.expanduser(slurm["directory"]))
+                self._home = shared / "jobs"
+                os.environ[HOME_VARIABLE] = str(shared / "checkouts")
+            if frame.get("checking"):
+                disk.private_directory(self._home)
+                problems = Controller.here().problems(slurm["options"], rehearse=not repository)
         with contextlib.suppress(Failure):
             version = Git().text("version")
         if REPOSITORY.fullmatch(repository):
             self._mirror = Mirror(repository)
-        tips = self._mirror.tips()
         self._line.send(
-            "hello", protocol=frames.PROTOCOL, version=__version__, git=version, tips=tips
+            "hello",
+            protocol=frames.PROTOCOL,
+            version=__version__,
+            git=version,
+            tips=self._mirror.tips(),
+            problems=[vars(problem) for problem in problems],
         )
+
+    def _folder(self, job_id: str) -> Folder:
+        return (Folder if self._sbatch is None else Submission)(self._home / job_id)
 
     def _prepare(self, document: object) -> Folder:
         order = parse_order(document)
-        folder = Folder(_home() / order.id)
+        folder = self._folder(order.id)
         folder.prepare(order)
         for target in (folder.seed, folder.conversation):
             if (self._staging / target.name).exists():
@@ -91,6 +119,12 @@ class _Host:
         return folder
 
     def _start(self, folder: Folder, variables: Mapping[str, str]) -> None:
+        if isinstance(folder, Submission):
+            self.unconfirmed.callback(folder.withdraw)
+            folder.submit(self._sbatch or (), variables)
+            return
+        self.unconfirmed.callback(folder.forget)
+
         def work() -> None:
             from git_teleport.jobs.runner.run import run
 
@@ -106,11 +140,17 @@ class _Host:
         gone = threading.Event()
         listener = threading.Thread(target=self._listen, args=(folder, gone), daemon=True)
         listener.start()
-        for chunk in folder.tail(folder.has_runner, offset):
-            if gone.is_set():
-                return
-            if chunk:
-                self._line.send("output", chunk)
+        told: str | None = ""
+        # Opened afresh, a file on NFS shows the last that another machine wrote.
+        for goes_on in (folder.has_runner, lambda: False):
+            for chunk in folder.tail(goes_on, offset):
+                if gone.is_set():
+                    return
+                if (waiting := folder.waiting()) != told:
+                    self._line.send("waiting", reason=(told := waiting))
+                if chunk:
+                    self._line.send("output", chunk)
+                    offset += len(chunk)
         result = folder.ending()
         for name in frames.RESULT_FILES:
             if (folder.path / name).exists():
@@ -123,5 +163,5 @@ class _Host:
             while (kind := self._line.receive()["kind"]) == "cancel":
                 folder.cancel()
             if kind == "forget":  # the client has the result on its disk
-                disk.remove(folder.path)
+                folder.forget()
         gone.set()

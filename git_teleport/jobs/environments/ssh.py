@@ -30,12 +30,12 @@ if TYPE_CHECKING:
     from git_teleport.seed.assemble import Thinness
 
 _INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
-_SERVE = (
+SERVE = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
     "from git_teleport.jobs.environments.host import serve; serve()"
 )
 _START = (
-    f'r={_INSTALLED}; if [ -x "$r/python" ]; then exec "$r/python" -I -c "{_SERVE}" "$r"; fi; '
+    f'r={_INSTALLED}; if [ -x "$r/python" ]; then exec "$r/python" -I -c "{SERVE}" "$r"; fi; '
     'PATH="$PATH:$HOME/.local/bin"; exec git-teleport worker --stdio'
 )
 _INSTALL = (
@@ -66,11 +66,13 @@ class SshEnvironment(Environment):
 
     def begin(self, checkout: Checkout | None) -> None:
         label = repository_label(checkout) if checkout else None
-        self._connection = self._connect(label, interactive=True)
+        self._connection = self._connect(label, interactive=True, checking=True)
 
     def check(self) -> list[Failure]:
         try:
-            self._connection = self._connection or self._connect(None, interactive=True)
+            self._connection = self._connection or self._connect(
+                None, interactive=True, checking=True
+            )
             hello = self._connection.greeting()
         except Failure as failure:
             return [failure]
@@ -78,6 +80,7 @@ class SshEnvironment(Environment):
             tip for tip in map(str, hello.get("tips") or ()) if re.fullmatch("[0-9a-f]+", tip)
         ]
         problems = git_problems(str(hello.get("git") or ""), f"'{self.destination()}'")
+        problems += map(frames.failure_in, hello.get("problems") or ())
         if hello.get("protocol") != frames.PROTOCOL:
             message = f"its runner is version {hello.get('version')}, which this one cannot use"
             problems.append(Failure("version_mismatch", message, hint=self._how_to_install()))
@@ -109,6 +112,8 @@ class SshEnvironment(Environment):
             for departure in batch.departures:
                 line.send("start", order=departure.order, variables=dict(batch.variables))
                 line.receive()
+            line.send("launched")
+            line.receive()
         return Submitted(shipment, sent, leans_on_host=bool(trees))
 
     def follower(self, job: Job, batch: "Batch") -> Follower:
@@ -180,35 +185,37 @@ class SshEnvironment(Environment):
             yield Thinness(since=known, trees=trees)
         yield Thinness()
 
-    def _connect(self, repository: str | None, *, interactive: bool) -> "_Connection":
-        runner = self.place.settings.get("runner")
-        command = self._ssh(
-            f"{runner} worker --stdio" if runner else _START, interactive=interactive
-        )
+    def _connect(
+        self, repository: str | None, *, interactive: bool, checking: bool = False
+    ) -> "_Connection":
+        wishes, command = self._wishes(), self._runner(interactive=interactive)
         connection = _Connection(command, self.destination(), self._how_to_install())
         with contextlib.suppress(frames.Hangup):  # `greeting` says why
-            connection.line.send("hello", repository=repository)
+            connection.line.send("hello", repository=repository, checking=checking, **wishes)
         return connection
+
+    def _wishes(self) -> Json:
+        """What else the host is told in the greeting."""
+        return {}
+
+    def _runner(self, *, interactive: bool) -> list[str]:
+        runner = self.place.settings.get("runner")
+        return self._ssh(f"{runner} worker --stdio" if runner else _START, interactive=interactive)
 
     def _ssh(self, script: str, *, interactive: bool) -> list[str]:
         program = os.environ.get("GIT_SSH_COMMAND") or self.place.settings.get("sshCommand")
         program = program or shlex.quote(os.environ.get("GIT_SSH") or "ssh")
         options = ["-T", "-oServerAliveInterval=15", "-oConnectTimeout=20"]
         options += [] if interactive else ["-oBatchMode=yes"]
-        # It starts at the terminal, where it may prompt, and must outlive that and its keys.
-        shielded = f'trap "" HUP INT QUIT TSTP; exec env {program} "$@"'
-        return [
-            "/bin/sh",
-            "-c",
-            shielded,
-            "ssh",
-            *options,
-            self.destination(),
-            f"sh -c {shlex.quote(script)}",
-        ]
+        return [*shielded(program), *options, self.destination(), f"sh -c {shlex.quote(script)}"]
 
     def _how_to_install(self) -> str:
         return f"run 'git teleport env add --install {self.place.name} {self.destination()}'"
+
+
+def shielded(program: str) -> list[str]:
+    """It starts at the terminal, where it may prompt, and must outlive that and its keys."""
+    return ["/bin/sh", "-c", f'trap "" HUP INT QUIT TSTP; exec env {program} "$@"', "ssh"]
 
 
 class _Connection:
@@ -262,11 +269,22 @@ class _Relay(Follower):
                     if frame["kind"] == "file" and frame.get("name") in frames.RESULT_FILES:
                         with disk.replacing(job.path / frame["name"]) as file:
                             line.copy(frame, file)
+                    elif frame["kind"] == "waiting":
+                        self._note_waiting(frame.get("reason"))
                     else:
                         line.copy(frame, output)
         job.finish(parse_result(frame.get("result")))
         with contextlib.suppress(frames.Hangup):
             line.send("forget")
+
+    def _note_waiting(self, reason: object) -> None:
+        if reason is not None:
+            disk.write_file(self._job.queued, str(reason).encode(), durable=False)
+        elif self._job.queued.exists():
+            from git_teleport.jobs.recording import record_running
+
+            self._job.queued.unlink()
+            record_running(self._job)
 
     def close(self) -> None:
         self._connection.close()

@@ -4,7 +4,8 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,33 +17,41 @@ from git_teleport.jobs.runner import process
 from git_teleport.jobs.runner.gathering import Gathering
 from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.jobs.runner.tasks import Task
-from git_teleport.jobs.runner.workplace import Started, free_workplace
+from git_teleport.jobs.runner.workplace import Started, Workplace, free_workplace
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.seed.bundle import Bundle
 
 # Ours, and no job's business.
 PRIVATE_VARIABLES = ("GIT_TELEPORT_TOKEN", "GIT_TELEPORT_KEY", "GIT_TELEPORT_KEY_FILE")
+Workplaces = Callable[[Order], AbstractContextManager[Workplace]]
 
 
-def run(folder: Folder, variables: Mapping[str, str], lender: Checkout | None = None) -> None:
+def run(
+    folder: Folder,
+    variables: Mapping[str, str],
+    lender: Checkout | None = None,
+    workplaces: Workplaces = free_workplace,
+) -> None:
     """Hold `folder.runner_lock`, in a process that does nothing else. SIGTERM cancels the job.
 
     `lender` has the history that the seed leaves out; by default, this host's mirror does.
     """
     signal.signal(signal.SIGTERM, lambda *_: folder.cancel())
     try:
-        result = _run(folder, variables, lender)
+        result = _run(folder, variables, lender, workplaces)
     except (Failure, OSError) as error:
         result = _failed(error)
     folder.finish(result)
 
 
-def _run(folder: Folder, variables: Mapping[str, str], lender: Checkout | None) -> Result:
+def _run(
+    folder: Folder, variables: Mapping[str, str], lender: Checkout | None, workplaces: Workplaces
+) -> Result:
     order = folder.order()
     if folder.is_cancelled:
         return Result("cancelled", summary="cancelled before it started")
-    with free_workplace(order) as workplace, open(folder.output, "ab") as log:
+    with workplaces(order) as workplace, open(folder.output, "ab") as log:
         started = workplace.receive(folder.seed, lender or _mirror_for(folder, order))
         gathering = Gathering(started, order)
         ending = _execute(folder, order, started, variables, log)

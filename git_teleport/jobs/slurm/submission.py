@@ -1,0 +1,165 @@
+"""A job's folder as the login node sees it: its runner is wherever Slurm puts it."""
+
+import contextlib
+import os
+import shlex
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from git_teleport import disk, shapes
+from git_teleport.errors import Failure
+from git_teleport.jobs.folder import Folder, open_own
+from git_teleport.jobs.order import Result
+from git_teleport.jobs.runner.mirror import HOME_VARIABLE, checkouts_home
+from git_teleport.jobs.slurm import endings
+from git_teleport.jobs.slurm.controller import Controller, Entry
+from git_teleport.units import KIB
+
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); "
+    "from git_teleport.jobs.slurm.node import main; main(sys.argv[2])"
+)
+_SOONEST, _LATEST = 0.25, 30.0  # seconds between questions to the controller
+_FIRST_QUESTION = 2.0
+_EPILOG = 15.0  # how long a result waits for Slurm to explain it
+_FILE_CACHES = 90.0  # how long a file that a node wrote may take to show here
+
+
+class Submission(Folder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._name = f"teleport-{path.name}"
+        self._number = path / "number"
+        self._withdrawn = path / "withdrawn"  # unlike `cancel`, never written for a signal
+        # A later follower may be started from a shell that knows another cluster, or none.
+        saved = self._read("controller")
+        self._controller = shapes.from_json(Controller, saved) if saved else Controller.here()
+        self._entry: Entry | None = None
+        self._phase: tuple[bool, bool, bool] | None = None
+        self._changed_at = self._asked_at = time.time()
+        self._is_told_to_stop = False
+        self._ended_at: float | None = None
+
+    def submit(self, options: Sequence[str], variables: Mapping[str, str]) -> None:
+        self.leave_variables(variables)
+        disk.write_file(self.path / "controller", shapes.dumps(self._controller), durable=False)
+        package = Path(__file__).parents[3]
+        runner = shlex.join([sys.executable, "-I", "-c", _START, str(package), str(self.path)])
+        script = (
+            f"#!/bin/sh\nexport {HOME_VARIABLE}={shlex.quote(str(checkouts_home()))}\n"
+            f"exec {runner}\n"
+        )
+        log = str(self.log).replace("%", "%%")
+        ours = [f"--job-name={self._name}", f"--output={log}", "--open-mode=append"]
+        number = self._controller.submit([*options, *ours], script)
+        disk.write_file(self._number, number.encode(), durable=False)
+
+    def withdraw(self) -> None:
+        """Take back a job that nobody will follow. Without its folder it cannot run."""
+        disk.remove(self.path)
+        with contextlib.suppress(Failure):
+            self._controller.cancel(self._name)
+
+    def cancel(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._withdrawn.touch()
+        super().cancel()
+
+    def waiting(self) -> str | None:
+        if self._has_started:
+            return None
+        why = self._entry.reason if self._entry and self._entry.state == "PENDING" else "None"
+        return "" if why == "None" else why
+
+    def has_runner(self) -> bool:
+        """Files tell of the usual course. The controller is asked ever less while none changes."""
+        now, result = time.time(), self.result()
+        if result and self._is_undisturbed(result):
+            return False
+        phase = (self._has_started, bool(result), self._withdrawn.exists())
+        if phase != self._phase:
+            self._phase, self._changed_at = phase, now
+        started, _, withdrawn = phase
+        quiet = now - self._changed_at
+        if result and (quiet > _EPILOG or endings.state_in(self._said())):
+            return False
+        pause = min(max(quiet / 2, _SOONEST if result or withdrawn else _FIRST_QUESTION), _LATEST)
+        if now - self._asked_at < pause:
+            time.sleep(min(quiet / 100, 0.5 if started else 2))  # the file server is shared too
+            return True
+        since, self._asked_at = max(self._asked_at, now - pause), now
+        if withdrawn and not result:
+            self._stop(started)
+        if (jobs := self._controller.listing(self.path.parent, since + 0.001).jobs) is None:
+            return True  # jobs outlive a controller's outage
+        self._entry = entry = jobs.get(self._name)
+        if entry and started and entry.state.startswith(("PENDING", "REQUEUE", "SPECIAL_EXIT")):
+            self._entry = entry._replace(state="REQUEUED")
+        elif entry and entry.state not in endings.FINAL_STATES:
+            return True
+        self._ended_at = self._ended_at or now
+        is_coming = entry and entry.state == "COMPLETED" and not result
+        return bool(is_coming) and now - self._ended_at < _FILE_CACHES
+
+    def ending(self) -> Result:
+        if (own := self.result()) and self._is_undisturbed(own):
+            return own
+        # This stops a node that was wrongly given up, and makes NFS read the directory afresh.
+        was_disturbed = self.is_cancelled
+        if not own:
+            super().cancel()
+            (self.path / "variables").unlink(missing_ok=True)
+            own = self.result()
+            if own and own.status == "completed" and not was_disturbed:
+                return own
+        result = endings.verdict(
+            own,
+            self._entry.state if self._entry else self._accounted_state(),
+            self._said(),
+            started=self._has_started,
+            withdrawn=self._withdrawn.exists(),
+        )
+        if result.reason in ("requeued", "preempted", "node_failure"):
+            with contextlib.suppress(Failure):
+                self._controller.cancel(self._name)
+        if not own and (checkout := self.path / "checkout").exists():
+            note = f"its files are in '{os.fsdecode(checkout.read_bytes())}' on the cluster"
+            result = result._replace(notes=(*result.notes, note))
+        return result
+
+    def forget(self) -> None:
+        """A node that was given up may yet write its result, which would be the only copy."""
+        if self.result() or not self._has_started:
+            super().forget()
+
+    @property
+    def _has_started(self) -> bool:
+        return (self.path / "started").exists()
+
+    def _is_undisturbed(self, result: Result) -> bool:
+        """A command may exit 0 on Slurm's SIGTERM, and any failure may be for lack of memory."""
+        return result.status in ("completed", "timed_out") and not self.is_cancelled
+
+    def _stop(self, started: bool) -> None:
+        # Signalled alone, a runner keeps the processes that gather the job's changes.
+        gently = started and not (self._entry and self._entry.state in ("SUSPENDED", "STOPPED"))
+        if not (gently and self._is_told_to_stop):
+            with contextlib.suppress(Failure):
+                self._controller.cancel(
+                    self._name, *(("--batch", "--signal=TERM") if gently else ())
+                )
+                self._is_told_to_stop = True
+
+    def _accounted_state(self) -> str:
+        if not self._number.exists():
+            return ""
+        return self._controller.accounted_state(self._name, self._number.read_text())
+
+    def _said(self) -> str:
+        """The end of what Slurm and the runner wrote. The command's output is not there."""
+        with contextlib.suppress(OSError), open_own(self.log) as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 64 * KIB))
+            return file.read().decode(errors="replace")
+        return ""
