@@ -49,23 +49,31 @@ def timings(folder, laptop, session, runs):
     return found
 
 
+def sent_from_laptop(folder, store, env):
+    Repo.init(folder / "origin").with_history()
+    laptop = Repo.clone(folder / "origin", folder / "laptop")
+    laptop.env = env
+    laptop.make_wip()
+    return laptop, store.session(laptop.json("teleport", "send")["id"])
+
+
+def compare(few, many, sessions):
+    for name in few:
+        print(f"{name:14} {few[name]:4.0f} ms with 100, {many[name]:4.0f} ms with {sessions}")
+    conclude(all(many[name] <= 2 * few[name] for name in few))
+
+
 def main():
     given = parse_arguments(__doc__, sessions=100_000, runs=7)
     with rig(given.cluster) as (folder, (hub, *_)):
         user = hub.user()
-        Repo.init(folder / "origin").with_history()
-        laptop = Repo.clone(folder / "origin", folder / "laptop")
-        laptop.env = user.env
-        laptop.make_wip()
-        session = user.store().session(laptop.json("teleport", "send")["id"])
+        laptop, session = sent_from_laptop(folder, user.store(), user.env)
         add_older_copies(hub, session, range(1, 100))
         few = timings(folder, laptop, session, given.runs)
         for start in range(100, given.sessions, 5000):
             add_older_copies(hub, session, range(start, min(start + 5000, given.sessions)))
         many = timings(folder, laptop, session, given.runs)
-    for name in few:
-        print(f"{name:14} {few[name]:4.0f} ms with 100, {many[name]:4.0f} ms with {given.sessions}")
-    conclude(all(many[name] <= 2 * few[name] for name in few))
+    compare(few, many, given.sessions)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the hub's proofs share: a sealed home, and a hub of either size on loopback."""
+"""What the proofs share: a sealed home, and a hub of either size on loopback."""
 
 import argparse
 import contextlib
@@ -11,22 +11,30 @@ from tests.support.hub import S3, HubProcess, Postgres, two_hubs
 from tests.support.repos import sealed_environment
 
 
-def parse_arguments(description, **numbers):
+def parse_arguments(description, *, has_hub=True, **numbers):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--cluster", action="store_true", help="two hubs over PostgreSQL and S3")
+    if has_hub:
+        parser.add_argument(
+            "--cluster", action="store_true", help="two hubs over PostgreSQL and S3"
+        )
     for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     return parser.parse_args()
 
 
 @contextlib.contextmanager
-def rig(cluster, *options):
-    """A scratch folder, and the hub's processes."""
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hub-proof-")))
+def sealed_folder():
+    with tempfile.TemporaryDirectory(prefix="proof-") as name:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.clear()
-        os.environ.update(sealed_environment(folder / "home", path))
+        os.environ.update(sealed_environment(Path(name, "home"), path))
+        yield Path(name)
+
+
+@contextlib.contextmanager
+def rig(cluster, *options):
+    """A scratch folder, and the hub's processes."""
+    with sealed_folder() as folder, contextlib.ExitStack() as stack:
         if cluster:
             servers = stack.enter_context(Postgres(durable=True)), stack.enter_context(S3())
             yield folder, stack.enter_context(two_hubs(folder, *servers, *options))
