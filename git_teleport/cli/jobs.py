@@ -146,7 +146,7 @@ def remarks(job: Job) -> Iterator[str]:
     if result.artifacts:
         yield f"artifacts are in {job.path / 'artifacts'}"
     if job.taken().pushed:
-        yield f"pushed to {job.ticket().push_to}"
+        yield f"pushed to {job.ticket().push_to} as {job.order().branch}"
 
 
 def doing(job: Job) -> str:
@@ -165,8 +165,10 @@ def headline(notification: Notification) -> list[str]:
         " ",
         styled(status),
         f" with exit code {code}" if status == "failed" and code else "",
-        f" on {notification.environment}: ",
-        f"its changes are on {notification.branch}" if notification.branch else "no changes",
+        f" on {notification.environment}",
+        f": its changes are on {notification.branch}" if notification.branch else "",
+        # With no exit code, it may have changed things that never came back.
+        ": no changes" if code is not None and not notification.branch else "",
     ]
 
 

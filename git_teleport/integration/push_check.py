@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from git_teleport.errors import Failure
 from git_teleport.jobs.environments.base import require_ready
 from git_teleport.jobs.environments.choose import environment_at, place_named
 from git_teleport.jobs.job import Job
@@ -42,3 +43,7 @@ def checking(checkout: Checkout, script: str, name: str, commit: str, ref: str) 
                 job.cancel()
             job.mark_read()
             reserving.release(job)
+            if job.status == "completed":  # a failed one stays, to be looked at
+                with contextlib.suppress(Failure):
+                    store.delete_session(job.id)
+                job.delete()

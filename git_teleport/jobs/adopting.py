@@ -16,7 +16,7 @@ def adopt(store: Store, session: Session, checkout: Checkout | None) -> Job:
         hint = f"continue it with 'git teleport resume {session.id}'"
         raise Failure("not_a_job", f"session {session.id} is not a job", hint=hint)
     order, on_hub = parse_order(session.metadata.get("job")), is_hub(store.location)
-    on_hub = on_hub and not store.encrypted
+    on_hub = on_hub and order.for_worker and not store.encrypted
     if not on_hub and session.status not in ENDINGS:
         hint = "follow it on the machine that started it"
         raise Failure("job_running", f"job {session.id} is still {session.status}", hint=hint)
@@ -24,6 +24,7 @@ def adopt(store: Store, session: Session, checkout: Checkout | None) -> Job:
     job.prepare(order._replace(id=session.id))
     if not on_hub:
         download_result(store, session, job)
+        job.output.write_text("The output is on the machine that started this job.\n")
         job.end()
     place = Place(
         session.environment_id or "", "hub" if on_hub else "local", {"url": store.location}

@@ -47,7 +47,7 @@ class Taken(NamedTuple):
 
     branch: str | None = None
     pushed: bool = False
-    applied: bool = False
+    applied: dict[str, str] = {}  # noqa: RUF012 (never mutated) from work tree to undo record
 
 
 class Notification(NamedTuple):

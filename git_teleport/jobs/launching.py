@@ -12,12 +12,14 @@ from git_teleport.jobs import forge, keeper, matrix, recording, withholding
 from git_teleport.jobs.batch import Batch, Departure
 from git_teleport.jobs.environments.base import Environment, Postponed, repository_label
 from git_teleport.jobs.job import Job, Ticket, jobs_home
-from git_teleport.jobs.order import AgentTask, Order
+from git_teleport.jobs.order import AgentTask, Order, Withheld
 from git_teleport.jobs.outcome import reserving
 from git_teleport.progress import Progress, silent
+from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.seed.capture import Capture
 from git_teleport.seed.create import Ladder
+from git_teleport.seed.secrets import find_secrets
 from git_teleport.session import naming
 from git_teleport.stores import records
 from git_teleport.stores.base import Store
@@ -48,6 +50,8 @@ class Request(NamedTuple):
     has_includes: bool = False
     is_work_tree: bool = True  # and not a commit
     follows: str | None = None  # the job whose next turn this is
+    began_on: str | None = None  # see Order
+    withheld: tuple[Withheld, ...] = ()  # in the job that it follows
 
 
 class Launched(NamedTuple):
@@ -130,6 +134,14 @@ def check_request(captured: Capture, request: Request) -> None:
         )
 
 
+def _filters(config: Config) -> tuple[str, ...]:
+    def converts(name: str) -> bool:
+        smudge = config.get(f"filter.{name}.smudge") or config.get(f"filter.{name}.process")
+        return smudge not in (None, "cat")
+
+    return tuple(filter(converts, config.subsections("filter")))
+
+
 def _named_branch(captured: Capture, request: Request) -> str | None:
     if request.branch is not None or not request.reuse_branch:
         return request.branch
@@ -154,9 +166,17 @@ def _departures(
         None if request.pull_request is None else forge.pull_request(request.pull_request, source)
     )
     task = request.agent.prompt if request.agent else shlex.join(request.command)
+    if not store.encrypted and (secret := next(find_secrets(os.fsencode(task)), None)):
+        raise Refusal(
+            "secret_found",
+            f"the {'prompt' if request.agent else 'command'} would be recorded with {secret.kind}",
+            hint="give it to the job as a variable, with -e NAME",
+        )
     name = naming.describe(config, message=request.message, prompt_or_command=task)
     named = _named_branch(captured, request)
-    withheld = withholding.withheld_from(captured, has_includes=request.has_includes)
+    withheld = request.withheld or withholding.withheld_from(
+        captured, has_includes=request.has_includes
+    )
     departures = []
     for settings in request.variants:
         job = Job(records.new_session_id())
@@ -179,6 +199,9 @@ def _departures(
             artifacts=request.artifacts,
             withheld=withheld,
             settings=dict(settings),
+            filters=_filters(config),
+            began_on=request.began_on,
+            for_worker=environment.place.type == "hub",
             author_name=os.environ.get("GIT_AUTHOR_NAME") or config.get("user.name") or "",
             author_email=os.environ.get("GIT_AUTHOR_EMAIL") or config.get("user.email") or "",
         )

@@ -45,6 +45,10 @@ class Order(NamedTuple):
     artifacts: tuple[str, ...] = ()  # pathspecs, from the top
     withheld: tuple[Withheld, ...] = ()
     settings: dict[str, str] = {}  # noqa: RUF012 (never mutated) variables that are no secret
+    filters: tuple[str, ...] = ()  # those that change files as the sender checks them out
+    # For a later turn, which starts on a commit of the last: the commit under the unfinished work.
+    began_on: str | None = None
+    for_worker: bool = True  # else only the machine that started it can follow it
     author_name: str = ""
     author_email: str = ""
     version: int = VERSION

@@ -20,15 +20,20 @@ def forget(job: Job) -> None:
     job.delete()
 
 
+def _delete_unrecorded(before: float) -> None:
+    """The others go with their sessions."""
+    for job in all_jobs():
+        if job.has_ended and not job.is_unread and not job.recorded.exists():
+            with contextlib.suppress(Failure):
+                if job.ticket().place.type != "hub" and job.output.stat().st_mtime <= before:
+                    job.delete()
+
+
 def sweep(older_than: float | None) -> None:
     """Ended jobs of that age that were read, and checkouts that have been idle for a month."""
     now = time.time()
-    for job in all_jobs() if older_than is not None else ():
-        if job.has_ended and not job.is_unread and not job.recorded.exists():
-            with contextlib.suppress(Failure):
-                is_hub_job = job.ticket().place.type == "hub"
-                if not is_hub_job and now - job.output.stat().st_mtime >= (older_than or 0):
-                    job.delete()
+    if older_than is not None:
+        _delete_unrecorded(now - older_than)
     for scratch in jobs_home().glob(f"{disk.TEMPORARY_PREFIX}*"):
         if disk.is_abandoned(scratch):
             disk.remove(scratch)

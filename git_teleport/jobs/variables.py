@@ -1,5 +1,6 @@
 """The write-only variables of a job, as users give them. No message quotes a value."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from git_teleport.units import KIB, MIB
 MAX_VALUE_SIZE = 120 * KIB  # Linux allows 128 KiB in one variable
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _ENTRY = re.compile(
-    rf"""[ \t]*(?:(?:export[ \t]+)?(?P<name>{NAME})[ \t]*(?:=[ \t]*
+    rf"""[ \t]*(?:(?:export[ \t]+)?(?P<name>{NAME})[ \t]*(?:=(?:[ \t]++(?!\#))?+
         (?: '(?P<single>[^']*)' | "(?P<double>(?:[^"\\]|\\.)*+)"
           | (?P<bare>(?!["'])(?:[^\s]|[ \t]++(?![#\n]))*+) ))?)?
         [ \t]*(?:\#[^\n]*)?\n""",
@@ -30,6 +31,8 @@ def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
         if not re.fullmatch(NAME, name):
             raise _bad("-e was given something that does not start with a variable's name")
         variables[name] = value if has_value else _inherited(name)
+        if value:
+            _hide_from_ps(name, value)
     for name, value in variables.items():
         if "\0" in value or len(os.fsencode(value)) > MAX_VALUE_SIZE:
             raise _bad(f"the value of {name} has a NUL, or is larger than 120 KiB")
@@ -57,8 +60,22 @@ def _read_file(path: Path) -> dict[str, str]:
         else:
             value = entry["bare"] if entry["single"] is None else entry["single"]
         if name := entry["name"]:
-            variables[name] = _inherited(name) if value is None else value
+            # As the bytes that the file has, whatever the locale.
+            variables[name] = _inherited(name) if value is None else os.fsdecode(value.encode())
     return variables
+
+
+def _hide_from_ps(name: str, value: str) -> None:
+    """The keeper and the runner are forks, and would show our arguments for all their life."""
+    prefix, secret = os.fsencode(f"{name}="), os.fsencode(value)
+    with contextlib.suppress(OSError), open("/proc/self/mem", "r+b", buffering=0) as memory:
+        start, end = map(
+            int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47]
+        )
+        arguments = os.pread(memory.fileno(), end - start, start)
+        os.pwrite(
+            memory.fileno(), arguments.replace(prefix + secret, prefix + b"*" * len(secret)), start
+        )
 
 
 def _inherited(name: str) -> str:

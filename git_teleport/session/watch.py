@@ -16,6 +16,7 @@ from git_teleport.seed.marks import Marks, fingerprint
 from git_teleport.session.send import Sending, Sent, send
 from git_teleport.session.work import work_of
 from git_teleport.stores.base import Store
+from git_teleport.stores.records import Session
 
 DEFAULT_KEEP = 5
 DEFAULT_SETTLE = 10.0
@@ -41,7 +42,8 @@ def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
 
 
 def send_if_changed(captured: Capture, store: Store) -> Sent | None:
-    return None if _is_stored(captured, store) else send(captured, store, Sending(automatic=True))
+    how = Sending(redact=not store.encrypted, automatic=True)  # nobody is there to ask for it
+    return None if _is_stored(captured, store) else send(captured, store, how)
 
 
 def prune(checkout: Checkout, store: Store, keep: int) -> None:
@@ -122,10 +124,20 @@ def _is_stored(captured: Capture, store: Store) -> bool:
     if not (current and _is_as_marked(captured)):
         return False
     try:
-        store.session(current)
+        session = store.session(current)
     except NotFound:  # it was deleted, or went to another store
         return False
-    return True
+    # A job holds the work too, but a resume without an id would pass it over.
+    return session.kind == "send" and not _has_talked_since(captured.checkout, session)
+
+
+def _has_talked_since(checkout: Checkout, session: Session) -> bool:
+    if not checkout.config.get("teleport.transcript"):
+        return False
+    from git_teleport.session.conversation import wanted
+
+    found = wanted(checkout.config, None, checkout.top)
+    return bool(found and found.path.stat().st_mtime > session.created.timestamp())
 
 
 def _is_as_marked(captured: Capture) -> bool:

@@ -120,7 +120,8 @@ def _run(script: str, environment: str, commit: str, ref: str) -> None:
     ui.status(f"Checking {ref} at {commit[:12]} on {environment}: {script}")
     with checking(Checkout.current(), script, environment, commit, ref) as job:
         print_output(output_of(job), sys.stderr)
-    if (result := job.ending()).status != "completed":
+        result = job.ending()
+    if result.status != "completed":
         raise Refusal(
             "check_failed",
             f"teleport.prePush.command failed on {ref} with status {result.exit_status}",

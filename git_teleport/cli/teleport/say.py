@@ -26,7 +26,7 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
     from git_teleport.jobs.launching import Request
     from git_teleport.jobs.order import AgentTask
     from git_teleport.jobs.outcome.landing import land, origin_of
-    from git_teleport.seed.capture import capture_commit
+    from git_teleport.jobs.outcome.turns import ended_with, next_turn
     from git_teleport.session.conversation import Packed
 
     job = jobs.find_job(name, store_location)
@@ -44,6 +44,7 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
     store = open_store(store_location or ticket.store, checkout.config)
     place = place_named(ticket.place.name, checkout.config, store.location)
     branch = land(job, checkout, vouched=not ticket.adopted).branch
+    previous = ended_with(job)
     talk = result.conversation_id
     request = Request(
         agent=AgentTask(agent.name, text, agent.template, mode),
@@ -59,12 +60,11 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
         pull_request=order.pull_request,
         is_work_tree=False,
         follows=job.id,
+        began_on=previous.head,
+        withheld=order.withheld,
     )
     with contextlib.closing(environment_at(place)) as environment:
         environment.begin(checkout)
-        state = result.tip or result.start
-        captured = launching.checked(
-            environment, lambda: capture_commit(checkout, state, ticket.branch)
-        )
+        captured = launching.checked(environment, lambda: next_turn(job, checkout, previous))
         job.mark_read()
         launching.start(captured, request, environment, store, background=given["background"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.errors import Refusal
+from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.outcome.landing import take_objects
 from git_teleport.repo.checkout import Checkout
@@ -58,7 +58,11 @@ class _Merge:
         here = self._here
         raw = {path: here.raw[path] for path in here.raw.keys() - set(self.paths)}
         destination = Destination(here._replace(files_tree=self._merged, raw=raw))
-        move = Move(self._local, destination, self._replaced)
+        try:
+            move = Move(self._local, destination, self._replaced)
+        except Refusal as refusal:
+            refusal.hint = "move them away first"
+            raise
         move.check_room(limits.unpacked_size_limit(move.checkout.config))
         return move
 
@@ -66,6 +70,9 @@ class _Merge:
 def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Applied:
     """The job has been landed in `checkout`. Raises Refusal, and changes nothing, on a conflict."""
     result = job.ending()
+    if result.reason and not result.start:
+        message = f"job {job.id} brought nothing back: {result.summary}"
+        raise Failure("no_result", message, hint="run it again", details=result.notes)
     if not (result.start and (base := _base(job, checkout))):
         return Applied([], [])
     with contextlib.ExitStack() as stack:
@@ -85,13 +92,15 @@ def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Appl
                 hint="add --allow-conflicts to write conflict markers",
                 details=map(printable, applied.conflicts),
             )
+        record_id = Journal(checkout).new_id()
         if applied.paths:
-            moves, record_id = [merge.move() for _, merge in merges], Journal(checkout).new_id()
+            moves = [merge.move() for _, merge in merges]
             for move, (prefix, _) in zip(moves, merges, strict=True):
                 below = [each for at, each, _ in inner if at == prefix + each.path + b"/"]
                 stack.enter_context(move.journalled(_ACTION, record_id, below))
                 move.write(_ACTION)
-    job.note_taken(job.taken()._replace(applied=True))
+    taken = job.taken()
+    job.note_taken(taken._replace(applied=taken.applied | {str(checkout.top): record_id}))
     return applied
 
 
@@ -126,7 +135,8 @@ def _base(job: Job, checkout: Checkout) -> str | None:
     """What was sent; for a later turn, the last state that this work tree was given."""
     base = job.ending().start
     for turn in job.earlier_turns() if base else ():
-        if not turn.exists or turn.taken().applied:
+        record_id = turn.taken().applied.get(str(checkout.top))
+        if not turn.exists or (record_id and not Journal(checkout).was_undone(record_id)):
             break
         take_objects(turn, checkout)
         base = turn.ending().start or base

@@ -13,6 +13,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import EXECUTABLE, FILE, start_diff
+from git_teleport.seed import lfs
 from git_teleport.seed.arrival import limits
 from git_teleport.seed.arrival.branches import checked_out_elsewhere
 from git_teleport.seed.arrival.journal import Destination
@@ -156,6 +157,9 @@ def _push(job: Job, checkout: Checkout, tip: str) -> None:
     if not (ticket.reuses_branch or branch.startswith(reserving.OURS)):
         raise Refusal("push_restricted", f"a job may not push to '{branch}'")
     git = checkout.online.with_settings({f"remote.{ticket.push_to}.mirror": "false"})
+    # No hook runs, since the job may have written it, so do what LFS's own would.
+    if lfs.is_used(checkout):
+        git.run("lfs", "push", "--", ticket.push_to, tip)
     options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
     git.run("push", *options, "--", ticket.push_to, f"{tip}:refs/heads/{branch}")
     job.note_taken(job.taken()._replace(pushed=True))

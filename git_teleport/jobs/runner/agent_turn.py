@@ -1,6 +1,5 @@
 """One turn of a coding agent as a job. The conversation is the job's own while it runs."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
@@ -12,12 +11,10 @@ from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
 from git_teleport.jobs.folder import Folder
 from git_teleport.jobs.order import AgentTask, Order, Result
-from git_teleport.jobs.runner.masking import MASK
 from git_teleport.jobs.runner.tasks import Task
 from git_teleport.session import conversation
 
 _SUMMARY_LENGTH = 2000
-_SHORTEST_MASKED = 12  # a shorter value could be a word of the transcript's own format
 
 
 class AgentTurn(Task):
@@ -68,16 +65,8 @@ class AgentTurn(Task):
 
     def _show(self, line: bytes) -> None:
         # Before it is read, too: a value that is cut short or escaped would not be recognised.
-        for shown in self._report.feed(self._masked(line)):
+        for shown in self._report.feed(self.masker.record(line)):
             super().write(f"{shown}\n".encode())
-
-    def _masked(self, record: bytes) -> bytes:
-        for value in self._values:
-            if len(value) >= _SHORTEST_MASKED and not value.isdigit():
-                for ascii_only in (True, False):
-                    spelled = json.dumps(value, ensure_ascii=ascii_only)[1:-1]
-                    record = record.replace(spelled.encode(errors="replace"), MASK)
-        return record
 
     def _install(self, left_behind: list[str]) -> None:
         with conversation.receive(self._folder.conversation) as arrival:
@@ -110,4 +99,4 @@ class AgentTurn(Task):
     def _mask_file(self, path: Path, start: int) -> None:
         with open(path, "rb") as file, disk.replacing(path, durable=False) as masked:
             for line in iter(file.readline, b""):
-                masked.write(line if file.tell() <= start else self._masked(line))
+                masked.write(line if file.tell() <= start else self.masker.record(line))

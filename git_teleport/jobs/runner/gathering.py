@@ -9,6 +9,7 @@ from pathlib import Path
 from git_teleport.errors import Refusal
 from git_teleport.jobs import withholding
 from git_teleport.jobs.order import Order, Result
+from git_teleport.jobs.runner.rescue import Rescue
 from git_teleport.jobs.runner.workplace import Started, commit, ignored_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
@@ -27,8 +28,8 @@ _MOST_NOTES = 50
 class Gathering:
     """Make one before the command runs."""
 
-    def __init__(self, started: Started, order: Order) -> None:
-        self._started, self._order = started, order
+    def __init__(self, started: Started, order: Order, rescue: Rescue) -> None:
+        self._started, self._order, self._rescue = started, order, rescue
         self._submodules = {}
         if started.sent.submodules:
             self._submodules = dict(_submodule_states(self._capture(started.checkout)[0]))
@@ -52,12 +53,19 @@ class Gathering:
             for path in changed
         )
         artifacts = self._artifacts(captured, notes)
-        ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES]))
+        left = [each.path for each in captured.all_left_behind()]
+        rescued = self._rescue.files(captured.checkout, left)
+        rescued += self._rescue.refs(captured.checkout, [tip, *sent.commits, *now.commits])
+        ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES], *rescued))
         if tip == start and not (changed or artifacts or order.agent):
             return ending
         if not (has_commits or now.operation or sent.operation or sent.conflicts):
             # To be resumed, the work is unfinished again, as it was sent.
             now = sent._replace(files_tree=now.files_tree, raw=now.raw, private=now.private)
+            if order.began_on:
+                now = now._replace(
+                    head=order.began_on, head_tree=objects.commit(order.began_on).tree
+                )
             captured = captured._replace(state=WorkingState(now, now.files_tree))
         also = tuple(dict.fromkeys(filter(None, (start, tip, artifacts))))
         thinness = Thinness(since=tuple(sent.commits))

@@ -1,11 +1,16 @@
 """Hiding write-only values in output that arrives in pieces."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 
 MASK = b"***"
 SHORTEST_MASKED = 4  # hiding every "1" would hide nothing, and ruin the log
+_STRUCTURAL = re.compile(
+    r"(\w+_)?(id|type)|\w+Id|\w*[uU]uid|subtype|role|status|timestamp|cwd|model|version|signature"
+    r"|encrypted_content"
+)
 
 
 class Masker:
@@ -39,6 +44,30 @@ class Masker:
 
     def text(self, whole: str) -> str:
         return os.fsdecode(self._pattern.sub(MASK, os.fsencode(whole)))
+
+    def record(self, line: bytes) -> bytes:
+        """A line of an agent's JSON, which stays valid and keeps the fields that give it shape."""
+        if not self._secrets:
+            return line
+        try:
+            masked = self._value(record := json.loads(line))
+        except (ValueError, RecursionError):
+            return self._pattern.sub(MASK, line)
+        return (
+            line if masked == record else json.dumps(masked).encode() + line[len(line.rstrip()) :]
+        )
+
+    def _value(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {
+                key: item
+                if isinstance(item, str) and _STRUCTURAL.fullmatch(key)
+                else self._value(item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return list(map(self._value, value))
+        return self.text(value) if isinstance(value, str) else value
 
 
 def _unfinished(text: bytes, secret: bytes) -> int:

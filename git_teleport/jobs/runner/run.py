@@ -1,7 +1,6 @@
 """Restore the seed, run the command, commit what changed, and write a thin result seed."""
 
 import os
-import shutil
 import signal
 import time
 from collections.abc import Callable, Mapping
@@ -53,18 +52,17 @@ def _run(
         return Result("cancelled", summary="cancelled before it started")
     with workplaces(order) as workplace, open(folder.output, "ab") as log:
         started = workplace.receive(folder.seed, lender or _mirror_for(folder, order))
-        gathering = Gathering(started, order)
+        gathering = Gathering(started, order, workplace.rescue)
         ending = _execute(folder, order, started, variables, log)
         try:
             result = gathering.result(ending, folder.result_seed)
         except (Failure, OSError) as error:
             # The next job would wipe what may be the only copy.
-            rescued = workplace.top.parent.parent / f"rescued-{order.id}"
-            shutil.move(workplace.top, rescued)
+            workplace.rescue.whole(workplace.top)
             failed = _failed(error)
             return failed._replace(
                 summary=f"its changes could not be gathered: {failed.summary}",
-                notes=(f"they are in '{rescued}' on {os.uname().nodename}",),
+                notes=(f"they are in {workplace.rescue.place}",),
             )
         workplace.vacate(started.checkout)
     for spent in (folder.seed, folder.conversation, folder.history):

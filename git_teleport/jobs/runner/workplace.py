@@ -14,6 +14,7 @@ from git_teleport.errors import Failure
 from git_teleport.jobs import withholding
 from git_teleport.jobs.order import Order
 from git_teleport.jobs.runner.mirror import MOST_PACKS, checkouts_home
+from git_teleport.jobs.runner.rescue import Rescue
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import AUTHOR, ObjectStore, open_objects
@@ -40,19 +41,28 @@ class Workplace:
         self.top = root / "checkout"
         self._git_dir = self.top / ".git"
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
+        self._busy = root / "busy"  # names the job whose command has started and not been gathered
         self._shape, self._was_warm = b"", False
+        self.rescue = Rescue(root.parent, order.id)
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
+        if self._busy.exists() and self.top.exists():  # its runner died
+            Rescue(self._root.parent, self._busy.read_text()).whole(self.top)
+        self._busy.unlink(missing_ok=True)
         try:
-            return self._receive(seed, lender)
+            started = self._receive(seed, lender)
         except Failure:
             if not self._was_warm:
                 raise
             # It may name commits that the lender has pruned, or have been damaged by a job.
-            return self._receive(seed, lender)
+            started = self._receive(seed, lender)
+        self._require_filters(started.checkout)
+        self._busy.write_text(self._order.id)
+        return started
 
     def vacate(self, checkout: Checkout) -> None:
         """Leave only tracked files and ignored ones for the next job."""
+        self._busy.unlink(missing_ok=True)
         with contextlib.suppress(Failure, OSError):
             self._delete_ignored(checkout, [b":(literal)" + w.path for w in self._order.withheld])
             checkout.git.run("clean", "-ffdq")
@@ -77,8 +87,24 @@ class Workplace:
             is_new = not self._was_warm
             place = Place(fresh=is_new, cloning=is_new and not lender)
             policy = Policy("run", when_dirty="discard")
-            Plan(checkout, unpacked, policy, stack, place, snapshot).carry_out()
+            plan = Plan(checkout, unpacked, policy, stack, place, snapshot)
+            plan.carry_out()
+            if any(each.path.endswith(b".gitignore") for each in plan.move.writes):
+                # What an earlier job left as ignored may no longer be, and is not this job's work.
+                others = checkout.git.run("ls-files", "-zo", "--exclude-standard")
+                for path in set(others.split(b"\0")[:-1]) - plan.move.arriving:
+                    disk.remove(checkout.top / os.fsdecode(path))
             return Started(checkout, unpacked.manifest, start)
+
+    def _require_filters(self, checkout: Checkout) -> None:
+        """Without one, the job would read pointers or ciphertext, and commit plain text."""
+        for name in set(self._order.filters).difference(checkout.config.subsections("filter")):
+            if checkout.git.run("ls-files", "-co", "--", f":(attr:filter={name})", ok=(0, 128)):
+                raise Failure(
+                    "no_filter",
+                    f"files need the filter '{name}', which {os.uname().nodename} does not have",
+                    hint=f"install it there, and set filter.{name} in the global git config",
+                )
 
     def _committed(self, objects: ObjectStore, sent: Snapshot) -> tuple[str, Snapshot]:
         """The job starts on a commit of the work, so that its own commits can keep their ids."""
@@ -106,6 +132,7 @@ class Workplace:
             manifest.sparse,
             submodules,
             author,
+            order.filters,
         )
         self._shape = hashlib.sha256(shapes.dumps(shape)).digest()
         with contextlib.suppress(OSError):
@@ -137,6 +164,8 @@ class Workplace:
             "user.name": self._order.author_name or AUTHOR[0],
             "user.email": self._order.author_email or AUTHOR[1],
         }
+        if "lfs" in self._order.filters and shutil.which("git-lfs"):
+            git.run("lfs", "install", "--local", "--skip-repo", "--force")
         if lender:
             borrowed = os.fsencode(f"{lender.objects_dir}\n")
             disk.write_file(self._git_dir / "objects/info/alternates", borrowed, durable=False)

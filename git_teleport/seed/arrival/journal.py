@@ -75,6 +75,11 @@ class Journal:
     def is_unfinished(self, record: Record) -> bool:
         return (self._directory / f"{record.id}.unfinished").exists()
 
+    def was_undone(self, record_id: str) -> bool:
+        """And not redone, as far as the records that are kept can tell."""
+        undoers = (each for each in self.ids() if self.read(each).undoes == record_id)
+        return not all(map(self.was_undone, undoers))
+
     def begin(self, record: Record) -> None:
         """When this returns, the record would survive a power cut."""
         git, snapshot = self._checkout.git.with_settings(SMALL_WINDOWS), record.before.snapshot

@@ -1,0 +1,40 @@
+"""Keeping what a job made and its result cannot carry, before the next job would wipe it."""
+
+import os
+import shutil
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import lines
+from git_teleport.repo.refnames import short_name
+
+
+class Rescue:
+    def __init__(self, repository_folder: Path, job_id: str) -> None:
+        self.folder = repository_folder / f"rescued-{job_id}"
+        self.place = f"'{self.folder}' on {os.uname().nodename}"
+
+    def whole(self, top: Path) -> None:
+        disk.remove(self.folder)
+        shutil.move(top, self.folder)
+
+    def files(self, checkout: Checkout, paths: list[bytes]) -> list[str]:
+        """Returns a note, if any were kept."""
+        sources = (checkout.top / os.fsdecode(path) for path in paths)
+        for source in (each for each in sources if each.is_dir() or each.is_file()):
+            target = self.folder / source.relative_to(checkout.top)
+            disk.private_directory(target.parent)
+            shutil.move(source, target)
+        return [f"what was left behind is in {self.place}"] if self.folder.exists() else []
+
+    def refs(self, checkout: Checkout, carried: list[str]) -> list[str]:
+        """Branches and a stash with commits that none of `carried` reaches."""
+        refs = checkout.refs("refs/heads/", "refs/stash")
+        names = [name for name, ref in refs.items() if checkout.commits_only_on(ref.oid, carried)]
+        if not names:
+            return []
+        bundle = disk.private_directory(self.folder) / "refs.bundle"
+        revisions = lines([*names, *(f"^{oid}" for oid in carried)])
+        checkout.git.run("bundle", "create", "--quiet", bundle, "--stdin", stdin=revisions)
+        return [f"{', '.join(map(short_name, names))}: in refs.bundle in {self.place}"]
