@@ -52,7 +52,7 @@ class GitFailed(Failure):
         self.status = status
         self.stderr = stderr.decode(errors="replace").strip()
         lines = [line for line in self.stderr.splitlines() if line and not line.startswith("hint:")]
-        full = "No space left on device" in self.stderr
+        full = "No space left on device" in self.stderr or "Out of diskspace" in self.stderr
         super().__init__(
             "disk_full" if full else "git_failed",
             f"git {command} failed" + ("" if lines else f" with status {status}"),

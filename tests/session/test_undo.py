@@ -149,6 +149,7 @@ def test_a_kill_while_git_writes_the_files_can_be_undone(laptop, desktop):
     killed = subprocess.run(["git", "teleport", "resume"], cwd=desktop.path, start_new_session=True)
     assert killed.returncode == -signal.SIGKILL
     assert desktop.state() != before
+    assert desktop.error("teleport", "resume")["code"] == "interrupted"
     desktop.sh("rm .git/info/attributes; git teleport undo")
     assert desktop.state() == before
 

@@ -8,6 +8,7 @@ import errno
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 
+from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
@@ -150,7 +151,7 @@ class Move:
             if isinstance(error, Refusal) and not (self._has_written or undoes):
                 journal.abandon(record)
                 raise
-            raise _half_done(error, action) from error
+            raise _half_done(error, action, shutil.disk_usage(self.checkout.top).free) from error
         journal.finish(record)
 
     def write(self, action: str) -> None:
@@ -224,10 +225,13 @@ class Move:
         where.git.run("update-ref", *options, "--no-deref", "--stdin", stdin=script)
 
 
-def _half_done(error: Failure | OSError, action: str) -> Failure:
+def _half_done(error: Failure | OSError, action: str, free: int) -> Failure:
     hint = "once that is put right, 'git teleport undo' " + (
         "finishes the job" if action == "undo" else "puts back what was here"
     )
+    if isinstance(error, GitFailed) and free < disk.CHUNK_SIZE:  # git does not always say why
+        message = f"the disk is full, so the {action} stopped half way"
+        return Failure("disk_full", message, hint=hint, details=error.details)
     if isinstance(error, Failure):
         return Failure(error.code, error.message, hint=hint, details=error.details)
     code = "disk_full" if error.errno == errno.ENOSPC else "os_error"

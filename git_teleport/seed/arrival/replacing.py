@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from git_teleport.errors import Refusal
+from git_teleport.seed.arrival.journal import Journal
 from git_teleport.seed.arrival.local import Local
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Mark, fingerprint
@@ -42,6 +43,12 @@ def refuse_to_replace(local: Local, paths: set[bytes], *, may_stash: bool) -> No
         )
     if paths and not may_stash:
         details = sorted(map(printable, paths))
+        journal = Journal(local.checkout)
+        record = next(map(journal.read, journal.ids()), None)
+        if record and journal.is_unfinished(record):
+            message = f"the last {record.action} here stopped half way"
+            hint = "run 'git teleport undo', then try again"
+            raise Refusal("interrupted", message, hint=hint, details=details)
         raise Refusal("dirty", "this checkout has changes of its own", details=details)
 
 
