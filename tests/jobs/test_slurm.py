@@ -53,8 +53,8 @@ class TestThroughLoginNode:
         (tmp_path / "sshd").mkdir()
         with running_sshd(tmp_path / "sshd") as host:
             laptop.env["GIT_SSH_COMMAND"] = host.ssh_command
-            added = laptop.json("teleport", "env", "add", "--slurm", "--install", "far", host.host)
-            assert added["ok"]
+            added = laptop.teleport("env", "add", "--slurm", "--install", "far", host.host)
+            assert added.stderr == ""
             laptop.git("config", "teleport.env", "far")
             yield "far"
 

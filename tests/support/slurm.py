@@ -73,7 +73,6 @@ JobAcctGatherFrequency=1
 JobAcctGatherParams=OverMemoryKill
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
-ReturnToService=2
 NodeName={self.node} NodeAddr={self.address} CPUs=16 RealMemory=16000
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=urgent Nodes=ALL PriorityTier=2
