@@ -95,7 +95,7 @@ def start(
             "uploaded_bytes": launched.uploaded_bytes,
             "left_behind": captured.all_left_behind(),
         }
-        if any(request.variants):
+        if any(request.variants) and not request.follows:
             (matrix.announce_launch if background else matrix.attend)(launched.jobs, extra)
         else:
             (jobs.announce_launch if background else jobs.attend)(launched.jobs[0], extra)

@@ -140,7 +140,7 @@ def cancel(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
         if session.kind != "job":
             message = f"session {row.id} is not a job"
             raise Failure("bad_status", message, hint="'git teleport rm' deletes a session")
-        if row.status == "queued":
+        if row.status == "queued" and _job(db, row.pk):
             result = _result("cancelled before it started", "cancelled")
             erased = save(db, row, records.amended(session, "cancelled", result, []))
         elif row.status == "running" and _job(db, row.pk):

@@ -152,3 +152,9 @@ def test_a_check_that_passes_leaves_no_session(laptop):
 def test_a_comment_after_an_empty_value_is_no_value(tmp_path):
     (tmp_path / "env").write_text("A= # none\nB=#hash\nC= c # see\n")
     assert variables.gather([], [tmp_path / "env"]) == {"A": "", "B": "#hash", "C": "c"}
+
+
+def test_a_later_turn_keeps_its_place_in_a_matrix(laptop):
+    first, _ = laptop.json("teleport", "run", "--agent=claude", "-p", "hello", "--matrix=K=a,b")
+    laptop.teleport("pull", "--apply", say(laptop, first["id"], "echo $K >k"))
+    assert laptop.read("k") == "a\n"

@@ -43,6 +43,8 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
     agent.command(text, model=model, mode=mode)  # fails now if it would later
     store = open_store(store_location or ticket.store, checkout.config)
     place = place_named(ticket.place.name, checkout.config, store.location)
+    if place.type == ticket.place.type == "slurm":
+        place = ticket.place  # with the options that the last turn was given
     branch = land(job, checkout, vouched=not ticket.adopted).branch
     previous = ended_with(job)
     talk = result.conversation_id
@@ -53,6 +55,7 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
         directory=order.directory,
         variables=variables.gather(given["assignments"], given["env_files"]),
         timeout=given["timeout"],
+        variants=[{} if ticket.adopted else order.settings],
         artifacts=order.artifacts,
         branch=branch or (order.branch if ticket.may_advance else None),
         reuse_branch=ticket.reuses_branch,
