@@ -22,8 +22,6 @@ detachedHead = false
 """
 OPERATION_FILES = (
     "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
     "rebase-merge",
     "rebase-apply",
     "sequencer",
@@ -141,6 +139,7 @@ class Repo:
             "git rev-parse -q --verify HEAD || true; git symbolic-ref -q HEAD || true;"
             "printf '\\1'; git ls-files --stage -z; printf '\\1';"
             "git status --porcelain -z -uall --no-renames; printf '\\1';"
+            "for ref in CHERRY_PICK_HEAD REVERT_HEAD; do git rev-parse -q --verify $ref || :; done;"
             f'cd "$(git rev-parse --git-dir)"; ls -d {" ".join(OPERATION_FILES)} 2>&- || true',
             env={"GIT_OPTIONAL_LOCKS": "0"},
         ).split("\1")
