@@ -156,11 +156,11 @@ class Assembly:
             self._notes.append("history is cut where this partial clone lacks objects")
         return cut
 
-    def _tags_in_scope(self) -> dict[str, str]:
-        """Annotated tags, where they are known before the history is walked."""
+    def _tags_in_scope(self) -> dict[str, str | None]:
+        """What refs name besides commits, where that is known before the history is walked."""
         refs = self._captured.refs.values() if self._scope == "all" else ()
-        tags = {ref.oid: ref.commit for ref in refs if ref.commit and ref.commit != ref.oid}
-        return {oid: commit for oid, commit in tags.items() if commit in self._reach.tips}
+        tips = {*self._reach.tips, None}
+        return {ref.oid: ref.commit for ref in refs if ref.oid != ref.commit and ref.commit in tips}
 
     def _choose_refs(self) -> dict[str, str]:
         snapshot, refs = self._snapshot, {}

@@ -11,14 +11,19 @@ from git_teleport.repo.objects import ObjectStore, open_objects
 from git_teleport.repo.status import Change, PendingStatus, Status
 from git_teleport.seed import hashing, leaks, selection
 from git_teleport.seed.counts import Counts
-from git_teleport.seed.manifest import LeftBehind, Snapshot, Sparse, is_safe_path
+from git_teleport.seed.manifest import (
+    MAX_SUBMODULE_DEPTH,
+    LeftBehind,
+    Snapshot,
+    Sparse,
+    is_safe_path,
+)
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.operation import Operation, read_operation
 from git_teleport.seed.selection import Selection
 from git_teleport.seed.stash import WorkingState, build_state, clean_state
 from git_teleport.text import printable
 
-MAX_SUBMODULE_DEPTH = 8
 EVERYTHING = Selection()
 
 

@@ -17,6 +17,7 @@ from git_teleport.units import MIB
 
 VERSION = 1
 MAX_SIZE = 16 * MIB
+MAX_SUBMODULE_DEPTH = 8
 Scope = Literal["all", "head", "squashed"]
 
 # ".git" as any file system may spell it: NTFS drops trailing dots and has short names, and HFS+

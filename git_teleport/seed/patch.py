@@ -9,7 +9,7 @@ from git_teleport.seed import pathspecs
 from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
 from git_teleport.seed.arrival.unpack import Unpacked
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
+from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.verify import looking_into
 
 

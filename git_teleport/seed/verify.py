@@ -15,8 +15,7 @@ from git_teleport.seed.arrival.repository import new_checkout
 from git_teleport.seed.arrival.tree_checks import safe_differences
 from git_teleport.seed.arrival.unpack import Base, Unpacked, unpack
 from git_teleport.seed.bundle import Bundle, check_header
-from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
-from git_teleport.seed.manifest import Manifest
+from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Manifest
 
 
 @contextlib.contextmanager

@@ -68,7 +68,7 @@ def build(name, shape, folder, stack):
         (folder / "sshd").mkdir()
         server = stack.enter_context(running_sshd(folder / "sshd"))
         os.environ.update(server.environment())
-        shell(f"git -C laptop teleport env add box --ssh {server.host}", folder)
+        shell(f"git -C laptop teleport env add --install box {server.host}", folder)
         return cases.ssh_job(server.host)
     if name == "ladder" and shape.untracked_size > 100 << 20:
         return None

@@ -17,9 +17,8 @@ from git_teleport.seed.arrival.quarantine import read_objects
 from git_teleport.seed.arrival.repository import Module, is_vacant
 from git_teleport.seed.arrival.unpack import Unpacked, unpack
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.hashing import MAX_RAW_SIZE
-from git_teleport.seed.manifest import Snapshot, Submodule
+from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.stash import write_stash

@@ -1,16 +1,20 @@
 """Copying chosen entries out of stored packs without inflating them.
 
-Packs also hold amended commits and dropped stashes, so only the entries asked for are copied, each
-checked against the CRC in its index. Each object comes from the first pack that has it, which
-keeps delta chains free of cycles.
+Packs also hold amended commits and dropped stashes, so only the entries asked for are copied, and
+checked against the index's CRCs or the pack's checksum. Each object comes from the first pack that
+has it, which keeps delta chains free of cycles.
 """
 
 import bisect
+import contextlib
+import hashlib
 import itertools
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from git_teleport.errors import Failure
+from git_teleport.seed.pack.encoding import PACK_HEADER_SIZE
 from git_teleport.seed.pack.stored import StoredPack, StoredPacks
 from git_teleport.units import KIB, MIB
 
@@ -36,24 +40,47 @@ class Copy(NamedTuple):
     entries: int
     size: int
     rest: list[bytes]  # not in any pack, or deltas whose base stays behind
+    wanted: bytes  # every id, sorted and joined
 
 
-def plan_copy(packs: StoredPacks, wanted: set[bytes]) -> Copy:
-    blocks: list[Block] = []
-    orphans: list[bytes] = []
-    remaining = wanted
-    for pack in packs:
-        if not remaining:
-            break
-        oids = pack.table().oids
-        chosen = list(itertools.compress(range(len(oids)), map(remaining.__contains__, oids)))
-        remaining = remaining.difference(oids) if len(chosen) < len(remaining) else set()
-        if len(chosen) == len(oids):
-            blocks += _whole_pack(pack)
-        else:
-            blocks += _Excerpt(pack, wanted, orphans).blocks(chosen)
-    rest = [*orphans, *sorted(remaining)]
-    return Copy(blocks, len(wanted) - len(rest), sum(map(_size, blocks)), rest)
+class Copier:
+    def __init__(self, packs: StoredPacks) -> None:
+        self._packs = packs
+        self._checked: dict[StoredPack, list[Block]] = {}
+
+    def prepare(self, *, for_most: bool) -> None:
+        """Work on the largest pack that can be done before it is known what is wanted."""
+        for pack in itertools.islice(self._packs, 1):
+            pack.oids()
+            with contextlib.suppress(Failure):  # the damage may be in what stays behind
+                if for_most:
+                    self._checked[pack] = _whole_pack(pack)
+
+    def plan(self, wanted: set[bytes]) -> Copy:
+        blocks: list[Block] = []
+        orphans: list[bytes] = []
+        remaining = wanted
+        ordered: list[bytes] = []
+        taken: list[bytes] = []
+        for pack in self._packs:
+            if not remaining:
+                break
+            taken = list(filter(remaining.__contains__, pack.oids()))
+            if len(taken) == len(pack):
+                blocks += self._checked.get(pack) or _whole_pack(pack)
+            elif taken:
+                oids = pack.table().oids
+                is_chosen = map(remaining.__contains__, oids)
+                chosen = list(itertools.compress(range(len(oids)), is_chosen))
+                blocks += _Excerpt(pack, wanted, orphans, pack in self._checked).blocks(chosen)
+            remaining = remaining.difference(taken) if len(taken) < len(remaining) else set()
+            ordered += taken
+        rest = [*orphans, *sorted(remaining)]
+        ordered += remaining
+        if len(ordered) > len(taken):
+            ordered.sort()  # quick, as each index is in order
+        joined = b"".join(ordered)
+        return Copy(blocks, len(wanted) - len(rest), sum(map(_size, blocks)), rest, joined)
 
 
 def copied(packs: StoredPacks, blocks: list[Block]) -> Iterator[bytes]:
@@ -76,24 +103,16 @@ def _size(block: Block) -> int:
     return sum(block.cuts[1::2]) - sum(block.cuts[::2]) + sum(map(len, block.insertions))
 
 
-def _whole_pack(pack: StoredPack) -> Iterator[Block]:
-    """With every entry wanted, no delta's distance to its base changes."""
-    table = pack.table()
-    first = 0
-    while first < len(table.starts):
-        start = table.starts[first]
-        stop = bisect.bisect_right(table.ends, start + BLOCK_SIZE, first)
-        if stop == first:
-            yield from _large_entry(pack, first, 0, b"")
-            first += 1
-            continue
-        data = pack.read(start, table.ends[stop - 1] - start)
-        bounds = [0, *map(start.__rsub__, table.ends[first:stop])]
-        entries = map(data.__getitem__, map(slice, bounds, bounds[1:]))
-        if list(map(zlib.crc32, entries)) != table.crcs[first:stop]:
-            raise pack.damaged()
-        yield Block(pack.checksum, start, len(data), zlib.crc32(data), [], [])
-        first = stop
+def _whole_pack(pack: StoredPack) -> list[Block]:
+    """With every entry wanted, no delta moves, and the pack's own checksum covers them all."""
+    end = pack.size - len(pack.checksum) // 2
+    checksum, blocks = hashlib.new(pack.object_format, pack.read(0, PACK_HEADER_SIZE)), []
+    for start in range(PACK_HEADER_SIZE, end, BLOCK_SIZE):
+        checksum.update(data := pack.read(start, min(BLOCK_SIZE, end - start)))
+        blocks.append(Block(pack.checksum, start, len(data), zlib.crc32(data), [], []))
+    if checksum.hexdigest() != pack.checksum:
+        raise pack.damaged()
+    return blocks
 
 
 def _large_entry(pack: StoredPack, number: int, skipped: int, header: bytes) -> Iterator[Block]:
@@ -113,7 +132,10 @@ def _large_entry(pack: StoredPack, number: int, skipped: int, header: bytes) -> 
 class _Excerpt:
     """Some of a pack's entries. Closing the gaps moves deltas' bases, so they are re-aimed."""
 
-    def __init__(self, pack: StoredPack, wanted: set[bytes], orphans: list[bytes]) -> None:
+    def __init__(
+        self, pack: StoredPack, wanted: set[bytes], orphans: list[bytes], is_checked: bool
+    ) -> None:
+        self._is_checked = is_checked
         self._pack = pack
         self._table = pack.table()
         self._wanted = wanted
@@ -144,11 +166,12 @@ class _Excerpt:
         length = ends[numbers[-1]] - origin
         is_large = length > BLOCK_SIZE
         data = self._pack.read(origin, KIB if is_large else length)
+        needs_check = not (is_large or self._is_checked)
         cuts: list[int] = []
         insertions: list[bytes] = []
         for number in numbers:
             start, end = starts[number] - origin, ends[number] - origin
-            if not is_large and zlib.crc32(data[start:end]) != crcs[number]:
+            if needs_check and zlib.crc32(data[start:end]) != crcs[number]:
                 raise self._pack.damaged()
             header = b""
             if data[start] & 0x60 == 0x60:  # either kind of delta

@@ -5,12 +5,13 @@ and may yet be amended, is walked on every run.
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Mapping
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
 from git_teleport.repo.objects import MissingObject, ObjectStore
-from git_teleport.seed.pack.copying import copied, plan_copy
+from git_teleport.seed.pack.copying import Copier, copied
 from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
 from git_teleport.seed.pack.listing import TooLarge, list_objects
 from git_teleport.seed.pack.memory import Layer, Memory, Reach, Summary
@@ -38,7 +39,7 @@ class History:
         limit: int | None,
         stack: contextlib.ExitStack,
         had_trees: Iterable[str],
-        tags: Mapping[str, str],
+        tags: Mapping[str, str | None],
     ) -> None:
         self._objects, self._checkout = objects, objects.checkout
         self._reach, self._scope, self._limit, self._stack = reach, scope, limit, stack
@@ -128,7 +129,9 @@ class History:
 
     def _is_settled(self, oid: str, packed: set[str]) -> bool:
         """A fresh clone's pack can be copied in one piece only if its tags are wanted too."""
-        return oid not in self._tags or (self._tags[oid] in packed and oid in self._packs)
+        if oid not in self._tags:
+            return True
+        return oid in self._packs and (self._tags[oid] is None or self._tags[oid] in packed)
 
     def _recall(self, reach: Reach) -> Layer | None:
         """The largest remembered layer that holds nothing unwanted."""
@@ -159,6 +162,11 @@ class History:
     def _build(self, reach: Reach, older: Layer | None) -> Layer:
         known = set(split_oids(older.oids, self._packs.oid_size)) if older else set()
         hidden = reach.hidden | (older.summary.reach.tips if older else frozenset())
+        copier = Copier(self._packs)
+        may_fit = self._limit is None or self._packs.size <= self._limit
+        prepare = functools.partial(
+            copier.prepare, for_most=bool(reach.tips) and may_fit and not reach.hidden
+        )
         shallow_file = disk.temporary_name(self._checkout.shared_state)
         try:
             git = self._checkout.git
@@ -166,19 +174,23 @@ class History:
                 disk.write_file(shallow_file, lines(reach.shallow), durable=False)
                 git = git.with_environment(GIT_SHALLOW_FILE=str(shallow_file))
             revisions = [*sorted(reach.tips | reach.others), *(f"^{oid}" for oid in hidden)]
-            wanted = list_objects(git, self._packs, revisions, known, self._limit, reach.partial)
+            wanted = list_objects(
+                git, self._packs, revisions, known, self._limit, reach.partial, prepare
+            )
         finally:
             shallow_file.unlink(missing_ok=True)
-        copy = plan_copy(self._packs, wanted)
+        copy = copier.plan(wanted)
         rest = dict.fromkeys((oid.hex() for oid in copy.rest), b"")
         # Without paths to pair them by, a wider search finds little more.
         encoding = Encoding(self._checkout, rest, self.prerequisites, window=2)
         self._stack.enter_context(encoding)
-        oids = self._packs.in_order(wanted)
         encoded = encoding.result()
         packs = tuple({block.pack for block in copy.blocks})
         layer = Layer(
-            Summary(reach, copy.size + encoded.size, packs, True), oids, copy.blocks, copy.entries
+            Summary(reach, copy.size + encoded.size, packs, True),
+            copy.wanted,
+            copy.blocks,
+            copy.entries,
         )
         self._add_segments(layer, encoded)
         if encoded.size <= _MOST_ENCODED_TO_REMEMBER and not reach.partial:

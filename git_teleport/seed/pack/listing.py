@@ -2,18 +2,20 @@
 
 import binascii
 import contextlib
+import fcntl
 import itertools
 import operator
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from git_teleport.disk import CHUNK_SIZE
 from git_teleport.repo.git import Git, Process, lines
 from git_teleport.seed.pack.stored import StoredPacks, split_oids
 
 _MOST_PROCESSES = 4
-_OBJECTS_PER_COMMIT = 7  # a guess that only balances the work
-_PARALLEL_FROM = 2_000_000  # bytes of packs
+_OBJECTS_PER_COMMIT = 5  # a guess that only balances the work
+_PARALLEL_FROM = 20_000  # objects; each process repeats the walk of the commits
 
 
 class TooLarge(Exception):
@@ -29,11 +31,13 @@ def list_objects(
     known: set[bytes],
     limit: int | None,
     partial: bool,
+    meanwhile: Callable[[], None],
 ) -> set[bytes]:
     """`known` and what `revisions` reach. Gives up once their stored size is over `limit`."""
-    stored = sum(pack.size for pack in packs)
-    count = min(os.cpu_count() or 1, _MOST_PROCESSES) if stored > _PARALLEL_FROM else 1
-    share = sum(len(pack) for pack in packs) // _OBJECTS_PER_COMMIT // count + 1
+    stored = packs.size
+    objects = sum(map(len, packs))
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES) if objects > _PARALLEL_FROM else 1
+    share = objects // _OBJECTS_PER_COMMIT // count + 1
     with contextlib.ExitStack() as stack:
         processes = []
         for number in range(count):
@@ -47,8 +51,7 @@ def list_objects(
         readers = [threading.Thread(target=tally.read, args=[p], daemon=True) for p in processes]
         for reader in readers:
             reader.start()
-        for pack in itertools.islice(packs, 1):
-            pack.table()  # needed next, and read now while git is busy
+        meanwhile()
         for reader in readers:
             reader.join()
         if tally.is_over:
@@ -75,9 +78,13 @@ class _Tally:
         return self._limit is not None and self.size > self._limit
 
     def read(self, process: Process) -> None:
-        line_size = 2 * self._oid_size + 1
+        pipe, rest = process.stdout.fileno(), b""
+        # Git must not have to wait whenever this thread does, for the interpreter's lock.
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK_SIZE)
         with contextlib.suppress(ValueError):  # git died or was stopped; `output` says why
-            while not self.is_over and (text := process.stdout.read(1024 * line_size)):
+            while not self.is_over and (text := os.read(pipe, CHUNK_SIZE)):
+                text, _, rest = (rest + text).rpartition(b"\n")
                 oids = split_oids(binascii.unhexlify(text.replace(b"\n", b"")), self._oid_size)
                 with self._lock:
                     self._found.update(oids)

@@ -1,6 +1,7 @@
 """The packs that a repository already has. See gitformat-pack(5)."""
 
 import array
+import hashlib
 import os
 import re
 import struct
@@ -30,11 +31,12 @@ class Table(NamedTuple):
 class StoredPack:
     """Holds its files open, so that a `git gc` running meanwhile cannot take them away."""
 
-    def __init__(self, index_path: Path, oid_size: int) -> None:
+    def __init__(self, index_path: Path, object_format: str) -> None:
         self.path = index_path.with_suffix(".pack")
-        self._oid_size = oid_size
+        self.object_format = object_format
+        self._oid_size = oid_size = hashlib.new(object_format).digest_size
         self._table: Table | None = None
-        self.sorted_oids: list[bytes] = []  # once the table has been read
+        self._oids: list[bytes] | None = None
         self._index = open(index_path, "rb", buffering=0)  # noqa: SIM115 (see close)
         try:
             self._pack = open(self.path, "rb", buffering=0)  # noqa: SIM115
@@ -61,6 +63,17 @@ class StoredPack:
         length = (self._count_up_to(oid[0]) - first) * self._oid_size
         return oid in os.pread(self._index.fileno(), length, _TABLES_START + first * self._oid_size)
 
+    def oids(self) -> list[bytes]:
+        """Sorted."""
+        if self._oids is None:
+            self._index.seek(0)
+            index, size = memoryview(self._index.readall()), self._oid_size
+            is_whole = hashlib.new(self.object_format, index[:-size]).digest() == index[-size:]
+            if not is_whole or index[-2 * size : -size].hex() != self.checksum:
+                raise self.damaged()
+            self._oids = split_oids(bytes(index[_TABLES_START:][: len(self) * size]), size)
+        return self._oids
+
     def table(self) -> Table:
         if self._table is None:
             try:
@@ -84,17 +97,14 @@ class StoredPack:
         return int.from_bytes(self._fanout[8 + 4 * first_byte : 12 + 4 * first_byte])
 
     def _read_table(self) -> Table:
-        count = len(self)
+        oids, count = self.oids(), len(self)
         self._index.seek(_TABLES_START)
         tables = self._index.readall()
         crcs_start = count * self._oid_size
-        oids = self.sorted_oids = split_oids(tables[:crcs_start], self._oid_size)
         crcs = _numbers("I", tables[crcs_start : crcs_start + 4 * count])
         offsets = _numbers("I", tables[crcs_start + 4 * count : crcs_start + 8 * count])
         if large := _numbers("Q", tables[crcs_start + 8 * count : -2 * self._oid_size]):
             offsets = [large[n - _LARGE_OFFSET] if n >= _LARGE_OFFSET else n for n in offsets]
-        if tables[-2 * self._oid_size : -self._oid_size].hex() != self.checksum:
-            raise ValueError("the index is another pack's")
         order = sorted(range(count), key=offsets.__getitem__)
         starts = list(map(offsets.__getitem__, order))
         return Table(
@@ -114,7 +124,7 @@ class StoredPacks:
         for directory in _object_directories(checkout.objects_dir, 0):
             for index in directory.glob("pack/*.idx"):
                 try:
-                    pack = StoredPack(index, self.oid_size)
+                    pack = StoredPack(index, checkout.object_format)
                 except OSError:  # gone, or one too many to keep open; git will read it instead
                     continue
                 if pack.is_usable and pack.checksum not in packs and len(packs) < _most_open():
@@ -123,21 +133,16 @@ class StoredPacks:
                     pack.close()
         self.by_checksum = dict(sorted(packs.items(), key=lambda item: (-item[1].size, item[0])))
 
+    @property
+    def size(self) -> int:
+        return sum(pack.size for pack in self)
+
     def __iter__(self) -> Iterator[StoredPack]:
         return iter(self.by_checksum.values())
 
     def __contains__(self, oid: str) -> bool:
         binary = bytes.fromhex(oid)
         return any(binary in pack for pack in self)
-
-    def in_order(self, oids: set[bytes]) -> bytes:
-        """Sorted and joined. An index that has been read already has most of them in order."""
-        first = next(iter(self), None)
-        ordered = list(filter(oids.__contains__, first.sorted_oids if first else ()))
-        if len(ordered) < len(oids):
-            ordered += oids.difference(ordered)
-            ordered.sort()
-        return b"".join(ordered)
 
     def __enter__(self) -> Self:
         return self
@@ -149,7 +154,7 @@ class StoredPacks:
 
 def packed_size(checkout: Checkout) -> int:
     with StoredPacks(checkout) as packs:
-        return sum(pack.size for pack in packs)
+        return packs.size
 
 
 def split_oids(joined: bytes, oid_size: int) -> list[bytes]:
