@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from git_teleport.cli import ui
@@ -46,12 +47,7 @@ def arrival_json(restored: "Restored") -> dict[str, Any]:
 def print_arrival(restored: "Restored", verb: str, subject: str, *, dry_run: bool) -> None:
     """`verb` is in the present tense, and ends in "e"."""
     manifest = restored.manifest
-    is_here = (
-        os.path.commonpath([restored.directory, os.getcwd()]) == str(restored.directory)
-        if _has_cwd()
-        else True
-    )
-    directory = "" if is_here else os.path.relpath(restored.directory)
+    directory = _way_to(restored.directory)
     place = f"on {position(restored.snapshot)}" + (f" in {directory}" if directory else "")
     if not restored.changed:
         ui.receipt(f"Already up to date with {subject} {place}")
@@ -72,9 +68,9 @@ def print_arrival(restored: "Restored", verb: str, subject: str, *, dry_run: boo
         ui.receipt("Take it back with: git teleport undo")
 
 
-def _has_cwd() -> bool:
-    """The arrival may have removed the directory that we were run in."""
+def _way_to(directory: Path) -> str:
+    """Empty if we are in it."""
     try:
-        return bool(os.getcwd())
-    except FileNotFoundError:
-        return False
+        return "" if Path.cwd().is_relative_to(directory) else os.path.relpath(directory)
+    except FileNotFoundError:  # the arrival removed the folder that we were run in
+        return ""

@@ -1,7 +1,7 @@
 """Trees: reading their entries, editing them away from the index, and comparing them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport.repo.git import Git, Process
@@ -71,10 +71,9 @@ def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | Non
     return objects.write("tree", b"".join(b"%s %s\0%s" % raw for raw in ordered))
 
 
-def start_diff(git: Git, old: str, new: str) -> Process:
-    return git.start(
-        "diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", old, new
-    )
+def start_diff(git: Git, old: str, new: str, pathspecs: Sequence[str] = ()) -> Process:
+    options = ("-r", "-t", "-z", "--no-renames", "--ignore-submodules=none")
+    return git.start("diff-tree", *options, old, new, "--", *pathspecs)
 
 
 def differences(diff: Process) -> Iterator[Difference]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import stream_blob
+from git_teleport.repo.patches import patch_between
 from git_teleport.seed import pathspecs
 from git_teleport.seed.arrival.tree_checks import refuse_tree_bombs
 from git_teleport.seed.arrival.unpack import Unpacked
@@ -27,17 +28,14 @@ def patch_lines(
     prefix = "".join(f"{folder}/" for folder in folders)
     options = [
         *form,
-        "-r",
         "--find-renames",
         f"--src-prefix=a/{prefix}",
         f"--dst-prefix=b/{prefix}",
     ]
-    git = view.online.with_settings({"core.quotePath": "false"})
-    with git.start("diff-tree", *options, start, snapshot.files_tree, "--", *paths) as diff:
-        if prefix and "--stat" in form and (first := diff.stdout.readline()):
-            yield from (os.fsencode(f"{prefix}:\n"), first)
-        yield from diff.stdout
-        diff.output()
+    own = patch_between(view.online, start, snapshot.files_tree, options, paths)
+    if prefix and "--stat" in form and (first := next(own, None)):
+        yield from (os.fsencode(f"{prefix}:\n"), first)
+    yield from own
     for submodule in unpacked.manifest.submodules if len(folders) < MAX_SUBMODULE_DEPTH else ():
         folder = os.fsdecode(submodule.path)
         is_whole = not paths or any(f"{folder}/".startswith(f"{p}/") or p == "." for p in paths)

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from git_teleport import shapes
 from git_teleport.repo import identity
+from git_teleport.repo.git import GitFailed
+from git_teleport.repo.patches import patch_between
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture import Capture
 from git_teleport.seed.marks import Mark
@@ -97,13 +99,15 @@ def new_session(
 def preview_event(captured: Capture, work: Work) -> Json:
     snapshot = captured.snapshot
     trees = (work.fork_point or snapshot.head_tree, snapshot.files_tree)
-    with captured.checkout.git.start(
-        "diff-tree", "--patch", "--find-renames", "-l200", *trees
-    ) as diff:
-        patch = diff.stdout.read(_PREVIEW_SIZE + 1)
-    truncated = len(patch) > _PREVIEW_SIZE
-    if truncated:
-        patch = patch[: patch.rfind(b"\n") + 1]
+    patch, truncated = bytearray(), False
+    options = ("--patch", "--find-renames", "-l200")
+    try:
+        for line in patch_between(captured.checkout.git, *trees, options):
+            if truncated := len(patch) + len(line) > _PREVIEW_SIZE:
+                break
+            patch += line
+    except GitFailed:  # a partial clone may lack the old files, and the work must still go
+        truncated = True
     return diff_event(patch.decode(errors="replace").replace("\0", ""), truncated=truncated)
 
 

@@ -327,3 +327,9 @@ def test_a_shorthand_url_is_spelled_out(laptop, origin, tmp_path):
     sent(laptop)
     laptop.teleport("resume", "--into", "../new")
     assert Repo(tmp_path / "new").git("remote", "get-url", "origin") == str(origin)
+
+
+def test_it_may_remove_the_folder_that_it_is_run_in(laptop, desktop):
+    laptop.sh("rm -r d; git teleport send")
+    assert desktop.teleport("resume", cwd="d").stdout.startswith("Resumed")
+    assert desktop.state() == laptop.state()

@@ -132,3 +132,10 @@ def test_a_full_clone_does_not_build_on_a_shallow_clones_base(laptop, origin, tm
     session = laptop.json("teleport", "send", "--self-contained")["id"]
     laptop.teleport("resume", session, "--into", "../new")
     assert Repo(tmp_path / "new").git("rev-list", "--count", "HEAD") == "2"
+
+
+def test_a_large_file_is_named_and_not_read_for_a_diff(laptop):
+    laptop.write("large", b"line\n" * 4_000_000)
+    laptop.write("a", "edit\n")
+    patch = laptop.teleport("diff", laptop.json("teleport", "send")["id"]).stdout.splitlines()
+    assert (patch[0], patch[-1]) == ("Large file large (19.1 MiB) differs", "+edit")

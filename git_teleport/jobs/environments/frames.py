@@ -11,7 +11,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.stores.records import Json
 from git_teleport.units import MIB
 
-PROTOCOL = 2
+PROTOCOL = 1
 GREETING = b"git-teleport runner\n"  # what comes before it is a login script's chatter
 RESULT_FILES = ("result.seed", "result.conversation")
 _LONGEST_LINE = 16 * MIB

@@ -40,7 +40,7 @@ class Kinship:
     def refuse_stranger(self, manifest: Manifest | None) -> None:
         """Before anything is unpacked or fetched, where the manifest is enough to tell."""
         can_tell = manifest and manifest.roots and not self._checkout.shallow_commits()
-        if manifest and can_tell and not self._is_proven(manifest):
+        if manifest and can_tell and not self._look_for_shared_commits(manifest):
             raise self._mismatch("shares no history with this one")
 
     def fetch(self, manifest: Manifest, missing: Collection[str]) -> None:
@@ -52,7 +52,7 @@ class Kinship:
         ours = remotes.remotes_of(checkout)
         twin = remotes.counterpart(source, ours)
         attempts = []
-        if twin and self._is_proven(manifest, by_url=True):
+        if twin and self._look_for_kinship(manifest):
             tracking = default._replace(remote=twin.name).tracking_ref
             attempts.append([twin.name, f"+{default.branch}:{tracking}"])
         names = [
@@ -60,7 +60,7 @@ class Kinship:
         ]
         names.sort(key=lambda name: not twin or name != twin.name)
         attempts += (["--no-tags", name, *missing] for name in names)
-        if self._is_proven(manifest, by_url=True) and source.url not in (r.url for r in ours):
+        if self._look_for_kinship(manifest) and source.url not in (r.url for r in ours):
             attempts += (["--no-tags", source.url, *refs] for refs in ([default.branch], missing))
         problems = []
         for arguments in attempts:
@@ -73,7 +73,7 @@ class Kinship:
             if len(checkout.lookup(missing)) == len(missing):
                 self._proven = True
                 return
-        if not self._is_proven(manifest, by_url=True):
+        if not self._look_for_kinship(manifest):
             raise self._mismatch("shares no history with this one")
         raise Failure(
             "missing_base",
@@ -85,7 +85,7 @@ class Kinship:
 
     def confirm(self, view: Checkout, manifest: Manifest) -> None:
         """Once the seed's own history can be walked."""
-        if self._is_proven(manifest, by_url=True):
+        if self._look_for_kinship(manifest):
             return
         tips = self._tips()
         for commit in manifest.snapshot.commits[:1]:
@@ -98,18 +98,24 @@ class Kinship:
                 return
         raise self._mismatch("shares no history with this one")
 
-    def _is_proven(self, manifest: Manifest, *, by_url: bool = False) -> bool:
-        checkout = self._checkout
+    def _look_for_shared_commits(self, manifest: Manifest) -> bool:
+        """A repository with no commits yet is anyone's kin."""
         if not self._proven:
             branches = (manifest.upstream, manifest.default_branch)
             witnesses = [*manifest.snapshot.commits, *manifest.roots, *manifest.shallow]
             witnesses += (branch.oid for branch in branches if branch and branch.oid)
-            self._proven = bool(checkout.lookup(witnesses)) or not self._tips()
-        is_cut = not manifest.roots and (manifest.shallow or not manifest.snapshot.head)
-        is_cut = is_cut or (not manifest.roots and self._header.prerequisites)
-        if by_url and not self._proven and (is_cut or checkout.shallow_commits()):
-            return identity.share_a_url(remotes.remotes_of(checkout), manifest.remotes)
+            self._proven = bool(self._checkout.lookup(witnesses)) or not self._tips()
         return self._proven
+
+    def _look_for_kinship(self, manifest: Manifest) -> bool:
+        if self._look_for_shared_commits(manifest):
+            return True
+        has_whole_history = manifest.snapshot.head and not (
+            manifest.shallow or self._header.prerequisites
+        )
+        if (manifest.roots or has_whole_history) and not self._checkout.shallow_commits():
+            return False
+        return identity.share_a_url(remotes.remotes_of(self._checkout), manifest.remotes)
 
     def _tips(self) -> list[str]:
         options = ("--no-walk", "--branches", "--remotes", "--ignore-missing", "HEAD", "--")
