@@ -19,6 +19,10 @@ class Failure(Exception):
         self.hint = hint
         self.details = list(details)
 
+    @staticmethod
+    def of(error: "Failure | OSError") -> "Failure":
+        return error if isinstance(error, Failure) else Failure("os_error", str(error))
+
 
 class Refusal(Failure):
     """It could have been done, but would lose or leak something. Nothing was changed."""

@@ -10,26 +10,18 @@ from git_teleport.jobs.batch import Batch, Departure, Submitted
 from git_teleport.jobs.folder import Folder, open_own
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.order import AgentTask, Result
-from git_teleport.repo import remotes
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
 from git_teleport.session import describing, shipping
-from git_teleport.session.finding import repository_keys
 from git_teleport.session.send import leave_marks
 from git_teleport.session.shipping import Shipment
 from git_teleport.session.work import work_of
 from git_teleport.stores.base import Draft, Store
 from git_teleport.stores.choose import open_store
 from git_teleport.stores.records import Json
-
-
-def keys_of(batch: Batch) -> list[str]:
-    captured = batch.captured
-    default = remotes.default_branch(captured.checkout, captured.snapshot.branch, captured.refs)
-    return repository_keys(captured.checkout, captured.snapshot.head, default and default.oid)
 
 
 def publish(
@@ -56,7 +48,7 @@ def publish(
         fork_point=work.fork_point or work.head,  # so that `diff` shows the job's commits too
     )
     sent = describing.new_session(
-        job.id, order.title, work, shipment, shipped, keys_of(batch), parent
+        job.id, order.title, work, shipment, shipped, describing.keys_of(captured), parent
     )
     files, sections = [*sent.file_ids], {"job": shapes.to_json(order)}
     if batch.conversation:

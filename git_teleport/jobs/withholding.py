@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from git_teleport.jobs.order import Withheld
-from git_teleport.repo.git import nul_terminated
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.trees import Entry, edit_tree
 from git_teleport.seed.capture import Capture
@@ -15,9 +14,7 @@ def withheld_from(captured: Capture, *, has_includes: bool) -> tuple[Withheld, .
     if not has_includes:
         return ()
     changes = captured.changes
-    untracked = nul_terminated(b"./" + path for path, each in changes.items() if each.untracked)
-    ignored = captured.checkout.git.run("check-ignore", "-z", "--stdin", stdin=untracked, ok=(0, 1))
-    paths = {path[2:] for path in ignored.split(b"\0")[:-1]}
+    paths = captured.checkout.ignored_among(p for p, each in changes.items() if each.untracked)
     paths.update(filter(has_credential_name, changes))
     return tuple(Withheld(path, *(changes[path].head or ())) for path in sorted(paths))
 

@@ -108,9 +108,7 @@ class _Assignment(threading.Thread):
                     result = self._carry_out(Folder(path))
                     recording.amend(store, Folder(path), result)
                 except (Failure, OSError) as error:
-                    failure = (
-                        error if isinstance(error, Failure) else Failure("os_error", str(error))
-                    )
+                    failure = Failure.of(error)
                     result = Result.of_failure(failure)
                     if Folder(path).result_seed.exists():
                         kept = self._worker.keep_result(Folder(path), self._id)

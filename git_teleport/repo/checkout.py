@@ -9,7 +9,14 @@ from typing import NamedTuple, Self
 
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config, without_hooks
-from git_teleport.repo.git import Git, GitFailed, Process, lines, unlocated_environment
+from git_teleport.repo.git import (
+    Git,
+    GitFailed,
+    Process,
+    lines,
+    nul_terminated,
+    unlocated_environment,
+)
 
 _LOCATE = (
     "--path-format=absolute",
@@ -105,6 +112,26 @@ class Checkout:
     @property
     def is_sparse(self) -> bool:
         return self.config.boolean("core.sparseCheckout")
+
+    @property
+    def has_ref_files(self) -> bool:
+        """As opposed to a reftable."""
+        return (self.config.get("extensions.refStorage") or "files") == "files"
+
+    @property
+    def is_rebasing(self) -> bool:
+        return any(self.git_dir.glob("rebase-*/head-name"))
+
+    def current_branch(self) -> str | None:
+        """A full ref name; None when HEAD is detached."""
+        return self.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+
+    def ignored_among(self, paths: Iterable[bytes]) -> set[bytes]:
+        listing = nul_terminated(b"./" + path for path in paths)  # or ":x" would be magic
+        if not listing:
+            return set()
+        ignored = self.git.run("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
+        return {path.removeprefix(b"./") for path in ignored.split(b"\0")[:-1]}
 
     def path(self, relative: bytes) -> bytes:
         return os.fsencode(self.top) + b"/" + relative

@@ -90,7 +90,7 @@ def open_objects(checkout: Checkout) -> ObjectStore:
     """libgit2 where it sees what git sees; git's plumbing for reftable, SHA-256 and grafts."""
     if (
         checkout.object_format == "sha1"
-        and (checkout.config.get("extensions.refStorage") or "files") == "files"
+        and checkout.has_ref_files
         and not (checkout.common_dir / "info/grafts").exists()
     ):
         # A runner that was copied to an ssh host has only the standard library.

@@ -56,8 +56,7 @@ class PendingStatus:
                 status.hidden[path] = staged
         self._find_deleted_intents(status)
         if status.branch == "refs/heads/(detached)":  # which could also be a branch's name
-            branch = self.checkout.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
-            return status._replace(branch=branch or None)
+            return status._replace(branch=self.checkout.current_branch())
         return status
 
     def stop(self) -> None:

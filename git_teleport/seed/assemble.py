@@ -75,7 +75,7 @@ class Assembly:
             for name, ref in captured.refs.items()
             if ref.commit and name.startswith("refs/remotes/")
         }
-        self._default = remotes.default_branch(self._checkout, snapshot.branch, captured.refs)
+        self._default = captured.default_branch()
         self._default_tip = self._default.oid if self._default else None
         self._leans_on_remote = thinness.remote and bool(self._default_tip)
         self._squashed = self._commits_to_squash() if scope == "squashed" else {}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from git_teleport.errors import Failure, Refusal
+from git_teleport.repo import remotes
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.objects import ObjectStore, open_objects
 from git_teleport.repo.status import Change, PendingStatus, Status
@@ -45,6 +46,9 @@ class Capture(NamedTuple):
     @property
     def snapshot(self) -> Snapshot:
         return self.state.snapshot
+
+    def default_branch(self) -> remotes.RemoteBranch | None:
+        return remotes.default_branch(self.checkout, self.snapshot.branch, self.refs)
 
     def all_left_behind(self) -> list[LeftBehind]:
         found = [LeftBehind(*item) for item in self.left_behind.items()]

@@ -18,7 +18,7 @@ _POINTER = re.compile(
 
 
 def is_used(checkout: Checkout) -> bool:
-    return _storage(checkout).is_dir()
+    return (storage(checkout) / "objects").is_dir()
 
 
 def take(checkout: Checkout, *walks: Iterable[str]) -> dict[str, str]:
@@ -57,9 +57,9 @@ def install(checkout: Checkout, git: Git, blobs: Mapping[str, str]) -> None:
                 raise BadSeed(f"the seed's LFS object {oid} has other content")
 
 
-def _storage(checkout: Checkout) -> Path:
-    return checkout.common_dir / (checkout.config.get("lfs.storage") or "lfs") / "objects"
+def storage(checkout: Checkout) -> Path:
+    return checkout.common_dir / (checkout.config.get("lfs.storage") or "lfs")
 
 
 def _path(checkout: Checkout, oid: str) -> Path:
-    return _storage(checkout) / oid[:2] / oid[2:4] / oid
+    return storage(checkout) / "objects" / oid[:2] / oid[2:4] / oid

@@ -63,12 +63,11 @@ class Operation(NamedTuple):
 
 def read_operation(checkout: Checkout) -> Operation | None:
     files = _read_files(checkout)
-    uses_files = (checkout.config.get("extensions.refStorage") or "files") == "files"
     picking = PSEUDO_REFS[:2]
     # MERGE_MSG and REBASE_HEAD alone are leftovers.
     if files.keys() <= {"MERGE_MSG", "MERGE_MODE"} and not (
         any((checkout.git_dir / name).exists() for name in picking)
-        if uses_files
+        if checkout.has_ref_files
         else checkout.lookup(picking)
     ):
         return None

@@ -101,10 +101,11 @@ class Restoring(NamedTuple):
 def _on_a_free_branch(checkout: Checkout, unpacked: Unpacked, suffix: str) -> Snapshot:
     snapshot, refs = unpacked.manifest.snapshot, checkout.refs("refs/heads/")
     branch = snapshot.working_branch
-    current = checkout.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
-    rebasing = any(checkout.git_dir.glob("rebase-*/head-name"))
+    current = checkout.current_branch()
     if not branch or not (
-        branch == current or rebasing or branches.refusal_to_set(unpacked.view, snapshot, refs, {})
+        branch == current
+        or checkout.is_rebasing
+        or branches.refusal_to_set(unpacked.view, snapshot, refs, {})
     ):
         return snapshot
     stem = f"refs/heads/{short_name(branch).replace('/', '-')}-{suffix}"

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import nul_terminated
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, Status
 from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
@@ -204,11 +203,12 @@ def uncarriable(checkout: Checkout, status: Status) -> dict[bytes, str]:
             continue
         for entry in others:
             if entry.path not in skipped and entry.name != b".git" and not entry.is_symlink():
-                (folders if entry.is_dir() else special).append(entry.path)
-    if special:
-        paths = nul_terminated(special)
-        ignored = checkout.git.run("check-ignore", "-z", "--stdin", stdin=paths, ok=(0, 1))
-        found |= {path[len(top) :]: SPECIAL for path in set(special) - set(ignored.split(b"\0"))}
+                if entry.is_dir():
+                    folders.append(entry.path)
+                else:
+                    special.append(entry.path[len(top) :])
+    unignored = set(special) - checkout.ignored_among(special)
+    found |= dict.fromkeys(unignored, SPECIAL)
     return found
 
 

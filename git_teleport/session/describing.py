@@ -10,6 +10,7 @@ from git_teleport.repo.patches import patch_between
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture import Capture
 from git_teleport.seed.marks import Mark
+from git_teleport.session.finding import repository_keys
 from git_teleport.session.shipping import Shipment, Shipped
 from git_teleport.session.work import Commit, StayedBehind, Work, diff_event
 from git_teleport.stores.records import Json, Session, SessionContext, Source, timestamp
@@ -30,6 +31,13 @@ def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
         *dict.fromkeys(
             [*parent.lineage[:_NEAREST_ANCESTORS], *parent.received[:_RECEIVED_ANCESTORS]]
         ),
+    )
+
+
+def keys_of(captured: Capture) -> list[str]:
+    default = captured.default_branch()
+    return repository_keys(
+        captured.checkout, captured.snapshot.head, default.oid if default else None
     )
 
 

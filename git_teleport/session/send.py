@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.progress import Progress, silent
-from git_teleport.repo import remotes
 from git_teleport.seed.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
 from git_teleport.session import describing, naming, shipping
-from git_teleport.session.finding import repository_keys
 from git_teleport.session.shipping import Shipment, Shipped
 from git_teleport.session.work import Work
 from git_teleport.stores.base import Draft, Store
@@ -99,10 +97,9 @@ def _assemble(
     draft: Draft | None,
     progress: Progress,
 ) -> Sent:
-    checkout, snapshot = captured.checkout, captured.snapshot
+    checkout = captured.checkout
     attach, notes = _conversation(captured, store, how, scratch)
-    default = remotes.default_branch(checkout, snapshot.branch, captured.refs)
-    keys = repository_keys(checkout, snapshot.head, default.oid if default else None)
+    keys = describing.keys_of(captured)
     shipment = shipping.prepare(
         captured,
         Ladder.chosen(checkout.config, how.scope, how.max_size, widest="head"),

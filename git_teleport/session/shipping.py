@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, silent
-from git_teleport.repo import identity, remotes
+from git_teleport.repo import identity
 from git_teleport.seed.assemble import Seed, Thinness
 from git_teleport.seed.capture import Capture, capture_commit
 from git_teleport.seed.create import Ladder, build_seed, write_seed
@@ -59,7 +59,7 @@ def prepare(
     """Write what has to be uploaded into `scratch`. `reuse` claims an `earlier` session's base."""
     builder = _Builder(captured, ladder, scratch, progress)
     snapshot = captured.snapshot
-    default = remotes.default_branch(captured.checkout, snapshot.branch, captured.refs)
+    default = captured.default_branch()
     if (default and not self_contained) or not snapshot.head or ladder.scopes == ("squashed",):
         return builder.own(Thinness(remote=not self_contained))
     try:

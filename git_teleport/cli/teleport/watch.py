@@ -81,7 +81,7 @@ def _keep_watching(watcher: watch.Watcher, keep: int, interval: float) -> None:
         except (Failure, OSError) as error:  # the network may come back, or the secret be removed
             if not watcher.checkout.git_dir.exists():
                 raise
-            failure = error if isinstance(error, Failure) else Failure("os_error", str(error))
+            failure = Failure.of(error)
             if complaint != (complaint := (failure.message, failure.details)):
                 ui.report(failure, "error")
         time.sleep(max(interval, min(_IDLE_SHARE * (time.monotonic() - started), 4 * interval)))

@@ -45,7 +45,7 @@ class HubEnvironment(Environment):
     def submit(self, batch: "Batch") -> "Submitted":
         from git_teleport.jobs import recording
         from git_teleport.jobs.batch import Submitted
-        from git_teleport.session import shipping
+        from git_teleport.session import describing, shipping
 
         shipment, uploaded = None, 0
         for departure in batch.departures:
@@ -55,7 +55,7 @@ class HubEnvironment(Environment):
                     batch.ladder,
                     batch.scratch,
                     self_contained=not batch.from_source,
-                    earlier=lambda: batch.store.sessions(recording.keys_of(batch)),
+                    earlier=lambda: batch.store.sessions(describing.keys_of(batch.captured)),
                     reuse=draft.reuse_file,
                     progress=batch.progress,
                 )

@@ -9,7 +9,7 @@ from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.outcome.landing import take_objects
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import nul_terminated, stream_blob
+from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore, open_objects
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
 from git_teleport.seed.arrival import limits
@@ -157,8 +157,4 @@ def _artifacts(checkout: Checkout, commit: str | None) -> dict[bytes, Entry | No
     """Only those that are ignored here too, as they replace what is there without a merge."""
     found = changed_files(checkout.git, checkout.empty_tree, commit) if commit else []
     files = {path: new for path, _, new in found if new and new.mode in (FILE, EXECUTABLE)}
-    if not files:
-        return {}
-    paths = nul_terminated(b"./" + path for path in files)
-    ignored = checkout.git.run("check-ignore", "-z", "--stdin", stdin=paths, ok=(0, 1))
-    return {path[2:]: files[path[2:]] for path in ignored.split(b"\0")[:-1]}
+    return {path: files[path] for path in sorted(checkout.ignored_among(files))}

@@ -125,9 +125,9 @@ def _advance(checkout: Checkout, ref: str, tip: str, *, may_exist: bool) -> None
         raise Refusal("diverged", "it has commits of its own" if may_exist else "it exists already")
     if place := checked_out_elsewhere(checkout).get(ref):
         raise Refusal("branch_in_use", f"it is checked out at '{place}'")
-    if any(checkout.git_dir.glob("rebase-*/head-name")) and old:
+    if checkout.is_rebasing and old:
         raise Refusal("operation_in_progress", "a rebase is in progress")
-    if checkout.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) == ref:
+    if checkout.current_branch() == ref:
         _fast_forward(checkout, ref, old, tip)
         return
     try:

@@ -134,6 +134,4 @@ def _environment(order: Order, started: Started, directory: Path) -> dict[str, s
 
 
 def _failed(error: Failure | OSError) -> Result:
-    return Result.of_failure(
-        error if isinstance(error, Failure) else Failure("os_error", str(error))
-    )
+    return Result.of_failure(Failure.of(error))

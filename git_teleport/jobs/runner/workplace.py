@@ -18,6 +18,7 @@ from git_teleport.jobs.runner.rescue import Rescue
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import AUTHOR, ObjectStore, open_objects
+from git_teleport.seed import lfs
 from git_teleport.seed.arrival.plan import Place, Plan, Policy
 from git_teleport.seed.arrival.repository import configure
 from git_teleport.seed.arrival.unpack import unpack
@@ -171,9 +172,7 @@ class Workplace:
             disk.write_file(self._git_dir / "objects/info/alternates", borrowed, durable=False)
             if shallow := lender.shallow_commits():
                 (self._git_dir / "shallow").write_bytes(lines(sorted(shallow)))
-            settings["lfs.storage"] = str(
-                lender.common_dir / (lender.config.get("lfs.storage") or "lfs")
-            )
+            settings["lfs.storage"] = str(lfs.storage(lender))
             if (keys := lender.common_dir / "git-crypt").is_dir():  # its filter looks there
                 (self._git_dir / keys.name).symlink_to(keys)
             filters = (
@@ -198,11 +197,13 @@ class Workplace:
             present, wanted = _refs_in(os.fsdecode(listing.output())), _refs_in(lent)
         # With these, checking that a seed is complete stops where the lender's history starts.
         wanted |= {f"refs/teleport/base/{oid}": oid for oid in checkout.lookup(bases)}
-        current = checkout.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
+        current = checkout.current_branch()
         stale = present.keys() - wanted.keys()
         if not lender:
             stale = {name for name in stale if not name.startswith(_BORROWED_REFS)}
-        if current in stale:  # detached, its name cannot be in the way of the next branch's
+        if (
+            current and current in stale
+        ):  # detached, its name cannot be in the way of the next branch's
             checkout.git.run("update-ref", "--no-deref", "HEAD", present[current])
         deletions = [f"delete {name}" for name in stale]
         updates = [f"update {name} {oid}" for name, oid in wanted.items() - present.items()]

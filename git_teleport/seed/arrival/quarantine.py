@@ -36,7 +36,6 @@ class Quarantine:
         disk.write_file(self._directory / "info/alternates", b"..\n", durable=False)
         self._shallow: set[str] = set()
         self._lfs: dict[str, str] = {}
-        self._promised = False
         self.view = checkout.with_environment(GIT_OBJECT_DIRECTORY=str(self._directory))
 
     def index(self, bundle: Bundle) -> None:
