@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, BinaryIO
 
+from git_teleport import caller
+
 CHUNK_SIZE = 1 << 20
 TEMPORARY_PREFIX = ".tmp-"
 ABANDONED_AFTER = 24 * 3600
@@ -15,11 +17,13 @@ ABANDONED_AFTER = 24 * 3600
 
 def data_home() -> Path:
     """The user's private folder for the default store, jobs and notifications."""
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "git-teleport")
+    return Path(
+        caller.environ().get("XDG_DATA_HOME") or caller.home() / ".local/share", "git-teleport"
+    )
 
 
 def cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "git-teleport")
+    return Path(caller.environ().get("XDG_CACHE_HOME") or caller.home() / ".cache", "git-teleport")
 
 
 def private_directory(path: Path) -> Path:

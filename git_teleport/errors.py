@@ -1,23 +1,48 @@
 """Failures that a user can act on."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
+
+from git_teleport.text import printable
+
+
+class Finding(NamedTuple):
+    """A file that a failure is about."""
+
+    path: bytes  # from the top of the work tree
+    reason: str = ""
+    line: int | None = None
+    commit: str | None = None  # that holds it, if the work tree is not meant
+
+    def __str__(self) -> str:
+        where = printable(self.path) + (f":{self.line}" if self.line else "")
+        where += f" in {self.commit[:12]}" if self.commit else ""
+        return f"{where}: {self.reason}" if self.reason else where
 
 
 class Failure(Exception):
     """Something could not be done. `code` is stable for scripts; `hint` is the next step.
 
     Messages follow git's: lower case, the problem first, no full stop. They may quote untrusted
-    text, which is escaped when it is shown. `details` are listed one to a line under the message.
+    text, which is escaped when it is shown. `details` are listed one to a line under the message,
+    and include a line for each of the `findings`.
     """
 
     def __init__(
-        self, code: str, message: str, *, hint: str | None = None, details: Iterable[str] = ()
+        self,
+        code: str,
+        message: str,
+        *,
+        hint: str | None = None,
+        details: Iterable[str] = (),
+        findings: Iterable[Finding] = (),
     ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.hint = hint
-        self.details = list(details)
+        self.findings = list(findings)
+        self.details = [*details, *map(str, self.findings)]
 
     @staticmethod
     def of(error: "Failure | OSError") -> "Failure":

@@ -10,6 +10,7 @@ import types
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 T = TypeVar("T")
+Json = dict[str, Any]
 MAX_DEPTH = 32
 
 

@@ -30,7 +30,7 @@ _MAX_NAME_SIZE, _MAX_COMPONENT_SIZE = 700, 255
 _HEADER_ALLOWANCE = 1 << 18
 
 
-class Manifest(NamedTuple):
+class Description(NamedTuple):
     version: int
     agent: str = ""
     conversation_id: str = ""
@@ -49,7 +49,7 @@ class Contents(NamedTuple):
 
 
 def write(output: IO[bytes], contents: Contents) -> None:
-    manifest = shapes.dumps(Manifest(VERSION, contents.agent.name, contents.conversation_id))
+    manifest = shapes.dumps(Description(VERSION, contents.agent.name, contents.conversation_id))
     options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
     with (
         zstd.ZstdFile(output, "w", options=options) as compressed,
@@ -69,7 +69,7 @@ def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
             first = next(members, None)
             if not first or first.name != _MANIFEST or first.size > CHUNK_SIZE:
                 raise ValueError("it has no manifest")
-            manifest = shapes.loads(Manifest, first.file.read())
+            manifest = shapes.loads(Description, first.file.read())
             if manifest.version != VERSION or manifest.agent not in BUILT_IN:
                 raise Failure(
                     "unsupported_format",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, ClassVar
 
+from git_teleport import caller
 from git_teleport.agents import base, jsonl
 from git_teleport.agents.base import OURS, UUID, Part, Turn
 from git_teleport.agents.jsonl import Record, as_object, as_objects, as_text
@@ -202,7 +203,7 @@ class _Report(base.EventReport):
 
 
 def _projects() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "projects")
+    return Path(caller.environ().get("CLAUDE_CONFIG_DIR") or caller.home() / ".claude", "projects")
 
 
 def _folder_name(directory: str) -> str:

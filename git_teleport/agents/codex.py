@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, ClassVar
 
+from git_teleport import caller
 from git_teleport.agents import base, jsonl
 from git_teleport.agents.base import OURS, UUID, Part, Turn
 from git_teleport.agents.jsonl import Record, as_object, as_objects, as_text
@@ -200,7 +201,7 @@ class _Report(base.EventReport):
 
 
 def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return Path(caller.environ().get("CODEX_HOME") or caller.home() / ".codex")
 
 
 def _rollouts(pattern: str, *, archived: bool = True) -> list[Path]:

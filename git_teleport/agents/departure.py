@@ -1,4 +1,4 @@
-"""Finding a checkout's conversation, and reading it out."""
+"""Exposure a checkout's conversation, and reading it out."""
 
 import codecs
 import os
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from git_teleport import caller
 from git_teleport.agents import jsonl, redaction
 from git_teleport.agents.archive import Member
 from git_teleport.agents.base import UUID, Part, Portable
@@ -24,7 +25,7 @@ class Conversation(NamedTuple):
     path: Path
 
 
-class Finding(NamedTuple):
+class Exposure(NamedTuple):
     kind: str  # "a GitHub token"
     path: Path
     line: int
@@ -47,7 +48,7 @@ def find(which: str, checkout: Path) -> Conversation:
         )
     if re.fullmatch(UUID, which.lower()) and (found := _with_id(which.lower(), checkout)):
         return found
-    path = Path(os.path.expanduser(which))
+    path = caller.path(which)
     if not os.path.isfile(path):
         raise NotFound(
             f"there is no conversation '{which}'",
@@ -60,7 +61,7 @@ def find(which: str, checkout: Path) -> Conversation:
 
 
 def members(
-    conversation: Conversation, findings: list[Finding] | None, *, redact: bool
+    conversation: Conversation, findings: list[Exposure] | None, *, redact: bool
 ) -> Iterator[Member]:
     """Its files as they stand now. They are searched for secrets if there is a list to add to."""
     for part in conversation.agent.parts(conversation.path, conversation.id):
@@ -86,7 +87,7 @@ def members(
                 yield Member(part.name, size, copy)
 
 
-def describe_findings(findings: list[Finding]) -> list[str]:
+def describe_findings(findings: list[Exposure]) -> list[str]:
     """A line for each kind of secret in each file. It never quotes them."""
     counts = Counter((finding.kind, finding.path) for finding in findings)
     first = {(f.kind, f.path): f.line for f in sorted(findings, key=lambda f: -f.line)}
@@ -98,7 +99,7 @@ def describe_findings(findings: list[Finding]) -> list[str]:
 
 def _current(agents: list[Portable], checkout: Path) -> Conversation | None:
     for agent in agents:
-        running = os.environ.get(agent.current_variable, "")
+        running = caller.environ().get(agent.current_variable, "")
         if re.fullmatch(UUID, running) and (found := _with_id(running, checkout)):
             held_in = agent.directory_of(found.path)
             if held_in and (_is_in(held_in, checkout) or checkout.is_relative_to(held_in)):
@@ -174,13 +175,13 @@ def _blocks(file: IO[bytes], end: int) -> Iterator[bytes]:
         yield block
 
 
-def _search(path: Path, file: IO[bytes], end: int) -> Iterator[Finding]:
+def _search(path: Path, file: IO[bytes], end: int) -> Iterator[Exposure]:
     line = 1
     for block in _blocks(file, end):
         found, position = set(), 0
         for secret in sorted(redaction.secrets_in(block), key=lambda secret: secret.start):
             line += block.count(b"\n", position, secret.start)
             position = secret.start
-            found.add(Finding(secret.kind, path, line))
+            found.add(Exposure(secret.kind, path, line))
         line += block.count(b"\n", position)
         yield from sorted(found)

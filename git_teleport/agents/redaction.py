@@ -1,4 +1,4 @@
-"""Finding secrets in a conversation, and masking them without moving a byte."""
+"""Exposure secrets in a conversation, and masking them without moving a byte."""
 
 import re
 from collections.abc import Iterator

@@ -11,7 +11,7 @@ from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
-    from git_teleport.seed.restore import Restored, Restoring
+    from git_teleport.seed.restore.restore import Restored, Restoring
 
 WhenDirty = Literal["refuse", "stash"]
 _WORKTREE = "--worktree to continue in a new work tree beside this one"

@@ -14,7 +14,7 @@ from git_teleport.repo.status import PendingStatus
 
 if TYPE_CHECKING:
     from git_teleport.seed.assemble import Seed
-    from git_teleport.seed.capture import Capture
+    from git_teleport.seed.capture.capture import Capture
 
 _MOST_NAMED = 20
 
@@ -38,17 +38,11 @@ def take_snapshot(
 ) -> "Capture":
     """`outputs` are our own files and stores, which must not end up inside themselves."""
     pending = PendingStatus(checkout)  # git runs while the rest is imported
-    from git_teleport.seed.capture import capture
-    from git_teleport.seed.selection import Selection
+    from git_teleport.seed.capture.capture import capture
+    from git_teleport.seed.capture.selection import Selection
 
     wishes = Selection.typed_in_cwd(checkout, untracked, include, exclude)
-    inside = (path.resolve() for path in outputs if path.exists())
-    own = (
-        f":(literal){path.relative_to(checkout.top)}"
-        for path in inside
-        if checkout.top in path.parents
-    )
-    captured = capture(pending, wishes._replace(exclude=(*wishes.exclude, *own)))
+    captured = capture(pending, wishes._replace(outputs=tuple(outputs)))
     for pathspec, typed in zip(wishes.include, include, strict=True):
         if not any(character in pathspec for character in ":*?[") and not os.path.lexists(typed):
             ui.warn(f"there is no '{typed}' to include")
@@ -77,7 +71,7 @@ def summary_lines(seed: "Seed", captured: "Capture", scope: str, notes: Sequence
 
 
 def left_behind_lines(captured: "Capture") -> list[str]:
-    from git_teleport.seed import selection
+    from git_teleport.seed.capture import selection
 
     lines = []
     left = captured.all_left_behind()

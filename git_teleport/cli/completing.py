@@ -90,7 +90,7 @@ class _Offered(click.types.StringParamType):
 
 def _sessions(context: click.Context) -> Choices:
     from git_teleport.cli.context import surroundings
-    from git_teleport.session.finding import sessions_of
+    from git_teleport.session.find import sessions_of
 
     _never_wait()
     checkout, _, store = surroundings(context.params.get("store_location"))

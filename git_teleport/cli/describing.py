@@ -11,7 +11,7 @@ from git_teleport.units import counted
 
 if TYPE_CHECKING:
     from git_teleport.seed.manifest import Manifest, Snapshot
-    from git_teleport.seed.restore import Restored
+    from git_teleport.seed.restore.restore import Restored
 
 
 def position(snapshot: "Snapshot") -> str:

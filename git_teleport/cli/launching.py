@@ -15,7 +15,7 @@ from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
     from git_teleport.jobs.launching import Request
-    from git_teleport.seed.capture import Capture
+    from git_teleport.seed.capture.capture import Capture
 
 lifecycle = options.combined(
     click.option("-b", "--background", is_flag=True, help="Return at once."),

@@ -8,7 +8,7 @@ from git_teleport.cli.jobs import headline, settle_lost
 from git_teleport.cli.sessions import print_sessions
 from git_teleport.jobs.job import unread_jobs
 from git_teleport.jobs.watching import notifications
-from git_teleport.session.finding import sessions_of
+from git_teleport.session.find import sessions_of
 from git_teleport.stores.choose import default_location
 
 _RECENT = 5

@@ -6,9 +6,8 @@ from typing import Any
 
 from git_teleport import shapes
 from git_teleport.cli import ui
-from git_teleport.session.work import work_of
+from git_teleport.model.session import Session
 from git_teleport.stores.base import Store
-from git_teleport.stores.records import Session
 from git_teleport.units import format_age
 
 _STATUS_COLORS = {"completed": "green", "failed": "red", "timed_out": "red", "running": "cyan"}
@@ -20,7 +19,7 @@ def age(session: Session) -> str:
 
 
 def session_json(session: Session, store: Store) -> dict[str, Any]:
-    work = work_of(session)
+    work = session.work
     summary = {
         "branch": work.branch,
         "host": work.host,
@@ -32,7 +31,7 @@ def session_json(session: Session, store: Store) -> dict[str, Any]:
 def print_sessions(sessions: Sequence[Session], *, with_repository: bool) -> None:
     rows = []
     for session in sessions:
-        work = work_of(session)
+        work = session.work
         where = [work.repository_name] if with_repository else []
         where += [work.branch or "(detached)", session.environment_id or work.host]
         rows.append([cell[:_WIDEST_COLUMN] for cell in (session.status, age(session), *where)])

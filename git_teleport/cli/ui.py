@@ -97,7 +97,7 @@ def report(failure: Failure, severity: str) -> None:
     if output.json:
         message = failure.message + (f": {'; '.join(shown)}" if shown else "")
         error = {"code": failure.code, "message": message, "hint": failure.hint}
-        emit({"error": error | {"details": failure.details}})
+        emit({"error": error | {"details": failure.details, "findings": failure.findings}})
         return
     _write(sys.stderr, Styled(f"{severity}: ", "red"), failure.message + (":" if shown else ""))
     for detail in shown:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from git_teleport.errors import Failure, NotFound
-from git_teleport.hub.database import Database
-from git_teleport.hub.schema import logins, tokens, users
 from git_teleport.hub.settings import SCOPES
 from git_teleport.hub.state import DAY, Hub, digest
+from git_teleport.hub.storage.database import Database
+from git_teleport.hub.storage.schema import logins, tokens, users
+from git_teleport.model.session import timestamp
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import timestamp
 from git_teleport.text import printable
 from git_teleport.units import format_size
 

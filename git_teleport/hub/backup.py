@@ -15,10 +15,11 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
-from git_teleport.hub import catalog, jobs, schema
-from git_teleport.hub.blobs import MissingBlob
-from git_teleport.hub.settings import Place
+from git_teleport.hub import catalog, queue
+from git_teleport.hub.settings import Storage
 from git_teleport.hub.state import Hub, open_hub
+from git_teleport.hub.storage import schema
+from git_teleport.hub.storage.blobs import MissingBlob
 from git_teleport.progress import Progress, silent
 from git_teleport.stores.hub import wire
 
@@ -34,14 +35,14 @@ class Copied(NamedTuple):
     damaged_files: tuple[str, ...]
 
 
-def create(place: Place, directory: Path, progress: Progress = silent) -> Copied:
+def create(place: Storage, directory: Path, progress: Progress = silent) -> Copied:
     """Back up a hub, which may be running. The directory appears whole or not at all."""
     if directory.exists() and any(directory.iterdir()):
         raise Refusal("exists", f"'{directory}' is not empty", hint="name a new directory")
     with open_hub(place, create=False) as source:
         unfinished = disk.private_directory(disk.temporary_name(directory.absolute().parent))
         try:
-            with open_hub(Place(unfinished)) as target, _blobs_kept(source):
+            with open_hub(Storage(unfinished)) as target, _blobs_kept(source):
                 copied = _copy(source, target, progress)
             os.replace(unfinished, directory)
         except BaseException:
@@ -51,7 +52,7 @@ def create(place: Place, directory: Path, progress: Progress = silent) -> Copied
     return copied
 
 
-def restore(directory: Path, place: Place, progress: Progress = silent) -> Copied:
+def restore(directory: Path, place: Storage, progress: Progress = silent) -> Copied:
     """Fill an empty hub. Until the end it stays empty, so a broken restore can be run again."""
     if not (directory / "hub.sqlite").is_file():
         hint = "name a directory that 'git teleport backup create' made"
@@ -60,7 +61,7 @@ def restore(directory: Path, place: Place, progress: Progress = silent) -> Copie
         # Opening a database upgrades it, and a backup must stay as it is.
         for path in directory.glob("hub.sqlite*"):
             shutil.copyfile(path, Path(scratch, path.name))
-        backup = Place(Path(scratch), blob_url=f"file://{directory.absolute() / 'blobs'}")
+        backup = Storage(Path(scratch), blob_url=f"file://{directory.absolute() / 'blobs'}")
         with open_hub(backup) as source, open_hub(place) as target:
             return _copy(source, target, progress)
 
@@ -75,7 +76,7 @@ def _copy(source: Hub, target: Hub, progress: Progress) -> Copied:
                 _copy_table(table, old, new)
         for job_pk in old.scalars(select(schema.jobs.c.session_pk)).all():
             if (row := catalog.by_pk(new, job_pk)).status not in wire.FINISHED:
-                jobs.fail(new, row, "the hub was restored from a backup", "restored")
+                queue.fail(new, row, "the hub was restored from a backup", "restored")
         return _copy_files(source, target, new, progress)
 
 

@@ -11,11 +11,11 @@ from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import accounts
 from git_teleport.hub.accounts import Caller
-from git_teleport.hub.schema import listings, sessions, shares, users
 from git_teleport.hub.state import Hub, digest
+from git_teleport.hub.storage.schema import listings, sessions, shares, users
+from git_teleport.model.session import Session
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Session
 
 CURSOR = r"^-?[0-9]{1,18}_[0-9]{1,18}$"
 _EVERY_SESSION = ""

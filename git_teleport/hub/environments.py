@@ -10,8 +10,8 @@ from git_teleport.errors import NotFound
 from git_teleport.hub import accounts, replays
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
-from git_teleport.hub.schema import environments
 from git_teleport.hub.state import Hub
+from git_teleport.hub.storage.schema import environments
 from git_teleport.stores.hub import wire
 from git_teleport.text import printable
 

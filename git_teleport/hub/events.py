@@ -10,10 +10,10 @@ from sqlalchemy import Connection, Row, insert, select, update
 from git_teleport.errors import Failure
 from git_teleport.hub import accounts, catalog, replays
 from git_teleport.hub.accounts import Caller
-from git_teleport.hub.schema import events, sessions
 from git_teleport.hub.state import Hub
+from git_teleport.hub.storage.schema import events, sessions
+from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Json
 from git_teleport.units import MIB
 
 PAGE_LENGTH = 1000

@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, o
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import accounts, garbage, replays
 from git_teleport.hub.accounts import Caller
-from git_teleport.hub.blobs import MissingBlob
-from git_teleport.hub.schema import files, holds, parts, session_files, shares
 from git_teleport.hub.state import DAY, Hub
-from git_teleport.stores import records
+from git_teleport.hub.storage.blobs import MissingBlob
+from git_teleport.hub.storage.schema import files, holds, parts, session_files, shares
+from git_teleport.model.session import FILE_ID
 from git_teleport.stores.hub import wire
 
 HOLD_LIFETIME = DAY  # after which a draft or an upload is taken to be abandoned
@@ -45,7 +45,7 @@ def readable(caller: Caller) -> ColumnElement[bool]:
 
 def find(db: Connection, file_id: str, among: ColumnElement[bool]) -> Row[Any]:
     query = select(files).where(files.c.id == file_id, files.c.state != "partial", among)
-    if records.FILE_ID.fullmatch(file_id) and (row := db.execute(query).first()):
+    if FILE_ID.fullmatch(file_id) and (row := db.execute(query).first()):
         return row
     raise no_such_file(file_id)
 
@@ -74,7 +74,7 @@ def page(
 ) -> wire.FilePage:
     query = select(files).where(own(caller), files.c.listed, files.c.state != "partial")
     if ids:
-        query = query.where(files.c.id.in_(list(filter(records.FILE_ID.fullmatch, ids))))
+        query = query.where(files.c.id.in_(list(filter(FILE_ID.fullmatch, ids))))
     if before is not None:
         query = query.where(files.c.pk < before)
     with hub.database.reading() as db:

@@ -14,9 +14,9 @@ from sqlalchemy import Connection, delete, exists, insert, literal, select, upda
 
 from git_teleport.errors import Failure
 from git_teleport.hub import accounts
-from git_teleport.hub.schema import files, holds, loose_blobs, parts, pauses, session_files
 from git_teleport.hub.state import DAY, Hub
-from git_teleport.stores.records import Collected
+from git_teleport.hub.storage.schema import files, holds, loose_blobs, parts, pauses, session_files
+from git_teleport.model.session import Collected
 
 _BATCH = 500
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from sqlalchemy import delete, exists, select, union
 
 from git_teleport.errors import Failure
-from git_teleport.hub import garbage, jobs, schema, sessions
+from git_teleport.hub import garbage, queue, sessions
 from git_teleport.hub.state import Hub
+from git_teleport.hub.storage import schema
 
 INTERVAL = 1.0  # seconds
 _BATCH = 200
@@ -79,7 +80,7 @@ def _watch_leases(hub: Hub, stop: threading.Event) -> None:
         started = time.monotonic()
         with _surviving():
             if started - max(listening_since, hub.database.last_full) >= hub.limits.lease:
-                jobs.expire_leases(hub)
+                queue.expire_leases(hub)
             else:
                 with hub.database.reading() as db:
                     db.execute(select(1))

@@ -13,8 +13,8 @@ from prometheus_client import (
 from sqlalchemy import func, select
 
 from git_teleport.errors import Failure
-from git_teleport.hub.schema import jobs, loose_blobs, sessions, users
 from git_teleport.hub.state import Hub
+from git_teleport.hub.storage.schema import jobs, loose_blobs, sessions, users
 
 _TOTALS = {
     "sessions": ("Sessions", select(func.count()).select_from(sessions)),

@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import Connection, insert, select
 
-from git_teleport.hub.schema import replies
 from git_teleport.hub.state import DAY
+from git_teleport.hub.storage.schema import replies
 
 
 def recall(db: Connection, user_pk: int, request: str | None) -> str | None:

@@ -14,7 +14,7 @@ from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
 from git_teleport.hub import janitor
 from git_teleport.hub.app import create_app
-from git_teleport.hub.settings import Limits, Listener, Place
+from git_teleport.hub.settings import Limits, Listener, Storage
 from git_teleport.hub.state import Hub, open_hub
 from git_teleport.stores.hub.address import hub_url, is_loopback
 
@@ -23,7 +23,7 @@ _KEEP_ALIVE = 120  # longer than proxies keep theirs, or they would reuse one as
 
 
 def serve(
-    place: Place, limits: Limits, listener: Listener, ready: Callable[[Hub, str], None]
+    place: Storage, limits: Limits, listener: Listener, ready: Callable[[Hub, str], None]
 ) -> None:
     """Serve until SIGTERM or SIGINT. `ready` gets the URL once connections are accepted."""
     public_url = listener.public_url and hub_url(listener.public_url)

@@ -10,18 +10,28 @@ from sqlalchemy import Connection, Row, delete, insert, select
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.hub import accounts, catalog, events, garbage, jobs, replays
+from git_teleport.hub import accounts, catalog, events, garbage, queue, replays
 from git_teleport.hub import files as stored
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
-from git_teleport.hub.schema import files, session_files, sessions
 from git_teleport.hub.state import Hub
-from git_teleport.stores import base, records
+from git_teleport.hub.storage.schema import files, session_files, sessions
+from git_teleport.model.session import (
+    FILE_ID,
+    MAX_RECORD_SIZE,
+    SESSION_ID,
+    Session,
+    amended,
+    new_session_id,
+    parse_session,
+    timestamp,
+)
+from git_teleport.shapes import Json
+from git_teleport.stores import base
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Json, Session
 from git_teleport.units import KIB
 
-MAX_RECORD_SIZE = records.MAX_RECORD_SIZE - 4 * KIB  # leaves the hub room to say how a job ended
+_LARGEST_RECORD = MAX_RECORD_SIZE - 4 * KIB  # leaves the hub room to say how a job ended
 MAX_FILES = 5000
 
 
@@ -54,14 +64,14 @@ def create(hub: Hub, caller: Caller, body: Json, request: str | None) -> Row[Any
             pk = _insert(hub, db, caller, session, document)
             events.add(hub, db, catalog.by_pk(db, pk), batch)
             variables = enclosed.session_context.environment_variables
-            jobs.enqueue(db, caller, pk, session, variables or {})
+            queue.enqueue(db, caller, pk, session, variables or {})
             if not earlier and "id" not in body:
                 replays.remember(db, caller.user_pk, request, session.id)
         if enclosed.draft_id:
             stored.release(db, caller, _draft_id(enclosed.draft_id))
         row = catalog.by_pk(db, pk)
-    if queue := jobs.queue_for(caller, session):
-        hub.bell.ring(queue)
+    if joined := queue.queue_for(caller, session):
+        hub.bell.ring(joined)
     return row
 
 
@@ -69,7 +79,7 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
     with hub.database.writing(caller.user_pk) as db:
         row = catalog.find_own(db, caller, prefix)
         before = catalog.record_of(row)
-        after = records.amended(before, change.status, change.metadata, list(change.file_ids))
+        after = amended(before, change.status, change.metadata, list(change.file_ids))
         _check(after)
         document = _document(after)
         # However full the quota, a job can say how it ended.
@@ -77,17 +87,17 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
         if (growth := len(document) - row.record_size) > (64 * KIB if is_ending else 0):
             accounts.require_room(hub, db, caller.user_pk, growth)
         _link_files(db, caller, row.pk, change.file_ids)
-        erased = jobs.save(db, row, after)
+        erased = queue.save(db, row, after)
         if change.draft_id:
             stored.release(db, caller, _draft_id(change.draft_id))
         row = catalog.by_pk(db, row.pk)
-    jobs.announce(hub, row.pk, erased)
+    queue.announce(hub, row.pk, erased)
     return row
 
 
 def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> None:
     """Delete a session of one's own, or decline one that was shared. A job's lease goes too."""
-    if not records.SESSION_ID.fullmatch(session_id):
+    if not SESSION_ID.fullmatch(session_id):
         raise base.no_such_session(session_id[:40])
     with hub.database.writing(caller.user_pk) as db:
         if replays.is_repeat(db, caller.user_pk, request):
@@ -97,7 +107,7 @@ def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> No
             catalog.unshare(db, row, caller.user_pk)
             return
         drop(db, row)
-    jobs.announce(hub, row.pk, erased_variables=row.status in wire.UNFINISHED)
+    queue.announce(hub, row.pk, erased_variables=row.status in wire.UNFINISHED)
     garbage.delete_blobs(hub)
 
 
@@ -113,9 +123,9 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
     given = {key: value for key, value in body.items() if value is not None}
     kind = given.get("kind", "job" if given.get("environment_id") else "send")
     usual = {
-        "id": records.new_session_id(),
+        "id": new_session_id(),
         "title": "",
-        "created_at": records.timestamp(),
+        "created_at": timestamp(),
         "kind": kind,
         "status": "queued" if kind == "job" else "sent",
     }
@@ -138,10 +148,10 @@ def _check(session: Session) -> None:
 def _document(session: Session) -> str:
     """Never store what could not be read back, even from the reply that nests it deepest."""
     document = shapes.dumps(session)
-    if len(document) > MAX_RECORD_SIZE:
+    if len(document) > _LARGEST_RECORD:
         hint = "put large content in a file or in events"
         raise Failure("too_large", "a session's record must be smaller than 1 MiB", hint=hint)
-    records.parse_session(document)
+    parse_session(document)
     job = {"owner": "", "environment_variables": {}, "lease_seconds": 0}
     try:
         shapes.from_json(wire.ClaimReply, {"job": job | {"session": json.loads(document)}})
@@ -177,7 +187,7 @@ def _link_files(db: Connection, caller: Caller, session_pk: int, file_ids: Itera
     if not (wanted := set(file_ids)):
         return
     query = select(files.c.id, files.c.pk).where(
-        files.c.id.in_(list(filter(records.FILE_ID.fullmatch, wanted))),
+        files.c.id.in_(list(filter(FILE_ID.fullmatch, wanted))),
         files.c.state == "whole",
         stored.own(caller),
     )

@@ -8,7 +8,7 @@ from git_teleport.units import GIB
 SCOPES = ("read", "write", "worker")
 
 
-class Place(NamedTuple):
+class Storage(NamedTuple):
     """Where a hub's data is. What no URL puts elsewhere is in `directory`."""
 
     directory: Path

@@ -10,10 +10,10 @@ from sqlalchemy import exists, select
 
 from git_teleport.errors import Failure
 from git_teleport.hub.bell import Bell
-from git_teleport.hub.blobs import Blobs, open_blobs
-from git_teleport.hub.database import Database, database_url
-from git_teleport.hub.schema import marker, parts
-from git_teleport.hub.settings import Limits, Place
+from git_teleport.hub.settings import Limits, Storage
+from git_teleport.hub.storage.blobs import Blobs, open_blobs
+from git_teleport.hub.storage.database import Database, database_url
+from git_teleport.hub.storage.schema import marker, parts
 
 DAY = 24 * 3600
 
@@ -26,7 +26,7 @@ class Hub(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_database(place: Place, *, create: bool = True) -> Iterator[Database]:
+def open_database(place: Storage, *, create: bool = True) -> Iterator[Database]:
     if not create and not place.database_url and not (place.directory / "hub.sqlite").exists():
         raise Failure(
             "no_hub",
@@ -38,7 +38,7 @@ def open_database(place: Place, *, create: bool = True) -> Iterator[Database]:
 
 
 @contextlib.contextmanager
-def open_hub(place: Place, limits: Limits | None = None, *, create: bool = True) -> Iterator[Hub]:
+def open_hub(place: Storage, limits: Limits | None = None, *, create: bool = True) -> Iterator[Hub]:
     with open_database(place, create=create) as database:
         try:
             blobs = open_blobs(place.blob_url, place.directory)

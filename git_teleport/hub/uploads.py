@@ -15,9 +15,9 @@ from git_teleport.errors import Failure
 from git_teleport.hub import accounts, garbage, replays
 from git_teleport.hub import files as stored
 from git_teleport.hub.accounts import Caller
-from git_teleport.hub.blobs import MissingBlob
-from git_teleport.hub.schema import files
 from git_teleport.hub.state import Hub
+from git_teleport.hub.storage.blobs import MissingBlob
+from git_teleport.hub.storage.schema import files
 from git_teleport.stores.hub import wire
 from git_teleport.text import printable
 from git_teleport.units import format_size

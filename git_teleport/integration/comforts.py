@@ -8,7 +8,7 @@ from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.integration import shipped
-from git_teleport.integration.journal import Journal
+from git_teleport.integration.setup_changes import SetupChanges
 from git_teleport.repo.config import Config
 
 SHELLS = ("bash", "zsh", "fish")
@@ -28,13 +28,13 @@ def found_manual() -> Path | None:
     return path if path.is_file() else None
 
 
-def install_manuals(journal: Journal) -> bool:
+def install_manuals(changes: SetupChanges) -> bool:
     """False if the installer has seen to them."""
     folder, pages = manual_folder() / "man1", shipped.manuals()
     if found_manual() and not any((folder / page.name).is_symlink() for page in pages):
         return False
     for page in pages:
-        journal.link(folder / page.name, page)
+        changes.link(folder / page.name, page)
     return True
 
 
@@ -45,14 +45,14 @@ def shells_in_use() -> list[str]:
     return [shell for shell in SHELLS if shell == login or signs[shell].exists()]
 
 
-def install_completion(journal: Journal, shell: str) -> Path | None:
+def install_completion(changes: SetupChanges, shell: str) -> Path | None:
     """The file that the shell will read, or None if one of the user's own is in its place."""
     script = Path(__file__).with_name("shells") / f"git-teleport.{shell}"
     if shell == "zsh":  # it has no folder of the user's on $fpath
         link = disk.data_home() / "completion.zsh"
-        journal.link(link, script)
+        changes.link(link, script)
         quoted = shlex.quote(str(link))
-        journal.append_line(_zshrc(), f"[ ! -r {quoted} ] || source {quoted}")
+        changes.append_line(_zshrc(), f"[ ! -r {quoted} ] || source {quoted}")
         return _zshrc()
     if shell == "fish":
         paths = [_fish_folder() / "conf.d" / script.name]
@@ -60,10 +60,10 @@ def install_completion(journal: Journal, shell: str) -> Path | None:
         own = os.environ.get("BASH_COMPLETION_USER_DIR", "").partition(":")[0]
         folder = Path(own or disk.data_home().parent / "bash-completion", "completions")
         paths = [folder / "git-teleport", folder / "git-seed"]
-    return paths[0] if all(journal.link(path, script) for path in paths) else None
+    return paths[0] if all(changes.link(path, script) for path in paths) else None
 
 
-def install_aliases(journal: Journal, config: Config) -> list[str]:
+def install_aliases(changes: SetupChanges, config: Config) -> list[str]:
     """The names that are now ours. One that already means something is left alone."""
     free = [
         name
@@ -71,7 +71,7 @@ def install_aliases(journal: Journal, config: Config) -> list[str]:
         if config.get(f"alias.{name}") in (None, command) and not shutil.which(f"git-{name}")
     ]
     for name in free:
-        journal.configure(None, f"alias.{name}", ALIASES[name])
+        changes.configure(None, f"alias.{name}", ALIASES[name])
     return free
 
 

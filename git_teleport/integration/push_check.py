@@ -11,7 +11,7 @@ from git_teleport.jobs.job import Job
 from git_teleport.jobs.launching import Request, launch
 from git_teleport.jobs.outcome import reserving
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import capture_commit
+from git_teleport.seed.capture.capture import capture_commit
 from git_teleport.stores.choose import chosen_location, default_location, open_store
 from git_teleport.stores.directory import DirectoryStore
 

@@ -3,11 +3,13 @@
 from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.jobs.job import Job, Place, Ticket
-from git_teleport.jobs.order import ENDINGS, parse_order, parse_result
+from git_teleport.jobs.order import parse_order
+from git_teleport.model.result import parse_result
+from git_teleport.model.session import Session
+from git_teleport.model.status import ENDINGS
 from git_teleport.repo.checkout import Checkout
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_hub
-from git_teleport.stores.records import Session
 
 
 def adopt(store: Store, session: Session, checkout: Checkout | None) -> Job:
@@ -41,9 +43,7 @@ def download_result(store: Store, session: Session, job: Job) -> None:
     )
     wanted = {job.result_seed: result.start and result.file_id}
     if result.conversation_id:
-        from git_teleport.session.conversation import transcript_of
-
-        transcript = transcript_of(session)
+        transcript = session.transcript
         wanted[job.result_conversation] = transcript.file_id if transcript else None
     for path, file_id in wanted.items():
         if file_id:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_teleport import disk
 from git_teleport.jobs.job import Job, Ticket
 from git_teleport.jobs.order import Order
+from git_teleport.model.session import Session, SessionContext
 from git_teleport.progress import Progress
 from git_teleport.seed.assemble import Thinness
-from git_teleport.seed.capture import Capture, capture_commit
+from git_teleport.seed.capture.capture import Capture, capture_commit
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.session.shipping import Shipment
+from git_teleport.session.shipment import Shipment
 from git_teleport.stores.base import Store
-from git_teleport.stores.records import Session, SessionContext
 
 if TYPE_CHECKING:
     from git_teleport.session.conversation import Packed

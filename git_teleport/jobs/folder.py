@@ -16,7 +16,8 @@ from typing import BinaryIO
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import LOST, Order, Result, parse_order, parse_result
+from git_teleport.jobs.order import Order, parse_order
+from git_teleport.model.result import LOST, Result, parse_result
 from git_teleport.units import MIB
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1

@@ -3,9 +3,9 @@
 import re
 
 from git_teleport.errors import Failure
+from git_teleport.model.session import GitInfo, PullRequest
 from git_teleport.repo import remotes, urls
 from git_teleport.repo.checkout import Checkout
-from git_teleport.stores.records import GitInfo, PullRequest
 
 _REPOSITORY = r"(?P<owner>[\w.-]+)/(?P<repo>[\w.-]+)"
 _NUMBER = r"(?P<number>[1-9][0-9]{0,9})"

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.jobs.folder import Folder, is_locked
-from git_teleport.jobs.order import VERSION, Result
+from git_teleport.jobs.order import VERSION
+from git_teleport.model.result import Result
 
 
 class Place(NamedTuple):

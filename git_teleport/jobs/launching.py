@@ -14,14 +14,14 @@ from git_teleport.jobs.environments.base import Environment, Postponed, reposito
 from git_teleport.jobs.job import Job, Ticket, jobs_home
 from git_teleport.jobs.order import AgentTask, Order, Withheld
 from git_teleport.jobs.outcome import reserving
+from git_teleport.model.session import Outcome, SessionContext, Source, new_session_id, timestamp
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import is_valid_branch, short_name
-from git_teleport.seed.capture import Capture
+from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.secrets import find_secrets
-from git_teleport.session import naming
-from git_teleport.stores import records
+from git_teleport.session import titles
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
@@ -172,21 +172,21 @@ def _departures(
             f"the {'prompt' if request.agent else 'command'} would be recorded with {secret.kind}",
             hint="give it to the job as a variable, with -e NAME",
         )
-    name = naming.describe(config, message=request.message, prompt_or_command=task)
+    name = titles.describe(config, message=request.message, prompt_or_command=task)
     named = _named_branch(captured, request)
     withheld = request.withheld or withholding.withheld_from(
         captured, has_includes=request.has_includes
     )
     departures = []
     for settings in request.variants:
-        job = Job(records.new_session_id())
+        job = Job(new_session_id())
         undoing.callback(job.delete)
         variant = matrix.label(settings)
-        slug = "-".join(filter(None, (name.slug, naming.slugify(" ".join(settings.values())))))
+        slug = "-".join(filter(None, (name.slug, titles.slugify(" ".join(settings.values())))))
         disk.private_directory(job.path)
         order = Order(
             id=job.id,
-            title=f"{name.title} ({naming.shortened(variant)})" if variant else name.title,
+            title=f"{name.title} ({titles.shortened(variant)})" if variant else name.title,
             repository=repository_label(checkout),
             branch=named or reserving.reserve(job, checkout.common_dir, slug, captured.refs),
             tree=withholding.without(captured.objects, snapshot.files_tree, withheld),
@@ -210,7 +210,7 @@ def _departures(
             environment.place,
             str(checkout.top),
             store.location,
-            records.timestamp(),
+            timestamp(),
             session_url=store.session_url(job.id),
             may_advance=bool(named),
             reuses_branch=request.reuse_branch,
@@ -220,12 +220,10 @@ def _departures(
             branch=snapshot.branch,
             notify_command=config.get("teleport.notifyCommand"),
         )
-        sources = (
-            [records.Source(source.url, snapshot.head, request.reuse_branch)] if source else []
-        )
-        context = records.SessionContext(
+        sources = [Source(source.url, snapshot.head, request.reuse_branch)] if source else []
+        context = SessionContext(
             sources=tuple(sources),
-            outcomes=(records.Outcome(forge.git_info(source, order.branch)),),
+            outcomes=(Outcome(forge.git_info(source, order.branch)),),
             reuse_outcome_branches=request.reuse_branch,
             model=request.model,
             github_pr=pull,

@@ -9,19 +9,19 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.batch import Batch, Departure, Submitted
 from git_teleport.jobs.folder import Folder, open_own
 from git_teleport.jobs.job import Job
-from git_teleport.jobs.order import AgentTask, Result
+from git_teleport.jobs.order import AgentTask
+from git_teleport.model.result import Result
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
-from git_teleport.session import describing, shipping
+from git_teleport.session import record
 from git_teleport.session.send import leave_marks
-from git_teleport.session.shipping import Shipment
-from git_teleport.session.work import work_of
+from git_teleport.session.shipment import Shipment, upload_shipment
+from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Store
 from git_teleport.stores.choose import open_store
-from git_teleport.stores.records import Json
 
 
 def publish(
@@ -41,19 +41,19 @@ def publish(
         else []
     )
     parent = next(iter(marks.among(turns)), None) if turns else marks.latest()
-    shipped = shipping.upload(shipment, draft, batch.progress)
-    work = describing.describe_work(captured, shipment, parent)
+    shipped = upload_shipment(shipment, draft, batch.progress)
+    work = record.describe_work(captured, shipment, parent)
     work = work._replace(
         ancestors=tuple(dict.fromkeys([*turns, *work.ancestors])),
         fork_point=work.fork_point or work.head,  # so that `diff` shows the job's commits too
     )
-    sent = describing.new_session(
-        job.id, order.title, work, shipment, shipped, describing.keys_of(captured), parent
+    sent = record.new_session(
+        job.id, order.title, work, shipment, shipped, record.keys_of(captured), parent
     )
     files, sections = [*sent.file_ids], {"job": shapes.to_json(order)}
     if batch.conversation:
         files.append(draft.put_file(batch.conversation.path, batch.progress).id)
-        sections["transcript"] = batch.conversation.section(files[-1])
+        sections["transcript"] = batch.conversation.section(files[-1])._asdict()
     session = sent._replace(
         kind="job",
         status=status,
@@ -66,7 +66,7 @@ def publish(
     )
     events = _instructions(order.agent) if order.agent else []
     if batch.store.session_url(job.id) and not batch.store.encrypted:
-        events.append(describing.preview_event(captured, work))
+        events.append(record.preview_event(captured, work))
     draft.publish(session, events, variables)
     batch.sessions.append(session)
     return shipped.uploaded_bytes
@@ -86,7 +86,7 @@ def record_start(batch: Batch, submitted: Submitted, *, marks: bool) -> list[str
                     with batch.store.draft(departure.job.id) as draft:
                         draft.amend(status="queued")
         for session in batch.sessions if marks else ():
-            leave_marks(batch.captured, session, work_of(session))
+            leave_marks(batch.captured, session, session.work)
     except (Failure, OSError) as error:
         return [f"the job runs, but could not be recorded in '{batch.store.location}': {error}"]
     return []
@@ -120,7 +120,7 @@ def amend(store: Store, folder: Folder, result: Result) -> None:
             file_id = draft.put_file(_taken_out(folder.result_seed, scratch)).id
             result = result._replace(file_id=file_id)
         if result.conversation_id and order.agent:
-            from git_teleport.session.conversation import Transcript
+            from git_teleport.model.sections import Transcript
 
             file_id = draft.put_file(_taken_out(folder.result_conversation, scratch)).id
             transcript = Transcript(order.agent.name, result.conversation_id, file_id)

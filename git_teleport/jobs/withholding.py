@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from git_teleport.jobs.order import Withheld
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.trees import Entry, edit_tree
-from git_teleport.seed.capture import Capture
+from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.secrets import has_credential_name
 
 

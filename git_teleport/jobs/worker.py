@@ -17,12 +17,11 @@ from git_teleport.errors import Failure
 from git_teleport.jobs import recording
 from git_teleport.jobs.environments.hub import HISTORY, NEEDS_HISTORY
 from git_teleport.jobs.folder import Folder
-from git_teleport.jobs.order import LOST, Result, parse_order
+from git_teleport.jobs.order import parse_order
 from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
 from git_teleport.jobs.runner.run import PRIVATE_VARIABLES
+from git_teleport.model.result import LOST, Result
 from git_teleport.repo.git import unlocated_environment
-from git_teleport.session.conversation import transcript_of
-from git_teleport.session.work import work_of
 from git_teleport.stores.hub.queue import Claim, JobQueue, LeaseLost, output_event
 from git_teleport.stores.hub.retry import Transient
 
@@ -143,12 +142,12 @@ class _Assignment(threading.Thread):
         order = parse_order(session.metadata.get("job"))._replace(id=self._id)
         folder.prepare(order)
         context, have = session.session_context, Mirror(order.repository, self._checkouts).tips()
-        tips = [*work_of(session).base_tips, *[""] * len(context.base_file_ids)]
+        tips = [*session.work.base_tips, *[""] * len(context.base_file_ids)]
         for number, (file_id, tip) in enumerate(zip(context.base_file_ids, tips, strict=False)):
             if tip not in have:
                 self._download(file_id, folder.history / f"{number:04}")
         self._download(context.seed_bundle_file_id or "", folder.seed)
-        if transcript := transcript_of(session):
+        if transcript := session.transcript:
             self._download(transcript.file_id, folder.conversation)
         result = self._start_runner(folder)
         if result.reason == "missing_base" and (whole := self._ask_for_history()):

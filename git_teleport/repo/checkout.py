@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config, without_hooks
 from git_teleport.repo.git import (
@@ -64,7 +65,7 @@ class Checkout:
     @classmethod
     def current(cls) -> Self:
         """The checkout that the caller's own git would use."""
-        return cls(Git(None, os.environ))
+        return cls(Git(None, caller.environ()))
 
     @classmethod
     def at(cls, path: Path) -> Self:
@@ -201,6 +202,6 @@ def _not_a_checkout(locator: Git, error: GitFailed) -> Failure:
         return error
     return Failure(
         "not_a_repository",
-        f"'{locator.cwd or os.getcwd()}' is not in a git work tree",
+        f"'{locator.cwd or caller.directory()}' is not in a git work tree",
         hint="run this inside a checkout, or name one with 'git -C DIR'",
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
+from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo.git import Git, Process
 from git_teleport.units import parse_duration, parse_size
@@ -29,7 +30,7 @@ class Config:
     @classmethod
     def read(cls, git: Git | None = None) -> Self:
         """The configuration as `git` sees it; by default, as the caller's own git would."""
-        return cls(cls.start_listing(git or Git(None, os.environ)).output())
+        return cls(cls.start_listing(git or Git(None, caller.environ())).output())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)

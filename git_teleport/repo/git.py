@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Self
 
+from git_teleport import caller
 from git_teleport.disk import read_chunks
 from git_teleport.errors import Failure
 
@@ -44,7 +45,7 @@ SMALL_WINDOWS = {"core.packedGitWindowSize": "16m", "core.packedGitLimit": "64m"
 
 def unlocated_environment() -> dict[str, str]:
     """This process's environment, fit for a command that runs in another repository."""
-    return {key: value for key, value in os.environ.items() if key not in LOCATING_VARIABLES}
+    return {key: value for key, value in caller.environ().items() if key not in LOCATING_VARIABLES}
 
 
 class GitFailed(Failure):
@@ -125,7 +126,7 @@ class Git:
         environment: Mapping[str, str] | None = None,
         settings: Mapping[str, str] | None = None,
     ) -> None:
-        self.cwd = cwd
+        self.cwd = cwd or caller.named_directory()
         self.environment = dict(unlocated_environment() if environment is None else environment)
         for name in _PARSING_VARIABLES:
             self.environment.pop(name, None)

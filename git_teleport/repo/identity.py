@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport import disk, shapes
+from git_teleport import caller, disk, shapes
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import lines
@@ -66,5 +66,5 @@ def repository_name(checkout: Checkout, remotes: Sequence[Remote]) -> str:
 
 def checkout_id(checkout: Checkout) -> str:
     """Differs between work trees, machines, and copies of one repository."""
-    place = f"{os.uname().nodename}\0{os.path.expanduser('~')}\0{checkout.git_dir}"
+    place = f"{os.uname().nodename}\0{caller.home()}\0{checkout.git_dir}"
     return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from git_teleport import caller
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.config import Config
@@ -38,7 +39,7 @@ def remotes_of(checkout: Checkout) -> list[Remote]:
         url = next(iter(checkout.config.get_all(f"remote.{name}.url")), "")
         url = urls.without_credentials(_unabbreviated(checkout.config, url))
         if url and ":" not in url.partition("/")[0]:
-            url = os.path.normpath(checkout.top / os.path.expanduser(url))
+            url = os.path.normpath(checkout.top / caller.expand_user(url))
         if urls.is_safe(url) and is_valid_name(name):
             found.append(
                 Remote(name, url, checkout.config.get(f"remote.{name}.partialCloneFilter"))

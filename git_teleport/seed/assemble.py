@@ -11,14 +11,14 @@ from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import FILE, TREE, Entry, edit_tree
 from git_teleport.seed import lfs, manifest
 from git_teleport.seed.bundle import Header
-from git_teleport.seed.capture import Capture
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.capture.stash import state_time, write_stash
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
 from git_teleport.seed.pack.history import History
 from git_teleport.seed.pack.memory import Reach
 from git_teleport.seed.pack.writer import pack_chunks, pack_size
 from git_teleport.seed.partial import cut_where_missing
-from git_teleport.seed.stash import state_time, write_stash
 
 META_SUBJECT = "git-teleport seed metadata"
 _MOST_LEFT_BEHIND = 1000

@@ -12,8 +12,8 @@ from git_teleport.repo import seed_refs
 from git_teleport.repo.config import Config
 from git_teleport.repo.trees import GITLINK, changed_files
 from git_teleport.seed.assemble import Assembly, Seed, Thinness
-from git_teleport.seed.capture import Capture
-from git_teleport.seed.hashing import hash_files
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.capture.hashing import hash_files
 from git_teleport.seed.manifest import Scope, Submodule
 from git_teleport.seed.pack.listing import TooLarge
 from git_teleport.seed.pack.stored import packed_size

@@ -10,7 +10,7 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines, stream_blob
-from git_teleport.seed.hashing import hash_files
+from git_teleport.seed.capture.hashing import hash_files
 
 _POINTER = re.compile(
     rb"^version https://git-lfs[^\n]+\n(?:ext-[^\n]+\n)*oid sha256:([0-9a-f]{64})\n", re.M

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import BadSeed, Failure
+from git_teleport.model.counts import Counts
+from git_teleport.model.requirements import require_supported
 from git_teleport.repo import remotes, urls
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.remotes import Remote, RemoteBranch
 from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK
-from git_teleport.seed.counts import Counts
 from git_teleport.seed.operation import Operation
 from git_teleport.units import MIB
 
@@ -117,6 +118,7 @@ class Manifest(NamedTuple):
     sparse: Sparse | None = None
     submodules: tuple[Submodule, ...] = ()
     lfs: dict[str, str] = {}  # noqa: RUF012 (never mutated) from SHA-256 to blob
+    requires: tuple[str, ...] = ()  # see model/requirements.py
 
 
 def is_safe_path(path: bytes) -> bool:
@@ -146,6 +148,7 @@ def parse_manifest(document: bytes, oid_length: int) -> Manifest:
                 hint="upgrade git-teleport",
             )
         manifest = shapes.from_json(Manifest, fields)
+        require_supported("this seed", manifest.requires)
         _validate(manifest, oid_length)
     except RecursionError:
         raise BadSeed("the seed's manifest is nested too deeply") from None

@@ -10,12 +10,12 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import stream_blob
 from git_teleport.repo.trees import start_diff
-from git_teleport.seed.arrival import limits
-from git_teleport.seed.arrival.repository import new_checkout
-from git_teleport.seed.arrival.tree_checks import safe_differences
-from git_teleport.seed.arrival.unpack import Base, Unpacked, unpack
 from git_teleport.seed.bundle import Bundle, check_header
 from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Manifest
+from git_teleport.seed.restore import limits
+from git_teleport.seed.restore.repository import new_checkout
+from git_teleport.seed.restore.tree_checks import safe_differences
+from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
 
 
 @contextlib.contextmanager

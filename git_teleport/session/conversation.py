@@ -5,9 +5,9 @@ Sending:
     found = find("auto", checkout)
     packed = pack(found, scratch / "conversation", encrypted=store.encrypted, redact=redact)
     stored = draft.put_file(packed.path)        # its id goes in the session's `file_ids`
-    metadata["transcript"] = packed.section(stored.id)
+    session = session.with_sections(packed.section(stored.id))
 
-Resuming, where `transcript = transcript_of(session)`:
+Resuming, where `transcript = session.transcript`:
 
     with receive(store.read_file(transcript.file_id)) as arrival:   # checks it, changes nothing
         ...                                                         # restore the work
@@ -23,7 +23,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport import disk, shapes
+from git_teleport import disk
 from git_teleport.agents import archive, departure
 from git_teleport.agents import arrival as arriving
 from git_teleport.agents.arrival import Arrival, Outcome
@@ -31,19 +31,10 @@ from git_teleport.agents.base import Turn, readable
 from git_teleport.agents.choose import BUILT_IN, configured_mode
 from git_teleport.agents.departure import Conversation, find
 from git_teleport.errors import NotFound, Refusal
+from git_teleport.model.sections import Transcript
 from git_teleport.repo.config import BOOLEANS, Config
-from git_teleport.stores.records import Json, Session, bad_record
 
 __all__ = ["Arrival", "Conversation", "Turn", "find"]
-
-
-class Transcript(NamedTuple):
-    """The "transcript" section of a session."""
-
-    agent: str
-    conversation_id: str
-    file_id: str
-    version: int = archive.VERSION
 
 
 class Packed(NamedTuple):
@@ -52,8 +43,8 @@ class Packed(NamedTuple):
     path: Path
     redacted: list[str]  # a line for each kind of secret that was masked, and where
 
-    def section(self, file_id: str) -> Json:
-        return Transcript(self.agent, self.conversation_id, file_id)._asdict()
+    def section(self, file_id: str) -> Transcript:
+        return Transcript(self.agent, self.conversation_id, file_id, archive.VERSION)
 
 
 class Installed(NamedTuple):
@@ -74,14 +65,6 @@ class Installed(NamedTuple):
     @property
     def command_line(self) -> str:
         return shlex.join(self.command)
-
-
-def transcript_of(session: Session) -> Transcript | None:
-    section = session.metadata.get("transcript")
-    try:
-        return None if section is None else shapes.from_json(Transcript, section)
-    except ValueError as error:
-        raise bad_record(error) from None
 
 
 def wanted(config: Config, option: str | None, checkout: Path) -> Conversation | None:
@@ -110,7 +93,7 @@ def pack(
     Secrets are masked if `redact`. Otherwise they are refused, with the code
     `secret_in_transcript`, unless the file will only ever travel `encrypted`.
     """
-    findings: list[departure.Finding] = []
+    findings: list[departure.Exposure] = []
     searched = redact or not encrypted
     members = departure.members(conversation, findings if searched else None, redact=redact)
     with disk.replacing(path, durable=False) as output:

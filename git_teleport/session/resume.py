@@ -4,16 +4,16 @@ import functools
 from pathlib import Path
 from typing import Literal
 
+from git_teleport import caller
 from git_teleport.errors import Failure
+from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.progress import Progress, silent
-from git_teleport.seed.arrival.plan import Policy
-from git_teleport.seed.arrival.unpack import Base
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import is_safe_path
-from git_teleport.seed.restore import Restoring
-from git_teleport.session.work import work_of
+from git_teleport.seed.restore.plan import Policy
+from git_teleport.seed.restore.restore import Restoring
+from git_teleport.seed.restore.unpack import Base
 from git_teleport.stores.base import Store
-from git_teleport.stores.records import SESSION_ID, Session
 
 
 def seeds_of(
@@ -28,7 +28,7 @@ def seeds_of(
         raise Failure(
             "no_seed", f"session {session.id} holds no work", hint="see 'git teleport list'"
         )
-    tips = [tip if tip.isalnum() else "" for tip in work_of(session).base_tips]
+    tips = [tip if tip.isalnum() else "" for tip in session.work.base_tips]
     tips += [""] * len(context.base_file_ids)
     bases = [
         Base(tip, functools.partial(store.read_file, file_id, progress))
@@ -49,13 +49,13 @@ def resuming(
     dry_run: bool = False,
     progress: Progress = silent,
 ) -> Restoring:
-    lineage = (session.id, *filter(SESSION_ID.fullmatch, work_of(session).ancestors))
+    lineage = (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors))
     policy = Policy("resume", lineage, when_dirty, session.created_at)
     return Restoring(*seeds_of(store, session, progress), policy, dry_run)
 
 
 def directory_for(session: Session) -> Path:
     """Where a resume from outside any repository puts the checkout."""
-    name = work_of(session).repository_name
+    name = session.work.repository_name
     is_plain = name.isprintable() and "/" not in name and not name.startswith(("-", "."))
-    return Path(name if is_plain and is_safe_path(name.encode()) else session.id).absolute()
+    return caller.directory() / (name if is_plain and is_safe_path(name.encode()) else session.id)

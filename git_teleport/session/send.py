@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.session import Session, new_session_id
+from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
-from git_teleport.seed.capture import Capture
+from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
-from git_teleport.session import describing, naming, shipping
-from git_teleport.session.shipping import Shipment, Shipped
-from git_teleport.session.work import Work
+from git_teleport.session import record, titles
+from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
+from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Store
-from git_teleport.stores.records import Json, Session, new_session_id
 from git_teleport.text import printable
 
 
@@ -64,9 +65,7 @@ def outgoing(
     ):
         sent = _assemble(captured, store, how, session_id, scratch, draft, progress)
         has_page = store.session_url(session_id) and not store.encrypted
-        yield Outgoing(
-            sent, draft, [describing.preview_event(captured, sent.work)] if has_page else []
-        )
+        yield Outgoing(sent, draft, [record.preview_event(captured, sent.work)] if has_page else [])
 
 
 def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
@@ -99,8 +98,8 @@ def _assemble(
 ) -> Sent:
     checkout = captured.checkout
     attach, notes = _conversation(captured, store, how, scratch)
-    keys = describing.keys_of(captured)
-    shipment = shipping.prepare(
+    keys = record.keys_of(captured)
+    shipment = prepare_shipment(
         captured,
         Ladder.chosen(checkout.config, how.scope, how.max_size, widest="head"),
         scratch,
@@ -110,15 +109,15 @@ def _assemble(
         progress=progress,
     )
     if draft:
-        shipped = shipping.upload(shipment, draft, progress)
+        shipped = upload_shipment(shipment, draft, progress)
     else:
         files = [shipment.path, *(link.file for link in shipment.bases)]
         shipped = Shipped(
             "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
         )
     parent = Marks(checkout).latest()
-    work = describing.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
-    title = naming.describe(
+    work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
+    title = titles.describe(
         checkout.config,
         message=how.message,
         prompt_or_command=work.commits[0].subject
@@ -127,7 +126,7 @@ def _assemble(
         branch=work.branch,
         paths=[printable(path) for path in captured.changes],
     ).title
-    session = describing.new_session(session_id, title, work, shipment, shipped, keys, parent)
+    session = record.new_session(session_id, title, work, shipment, shipped, keys, parent)
     sent = Sent(
         session, work, shipment, shipped.uploaded_bytes, [*shipment.seed.manifest.notes, *notes]
     )
@@ -153,7 +152,7 @@ def _conversation(
         stored = draft.put_file(packed.path, progress)
         session = sent.session._replace(
             file_ids=(*sent.session.file_ids, stored.id),
-            metadata=sent.session.metadata | {"transcript": packed.section(stored.id)},
+            metadata=sent.session.with_sections(packed.section(stored.id)).metadata,
         )
         return sent._replace(
             session=session, uploaded_bytes=sent.uploaded_bytes + stored.uploaded_bytes

@@ -2,14 +2,13 @@
 
 import contextlib
 import json
-import os
 import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import requests
 
-from git_teleport import keychain, shapes
+from git_teleport import caller, keychain, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
 
@@ -95,9 +94,9 @@ def _ask(config: Config, question: str, timeout: float) -> Answer | None:
 
 def _key(url: str) -> str | None:
     # ANTHROPIC_API_KEY was set for other programs, so it goes only where they send it.
-    usual_url = (os.environ.get("ANTHROPIC_BASE_URL") or DEFAULT_URL).rstrip("/")
+    usual_url = (caller.environ().get("ANTHROPIC_BASE_URL") or DEFAULT_URL).rstrip("/")
     return (
-        os.environ.get(KEY_VARIABLE)
-        or (os.environ.get("ANTHROPIC_API_KEY") if url == usual_url else None)
+        caller.environ().get(KEY_VARIABLE)
+        or (caller.environ().get("ANTHROPIC_API_KEY") if url == usual_url else None)
         or keychain.get(KEYRING_NAME)
     )

@@ -6,17 +6,16 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from git_teleport.errors import NotFound
+from git_teleport.model.session import Session
 from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.status import read_status
-from git_teleport.seed.capture import Capture
-from git_teleport.seed.hashing import lstat
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.marks import Marks, fingerprint
 from git_teleport.session.send import Sending, Sent, send
-from git_teleport.session.work import work_of
 from git_teleport.stores.base import Store
-from git_teleport.stores.records import Session
 
 DEFAULT_KEEP = 5
 DEFAULT_SETTLE = 10.0
@@ -52,9 +51,7 @@ def prune(checkout: Checkout, store: Store, keep: int) -> None:
     own = [
         session.id
         for session in store.sessions([f"checkout:{here}"])
-        if session.kind == "send"
-        and (work := work_of(session)).automatic
-        and work.checkout_id == here
+        if session.kind == "send" and (work := session.work).automatic and work.checkout_id == here
     ]
     current = Marks(checkout).current()  # the newest, even if the clock has been set back
     for session_id in own[max(keep, 1) :]:

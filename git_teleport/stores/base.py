@@ -7,8 +7,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
-from git_teleport.stores.records import Collected, Json, Session, StoredFile
+from git_teleport.shapes import Json
 
 
 class Draft(ABC):

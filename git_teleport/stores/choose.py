@@ -1,9 +1,6 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
-import os
-from pathlib import Path
-
-from git_teleport import disk
+from git_teleport import caller, disk
 from git_teleport.repo.config import Config
 from git_teleport.stores.base import Store
 
@@ -15,7 +12,7 @@ def default_location() -> str:
 def chosen_location(option: str | None, config: Config) -> str:
     return (
         option
-        or os.environ.get("GIT_TELEPORT_STORE")
+        or caller.environ().get("GIT_TELEPORT_STORE")
         or config.get("teleport.store")
         or default_location()
     )
@@ -46,4 +43,4 @@ def _open_plain(location: str, config: Config) -> Store:
         return open_hub_store(location, config)
     from git_teleport.stores.directory import DirectoryStore
 
-    return DirectoryStore(Path(location).expanduser().absolute())
+    return DirectoryStore(caller.path(location))

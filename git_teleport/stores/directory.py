@@ -21,9 +21,20 @@ from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, Refusal
+from git_teleport.model.session import (
+    FILE_ID,
+    MAX_RECORD_SIZE,
+    SESSION_ID,
+    Collected,
+    Session,
+    StoredFile,
+    amended,
+    bad_record,
+    parse_session,
+)
 from git_teleport.progress import Progress, silent
-from git_teleport.stores import base, records
-from git_teleport.stores.records import Collected, Json, Session, StoredFile
+from git_teleport.shapes import Json
+from git_teleport.stores import base
 
 FORMAT = b"1\n"
 _UPLOAD = "upload"
@@ -81,7 +92,7 @@ class DirectoryStore(base.Store):
 
     def session(self, id_or_prefix: str) -> Session:
         session_id = id_or_prefix
-        if not records.SESSION_ID.fullmatch(session_id):
+        if not SESSION_ID.fullmatch(session_id):
             session_id = base.unique_match(id_or_prefix, self._session_ids())
         if session := self._read(session_id):
             return session
@@ -93,7 +104,7 @@ class DirectoryStore(base.Store):
         seen = set()
         for entry in sorted(entries, reverse=True):
             session_id = entry.rpartition("-")[2]
-            if session_id not in seen and records.SESSION_ID.fullmatch(session_id):
+            if session_id not in seen and SESSION_ID.fullmatch(session_id):
                 seen.add(session_id)
                 with contextlib.suppress(Failure):  # one damaged record must not hide the rest
                     if session := self._read(session_id):
@@ -108,12 +119,12 @@ class DirectoryStore(base.Store):
             try:
                 batch = shapes.loads(list[Json], (folder / name).read_bytes())
             except ValueError as error:
-                raise records.bad_record(error) from None
+                raise bad_record(error) from None
             yield from batch[after:]
             after = max(0, after - len(batch))
 
     def delete_session(self, session_id: str) -> None:
-        if not records.SESSION_ID.fullmatch(session_id) or not self._record(session_id).exists():
+        if not SESSION_ID.fullmatch(session_id) or not self._record(session_id).exists():
             raise base.no_such_session(session_id)
         session = None
         with contextlib.suppress(Failure):  # a damaged record can be deleted too
@@ -146,7 +157,7 @@ class DirectoryStore(base.Store):
         for session_id in holders - {_UPLOAD}:
             with contextlib.suppress(Failure):
                 needed.update(session.file_ids if (session := self._read(session_id)) else ())
-        unneeded = filter(records.FILE_ID.fullmatch, set(_names(self.root / "files")) - needed)
+        unneeded = filter(FILE_ID.fullmatch, set(_names(self.root / "files")) - needed)
         sizes = [size for size in map(self._delete_unless_held, unneeded) if size is not None]
         return Collected(len(sizes), sum(sizes))
 
@@ -214,7 +225,7 @@ class DirectoryStore(base.Store):
             raise
 
     def _file(self, file_id: str) -> Path:
-        if not records.FILE_ID.fullmatch(file_id):
+        if not FILE_ID.fullmatch(file_id):
             raise base.no_such_file(file_id)
         return self.root / "files" / file_id
 
@@ -227,16 +238,16 @@ class DirectoryStore(base.Store):
     def _read(self, session_id: str) -> Session | None:
         try:
             with open(self._record(session_id), "rb") as file:
-                session = records.parse_session(file.read(records.MAX_RECORD_SIZE + 1))
+                session = parse_session(file.read(MAX_RECORD_SIZE + 1))
         except FileNotFoundError:
             return None
         if session.id != session_id:
-            raise records.bad_record(f"'{session_id}' holds another session")
+            raise bad_record(f"'{session_id}' holds another session")
         return session
 
     def _write(self, session: Session) -> None:
         document = shapes.dumps(session)
-        records.parse_session(document)  # never write what could not be read back
+        parse_session(document)  # never write what could not be read back
         with self._named_if_full():
             disk.write_file(self._record(session.id), document)
 
@@ -287,7 +298,7 @@ class _Draft(base.Draft):
 
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         session = self._store.session(self._session_id)
-        session = records.amended(session, status, metadata or {}, self.file_ids)
+        session = amended(session, status, metadata or {}, self.file_ids)
         self._store._write(session)
         return session
 

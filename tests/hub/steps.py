@@ -3,7 +3,7 @@
 import pytest
 
 from git_teleport.errors import Failure
-from git_teleport.stores.records import Session, new_session_id, timestamp
+from git_teleport.model.session import Session, new_session_id, timestamp
 
 
 def submit(store, environment="gpu", variables=None, path=None, events=()):

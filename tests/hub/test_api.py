@@ -8,10 +8,11 @@ import requests
 from sqlalchemy import update
 
 from git_teleport.errors import NotFound
-from git_teleport.hub import janitor, schema
+from git_teleport.hub import janitor
 from git_teleport.hub.settings import Limits
 from git_teleport.hub.state import open_hub
-from git_teleport.stores.records import new_session_id
+from git_teleport.hub.storage import schema
+from git_teleport.model.session import new_session_id
 from tests.hub.steps import code_of, submit
 from tests.stores.contract import content_of, event, file_with, publish
 from tests.support.hub import HubProcess, eventually

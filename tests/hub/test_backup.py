@@ -8,9 +8,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from git_teleport.hub import backup, schema
-from git_teleport.hub.settings import Place
+from git_teleport.hub import backup
+from git_teleport.hub.settings import Storage
 from git_teleport.hub.state import open_database
+from git_teleport.hub.storage import schema
 from tests.hub.steps import code_of, submit
 from tests.stores.contract import content_of, event, file_with, publish
 from tests.support.hub import HubProcess, User
@@ -46,14 +47,14 @@ def test_a_database_of_the_first_format_opens(start_hub, tmp_path):
 
 
 def test_a_newer_or_broken_database_is_refused(tmp_path):
-    with open_database(Place(tmp_path)):
+    with open_database(Storage(tmp_path)):
         pass
     with sqlite3.connect(tmp_path / "hub.sqlite") as db:
         db.execute("UPDATE alembic_version SET version_num = 'later'")
     db.close()
-    assert code_of(open_database(Place(tmp_path)).__enter__) == "unsupported_format"
+    assert code_of(open_database(Storage(tmp_path)).__enter__) == "unsupported_format"
     (tmp_path / "hub.sqlite").write_bytes(b"not a database" * 100)
-    assert code_of(open_database(Place(tmp_path)).__enter__) == "database_unavailable"
+    assert code_of(open_database(Storage(tmp_path)).__enter__) == "database_unavailable"
 
 
 def test_a_running_hub_is_backed_up_and_restored(source, start_hub, shell, tmp_path):
@@ -63,7 +64,7 @@ def test_a_running_hub_is_backed_up_and_restored(source, start_hub, shell, tmp_p
     shell.teleport("backup", "create", "saved", *source.place_options)
     assert b"write-only" not in (tmp_path / "saved/hub.sqlite").read_bytes()
     saved = shell.sh("find saved -type f | sort | xargs cksum")
-    backup.restore(tmp_path / "saved", Place(tmp_path / "new"))
+    backup.restore(tmp_path / "saved", Storage(tmp_path / "new"))
     assert shell.sh("find saved -type f | sort | xargs cksum") == saved
     store = user.at(start_hub(data=tmp_path / "new")).store()
     assert (store.session(session.id), list(store.events(session.id))) == (session, [event(0)])
@@ -71,7 +72,7 @@ def test_a_running_hub_is_backed_up_and_restored(source, start_hub, shell, tmp_p
     assert store.session(job.id).status == "failed"
     assert code_of(backup.restore, tmp_path / "saved", source.place) == "exists"
     assert code_of(backup.create, source.place, tmp_path / "saved") == "exists"
-    assert code_of(backup.create, Place(tmp_path / "typo"), tmp_path / "other") == "no_hub"
+    assert code_of(backup.create, Storage(tmp_path / "typo"), tmp_path / "other") == "no_hub"
 
 
 def test_another_blob_store_is_refused(source, tmp_path):

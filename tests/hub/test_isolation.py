@@ -7,7 +7,7 @@ import requests
 
 from git_teleport.errors import NotFound
 from git_teleport.hub.pages import routes as pages
-from git_teleport.stores.records import new_session_id
+from git_teleport.model.session import new_session_id
 from tests.hub.steps import code_of, submit
 from tests.stores.contract import content_of, event, file_with, publish
 

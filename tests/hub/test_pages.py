@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from git_teleport.session.work import diff_event
+from git_teleport.model.events import Diff, dump_event
 from git_teleport.stores.hub.queue import output_event
 from tests.hub.steps import finish, submit
 from tests.stores.contract import publish
@@ -94,7 +94,7 @@ def test_any_record_is_shown_as_text(page, user):
     named = ("branch", "head", "host", "repository_name", "operation")
     work = dict.fromkeys(named, MARKUP) | {"commits": [{"oid": MARKUP, "subject": MARKUP}]}
     patch = f"diff --git a/{MARKUP} b/{MARKUP}\n@@ -1 +1 @@\n--- {MARKUP}\n+\udcff\u202e\n"
-    events = [diff_event(patch, truncated=True), {"type": MARKUP}, {"data": {"type": "diff"}}]
+    events = [dump_event(Diff(patch, True)), {"type": MARKUP}, {"data": {"type": "diff"}}]
     store = user.store()
     marked = publish(store, title=MARKUP, parent_id=MARKUP, metadata={"work": work}, events=events)
     opaque = publish(store, title="", metadata={"work": 1, "result": [], "transcript": "x"})

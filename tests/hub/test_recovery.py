@@ -10,7 +10,7 @@ import pytest
 from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.hub import janitor, rejections
-from git_teleport.hub.settings import Limits, Place
+from git_teleport.hub.settings import Limits, Storage
 from git_teleport.hub.state import open_hub
 from git_teleport.stores.hub import retry
 from tests.hub.steps import submit
@@ -77,7 +77,7 @@ def test_leases_do_not_expire_just_after_a_full_disk(tmp_path, monkeypatch):
     expired = threading.Event()
     monkeypatch.setattr(janitor, "INTERVAL", 0.01)
     monkeypatch.setattr(janitor.jobs, "expire_leases", lambda hub: expired.set())
-    with open_hub(Place(tmp_path / "hub", None, None), Limits(lease=0.4)) as hub:
+    with open_hub(Storage(tmp_path / "hub", None, None), Limits(lease=0.4)) as hub:
         with janitor.running(hub):
             time.sleep(0.1)
             full = time.monotonic()

@@ -7,9 +7,9 @@ from email.utils import formatdate
 import pytest
 
 from git_teleport.errors import NotFound
+from git_teleport.model.session import Session, new_session_id, timestamp
 from git_teleport.stores.hub import notices, retry, transfer
 from git_teleport.stores.hub.retry import Transient
-from git_teleport.stores.records import Session, new_session_id, timestamp
 from tests.hub.steps import code_of
 from tests.stores.contract import content_of, event, file_with, publish
 from tests.support.flaky_proxy import Answer, CutRequest, CutResponse, FlakyProxy

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import capture
+from git_teleport.seed.capture.capture import capture
 from git_teleport.session import watch
 from git_teleport.session.send import Sending, send
 from git_teleport.stores.directory import DirectoryStore

@@ -6,11 +6,11 @@ import time
 import pytest
 
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import Result
 from git_teleport.jobs.slurm import options
 from git_teleport.jobs.slurm.controller import Controller
 from git_teleport.jobs.slurm.endings import verdict
 from git_teleport.jobs.slurm.submission import Submission
+from git_teleport.model.result import Result
 
 KILLED = Result("failed", 137)
 

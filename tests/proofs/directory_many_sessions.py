@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
+from git_teleport.model.session import timestamp
 from git_teleport.stores.directory import DirectoryStore
-from git_teleport.stores.records import timestamp
 from tests.proofs.hub_many_sessions import compare, sent_from_laptop, timings
 from tests.proofs.hub_rig import parse_arguments, sealed_folder
 

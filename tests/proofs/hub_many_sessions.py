@@ -7,8 +7,9 @@ from datetime import timedelta
 from sqlalchemy import insert, select
 
 from git_teleport import shapes
-from git_teleport.hub import catalog, schema
-from git_teleport.stores.records import timestamp
+from git_teleport.hub import catalog
+from git_teleport.hub.storage import schema
+from git_teleport.model.session import timestamp
 from tests.proofs.hub_rig import conclude, parse_arguments, rig
 from tests.support.repos import Repo
 

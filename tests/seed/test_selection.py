@@ -5,7 +5,7 @@ import os
 import pytest
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import capture
+from git_teleport.seed.capture.capture import capture
 from git_teleport.seed.secrets import find_secrets, has_credential_name
 from tests.seed.states import FORK, LFS, ROT13
 from tests.support.repos import Repo

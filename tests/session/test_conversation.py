@@ -9,10 +9,10 @@ from git_teleport.agents.base import NO_RESULT
 from git_teleport.agents.choose import BUILT_IN
 from git_teleport.agents.jsonl import zstd
 from git_teleport.errors import Failure, NotFound, Refusal
+from git_teleport.model.session import Session, timestamp
 from git_teleport.repo.config import Config
 from git_teleport.session import conversation
 from git_teleport.stores.directory import DirectoryStore
-from git_teleport.stores.records import Session, timestamp
 from tests.agents.conftest import here, name, there
 from tests.support.agents import TRANSCRIPTS, read_records
 
@@ -46,7 +46,7 @@ def test_trip_through_a_store(name, here, there, tmp_path):
         metadata = {"transcript": packed.section(file_id)}
         draft.publish(Session("aaaaaaaa", "t", timestamp(), file_ids=(file_id,), metadata=metadata))
 
-    transcript = conversation.transcript_of(store.session("aaaaaaaa"))
+    transcript = store.session("aaaaaaaa").transcript
     assert transcript == (name, talk.id, file_id, 1)
     directory = there.enter()
     with conversation.receive(store.read_file(file_id)) as arrival:

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import capture
-from git_teleport.seed.undo import undo
+from git_teleport.seed.capture.capture import capture
+from git_teleport.seed.restore.undo import undo
 from git_teleport.session.resume import resuming
 from git_teleport.session.send import Sending, send
 from git_teleport.stores.directory import DirectoryStore

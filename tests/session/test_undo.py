@@ -12,7 +12,7 @@ import pytest
 
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.undo import undo
+from git_teleport.seed.restore.undo import undo
 from tests.seed.states import FORK
 from tests.support.repos import Repo
 from tests.support.seeds import create, restoring

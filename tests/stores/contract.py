@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from git_teleport.errors import Failure, NotFound
-from git_teleport.stores.records import Session, SessionContext, Source, new_session_id, timestamp
+from git_teleport.model.session import Session, SessionContext, Source, new_session_id, timestamp
 
 _names = itertools.count()
 

@@ -14,13 +14,13 @@ import pytest
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
+from git_teleport.model.session import timestamp
 from git_teleport.repo.config import Config
 from git_teleport.stores.choose import open_store as open_chosen
 from git_teleport.stores.directory import DirectoryStore
 from git_teleport.stores.encryption import files
 from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.encryption.store import EncryptedStore
-from git_teleport.stores.records import timestamp
 from tests.stores.contract import StoreContract, content_of, event, file_with, publish
 from tests.support.hub import hub  # noqa: F401
 from tests.support.keys import key  # noqa: F401

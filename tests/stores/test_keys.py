@@ -6,7 +6,7 @@ import keyring
 import pytest
 
 from git_teleport.errors import Failure, Refusal
-from git_teleport.stores.encryption import keeping
+from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
 from tests.support.repos import Repo
 
@@ -43,13 +43,13 @@ def test_a_machine_without_a_keyring_is_told_of_files(here):
 
 def test_a_missing_key_is_said_plainly(tmp_path):
     with pytest.raises(Failure, match="there is no encryption key in"):
-        keeping.load_key(tmp_path / "absent")
+        key_storage.load_key(tmp_path / "absent")
 
 
 def test_a_file_that_is_no_key_is_not_overwritten(tmp_path):
     (tmp_path / "notes").write_text("precious")
     with pytest.raises(Failure, match="does not hold a key"):
-        keeping.save_key(Key.generate(), tmp_path / "notes")
+        key_storage.save_key(Key.generate(), tmp_path / "notes")
     assert (tmp_path / "notes").read_text() == "precious"
 
 
@@ -58,11 +58,11 @@ def test_the_keyring_holds_the_key_by_default(monkeypatch):
     monkeypatch.setattr(keyring, "get_password", lambda *name: held.get(name))
     monkeypatch.setattr(keyring, "set_password", lambda *args: held.update({args[:2]: args[2]}))
     key = Key.generate()
-    keeping.save_key(key, None)
+    key_storage.save_key(key, None)
     with pytest.raises(Refusal):
-        keeping.save_key(Key.generate(), None)
+        key_storage.save_key(Key.generate(), None)
     assert held == {("git-teleport", "encryption-key"): key.line}
-    assert keeping.load_key(None).line == key.line
+    assert key_storage.load_key(None).line == key.line
 
 
 def test_a_keyring_that_keeps_nothing_is_noticed(here):
@@ -74,7 +74,9 @@ def test_a_keyring_that_keeps_nothing_is_noticed(here):
 def test_a_key_is_read_as_people_save_it(form):
     key = Key.generate()
     for line in (key.line, key.line.lower()):
-        assert keeping.parse_key(form.format(line).encode(), "it").fingerprint == key.fingerprint
+        assert (
+            key_storage.parse_key(form.format(line).encode(), "it").fingerprint == key.fingerprint
+        )
 
 
 def test_a_bad_key_is_explained_and_never_quoted():
@@ -87,5 +89,5 @@ def test_a_bad_key_is_explained_and_never_quoted():
         (key.line.encode("utf-16"), "not UTF-8"),
     ]:
         with pytest.raises(Failure, match=reason) as raised:
-            keeping.parse_key(content, "it")
+            key_storage.parse_key(content, "it")
         assert key.line[20:40] not in repr(vars(raised.value))

@@ -10,10 +10,10 @@ import pytest
 
 from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import Session, new_session_id, timestamp
 from git_teleport.repo.config import Config
 from git_teleport.stores.choose import open_store as open_chosen
-from git_teleport.stores.records import Session, new_session_id, timestamp
-from git_teleport.stores.remote import carrier, layout
+from git_teleport.stores.remote import layout, transit
 from tests.stores.contract import StoreContract, content_of, event, file_with, publish
 from tests.support.keys import key, use_new_key  # noqa: F401
 from tests.support.repos import Repo
@@ -143,7 +143,7 @@ def test_only_the_files_that_are_asked_for_cross(open_store, tmp_path, monkeypat
 
 
 def test_a_large_file_is_split(store, bare, tmp_path, monkeypatch):
-    monkeypatch.setattr(carrier, "PIECE_SIZE", 1000)
+    monkeypatch.setattr(transit, "PIECE_SIZE", 1000)
     content = random.Random(0).randbytes(12_500)
     stored = store.upload(file_with(tmp_path, content))
     sizes = bare.git("cat-file", "--batch-all-objects", "--batch-check=%(objectsize)").split()

@@ -83,10 +83,10 @@ class HubProcess:
     """`git teleport serve`. After `stop` or `kill`, `start` brings it back on the same port."""
 
     def __init__(self, data, *options, database_url=None, blob_url=None, env=None):
-        from git_teleport.hub.settings import Place
+        from git_teleport.hub.settings import Storage
 
         self.data = Path(data)
-        self.place = Place(self.data, database_url, blob_url)
+        self.place = Storage(self.data, database_url, blob_url)
         self.place_options = ["--data", str(data)]
         self.place_options += ["--database-url", database_url] if database_url else []
         self.place_options += ["--blob-url", blob_url] if blob_url else []
@@ -134,7 +134,7 @@ class HubProcess:
 
     @property
     def database(self):
-        from git_teleport.hub.database import Database, database_url
+        from git_teleport.hub.storage.database import Database, database_url
 
         self._database = self._database or Database(
             database_url(self.place.database_url, self.data)

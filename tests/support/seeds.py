@@ -8,12 +8,12 @@ from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.arrival.plan import Policy
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.bundle import Bundle, Header
-from git_teleport.seed.capture import capture
+from git_teleport.seed.capture.capture import capture
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.seed.restore import Restoring
+from git_teleport.seed.restore.plan import Policy
+from git_teleport.seed.restore.restore import Restoring
 from tests.support.repos import Repo
 
 # Split, so that this file holds nothing that looks like a live token.

@@ -4,7 +4,7 @@ import click
 
 from git_teleport.cli import options, seed_files, ui
 from git_teleport.cli.context import surroundings
-from git_teleport.stores.records import FILE_ID
+from git_teleport.model.session import FILE_ID
 
 
 @click.command("download")

@@ -16,9 +16,9 @@ from git_teleport.errors import Failure
 @options.reporting
 def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_run: bool) -> None:
     """Recreate the work in FILE ("-" for stdin) in a new DIR, or in the current checkout."""
-    from git_teleport.seed.arrival.plan import Policy
     from git_teleport.seed.bundle import Bundle
-    from git_teleport.seed.restore import Restoring
+    from git_teleport.seed.restore.plan import Policy
+    from git_teleport.seed.restore.restore import Restoring
 
     checkout = None if directory else checkout_if_any()
     if not (directory or checkout):

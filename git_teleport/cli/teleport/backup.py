@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.teleport.serve import at_place
-from git_teleport.hub.settings import Place
+from git_teleport.cli.teleport.serve import with_storage
+from git_teleport.hub.settings import Storage
 from git_teleport.units import counted, format_size
 
 if TYPE_CHECKING:
@@ -25,9 +25,9 @@ def command() -> None:
 
 @command.command()
 @_directory
-@at_place(blobs=True)
+@with_storage(blobs=True)
 @options.reporting
-def create(place: Place, directory: Path) -> None:
+def create(place: Storage, directory: Path) -> None:
     """Copy the hub, as it is at one moment, to the new directory BACKUP. It may be running."""
     from git_teleport.hub import backup
 
@@ -36,9 +36,9 @@ def create(place: Place, directory: Path) -> None:
 
 @command.command()
 @_directory
-@at_place(blobs=True)
+@with_storage(blobs=True)
 @options.reporting
-def restore(place: Place, directory: Path) -> None:
+def restore(place: Storage, directory: Path) -> None:
     """Copy BACKUP into a hub that has no users yet."""
     from git_teleport.hub import backup
 

@@ -5,7 +5,6 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
-from git_teleport.session.work import work_of
 
 _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
 
@@ -27,8 +26,8 @@ def command(
     store_location: str | None,
 ) -> None:
     """Show a session's unpushed commits, edits and untracked files as one patch."""
+    from git_teleport.seed.capture.selection import Selection
     from git_teleport.seed.patch import patch_lines
-    from git_teleport.seed.selection import Selection
     from git_teleport.seed.verify import looking_into
     from git_teleport.session.resume import seeds_of
 
@@ -38,7 +37,7 @@ def command(
     if checkout:
         paths = Selection.typed_in_cwd(checkout, None, paths, ()).include
     bundle, bases = seeds_of(store, session, ui.progress)
-    work = work_of(session)
+    work = session.work
     since = None if uncommitted else work.fork_point or work.head
     form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
     with looking_into(bundle, checkout, bases) as unpacked, ui.paged():

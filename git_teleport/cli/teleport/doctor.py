@@ -2,7 +2,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import checkout_if_any
-from git_teleport.integration.diagnosis import diagnose
+from git_teleport.integration.doctor import diagnose
 from git_teleport.repo.config import Config
 
 _COLORS = {"ok": "green", "warning": "yellow", "failed": "red"}

@@ -7,7 +7,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.repo.config import Config
-from git_teleport.stores.encryption import keeping
+from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
 
 _file = click.option(
@@ -48,7 +48,7 @@ def import_(file: Path | None, force: bool) -> None:
 @options.reporting
 def export(file: Path | None) -> None:
     """Print the secret key as one line."""
-    key = keeping.load_key(_place(file))
+    key = key_storage.load_key(_place(file))
     ui.say(key.line)
     ui.emit({"fingerprint": key.fingerprint, "key": key.line})
     if sys.stdout.isatty() and not ui.output.quiet:
@@ -61,8 +61,8 @@ def export(file: Path | None) -> None:
 def show(file: Path | None) -> None:
     """Print the key's fingerprint, which is no secret, and where it is kept."""
     file = _place(file)
-    key = keeping.load_key(file)
-    ui.say(f"{key.fingerprint} in {keeping.describe(file)}")
+    key = key_storage.load_key(file)
+    ui.say(f"{key.fingerprint} in {key_storage.describe(file)}")
     _emit(key, file)
 
 
@@ -70,18 +70,20 @@ def read_key() -> Key:
     """Never from an argument, which the shell's history and other users would see."""
     if sys.stdin.isatty():
         line = click.prompt("Paste the key", hide_input=True, err=True)
-        return keeping.parse_key(line.encode(errors="replace"), "that line")
-    return keeping.parse_key(sys.stdin.buffer.read(keeping.MAX_KEY_FILE_SIZE), "standard input")
+        return key_storage.parse_key(line.encode(errors="replace"), "that line")
+    return key_storage.parse_key(
+        sys.stdin.buffer.read(key_storage.MAX_KEY_FILE_SIZE), "standard input"
+    )
 
 
 def _place(file: Path | None) -> Path | None:
-    return file.expanduser().absolute() if file else keeping.key_file(Config.read())
+    return file.expanduser().absolute() if file else key_storage.key_file(Config.read())
 
 
 def _save(key: Key, file: Path | None, force: bool, done: str) -> None:
     file = _place(file)
-    keeping.save_key(key, file, replace=force)
-    ui.receipt(f"{done} the key {key.fingerprint} in {keeping.describe(file)}")
+    key_storage.save_key(key, file, replace=force)
+    ui.receipt(f"{done} the key {key.fingerprint} in {key_storage.describe(file)}")
     _emit(key, file)
     if file != _place(None):
         ui.hint("to use it, name that file in teleport.keyFile or GIT_TELEPORT_KEY_FILE")

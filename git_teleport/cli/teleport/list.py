@@ -6,7 +6,7 @@ from git_teleport.cli import options, ui
 from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.sessions import print_sessions, session_json
-from git_teleport.session.finding import sessions_of
+from git_teleport.session.find import sessions_of
 
 
 @click.command("list")

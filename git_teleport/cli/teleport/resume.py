@@ -52,7 +52,7 @@ def command(
 
     Outside a repository, create the checkout.
     """
-    from git_teleport.session.finding import newest_to_resume
+    from git_teleport.session.find import newest_to_resume
     from git_teleport.session.resume import directory_for, resuming
 
     checkout, config, store = surroundings(store_location)
@@ -78,7 +78,7 @@ def command(
         if has_conversation and not dry_run:
             from git_teleport.session import conversation
 
-            if transcript := conversation.transcript_of(session):
+            if transcript := session.transcript:
                 chunks = store.read_file(transcript.file_id, ui.progress)
                 arrival = stack.enter_context(conversation.receive(chunks))
         restored = arriving.arrive(

@@ -19,7 +19,7 @@ from git_teleport.stores.choose import chosen_location, open_store
 
 if TYPE_CHECKING:
     from git_teleport.jobs.launching import Request
-    from git_teleport.seed.capture import Capture
+    from git_teleport.seed.capture.capture import Capture
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -106,7 +106,7 @@ def _capture(checkout: Checkout, store: Store, given: dict[str, Any]) -> "Captur
         selection = given["untracked"], given["include"], given["exclude"]
         own = [Path(store.location), disk.data_home(), disk.cache_home()]
         return capturing.take_snapshot(checkout, *selection, outputs=own)
-    from git_teleport.seed.capture import capture_commit
+    from git_teleport.seed.capture.capture import capture_commit
 
     if not (commit := checkout.resolve(revision)):
         raise Failure("bad_revision", f"'{revision}' names no commit", hint="see 'git log'")
@@ -121,7 +121,7 @@ def _request(
 ) -> "Request":
     from git_teleport.jobs import matrix, variables
     from git_teleport.jobs.launching import Request
-    from git_teleport.seed.selection import Selection
+    from git_teleport.seed.capture.selection import Selection
 
     checkout, here = captured.checkout, Path.cwd()
     secret = variables.gather(given["assignments"], given["env_files"])

@@ -14,7 +14,7 @@ import click
 from git_teleport import disk
 from git_teleport.cli import options, ui
 from git_teleport.hub import extras
-from git_teleport.hub.settings import Limits, Listener, Place
+from git_teleport.hub.settings import Limits, Listener, Storage
 from git_teleport.stores.hub import wire
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _LIMITS, _LISTENER = Limits(), Listener()
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def at_place(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_storage(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """The options that say where a hub's data is, passed to the verb as `place`."""
 
     def decorate(verb: Callable[..., None]) -> Callable[..., None]:
@@ -54,7 +54,7 @@ def at_place(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[..., No
         ) -> None:
             extras.require("hub")
             directory = (data or disk.data_home() / "hub").absolute()
-            verb(Place(directory, database_url, blob_url), **rest)
+            verb(Storage(directory, database_url, blob_url), **rest)
 
         return located
 
@@ -62,7 +62,7 @@ def at_place(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[..., No
 
 
 @click.command("serve")
-@at_place(blobs=True)
+@with_storage(blobs=True)
 @click.option("--host", default=_LISTENER.host, metavar="ADDRESS", help="Listen here (127.0.0.1).")
 @click.option(
     "--port",
@@ -96,7 +96,7 @@ def at_place(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[..., No
 )
 @options.reporting
 def command(
-    place: Place,
+    place: Storage,
     max_file_size: int,
     quota: int,
     retention: float | None,
@@ -131,7 +131,7 @@ def _start_logging() -> None:
         logging.getLogger("git_teleport").setLevel(logging.INFO)
 
 
-def _announce(hub: "Hub", url: str, place: Place) -> None:
+def _announce(hub: "Hub", url: str, place: Storage) -> None:
     from git_teleport.hub import accounts
 
     ui.receipt("Serving ", ui.Styled(url, "bold"), f" from {place.directory}")

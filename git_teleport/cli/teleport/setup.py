@@ -9,13 +9,13 @@ from git_teleport.cli.context import checkout_if_any
 from git_teleport.cli.teleport.key import read_key
 from git_teleport.errors import Refusal
 from git_teleport.integration import comforts
-from git_teleport.integration.journal import Journal
+from git_teleport.integration.setup_changes import SetupChanges
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores.choose import chosen_location, default_location, is_hub
-from git_teleport.stores.encryption import keeping
+from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.remote.connection import connect
 
@@ -61,9 +61,9 @@ def command(
 
     It is safe to run again.
     """
-    journal = Journal()
+    changes = SetupChanges()
     if undo:
-        _undo(journal)
+        _undo(changes)
         return
     checkout = Checkout.current() if everywhere is False else checkout_if_any()
     config = checkout.config if checkout else Config.read()
@@ -78,15 +78,15 @@ def command(
     if encrypted or key_file or import_key:  # first, since it is the likeliest to fail
         key = _provide_key(config, key_file, import_key, asking)
     if store_location and (location != default_location() or config.get("teleport.store")):
-        _remember_store(journal, checkout, location, everywhere)
+        _remember_store(changes, checkout, location, everywhere)
     else:
         ui.receipt(f"Store: {location}")
     if man:
-        _install_manuals(journal)
-    completed = _install_completion(journal, shells) if completion else []
+        _install_manuals(changes)
+    completed = _install_completion(changes, shells) if completion else []
     if aliases is None and asking and not config.get("alias.tp"):
         aliases = click.confirm("Add the aliases git tp, git send and git resume?", err=True)
-    added = comforts.install_aliases(journal, config) if aliases else []
+    added = comforts.install_aliases(changes, config) if aliases else []
     for name in comforts.ALIASES if aliases else ():
         ui.receipt(f"Alias: git {name}" + ("" if name in added else " is taken, so is unchanged"))
     fingerprint = key and key.fingerprint
@@ -94,8 +94,8 @@ def command(
     _next_steps(location)
 
 
-def _undo(journal: Journal) -> None:
-    undone = list(journal.undo())
+def _undo(changes: SetupChanges) -> None:
+    undone = list(changes.undo())
     for change in undone:
         ui.receipt(f"Took back {change}")
     ui.receipt("Keys and sessions are still there" if undone else "There is nothing to take back")
@@ -129,7 +129,7 @@ def _lasting(location: str, config: Config) -> str:
 
 
 def _remember_store(
-    journal: Journal, checkout: Checkout | None, location: str, everywhere: bool | None
+    changes: SetupChanges, checkout: Checkout | None, location: str, everywhere: bool | None
 ) -> None:
     file = None
     if checkout and not everywhere:
@@ -139,23 +139,23 @@ def _remember_store(
         is_new = location != checkout.config.get("teleport.store")
         if everywhere is False or is_set_here or (is_name and is_new):
             file = checkout.common_dir / "config"
-    journal.configure(file, "teleport.store", location)
+    changes.configure(file, "teleport.store", location)
     ui.receipt(f"Store: {location}, for {'this repository' if file else 'every repository'}")
     if (effective := chosen_location(None, Config.read())) != location:
         ui.warn(f"GIT_TELEPORT_STORE or other configuration still chooses '{effective}' here")
 
 
 def _provide_key(config: Config, named: Path | None, importing: bool, asking: bool) -> Key:
-    file = named.expanduser().absolute() if named else keeping.key_file(config)
+    file = named.expanduser().absolute() if named else key_storage.key_file(config)
     try:
-        key = keeping.find_key(file)
+        key = key_storage.find_key(file)
     except keychain.NoKeyring as error:
         file = named = disk.data_home() / "key"
         question = f"There is no usable keyring. Keep the key in {file}?"
         if not (asking and click.confirm(question, default=True, err=True)):
             error.hint = "add --key-file PATH to keep the key in a file"
             raise
-        key = keeping.find_key(file)
+        key = key_storage.find_key(file)
     if asking and not (key or importing):
         importing = click.confirm("Do you have a key on another machine already?", err=True)
     is_new = not (key or importing)
@@ -164,10 +164,10 @@ def _provide_key(config: Config, named: Path | None, importing: bool, asking: bo
     elif not key:
         _refuse_to_strand(config, file)
         key = Key.generate()
-    keeping.save_key(key, file)
-    if named:  # not in the journal: without it the key could not be found
+    key_storage.save_key(key, file)
+    if named:  # not in the changes: without it the key could not be found
         Git().run("config", "--global", "teleport.keyFile", str(file))
-    ui.receipt(f"Key: {key.fingerprint} in {keeping.describe(file)}")
+    ui.receipt(f"Key: {key.fingerprint} in {key_storage.describe(file)}")
     if is_new:
         ui.receipt("  'git teleport key export' prints it for 'setup --import-key' elsewhere")
     return key
@@ -175,31 +175,31 @@ def _provide_key(config: Config, named: Path | None, importing: bool, asking: bo
 
 def _refuse_to_strand(config: Config, file: Path | None) -> None:
     """Naming a new file would put a second key in front of the one in use."""
-    present = keeping.key_file(config)
+    present = key_storage.key_file(config)
     try:
-        key = None if present == file else keeping.find_key(present)
+        key = None if present == file else key_storage.find_key(present)
     except keychain.NoKeyring:
         return
     if key:
         raise Refusal(
             "key_exists",
-            f"you have the key {key.fingerprint} already, in {keeping.describe(present)}",
+            f"you have the key {key.fingerprint} already, in {key_storage.describe(present)}",
             hint="to move it, pipe 'git teleport key export' to this command with --import-key",
         )
 
 
-def _install_manuals(journal: Journal) -> None:
-    if not comforts.install_manuals(journal):
+def _install_manuals(changes: SetupChanges) -> None:
+    if not comforts.install_manuals(changes):
         ui.receipt("Manuals: installed already")
         return
     unseen = "" if comforts.found_manual() else "; add that to MANPATH for 'git teleport --help'"
     ui.receipt(f"Manuals: {comforts.manual_folder()}{unseen}")
 
 
-def _install_completion(journal: Journal, shells: tuple[str, ...]) -> list[str]:
+def _install_completion(changes: SetupChanges, shells: tuple[str, ...]) -> list[str]:
     completed = []
     for shell in shells or comforts.shells_in_use():
-        if path := comforts.install_completion(journal, shell):
+        if path := comforts.install_completion(changes, shell):
             completed.append(shell)
         ui.receipt(f"Completion for {shell}: {path or 'you have your own, which is unchanged'}")
     return completed

@@ -5,9 +5,8 @@ from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.sessions import age, session_json
 from git_teleport.errors import NotFound
-from git_teleport.session.work import work_of
+from git_teleport.model.session import Session
 from git_teleport.stores.base import Store
-from git_teleport.stores.records import Session
 from git_teleport.units import format_size
 
 
@@ -31,7 +30,7 @@ def command(session_id: str, transcript: bool, store_location: str | None) -> No
 
 
 def _print_session(store: Store, session: Session) -> None:
-    work, context = work_of(session), session.session_context
+    work, context = session.work, session.session_context
     result = session.metadata.get("result")
     facts = {
         "Status": session.status,
@@ -61,7 +60,7 @@ def _print_session(store: Store, session: Session) -> None:
 def _print_conversation(store: Store, session: Session) -> None:
     from git_teleport.session import conversation
 
-    if not (transcript := conversation.transcript_of(session)):
+    if not (transcript := session.transcript):
         raise NotFound(
             f"session {session.id} has no conversation", hint="send it with --transcript"
         )

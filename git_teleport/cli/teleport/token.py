@@ -3,8 +3,8 @@
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.teleport.serve import at_place
-from git_teleport.hub.settings import SCOPES, Place
+from git_teleport.cli.teleport.serve import with_storage
+from git_teleport.hub.settings import SCOPES, Storage
 
 
 def _scopes(text: str) -> list[str]:
@@ -29,10 +29,10 @@ def command() -> None:
 )
 @click.option("--label", default="", metavar="TEXT", help="What the token is for.")
 @click.option("--expires", type=options.DURATION, help="How long it lasts (for ever).")
-@at_place(blobs=False)
+@with_storage(blobs=False)
 @options.reporting
 def create(
-    place: Place, user: str, scopes: tuple[list[str], ...], label: str, expires: float | None
+    place: Storage, user: str, scopes: tuple[list[str], ...], label: str, expires: float | None
 ) -> None:
     """Print a new token for USER, who is added if new. It cannot be shown again."""
     from git_teleport.hub import accounts, state
@@ -45,9 +45,9 @@ def create(
 
 
 @command.command("list")
-@at_place(blobs=False)
+@with_storage(blobs=False)
 @options.reporting
-def list_tokens(place: Place) -> None:
+def list_tokens(place: Storage) -> None:
     """List tokens by their ids."""
     from git_teleport.hub import accounts, state
 
@@ -64,9 +64,9 @@ def list_tokens(place: Place) -> None:
 
 @command.command()
 @click.argument("token_id", metavar="ID")
-@at_place(blobs=False)
+@with_storage(blobs=False)
 @options.reporting
-def revoke(place: Place, token_id: str) -> None:
+def revoke(place: Storage, token_id: str) -> None:
     """End a token, and the browser logins made with it. Its user's sessions stay."""
     from git_teleport.hub import accounts, state
 

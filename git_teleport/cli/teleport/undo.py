@@ -18,7 +18,7 @@ def command(number: int, listing: bool, dry_run: bool) -> None:
 
     What is here now is saved first, so a second undo takes this one back.
     """
-    from git_teleport.seed.undo import undo
+    from git_teleport.seed.restore.undo import undo
 
     checkout = Checkout.current()
     if listing:
@@ -45,7 +45,7 @@ def command(number: int, listing: bool, dry_run: bool) -> None:
 
 
 def _list_records(checkout: Checkout) -> None:
-    from git_teleport.seed.arrival.journal import Journal
+    from git_teleport.seed.restore.journal import Journal
 
     journal, listed = Journal(checkout), []
     for number, record in enumerate(map(journal.read, journal.ids()), 1):

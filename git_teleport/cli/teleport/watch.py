@@ -9,7 +9,7 @@ from git_teleport import disk
 from git_teleport.cli import capturing, options, ui
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture import Capture
+from git_teleport.seed.capture.capture import Capture
 from git_teleport.session import watch
 from git_teleport.session.send import Sent
 from git_teleport.stores.choose import open_store

@@ -9,7 +9,7 @@ from fastapi import Depends, Header, Request, Security
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from git_teleport.errors import Failure
-from git_teleport.hub import accounts, jobs
+from git_teleport.hub import accounts, queue
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub, digest
 from git_teleport.stores.hub import wire
@@ -80,7 +80,7 @@ def authenticate(request: Request, token: str | None, lease: str | None = None) 
         if lease is None:
             return caller
         require_scopes(caller, "worker")
-        return jobs.under_lease(db, caller, lease)
+        return queue.under_lease(db, caller, lease)
 
 
 def require_scopes(caller: Caller, *scopes: str) -> None:

@@ -22,8 +22,8 @@ from git_teleport.hub.api.multipart import UploadForm
 from git_teleport.hub.api.openapi import content, documented, gives
 from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.state import DAY, Hub
+from git_teleport.model.session import Collected
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Collected
 from git_teleport.units import KIB
 
 router = APIRouter(prefix="/v1", tags=["files"])

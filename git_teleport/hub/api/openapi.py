@@ -3,8 +3,8 @@
 import types
 from typing import Any, Literal, Union, get_args, get_origin
 
+from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Json
 
 _PRIMITIVES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 

@@ -12,14 +12,15 @@ from sqlalchemy import Row
 from starlette.concurrency import run_in_threadpool
 
 from git_teleport.errors import Failure
-from git_teleport.hub import catalog, events, following, jobs, sessions
+from git_teleport.hub import catalog, events, following, queue, sessions
 from git_teleport.hub.api import access
 from git_teleport.hub.api.access import Reader, RequestKey, ThisHub, Writer
 from git_teleport.hub.api.bodies import Document, parsed, reply
 from git_teleport.hub.api.openapi import content, documented, gives, schema_of, takes
 from git_teleport.hub.state import Hub
+from git_teleport.model.session import Session
+from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
-from git_teleport.stores.records import Json, Session
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 Wait = Annotated[float, Query(ge=0, description=f"Seconds, of which {wire.LONGEST_WAIT} count")]
@@ -105,7 +106,7 @@ def delete_session(hub: ThisHub, caller: Writer, session_id: str, key: RequestKe
 @router.post("/{session_id}/cancel", **gives(_SESSION))
 def cancel_job(hub: ThisHub, caller: access.Editor, request: Request, session_id: str) -> Response:
     """Cancel a queued job, or ask the worker of a running one to stop it."""
-    return reply(_described(request, jobs.cancel(hub, caller, session_id)))
+    return reply(_described(request, queue.cancel(hub, caller, session_id)))
 
 
 @router.put("/{session_id}/shares/{user}", **gives(wire.Share))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from git_teleport.errors import Failure
-from git_teleport.hub import environments, jobs
+from git_teleport.hub import environments, queue
 from git_teleport.hub.api.access import (
     Anyone,
     JobCaller,
@@ -56,11 +56,11 @@ async def claim_job(
         raise bad_request("'lease' is not 16 to 128 random characters")
     users = environments.checked_users(claim.users)
     deadline = time.monotonic() + max(0, min(claim.wait, wire.LONGEST_WAIT))
-    queue = await run_in_threadpool(environments.attend, hub, caller, name)
+    served = await run_in_threadpool(environments.attend, hub, caller, name)
     job = None
     while not await request.is_disconnected():  # a worker that has left must not take a job along
-        current = hub.bell.round(queue)
-        job = await run_in_threadpool(jobs.claim, hub, caller, queue, claim.lease, users)
+        current = hub.bell.round(served)
+        job = await run_in_threadpool(queue.claim, hub, caller, served, claim.lease, users)
         if job or hub.bell.is_closing or time.monotonic() >= deadline:
             break
         await current.over.wait()
@@ -74,10 +74,10 @@ async def heartbeat(hub: ThisHub, caller: JobCaller, session_id: str, wait: Wait
         hint = f"send the claim's lease in {wire.LEASE_HEADER}"
         raise Failure("forbidden", "only a job's worker sends heartbeats", hint=hint)
     deadline = time.monotonic() + min(wait, wire.LONGEST_WAIT, hub.limits.lease / 2)
-    job_pk = await run_in_threadpool(jobs.renew, hub, caller, session_id)
+    job_pk = await run_in_threadpool(queue.renew, hub, caller, session_id)
     while True:
         current = hub.bell.round(job_pk)
-        stop = await run_in_threadpool(jobs.should_stop, hub, job_pk)
+        stop = await run_in_threadpool(queue.should_stop, hub, job_pk)
         if stop or hub.bell.is_closing or time.monotonic() >= deadline:
             return reply(wire.Heartbeat(stop))
         await current.over.wait()

@@ -178,7 +178,7 @@ def _turns(hub: Hub, caller: Caller, row: Row[Any]) -> Iterator[tuple[str, str]]
     """Who said what. A conversation that cannot be read says why in its place."""
     room = _LONGEST_CONVERSATION
     try:
-        if transcript := conversation.transcript_of(catalog.record_of(row)):
+        if transcript := catalog.record_of(row).transcript:
             with hub.database.reading() as db:
                 file = files.find(db, transcript.file_id, files.readable(caller))
             for turn in conversation.turns(files.content(hub, file)):

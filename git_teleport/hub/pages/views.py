@@ -10,8 +10,9 @@ from sqlalchemy import Row
 
 from git_teleport.errors import Failure
 from git_teleport.hub import catalog
-from git_teleport.session.work import Work, work_of
-from git_teleport.stores.records import Json, Session
+from git_teleport.model.session import Session
+from git_teleport.model.work import Work
+from git_teleport.shapes import Json
 from git_teleport.text import printable
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,64}[A-Za-z]")
@@ -55,7 +56,7 @@ class Entry(NamedTuple):
 def summary(row: Row[Any]) -> Summary:
     session, work = catalog.record_of(row), Work()
     with contextlib.suppress(Failure):
-        work = work_of(session)
+        work = session.work
     return Summary(session, row.owner, work, _object(session.metadata.get("result")))
 
 

@@ -8,7 +8,7 @@ from typing import IO
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, silent
-from git_teleport.stores.records import Json
+from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
 PROTOCOL = 1

@@ -12,12 +12,14 @@ from git_teleport.errors import Failure
 from git_teleport.jobs.detaching import detach
 from git_teleport.jobs.environments import frames
 from git_teleport.jobs.folder import Folder, share
-from git_teleport.jobs.order import LOST, REPOSITORY, Result, parse_order
+from git_teleport.jobs.order import REPOSITORY, parse_order
 from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.jobs.slurm.controller import Controller
 from git_teleport.jobs.slurm.submission import Submission
+from git_teleport.model.result import LOST, Result
+from git_teleport.model.session import SESSION_ID
 from git_teleport.repo.git import Git
-from git_teleport.stores.records import SESSION_ID, Json
+from git_teleport.shapes import Json
 
 
 def serve() -> None:

@@ -8,9 +8,10 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.adopting import download_result
 from git_teleport.jobs.environments.base import Environment, Follower
 from git_teleport.jobs.job import Job, jobs_home
-from git_teleport.jobs.order import LOST, Result
+from git_teleport.model.result import LOST, Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.session.shipment import prepare_shipment
 from git_teleport.stores.hub.queue import JobQueue
 from git_teleport.stores.hub.store import open_hub_store
 
@@ -45,17 +46,17 @@ class HubEnvironment(Environment):
     def submit(self, batch: "Batch") -> "Submitted":
         from git_teleport.jobs import recording
         from git_teleport.jobs.batch import Submitted
-        from git_teleport.session import describing, shipping
+        from git_teleport.session import record
 
         shipment, uploaded = None, 0
         for departure in batch.departures:
             with batch.store.draft(departure.job.id) as draft:
-                shipment = shipment or shipping.prepare(
+                shipment = shipment or prepare_shipment(
                     batch.captured,
                     batch.ladder,
                     batch.scratch,
                     self_contained=not batch.from_source,
-                    earlier=lambda: batch.store.sessions(describing.keys_of(batch.captured)),
+                    earlier=lambda: batch.store.sessions(record.keys_of(batch.captured)),
                     reuse=draft.reuse_file,
                     progress=batch.progress,
                 )
@@ -106,7 +107,7 @@ class _Events(Follower):
 
     def _send_history(self, queue: JobQueue) -> None:
         """HEAD's, whatever the worker asks for."""
-        from git_teleport.seed.capture import capture_commit
+        from git_teleport.seed.capture.capture import capture_commit
         from git_teleport.seed.create import Ladder, build_seed, write_seed
 
         job = self._job

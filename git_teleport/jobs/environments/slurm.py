@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from git_teleport.jobs.environments.ssh import SERVE, SshEnvironment, shielded
 from git_teleport.jobs.slurm import options
-from git_teleport.stores.records import Json
+from git_teleport.shapes import Json
 
 if TYPE_CHECKING:
     from git_teleport.jobs.batch import Batch, Submitted

@@ -19,10 +19,10 @@ from git_teleport.jobs.environments.base import (
     repository_label,
 )
 from git_teleport.jobs.job import Job, Place
-from git_teleport.jobs.order import parse_result
+from git_teleport.model.result import parse_result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import scratch_file
-from git_teleport.stores.records import Json
+from git_teleport.shapes import Json
 from git_teleport.units import KIB
 
 if TYPE_CHECKING:

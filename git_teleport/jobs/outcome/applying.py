@@ -12,13 +12,13 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore, open_objects
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
-from git_teleport.seed.arrival import limits
-from git_teleport.seed.arrival.journal import Destination, Journal, TouchedSubmodule
-from git_teleport.seed.arrival.local import Local, exclusive
-from git_teleport.seed.arrival.move import Move
-from git_teleport.seed.arrival.repository import Module
-from git_teleport.seed.arrival.unpack import unpack
 from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.restore import limits
+from git_teleport.seed.restore.journal import Destination, Journal, TouchedSubmodule
+from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.move import Move
+from git_teleport.seed.restore.repository import Module
+from git_teleport.seed.restore.unpack import unpack
 from git_teleport.text import printable
 
 _ACTION = "pull --apply"

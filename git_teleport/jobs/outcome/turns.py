@@ -5,9 +5,9 @@ from git_teleport.errors import BadSeed
 from git_teleport.jobs.job import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture import Capture, capture_commit
+from git_teleport.seed.capture.capture import Capture, capture_commit
+from git_teleport.seed.capture.stash import WorkingState
 from git_teleport.seed.manifest import Snapshot
-from git_teleport.seed.stash import WorkingState
 
 
 def ended_with(job: Job) -> Snapshot:

@@ -10,8 +10,9 @@ from git_teleport.agents.base import Portable, next_id
 from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
 from git_teleport.jobs.folder import Folder
-from git_teleport.jobs.order import AgentTask, Order, Result
+from git_teleport.jobs.order import AgentTask, Order
 from git_teleport.jobs.runner.tasks import Task
+from git_teleport.model.result import Result
 from git_teleport.session import conversation
 
 _SUMMARY_LENGTH = 2000

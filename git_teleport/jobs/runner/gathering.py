@@ -1,25 +1,25 @@
 """Turning what a job left in its checkout into commits and a thin seed."""
 
 import os
-import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport.errors import Refusal
 from git_teleport.jobs import withholding
-from git_teleport.jobs.order import Order, Result
+from git_teleport.jobs.order import Order
 from git_teleport.jobs.runner.rescue import Rescue
 from git_teleport.jobs.runner.workplace import Started, commit, ignored_files
+from git_teleport.model.result import Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
-from git_teleport.seed import hashing
 from git_teleport.seed.assemble import Thinness
-from git_teleport.seed.capture import Capture, capture
+from git_teleport.seed.capture import hashing
+from git_teleport.seed.capture.capture import Capture, capture
+from git_teleport.seed.capture.selection import Selection
+from git_teleport.seed.capture.stash import WorkingState
 from git_teleport.seed.create import Ladder, build_seed, write_seed
 from git_teleport.seed.secrets import has_credential_name
-from git_teleport.seed.selection import Selection
-from git_teleport.seed.stash import WorkingState
 from git_teleport.text import printable
 
 _MOST_NOTES = 50
@@ -82,8 +82,7 @@ class Gathering:
             captured = capture(checkout, wishes)
         except Refusal as refusal:
             # One file with a secret in it must not cost the rest of the result.
-            findings = (re.fullmatch(r"(.*):\d+: ([^:]*)", line) for line in refusal.details)
-            secrets = {found[1]: f"holds {found[2]}" for found in findings if found}
+            secrets = {printable(each.path): f"holds {each.reason}" for each in refusal.findings}
             excluded = tuple(f":(literal){path}" for path in secrets)
             captured = capture(checkout, wishes._replace(exclude=excluded))
         left = ((printable(path), why) for path, why in captured.all_left_behind())

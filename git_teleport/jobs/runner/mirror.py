@@ -35,9 +35,9 @@ class Mirror:
 
         `with_files` also makes the tree of its uncommitted work a tip.
         """
-        from git_teleport.seed.arrival.repository import configure, new_checkout
-        from git_teleport.seed.arrival.unpack import unpack
         from git_teleport.seed.bundle import Bundle
+        from git_teleport.seed.restore.repository import configure, new_checkout
+        from git_teleport.seed.restore.unpack import unpack
 
         with disk.locked(self._root / "mirror.lock"), open(seed, "rb") as file:
             bundle = Bundle(disk.read_chunks(file))

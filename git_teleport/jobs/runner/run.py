@@ -11,12 +11,13 @@ from typing import BinaryIO
 from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.jobs.folder import Folder
-from git_teleport.jobs.order import Order, Result
+from git_teleport.jobs.order import Order
 from git_teleport.jobs.runner import process
 from git_teleport.jobs.runner.gathering import Gathering
 from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.jobs.runner.tasks import Task
 from git_teleport.jobs.runner.workplace import Started, Workplace, free_workplace
+from git_teleport.model.result import Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.seed.bundle import Bundle

@@ -19,12 +19,12 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import AUTHOR, ObjectStore, open_objects
 from git_teleport.seed import lfs
-from git_teleport.seed.arrival.plan import Place, Plan, Policy
-from git_teleport.seed.arrival.repository import configure
-from git_teleport.seed.arrival.unpack import unpack
 from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.capture.stash import state_time
 from git_teleport.seed.manifest import Manifest, Snapshot
-from git_teleport.seed.stash import state_time
+from git_teleport.seed.restore.plan import Plan, Policy, Site
+from git_teleport.seed.restore.repository import configure
+from git_teleport.seed.restore.unpack import unpack
 
 _INHERITED_SETTINGS = ("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile")
 _BORROWED_REFS = ("refs/tags/", "refs/remotes/")
@@ -86,7 +86,7 @@ class Workplace:
             with open_objects(checkout) as objects:
                 start, snapshot = self._committed(objects, unpacked.manifest.snapshot)
             is_new = not self._was_warm
-            place = Place(fresh=is_new, cloning=is_new and not lender)
+            place = Site(fresh=is_new, cloning=is_new and not lender)
             policy = Policy("run", when_dirty="discard")
             plan = Plan(checkout, unpacked, policy, stack, place, snapshot)
             plan.carry_out()

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from git_teleport.jobs.order import LOST, Result
+from git_teleport.model.result import LOST, Result
 
 
 class Cause(NamedTuple):

@@ -11,10 +11,10 @@ from pathlib import Path
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.jobs.folder import Folder, open_own
-from git_teleport.jobs.order import Result
 from git_teleport.jobs.runner.mirror import HOME_VARIABLE, checkouts_home
 from git_teleport.jobs.slurm import endings
 from git_teleport.jobs.slurm.controller import Controller, Entry
+from git_teleport.model.result import Result
 from git_teleport.units import KIB
 
 _START = (

@@ -6,20 +6,15 @@ from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.stores import records
+from git_teleport.model.sections import Sealed
+from git_teleport.model.session import Session, SessionContext, parse_session
+from git_teleport.shapes import Json
 from git_teleport.stores.encryption import files
 from git_teleport.stores.encryption.key import Key
-from git_teleport.stores.records import Json, Session, SessionContext
 
 VERSION = 1
 SECTION = "sealed"
 TITLE = "(encrypted; set teleport.encrypt to read it)"
-
-
-class Sealed(NamedTuple):
-    version: int
-    key: str = ""  # the fingerprint
-    content: str = ""
 
 
 class PlacedEvent(NamedTuple):
@@ -34,7 +29,7 @@ def hidden_names(key: Key, repository_keys: Iterable[str]) -> tuple[str, ...]:
 
 def seal_session(key: Key, session: Session) -> Session:
     document = shapes.dumps(session)
-    records.parse_session(document)  # never write what could not be read back
+    parse_session(document)  # never write what could not be read back
     bases = tuple(map(files.stored_id, session.session_context.base_file_ids))
     return Session(
         id=session.id,
@@ -55,7 +50,7 @@ def open_session(key: Key, envelope: Session) -> Session:
             hint="if you sent it that way, read it with 'git -c teleport.encrypt=false teleport'",
         )
     document = _unseal(key, "session", envelope.id, envelope.metadata[SECTION])
-    session = records.parse_session(document)
+    session = parse_session(document)
     if session.created != envelope.created:  # else an old session could pass for the newest
         raise tampered(envelope.id)
     return session

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import SESSION_ID, Collected, Session, StoredFile, amended
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
-from git_teleport.stores import base, records
-from git_teleport.stores.encryption import envelope, files, keeping, scratch
+from git_teleport.shapes import Json
+from git_teleport.stores import base
+from git_teleport.stores.encryption import envelope, files, key_storage, scratch
 from git_teleport.stores.encryption.key import Key
-from git_teleport.stores.records import Collected, Json, Session, StoredFile
 
 
 def encrypted(store: base.Store, config: Config) -> base.Store:
-    return EncryptedStore(store, keeping.load_key(keeping.key_file(config)))
+    return EncryptedStore(store, key_storage.load_key(key_storage.key_file(config)))
 
 
 class EncryptedStore(base.Store):
@@ -98,7 +99,7 @@ class EncryptedStore(base.Store):
         return set(filter(None, map(envelope.fingerprint_of, self.inner.sessions())))
 
     def _full_id(self, name: str) -> str:
-        return name if records.SESSION_ID.fullmatch(name) else self.session(name).id
+        return name if SESSION_ID.fullmatch(name) else self.session(name).id
 
     def _sealed_events(self, session_id: str, events: Sequence[Json], first: int) -> list[Json]:
         placed = map(envelope.PlacedEvent._make, enumerate(events, first))
@@ -155,7 +156,7 @@ class _Draft(base.Draft):
 
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         session = self._store.session(self._session_id)
-        session = records.amended(session, status, metadata or {}, self._file_ids)
+        session = amended(session, status, metadata or {}, self._file_ids)
         self._inner.amend(metadata=envelope.seal_session(self._store.key, session).metadata)
         return session
 

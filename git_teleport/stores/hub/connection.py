@@ -12,12 +12,12 @@ from typing import Any, Self, TypeVar
 
 import requests
 
-from git_teleport import __version__, shapes
+from git_teleport import __version__, caller, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
 from git_teleport.stores.hub.address import is_loopback
-from git_teleport.stores.hub.retry import Policy, Transient, retried
+from git_teleport.stores.hub.retry import RetryPolicy, Transient, retried
 from git_teleport.units import format_size
 
 T = TypeVar("T")
@@ -35,8 +35,8 @@ class Connection:
     def __init__(self, url: str, token: str, config: Config) -> None:
         self.url = url
         self.timeout = config.duration("teleport.httpTimeout", 60) or 60
-        usual = Policy()
-        self.policy = Policy(
+        usual = RetryPolicy()
+        self.policy = RetryPolicy(
             config.size("teleport.retries", usual.retries),
             config.duration("teleport.retryDelay", usual.first_delay),
         )
@@ -140,7 +140,7 @@ class Connection:
         hint = problem.hint or "see the hub's log"
         if status in (401, 429):
             hint = f"run 'git teleport login {self.url}' with a valid token"
-            if os.environ.get("GIT_TELEPORT_TOKEN"):
+            if caller.environ().get("GIT_TELEPORT_TOKEN"):
                 hint += ", or correct GIT_TELEPORT_TOKEN, which is used first"
         kind = LeaseLost if problem.code == "lease_lost" else Failure
         return kind(problem.code, problem.message, hint=hint, details=problem.details)
@@ -217,10 +217,10 @@ def _is_local(url: str) -> bool:
 def _authorities(config: Config) -> str | bool:
     named = (
         config.get("teleport.caFile"),
-        *map(os.environ.get, _CA_VARIABLES),
+        *map(caller.environ().get, _CA_VARIABLES),
         config.get("http.sslCAInfo"),
     )
-    for path in map(os.path.expanduser, filter(None, named)):
+    for path in map(caller.expand_user, filter(None, named)):
         if not os.path.exists(path):
             raise Failure(
                 "bad_config",

@@ -2,18 +2,17 @@
 
 import contextlib
 import hashlib
-import os
 import re
 from pathlib import Path
 
-from git_teleport import disk, keychain
+from git_teleport import caller, disk, keychain
 from git_teleport.errors import Failure
 
 TOKEN_VARIABLE = "GIT_TELEPORT_TOKEN"
 
 
 def find_token(url: str) -> str:
-    if token := os.environ.get(TOKEN_VARIABLE):
+    if token := caller.environ().get(TOKEN_VARIABLE):
         return clean_token(token, TOKEN_VARIABLE)
     path = token_file(url)
     with contextlib.suppress(FileNotFoundError):

@@ -40,11 +40,12 @@ from typing import NamedTuple
 
 from git_teleport import __version__
 from git_teleport.errors import Failure
+from git_teleport.model.session import Session
+from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
 from git_teleport.stores.hub.connection import LeaseLost
 from git_teleport.stores.hub.store import HubStore, checked_session, path_segment, session_path
 from git_teleport.stores.hub.wire import Environment
-from git_teleport.stores.records import Json, Session
 
 __all__ = ["Claim", "Environment", "JobQueue", "LeaseLost", "output_event"]
 

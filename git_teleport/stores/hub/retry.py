@@ -19,7 +19,7 @@ class Transient(Failure):
     retry_after: float | None = None
 
 
-class Policy(NamedTuple):
+class RetryPolicy(NamedTuple):
     retries: int = 4
     first_delay: float = 2  # seconds; each later one is twice the last
     longest_delay: float = math.inf
@@ -30,7 +30,7 @@ class Policy(NamedTuple):
 class Backoff:
     """The waits of one operation."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: RetryPolicy) -> None:
         self._policy = policy
         self._failures = 0
 
@@ -56,7 +56,7 @@ class Backoff:
         self._failures = 0
 
 
-def retried(policy: Policy, attempt: Callable[[], T]) -> T:
+def retried(policy: RetryPolicy, attempt: Callable[[], T]) -> T:
     backoff = Backoff(policy)
     while True:
         try:

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import FILE_ID, Collected, Session, StoredFile, parse_session
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
-from git_teleport.stores import base, records
+from git_teleport.shapes import Json
+from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import Connection
 from git_teleport.stores.hub.credentials import find_token
 from git_teleport.stores.hub.retry import Transient
-from git_teleport.stores.records import Collected, Json, Session, StoredFile
 from git_teleport.units import KIB
 
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
@@ -174,11 +175,11 @@ def path_segment(name: str, kind: str) -> str:
 
 def checked_session(session: Session) -> Session:
     """Ids end up in paths and ref names, so even a hub's are not taken on trust."""
-    return records.parse_session(shapes.dumps(session))
+    return parse_session(shapes.dumps(session))
 
 
 def _file_id(name: str) -> str:
-    if not records.FILE_ID.fullmatch(name):
+    if not FILE_ID.fullmatch(name):
         raise base.no_such_file(name)
     return name
 

@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 from git_teleport import disk
 from git_teleport.errors import Failure
+from git_teleport.model.session import StoredFile
 from git_teleport.progress import Progress
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 from git_teleport.stores.hub.connection import Connection
 from git_teleport.stores.hub.retry import Backoff, Transient
-from git_teleport.stores.records import StoredFile
 from git_teleport.units import KIB, MIB
 
 PART_SIZE = 32 * MIB

@@ -3,7 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
-from git_teleport.stores.records import Json, Session
+from git_teleport.model.session import Session
+from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
 MAX_BODY_SIZE = 8 * MIB

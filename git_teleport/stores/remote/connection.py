@@ -1,10 +1,10 @@
 """Reaching a remote as the checkout would, from a repository that is not the checkout."""
 
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo import urls
 from git_teleport.repo.config import Config, without_hooks
@@ -94,7 +94,7 @@ def _as_url(text: str, config: Config) -> str:
     ]
     if ":" in text.partition("/")[0] or text.startswith(tuple(aliases)):
         return text
-    path = Path(text).expanduser()
+    path = Path(caller.expand_user(text))
     if text and ("/" in text or (path / "HEAD").exists() or (path / ".git").exists()):
         return str(path.resolve())
     raise Failure(
@@ -106,5 +106,5 @@ def _as_url(text: str, config: Config) -> str:
 
 def _top() -> Path | None:
     """Git takes relative paths in URLs and commands from the top of the work tree."""
-    top = Git(None, os.environ).text("rev-parse", "--show-toplevel", ok=(0, 128))
+    top = Git(None, caller.environ()).text("rev-parse", "--show-toplevel", ok=(0, 128))
     return Path(top) if top else None

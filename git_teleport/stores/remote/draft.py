@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import Session, StoredFile, amended
 from git_teleport.progress import Progress, silent
-from git_teleport.stores import base, records
-from git_teleport.stores.records import Json, Session, StoredFile
+from git_teleport.shapes import Json
+from git_teleport.stores import base
 from git_teleport.stores.remote import layout
-from git_teleport.stores.remote.carrier import ABSENT, Carrier, Stale, Update
 from git_teleport.stores.remote.layout import File
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.remote import Remote, event_pieces, write_record
+from git_teleport.stores.remote.transit import ABSENT, Stale, Transit, Update
 
 
 class RemoteDraft(base.Draft):
@@ -55,7 +56,7 @@ class RemoteDraft(base.Draft):
             if file_id not in self._file_ids and not self.reuse_file(file_id):
                 raise base.no_such_file(file_id)
 
-        def errand(private: Carrier) -> None:
+        def errand(private: Transit) -> None:
             updates = [Update(record, write_record(private, session), ABSENT)]
             if events:
                 log = private.write(event_pieces(events))
@@ -74,17 +75,17 @@ class RemoteDraft(base.Draft):
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         record = self._layout.record(self._holder)
 
-        def errand(private: Carrier) -> Session:
+        def errand(private: Transit) -> Session:
             refs = private.fetch(f"{record}*")
             session = self._remote.read_record(private, refs, self._holder)
-            session = records.amended(session, status, metadata or {}, self._file_ids)
+            session = amended(session, status, metadata or {}, self._file_ids)
             update = Update(record, write_record(private, session), refs[record])
             self.push(private, self._file_ids, [update])
             return session
 
         return self._remote.run(errand)
 
-    def push(self, private: Carrier, file_ids: Iterable[str], updates: Sequence[Update]) -> None:
+    def push(self, private: Transit, file_ids: Iterable[str], updates: Sequence[Update]) -> None:
         """Push those of the files that are new, and then `updates`."""
         unsent = {}
         for file_id in file_ids:
@@ -105,7 +106,7 @@ class RemoteDraft(base.Draft):
         with contextlib.suppress(Failure):  # `collect` will
             self._remote.delete(list(self._claims.values()))
 
-    def _claim(self, private: Carrier, file: File, hold: str) -> bool:
+    def _claim(self, private: Transit, file: File, hold: str) -> bool:
         if private.algorithm == "sha1":
             # While the remote has this commit, git sends none of its tree, and so needs none.
             with contextlib.suppress(Failure):
@@ -115,7 +116,7 @@ class RemoteDraft(base.Draft):
                 return False
         return self._remote.run(lambda fresh: self._claim_by_fetching(fresh, file, hold))
 
-    def _claim_by_fetching(self, private: Carrier, file: File, hold: str) -> bool:
+    def _claim_by_fetching(self, private: Transit, file: File, hold: str) -> bool:
         for commit in private.fetch(self._layout.holds_on(file)).values():
             private.push([Update(hold, commit)])
             return True

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport.stores import base
-from git_teleport.stores.remote import carrier
+from git_teleport.stores.remote import transit
 from git_teleport.units import KIB
 
 ROOT = "refs/teleport/v1"
@@ -45,8 +45,8 @@ class File(NamedTuple):
 
     @classmethod
     def at(cls, path: Path) -> "File":
-        tree = carrier.tree_of(carrier.object_id("sha1", "blob", piece) for piece in pieces(path))
-        return cls(carrier.object_id("sha1", "tree", tree), path.stat().st_size)
+        tree = transit.tree_of(transit.object_id("sha1", "blob", piece) for piece in pieces(path))
+        return cls(transit.object_id("sha1", "tree", tree), path.stat().st_size)
 
 
 class Hold(NamedTuple):
@@ -90,5 +90,5 @@ def keys_by_session(refs: Iterable[str]) -> dict[str, str]:
 
 def pieces(path: Path) -> Iterator[bytes]:
     with open(path, "rb") as file:
-        while piece := file.read(carrier.PIECE_SIZE):
+        while piece := file.read(transit.PIECE_SIZE):
             yield piece

@@ -8,26 +8,27 @@ from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.session import Collected, Session, StoredFile, bad_record
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
-from git_teleport.stores import base, records
-from git_teleport.stores.encryption import envelope, keeping
+from git_teleport.shapes import Json
+from git_teleport.stores import base
+from git_teleport.stores.encryption import envelope, key_storage
 from git_teleport.stores.encryption.store import EncryptedStore
-from git_teleport.stores.records import Collected, Json, Session, StoredFile
 from git_teleport.stores.remote import layout
-from git_teleport.stores.remote.carrier import ABSENT, Carrier, Update
 from git_teleport.stores.remote.connection import connect
 from git_teleport.stores.remote.draft import RemoteDraft
 from git_teleport.stores.remote.layout import File, Layout
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.remote import Remote, event_pieces
+from git_teleport.stores.remote.transit import ABSENT, Transit, Update
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
 
 
 def open_remote_store(name_or_url: str, config: Config) -> base.Store:
     connection = connect(name_or_url, config)
-    key = keeping.load_key(keeping.key_file(config))
+    key = key_storage.load_key(key_storage.key_file(config))
     algorithm = "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
     return _EncryptedRemote(RefStore(Remote(connection, Layout(key.fingerprint), algorithm)), key)
 
@@ -61,7 +62,7 @@ class RefStore(base.Store):
             yield from self._fetched_early[file]
             return
 
-        def errand(private: Carrier) -> Iterator[bytes]:
+        def errand(private: Transit) -> Iterator[bytes]:
             meter = Meter(progress, "Receiving", file.size)
             for commit in private.fetch(self._layout.holds_on(file), meter=meter).values():
                 return _file_pieces(private, commit, file)
@@ -80,7 +81,7 @@ class RefStore(base.Store):
         if not _ID_PREFIX.fullmatch(id_or_prefix):
             raise base.no_such_session(id_or_prefix)
 
-        def errand(private: Carrier) -> Session:
+        def errand(private: Transit) -> Session:
             # Whoever names a session usually wants its seed next.
             refs = private.fetch(
                 self._layout.record(f"{id_or_prefix}*"), self._layout.small_holds_of(id_or_prefix)
@@ -102,7 +103,7 @@ class RefStore(base.Store):
             raise
 
     def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
-        def errand(private: Carrier) -> list[Session]:
+        def errand(private: Transit) -> list[Session]:
             refs, found = private.fetch(self._layout.record("*")), []
             for session_id in layout.keys_by_session(refs):
                 with contextlib.suppress(Failure):  # one damaged record must not hide the rest
@@ -116,7 +117,7 @@ class RefStore(base.Store):
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         record, log = self._layout.record(session_id), self._layout.events(session_id)
 
-        def errand(private: Carrier) -> None:
+        def errand(private: Transit) -> None:
             refs = self._fetch_events(private, session_id)
             before = refs.get(log, ABSENT)
             earlier = list(private.read(before)) if before else []
@@ -128,7 +129,7 @@ class RefStore(base.Store):
             self._remote.run(errand)
 
     def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
-        def errand(private: Carrier) -> bytes:
+        def errand(private: Transit) -> bytes:
             log = self._fetch_events(private, session_id).get(self._layout.events(session_id))
             return b"".join(private.read(log)) if log else b""
 
@@ -136,7 +137,7 @@ class RefStore(base.Store):
             try:
                 yield shapes.loads(Json, line)
             except ValueError as error:
-                raise records.bad_record(error) from None
+                raise bad_record(error) from None
 
     def delete_session(self, session_id: str) -> None:
         refs = self._remote.names(f"{self._layout.prefix}*")
@@ -160,7 +161,7 @@ class RefStore(base.Store):
         """Everyone's sessions, by name alone."""
         return layout.keys_by_session(self._remote.names(f"{layout.ROOT}/*/sessions/*"))
 
-    def _fetch_events(self, private: Carrier, session_id: str) -> Mapping[str, str]:
+    def _fetch_events(self, private: Transit, session_id: str) -> Mapping[str, str]:
         record, log = self._layout.record(session_id), self._layout.events(session_id)
         if record not in (refs := private.fetch(f"{record}*", f"{log}*")):
             raise base.no_such_session(session_id)
@@ -178,7 +179,7 @@ class _EncryptedRemote(EncryptedStore):
         return set(self.inner.keys_by_session().values())
 
 
-def _file_pieces(private: Carrier, commit: str, file: File) -> Iterator[bytes]:
+def _file_pieces(private: Transit, commit: str, file: File) -> Iterator[bytes]:
     """No more than the file's size: a tree can name one piece any number of times."""
     wanted, pieces = file.size, private.read(commit)
     while wanted > 0 and (piece := next(pieces, b"")):

@@ -1,0 +1,1 @@
+"""Sessions and their parts, as every store, environment and command sees them."""

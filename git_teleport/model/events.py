@@ -1,0 +1,80 @@
+"""The events of a session. A store keeps them in order, whether or not it knows their kind."""
+
+from typing import NamedTuple
+
+from git_teleport import shapes
+from git_teleport.shapes import Json
+
+
+class Output(NamedTuple):
+    """A piece of a job's log."""
+
+    text: str
+
+
+class Diff(NamedTuple):
+    """A preview for a hub's page, since the hub cannot unpack a thin seed."""
+
+    patch: str
+    truncated: bool = False
+
+
+class Message(NamedTuple):
+    role: str  # "user" or "assistant"
+    text: str
+
+
+class PermissionMode(NamedTuple):
+    """What an agent may do unasked."""
+
+    mode: str
+
+
+class NeedsHistory(NamedTuple):
+    """A worker cannot clone the source, and asks the submitter for a `History` section."""
+
+
+Event = Output | Diff | Message | PermissionMode | NeedsHistory
+
+
+def dump_event(event: Event) -> Json:
+    data: Json
+    match event:
+        case Output():
+            data = {"type": "output", **shapes.to_json(event)}
+        case Diff():
+            data = {"type": "diff", **shapes.to_json(event)}
+        case Message(role, text):
+            data = {"type": role, "message": {"role": role, "content": text}}
+        case PermissionMode(mode):
+            request = {"subtype": "set_permission_mode", "mode": mode}
+            data = {"type": "control_request", "request": request}
+        case NeedsHistory():
+            data = {"type": "needs_history"}
+    return {"type": "event", "data": data}
+
+
+def parse_event(event: Json) -> Event | None:
+    """None for one of another kind."""
+    match event.get("data"):
+        case {"type": "output", "text": str(text)}:
+            return Output(text)
+        case {"type": "diff", "patch": str(patch), **rest}:
+            return Diff(patch, bool(rest.get("truncated")))
+        case {"type": "user" | "assistant" as role, "message": {"content": content}}:
+            return Message(role, text) if (text := _text_of(content)) else None
+        case {
+            "type": "control_request",
+            "request": {"subtype": "set_permission_mode", "mode": str(mode)},
+        }:
+            return PermissionMode(mode)
+        case {"type": "needs_history"}:
+            return NeedsHistory()
+    return None
+
+
+def _text_of(content: object) -> str:
+    if isinstance(content, list):
+        texts = (block.get("text") for block in content if isinstance(block, dict))
+        return "\n\n".join(text for text in texts if isinstance(text, str))
+    return content if isinstance(content, str) else ""

@@ -1,0 +1,66 @@
+"""How a job ended."""
+
+import re
+from typing import NamedTuple
+
+from git_teleport import shapes
+from git_teleport.errors import Failure
+from git_teleport.model.status import ENDINGS
+
+LOST = "runner_lost"
+_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class Result(NamedTuple):
+    """The "result" section of a session."""
+
+    status: str = "failed"
+    exit_code: int | None = None
+    summary: str = ""
+    reason: str | None = None  # a failure's code, if the fault was not the command's
+    # Commits in the result's seed, which exists only if `start` does.
+    start: str | None = None  # what the job began on
+    tip: str | None = None  # the outcome; None if nothing changed
+    artifacts: str | None = None
+    # The submodules that it changed, each with the tree of files that it began with.
+    submodules: dict[bytes, str] = {}  # noqa: RUF012 (never mutated)
+    notes: tuple[str, ...] = ()
+    conversation_id: str | None = None
+    file_id: str | None = None  # of the seed, in a store
+
+    @classmethod
+    def of_failure(cls, failure: Failure) -> "Result":
+        details = f": {'; '.join(failure.details[:5])}" if failure.details else ""
+        notes = (failure.hint,) if failure.hint else ()
+        return cls(summary=failure.message + details, reason=failure.code, notes=notes)
+
+    @property
+    def exit_status(self) -> int:
+        """For a command that stands in for the job."""
+        usual = {"completed": 0, "cancelled": 130, "timed_out": 124}
+        return usual.get(self.status, self.exit_code or 128)
+
+
+def parse_result(document: object) -> Result:
+    try:
+        result = shapes.from_json(Result, document)
+    except ValueError as error:
+        raise _unreadable(error) from None
+    commits = filter(
+        None, (result.start, result.tip, result.artifacts, *result.submodules.values())
+    )
+    if (
+        result.status not in ENDINGS
+        or not all(map(_OID.fullmatch, commits))
+        or not 0 <= (result.exit_code or 0) <= 255
+    ):
+        raise _unreadable("it has an unexpected value")
+    return result
+
+
+def _unreadable(reason: object) -> Failure:
+    return Failure(
+        "bad_record",
+        f"the job's result cannot be read: {reason}",
+        hint="use the same release of git-teleport on both machines",
+    )

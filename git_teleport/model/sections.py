@@ -1,0 +1,48 @@
+"""The sections of a session's metadata. Stores pass them on unread, with any that a script adds."""
+
+from typing import NamedTuple
+
+from git_teleport import shapes
+from git_teleport.model.result import Result
+from git_teleport.model.work import Work
+from git_teleport.shapes import Json
+
+
+class Transcript(NamedTuple):
+    """A coding agent's conversation."""
+
+    agent: str
+    conversation_id: str
+    file_id: str
+    version: int = 1
+
+
+class History(NamedTuple):
+    """A seed of the history that a worker could not fetch."""
+
+    file_id: str
+
+
+class Shared(NamedTuple):
+    """A hub adds this to a session of another user's."""
+
+    by: str
+
+
+class Sealed(NamedTuple):
+    """An encrypted session, inside one that says nothing."""
+
+    version: int
+    key: str = ""  # the fingerprint
+    content: str = ""
+
+
+Section = Work | Result | Transcript | History | Shared | Sealed
+
+
+def name_of(kind: type) -> str:
+    return kind.__name__.lower()
+
+
+def metadata_of(*sections: Section | None) -> Json:
+    return {name_of(type(each)): shapes.to_json(each) for each in sections if each is not None}

@@ -1,0 +1,1 @@
+"""Taking a snapshot of a checkout: what changed, what may leave, and its trees."""

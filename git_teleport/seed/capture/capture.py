@@ -1,0 +1,189 @@
+"""Taking a snapshot of a checkout without disturbing it."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from git_teleport.errors import Failure, Finding, Refusal
+from git_teleport.model.counts import Counts
+from git_teleport.repo import remotes
+from git_teleport.repo.checkout import Checkout, Ref
+from git_teleport.repo.objects import ObjectStore, open_objects
+from git_teleport.repo.status import Change, PendingStatus
+from git_teleport.seed.capture import hashing, leaks, selection
+from git_teleport.seed.capture.continuation import continuing
+from git_teleport.seed.capture.selection import Selection
+from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
+from git_teleport.seed.manifest import (
+    MAX_SUBMODULE_DEPTH,
+    LeftBehind,
+    Snapshot,
+    Sparse,
+    is_safe_path,
+)
+from git_teleport.seed.operation import Operation, read_operation
+from git_teleport.text import printable
+
+EVERYTHING = Selection()
+
+
+class Capture(NamedTuple):
+    objects: ObjectStore
+    state: WorkingState
+    refs: dict[str, Ref]  # branches, tags and remote-tracking branches
+    changes: dict[bytes, Change]
+    left_behind: dict[bytes, str]
+    sparse: Sparse | None = None
+    submodules: tuple["CapturedSubmodule", ...] = ()
+    withheld: tuple[bytes, ...] = ()  # these two as in Manifest
+    supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
+    wishes: Selection = EVERYTHING
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.objects.checkout
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.state.snapshot
+
+    def default_branch(self) -> remotes.RemoteBranch | None:
+        return remotes.default_branch(self.checkout, self.snapshot.branch, self.refs)
+
+    def all_left_behind(self) -> list[LeftBehind]:
+        found = [LeftBehind(*item) for item in self.left_behind.items()]
+        for submodule in self.submodules:
+            inner = submodule.capture.all_left_behind()
+            found += (LeftBehind(submodule.path + b"/" + path, why) for path, why in inner)
+        return sorted(found)
+
+    def counts(self) -> Counts:
+        """Of files; commits are counted when the history is walked."""
+        plain = [change for change in self.changes.values() if not change.stages]
+        own = Counts(
+            staged=sum(change.staged != change.head for change in plain),
+            modified=sum(change.work_mode is not None for change in plain),
+            untracked=sum(change.untracked for change in plain),
+            conflicted=len(self.changes) - len(plain),
+        )
+        inner = (submodule.capture.counts() for submodule in self.submodules)
+        return Counts(*map(sum, zip(own, *inner, strict=True)))
+
+
+class CapturedSubmodule(NamedTuple):
+    path: bytes
+    name: bytes
+    capture: Capture
+    gitlinks: tuple[str, ...]  # the commits that the superproject's HEAD and index name
+
+
+def capture(checkout: Checkout | PendingStatus, wishes: Selection = EVERYTHING) -> Capture:
+    """Raises Refusal if the work holds a secret. Pass a PendingStatus to start git sooner."""
+    pending = checkout if isinstance(checkout, PendingStatus) else PendingStatus(checkout)
+    secrets: list[Finding] = []
+    captured = _capture(pending, wishes, secrets, depth=0)
+    if secrets:
+        raise Refusal(
+            "secret_found",
+            "the work holds what looks like a live secret",
+            hint="remove it, leave the file behind with --exclude PATH, "
+            "or take it anyway with --include PATH",
+            findings=secrets,
+        )
+    snapshot = captured.snapshot
+    if not snapshot.head and not snapshot.has_wip:
+        raise Failure(
+            "empty_repo",
+            "there are no commits and no files to take",
+            hint="add a file or make a commit first",
+            details=(
+                f"{printable(p)} stays behind: {why}" for p, why in captured.all_left_behind()
+            ),
+        )
+    return captured
+
+
+def capture_commit(
+    checkout: Checkout, commit: str, branch: str | None = None, *, submodules: bool = True
+) -> Capture:
+    """A clean checkout of `commit`, whatever the work tree holds."""
+    objects = open_objects(checkout)
+    state = clean_state(commit, branch, objects.commit(commit).tree)
+    inner = []
+    for path, name in submodule_names(checkout).items() if submodules else ():
+        gitlink = checkout.git.text(
+            "rev-parse", "-q", "--verify", f"{commit}:{os.fsdecode(path)}", ok=(0, 1)
+        )
+        submodule = Checkout.rooted_at(checkout.top / os.fsdecode(path))
+        if gitlink and submodule and submodule.resolve(gitlink):
+            inner.append(CapturedSubmodule(path, name, capture_commit(submodule, gitlink), ()))
+    return Capture(objects, state, checkout.refs(), {}, {}, None, tuple(inner))
+
+
+def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
+    """By path, as .gitmodules has them."""
+    if not (checkout.top / ".gitmodules").is_file():
+        return {}
+    listing = checkout.git.run("config", "-z", "--file", ".gitmodules", "--list", ok=(0, 128))
+    pairs = re.findall(rb"(?:^|\0)submodule\.([^\0\n]+)\.path\n([^\0]+)", listing)
+    return {path: name for name, path in pairs if is_safe_path(path) and is_safe_path(name)}
+
+
+def _capture(
+    pending: PendingStatus, wishes: Selection, secrets: list[Finding], depth: int
+) -> Capture:
+    checkout = pending.checkout
+    with checkout.start_listing_refs() as listing:
+        objects = open_objects(checkout)
+        refs = checkout.listed_refs(listing)
+    operation = read_operation(checkout)
+    status = pending.result()
+    borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
+    changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
+    hashed = hashing.hash_changes(objects, changes)
+    secrets += leaks.new_secrets(objects, changes, hashed.entries, vouched, borrowed)
+    raw = hashing.exact_bytes(checkout, hashing.only_normalised(checkout, hashed.converted))
+    state = build_state(objects, status, changes, hashed, raw, operation)
+
+    names = submodule_names(checkout) if status.gitlinks else {}
+    submodules = []
+    for path, staged in status.gitlinks.items():
+        inner = (
+            None if path in left_behind else Checkout.rooted_at(checkout.top / os.fsdecode(path))
+        )
+        if inner and (path not in names or depth == MAX_SUBMODULE_DEPTH):
+            left_behind[path] = selection.NESTED
+        elif inner:
+            found: list[Finding] = []
+            inner_wishes = wishes.over_config(checkout).within(path)
+            captured = _capture(PendingStatus(inner), inner_wishes, found, depth + 1)
+            secrets += (each._replace(path=path + b"/" + each.path) for each in found)
+            gitlinks = (staged, *_named_commits(status.changes.get(path, Change())))
+            submodules.append(CapturedSubmodule(path, names[path], captured, gitlinks))
+    own = Capture(objects, state, refs, changes, left_behind, _sparse(checkout), tuple(submodules))
+    return continuing(own._replace(wishes=wishes), status)
+
+
+def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Selection) -> list[str]:
+    for stash in operation.autostashes:
+        if objections := selection.objections_to_stash(objects, stash, wishes):
+            raise Refusal(
+                "secret_found",
+                f"the paused {operation.name} has an autostash, with changes that must not leave",
+                hint=f"finish or abort the {operation.name}, or take them with --include PATH",
+                findings=objections,
+            )
+    return [oid for oid in operation.commits if oid not in operation.autostashes]
+
+
+def _named_commits(change: Change) -> Iterable[str]:
+    return (entry.oid for entry in (change.head, *change.stages) if entry)
+
+
+def _sparse(checkout: Checkout) -> Sparse | None:
+    patterns = checkout.git_dir / "info/sparse-checkout"
+    if not (checkout.is_sparse and patterns.is_file()):
+        return None
+    cone, index = map(checkout.config.boolean, ("core.sparseCheckoutCone", "index.sparse"))
+    return Sparse(patterns.read_bytes(), cone, index)

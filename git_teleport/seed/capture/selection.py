@@ -1,0 +1,218 @@
+"""Deciding which changes leave the machine, and why the others stay."""
+
+import functools
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from git_teleport.errors import Finding
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.status import Change, Status
+from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
+from git_teleport.seed.capture import leaks, pathspecs
+from git_teleport.seed.capture.credentials import new_credentials
+from git_teleport.seed.capture.hashing import hash_files, lstat
+from git_teleport.seed.manifest import is_safe_path
+
+CREDENTIAL = "looks like a credential"
+EXCLUDED = "excluded"
+IGNORED = "ignored here"
+UNTRACKED = "untracked"
+HIDDEN_EDIT = "edited under skip-worktree or assume-unchanged"
+NESTED = "nested repository"
+SPECIAL = "not a regular file"
+UNREADABLE = "unreadable"
+UNSAFE_NAME = "git would not check out this name"
+
+
+class Selection(NamedTuple):
+    """What the user asked for. Pathspecs are relative to the top of the work tree."""
+
+    untracked: bool | None = None  # None: as configured
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    outputs: tuple[Path, ...] = ()  # our own files and stores, which must not end up in themselves
+
+    @classmethod
+    def typed_in_cwd(
+        cls,
+        checkout: Checkout,
+        untracked: bool | None,
+        include: Iterable[str],
+        exclude: Iterable[str],
+    ) -> Self:
+        from_top = functools.partial(pathspecs.from_top, checkout)
+        return cls(untracked, tuple(map(from_top, include)), tuple(map(from_top, exclude)))
+
+    def within(self, submodule: bytes) -> "Selection":
+        """The same wishes, as a submodule sees them."""
+        folder = os.fsdecode(submodule)
+        include, exclude = (
+            tuple(inner for outer in given for inner in pathspecs.within(folder, outer))
+            for given in (self.include, self.exclude)
+        )
+        return Selection(self.untracked, include, exclude)
+
+    def over_config(self, checkout: Checkout) -> "Selection":
+        config = checkout.config
+        inside = (path.resolve() for path in self.outputs if path.exists())
+        own = [
+            f":(literal){p.relative_to(checkout.top)}" for p in inside if checkout.top in p.parents
+        ]
+        return Selection(
+            config.boolean("seed.untracked", True) if self.untracked is None else self.untracked,
+            (*self.include, *filter(None, config.get_all("seed.include"))),
+            (*self.exclude, *filter(None, config.get_all("seed.exclude")), *own),
+        )
+
+
+class Choice(NamedTuple):
+    changes: dict[bytes, Change]
+    left_behind: dict[bytes, str]
+    vouched: set[bytes]  # included by name, so not searched for secrets
+
+
+def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Sequence[str]) -> Choice:
+    """`borrowed` are the commits that a paused operation takes its content from."""
+    selection = asked.over_config(checkout)
+    matching = functools.partial(pathspecs.matching, checkout, status.head)
+    # Flags beat configuration; otherwise, leaving a file behind is the safer reading.
+    excluded = matching(selection.exclude, ignored=bool(selection.include))
+    if asked.include and selection.exclude != asked.exclude:
+        excluded -= matching(asked.include, ignored=True)
+        excluded |= matching(asked.exclude, ignored=True)
+    included = matching(selection.include, ignored=True) - excluded
+
+    left = uncarriable(checkout, status)
+    changes = dict(status.changes)
+    for path, change in hidden_edits(checkout, status).items():
+        if path in included:
+            changes[path] = change
+        else:
+            left[path] = HIDDEN_EDIT
+    ignored = {path for path in included if status.is_ignored(path)}
+    changes |= as_untracked(checkout, changes, ignored)
+    credentials = new_credentials(checkout, changes, borrowed)
+    for path, change in list(changes.items()):
+        reason = None
+        if path in excluded:
+            reason = EXCLUDED
+        elif problem := file_problem(checkout, path, change):
+            reason = problem
+        elif path in included:
+            continue
+        elif change.untracked and not selection.untracked:
+            reason = UNTRACKED
+        elif path in credentials:
+            reason = CREDENTIAL
+        if reason:
+            left[path] = reason
+            if (change.stages and borrowed) or (reason == UNTRACKED and change.head):
+                changes[path] = change._replace(work_mode=None, untracked=False)
+            else:
+                del changes[path]
+    left |= dict.fromkeys(excluded & status.gitlinks.keys(), EXCLUDED)
+    return Choice(changes, left, included)
+
+
+def objections_to_stash(objects: ObjectStore, stash: str, asked: Selection) -> list[Finding]:
+    """An autostash is unfinished work too, but can only travel whole."""
+    checkout, commit = objects.checkout, objects.commit(stash)
+    selection = asked.over_config(checkout)
+    included = pathspecs.matching(checkout, stash, selection.include, ignored=True)
+    excluded = pathspecs.matching(checkout, stash, selection.exclude, ignored=False)
+    found: list[Finding] = []
+    for version in (stash, *commit.parents[1:2]):
+        differences = changed_files(checkout.git, commit.parents[0], version)
+        changes = {path: Change(old, new) for path, old, new in differences}
+        reasons = dict.fromkeys(new_credentials(checkout, changes, ()) - included, CREDENTIAL)
+        reasons |= dict.fromkeys(excluded & changes.keys(), EXCLUDED)
+        found += (Finding(path, reason) for path, reason in reasons.items())
+        found += leaks.new_secrets(objects, changes, {}, included, ())
+    return list(dict.fromkeys(found))
+
+
+def as_untracked(
+    checkout: Checkout, changes: dict[bytes, Change], paths: Iterable[bytes]
+) -> dict[bytes, Change]:
+    """Changes for files that git does not report, because they are ignored."""
+    present = (p for p in paths if (info := lstat(checkout, p)) and not stat.S_ISDIR(info.st_mode))
+    return {path: changes.get(path, Change())._replace(untracked=True) for path in present}
+
+
+def file_problem(checkout: Checkout, path: bytes, change: Change) -> str | None:
+    if not (change.untracked or change.work_mode is not None):
+        return None
+    if not is_safe_path(path):
+        return UNSAFE_NAME
+    try:
+        mode = os.lstat(checkout.path(path)).st_mode
+    except PermissionError:
+        return UNREADABLE
+    except OSError:
+        return None
+    if stat.S_ISREG(mode):
+        return None if os.access(checkout.path(path), os.R_OK) else UNREADABLE
+    return None if stat.S_ISLNK(mode) or stat.S_ISDIR(mode) else SPECIAL
+
+
+def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
+    """Edits that git was told not to look for."""
+    folders: dict[bytes, bool] = {}
+    present = {}
+    for path, staged in status.hidden.items():
+        folder = posixpath.dirname(path)  # a sparse checkout lacks most, so ask once for each
+        if folder not in folders:
+            folders[folder] = os.path.isdir(checkout.path(folder))
+        if folders[folder] and (info := lstat(checkout, path)):
+            present[path] = staged, info.st_mode
+    readable = [
+        path
+        for path, (_, mode) in present.items()
+        if stat.S_ISREG(mode) and os.access(checkout.path(path), os.R_OK)
+    ]
+    oids = dict(zip(readable, hash_files(checkout.git, readable, write=False), strict=True))
+    return {
+        path: status.changes.get(path, Change(staged, staged))._replace(work_mode=staged.mode)
+        for path, (staged, mode) in present.items()
+        if oids.get(path) != staged.oid
+        and not (
+            stat.S_ISLNK(mode)
+            and staged.mode == SYMLINK
+            and checkout.git.run("cat-file", "blob", staged.oid) == os.readlink(checkout.path(path))
+        )
+    }
+
+
+def uncarriable(checkout: Checkout, status: Status) -> dict[bytes, str]:
+    """Nested repositories, and what git passes over in silence: pipes, sockets, closed folders."""
+    found = dict.fromkeys(status.nested, NESTED)
+    for path, change in status.changes.items():
+        if change.work_mode == GITLINK and path not in status.gitlinks:
+            found[path] = NESTED
+    top = checkout.path(b"")
+    skipped = {top + path for path in (*status.ignored, *found, *status.gitlinks)}
+    folders = [top]
+    special: list[bytes] = []
+    while folders:
+        try:
+            with os.scandir(folder := folders.pop()) as listing:
+                others = [entry for entry in listing if not entry.is_file(follow_symlinks=False)]
+        except PermissionError:
+            found[folder[len(top) :]] = UNREADABLE
+            continue
+        except OSError:
+            continue
+        for entry in others:
+            if entry.path not in skipped and entry.name != b".git" and not entry.is_symlink():
+                if entry.is_dir():
+                    folders.append(entry.path)
+                else:
+                    special.append(entry.path[len(top) :])
+    unignored = set(special) - checkout.ignored_among(special)
+    found |= dict.fromkeys(unignored, SPECIAL)
+    return found

@@ -1,0 +1,164 @@
+"""Which refs an arrival sets, and the guard that it never drops a commit."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from git_teleport.errors import Refusal
+from git_teleport.repo import remotes
+from git_teleport.repo.checkout import Checkout, Ref
+from git_teleport.repo.refnames import is_valid_branch, short_name
+from git_teleport.repo.status import Status
+from git_teleport.seed.manifest import Manifest, Snapshot
+from git_teleport.seed.marks import Mark, branch_tips
+from git_teleport.seed.restore.journal import Destination
+from git_teleport.seed.restore.unpack import Unpacked
+
+_MOST_NOTES = 5
+
+
+def destination_of(
+    unpacked: Unpacked, snapshot: Snapshot, refs: Mapping[str, Ref], *, cloning: bool
+) -> Destination:
+    """Other branches and tags are created where they are missing, and never moved."""
+    manifest, view = unpacked.manifest, unpacked.view
+    offered = {
+        n: oid for n, oid in unpacked.base_refs.items() if cloning and n.startswith("refs/tags/")
+    }
+    if manifest.scope != "squashed":
+        kinds = ("refs/tags/", "refs/remotes/") if cloning else "refs/tags/"
+        offered |= {
+            n: o
+            for n, o in unpacked.header.refs.items()
+            if n.startswith(kinds) or is_valid_branch(n)
+        }
+    offered.pop(manifest.snapshot.branch or "", None)
+
+    ours = remotes.remotes_of(view)
+    names = {".": "."}
+    for theirs in manifest.remotes:
+        # A fork, or a repository that was renamed, has another URL under the same name.
+        same_name = next((remote for remote in ours if remote.name == theirs.name), None)
+        if twin := remotes.counterpart(theirs, ours) or same_name:
+            names[theirs.name] = twin.name
+    if cloning:
+        tips = [b for b in (manifest.default_branch, manifest.upstream) if b and b.remote != "."]
+        present = view.lookup(f"{branch.oid}^{{commit}}" for branch in tips if branch.oid).values()
+        offered |= {b.tracking_ref: b.oid for b in tips if b.oid and b.oid in present}
+
+    config: dict[str, str | None] = {}
+    branch = snapshot.working_branch
+    upstream = manifest.upstream
+    if branch and upstream and upstream.remote in names:
+        section = f"branch.{short_name(branch)}"
+        if view.config.get(f"{section}.remote") is None:
+            config = {
+                f"{section}.remote": names[upstream.remote],
+                f"{section}.merge": upstream.branch,
+            }
+    return Destination(
+        snapshot, dict(_without_clashes(offered, {*refs, *branch_tips(snapshot)})), config
+    )
+
+
+def superseded_tips(manifest: Manifest, marks: Sequence[Mark]) -> dict[str, set[str]]:
+    """Where our branches stood when they left, if the sender's own have stood there too."""
+    return {
+        name: {tip for mark in marks for tip in mark.tips.get(name, ())}.intersection(theirs)
+        for name, theirs in manifest.supersedes.items()
+    }
+
+
+def unapplied(unpacked: Unpacked, destination: Destination, refs: Mapping[str, Ref]) -> list[str]:
+    """A note for each branch or tag in the seed that stays as it is here."""
+    applied = {*destination.refs, *branch_tips(unpacked.manifest.snapshot)}
+    notes = [
+        f"'{short_name(name)}' stays as it is here; the sender's is {oid[:12]}"
+        for name, oid in unpacked.header.refs.items()
+        if name.startswith(("refs/heads/", "refs/tags/")) and unpacked.manifest.scope != "squashed"
+        if name not in applied and not (name in refs and refs[name].oid == oid)
+    ]
+    more = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], f"and so do {more} more refs"] if more > 1 else notes
+
+
+def refusal_to_set(
+    view: Checkout,
+    snapshot: Snapshot,
+    refs: Mapping[str, Ref],
+    superseded: Mapping[str, Collection[str]],
+) -> Refusal | None:
+    """Why the snapshot's branches cannot be set here, if they cannot."""
+    wanted: dict[str, str | None] = {snapshot.branch: None} if snapshot.branch else {}
+    for name, new in (wanted | branch_tips(snapshot)).items():
+        if place := checked_out_elsewhere(view).get(name):
+            return Refusal("branch_in_use", f"'{short_name(name)}' is checked out at '{place}'")
+        if clash := next(
+            (n for n in refs if n.startswith(f"{name}/") or name.startswith(f"{n}/")), None
+        ):
+            return Refusal(
+                "branch_conflict", f"'{short_name(clash)}' is in the way of '{short_name(name)}'"
+            )
+        seen = [new, *superseded.get(name, ())]
+        if name in refs and (lost := view.commits_only_on(refs[name].oid, seen)):
+            message = f"'{short_name(name)}' has commits that the arriving work never saw"
+            return Refusal("diverged", message, details=lost)
+    return None
+
+
+def refuse_to_orphan(
+    view: Checkout, status: Status, refs: Mapping[str, Ref], seen: Collection[str | None]
+) -> None:
+    if not status.head or status.branch:
+        return
+    if lost := view.commits_only_on(status.head, [*seen, *(ref.commit for ref in refs.values())]):
+        raise Refusal("diverged", "the detached HEAD has commits on no branch", details=lost)
+
+
+def checked_out_elsewhere(checkout: Checkout) -> dict[str, str]:
+    """From a branch to the other work tree that has it out, or is rebasing it."""
+    linked = list((checkout.common_dir / "worktrees").glob("*"))
+    if not linked:
+        return {}
+    found, place = {}, ""
+    for line in checkout.git.text("worktree", "list", "--porcelain", "-z").split("\0"):
+        if line.startswith("worktree "):
+            place = line.removeprefix("worktree ")
+        elif line.startswith("branch "):
+            found[line.removeprefix("branch ")] = place
+    # The list misplaces a main work tree whose git directory is elsewhere, so go by branch.
+    found.pop(checkout.current_branch() or "", None)
+    for git_dir in {checkout.common_dir, *linked} - {checkout.git_dir}:
+        for name in git_dir.glob("rebase-*/head-name"):
+            found[os.fsdecode(name.read_bytes().strip())] = str(git_dir)
+    return found
+
+
+def renamed(snapshot: Snapshot, branch: str | None) -> Snapshot:
+    """The same work on another branch, or on none. A rebase then updates no other."""
+    operation = snapshot.operation
+    if not (operation and operation.branch):
+        return snapshot._replace(branch=branch if snapshot.branch else None)
+    name = os.fsencode(f"{branch or 'detached HEAD'}\n")
+    files = {
+        path: name if path.endswith("/head-name") else content
+        for path, content in operation.files.items()
+        if not path.endswith("/update-refs")
+    }
+    refs = {ref: oid for ref, oid in operation.refs.items() if ref not in operation.branches}
+    refs |= {branch: operation.refs[operation.branch]} if branch else {}
+    return snapshot._replace(operation=operation._replace(files=files, refs=refs))
+
+
+def _without_clashes(offered: Mapping[str, str], taken: set[str]) -> Iterator[tuple[str, str]]:
+    """A ref cannot also be a folder of refs."""
+
+    def folders_of(name: str) -> Iterator[str]:
+        while name := name.rpartition("/")[0]:
+            yield name
+
+    folders = {folder for name in taken for folder in folders_of(name)} if offered else set()
+    for name, oid in offered.items():
+        if name not in taken and name not in folders and taken.isdisjoint(folders_of(name)):
+            taken.add(name)
+            folders.update(folders_of(name))
+            yield name, oid

@@ -1,0 +1,239 @@
+"""Putting one checkout in another state, so that it can be put back.
+
+Resuming, restoring, applying a job's result and undoing all end here.
+"""
+
+import contextlib
+import errno
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed, Failure, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.refnames import short_name
+from git_teleport.repo.status import Change
+from git_teleport.repo.trees import GITLINK, Difference, start_diff
+from git_teleport.seed import operation
+from git_teleport.seed.capture import selection
+from git_teleport.seed.marks import Marks, branch_tips, fingerprint
+from git_teleport.seed.restore import limits
+from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.obstacles import find_obstacles
+from git_teleport.seed.restore.tree_checks import safe_differences
+from git_teleport.seed.restore.worktree import write_work_tree
+from git_teleport.text import printable
+from git_teleport.units import format_size
+
+
+class Move:
+    """Making one only checks. Hold `exclusive(checkout)` from before `local` is read.
+
+    The local changes in `replaced` give way to the destination; all others stay as they are. A
+    file that must stay but is in the way is a Refusal, unless `force` lets it be replaced too.
+    `view` can read objects that have not been admitted yet.
+    """
+
+    def __init__(
+        self,
+        local: Local,
+        destination: Destination,
+        replaced: Collection[bytes],
+        *,
+        view: Checkout | None = None,
+        force: bool = False,
+    ) -> None:
+        self.local, self.checkout, self.destination = local, local.checkout, destination
+        self._view = view or local.checkout
+        self._has_written = False
+        target = destination.snapshot
+        self.replaced = set(replaced) - local.unsavable
+        self.present = local.present(self.replaced)
+        self.writes, staged, unstaged = self._differences(
+            (self.present.snapshot.files_tree, target.files_tree),
+            (target.head_tree, target.index_tree),
+            (target.index_tree, target.files_tree),
+        )
+        self.unstaged = {each.path: each for each in unstaged}
+        self.arriving = {each.path for each in (*staged, *unstaged)}
+        self.arriving.update(target.intent_to_add, (entry.path for entry in target.conflicts))
+        if not local.fresh:
+            self._clear_the_way(force)
+        self._refs = self._ref_changes()
+        self._config = {
+            key: value
+            for key, value in destination.config.items()
+            if self.checkout.config.get(key) != value
+        }
+
+    @property
+    def kept(self) -> set[bytes]:
+        return self.local.changes.keys() - self.replaced
+
+    @property
+    def changes_nothing(self) -> bool:
+        here, there = self.present.snapshot, self.destination.snapshot
+        same = fingerprint(here) == fingerprint(there) and there.raw.items() <= here.raw.items()
+        return same and not (self._refs or self._config or self.local.fresh)
+
+    def dropped_commits(self) -> list[str]:
+        """A line for each of the first few that a branch will lose."""
+        staying = [new for _, new in self._refs.values()]
+        staying += (ref.commit for n, ref in self.checkout.refs().items() if n not in self._refs)
+        moved = {
+            n: old for n, (old, _) in self._refs.items() if old and n.startswith("refs/heads/")
+        }
+        return [
+            f"{short_name(name)}: {line}"
+            for name, old in moved.items()
+            for line in self._view.commits_only_on(old, staying)
+        ]
+
+    def check_room(self, allowance: int) -> None:
+        """Refuse files that would overflow the disk, or `allowance`."""
+        blobs = [new.oid for _, _, new in self.writes if new and new.mode != GITLINK]
+        if not blobs or self.checkout.is_partial or self.checkout.is_sparse:
+            return
+        sizes = self._view.git.run("cat-file", "--batch-check=%(objectsize)", stdin=lines(blobs))
+        if b"missing" in sizes:
+            raise BadSeed("the seed lacks the content of a file")
+        if (needed := sum(map(int, sizes.split()))) > allowance:
+            raise limits.too_large_unpacked(allowance)
+        if needed > shutil.disk_usage(self.checkout.top).free:
+            raise Failure(
+                "disk_full",
+                f"the files need {format_size(needed)}, which is more than is free",
+                hint="free some disk space and try again",
+            )
+
+    def check_refs(self) -> None:
+        """Try the ref changes without making them."""
+        if self._refs and not self.local.fresh:
+            try:
+                self._update_refs(self._view, "prepare", "abort")
+            except GitFailed as error:
+                raise Refusal(
+                    "branch_conflict",
+                    "a ref cannot be set",
+                    hint="rename the branch, or delete the stale lock, that is in its way",
+                    details=error.details,
+                ) from None
+
+    @contextlib.contextmanager
+    def journalled(
+        self,
+        action: str,
+        record_id: str | None = None,
+        submodules: Sequence[TouchedSubmodule] = (),
+        undoes: str | None = None,
+    ) -> Iterator[None]:
+        """Save what `write` will replace."""
+        journal, here = Journal(self.checkout), self.present.snapshot
+        refs: dict[str, str | None] = {name: old for name, (old, _) in self._refs.items()}
+        refs |= here.operation.branches if here.operation else {}
+        if here.branch and here.branch == self.destination.snapshot.branch:
+            refs[here.branch] = here.head
+        record = Record(
+            record_id or journal.new_id(),
+            action,
+            Destination(here, refs, {key: self.checkout.config.get(key) for key in self._config}),
+            tuple({*self.replaced, *self.arriving, *(each.path for each in self.writes)}),
+            (*self.kept, *self.local.status.ignored),
+            Marks(self.checkout).current(),
+            tuple(submodules),
+            undoes,
+        )
+        journal.begin(record)
+        try:
+            yield
+        except (Failure, OSError) as error:
+            if isinstance(error, Refusal) and not (self._has_written or undoes):
+                journal.abandon(record)
+                raise
+            raise _half_done(error, action, shutil.disk_usage(self.checkout.top).free) from error
+        journal.finish(record)
+
+    def write(self, action: str) -> None:
+        checkout, target = self.checkout, self.destination.snapshot
+        write_work_tree(checkout, self.present, target, self.unstaged)
+        self._has_written = True
+        reason = ("-m", f"teleport: {action}")
+        if self._refs:
+            self._update_refs(checkout, "commit", options=reason)
+        if target.branch and (target.branch != self.local.status.branch):
+            checkout.git.run("symbolic-ref", *reason, "HEAD", target.branch)
+        elif target.head and not target.branch:
+            checkout.git.run("update-ref", *reason, "--no-deref", "HEAD", target.head)
+        operation.write_files(checkout, target.operation)
+        for key, value in self._config.items():
+            change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
+            checkout.git.run("config", "--local", *change, ok=(0, 5))
+
+    def _differences(self, *pairs: tuple[str, str]) -> list[list[Difference]]:
+        with contextlib.ExitStack() as stack:
+            git = self._view.online  # a partial clone may lack a tree
+            diffs = [
+                old != new and stack.enter_context(start_diff(git, old, new)) for old, new in pairs
+            ]
+            return [safe_differences(diff) if diff else [] for diff in diffs]
+
+    def _clear_the_way(self, force: bool) -> None:
+        def obstacles() -> set[bytes]:
+            in_index = (path for path in self.kept if not self.local.changes[path].untracked)
+            found = find_obstacles(self.checkout, self.writes, self.kept)
+            return found | self.arriving.intersection(in_index)
+
+        found = obstacles()
+        if not found:
+            return
+        savable = {path for path in found if self._is_savable(path)}
+        # One that is already what would be written there is not lost by being replaced.
+        if savable == found and (force or found <= {each.path for each in self.writes}):
+            self.replaced |= found
+            self.present = self.local.present(self.replaced)
+            trees = (self.present.snapshot.files_tree, self.destination.snapshot.files_tree)
+            [self.writes] = self._differences(trees)
+            found = obstacles() if force else found & {each.path for each in self.writes}
+        if found:
+            raise Refusal(
+                "dirty",
+                "these would be overwritten",
+                hint=None if savable >= found else "move them away first",
+                details=sorted(map(printable, found)),
+            )
+
+    def _is_savable(self, path: bytes) -> bool:
+        known = path in self.local.changes or self.local.status.is_ignored(path)
+        return known and not selection.file_problem(self.checkout, path, Change(untracked=True))
+
+    def _ref_changes(self) -> dict[str, tuple[str | None, str | None]]:
+        target = self.destination.snapshot
+        wanted: dict[str, str | None] = dict.fromkeys(operation.own_refs(self.local.operation))
+        wanted |= self.destination.refs | operation.own_refs(target.operation) | branch_tips(target)
+        if not wanted:
+            return {}
+        current = self.checkout.lookup(wanted)
+        return {n: (current.get(n), new) for n, new in wanted.items() if current.get(n) != new}
+
+    def _update_refs(self, where: Checkout, *ending: str, options: Sequence[str] = ()) -> None:
+        null = self.checkout.null_oid
+        updates = (
+            f"update {n} {new or null} {old or null}" for n, (old, new) in self._refs.items()
+        )
+        script = lines(["start", *updates, *ending])
+        where.git.run("update-ref", *options, "--no-deref", "--stdin", stdin=script)
+
+
+def _half_done(error: Failure | OSError, action: str, free: int) -> Failure:
+    hint = "once that is put right, 'git teleport undo' " + (
+        "finishes the job" if action == "undo" else "puts back what was here"
+    )
+    if isinstance(error, GitFailed) and free < disk.CHUNK_SIZE:  # git does not always say why
+        message = f"the disk is full, so the {action} stopped half way"
+        return Failure("disk_full", message, hint=hint, details=error.details)
+    if isinstance(error, Failure):
+        return Failure(error.code, error.message, hint=hint, details=error.details)
+    code = "disk_full" if error.errno == errno.ENOSPC else "os_error"
+    return Failure(code, f"the {action} stopped half way: {error}", hint=hint)

@@ -1,0 +1,235 @@
+"""Deciding whether unpacked work may replace what a checkout and its submodules hold."""
+
+import contextlib
+import os
+from typing import Literal, NamedTuple
+
+from git_teleport.errors import BadSeed, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import stream_blob
+from git_teleport.repo.objects import open_objects
+from git_teleport.repo.trees import GITLINK
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.capture.hashing import MAX_RAW_SIZE
+from git_teleport.seed.capture.stash import write_stash
+from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Snapshot, Submodule
+from git_teleport.seed.marks import Marks, branch_tips
+from git_teleport.seed.pack.stored import packed_size
+from git_teleport.seed.restore import branches, limits, replacing
+from git_teleport.seed.restore.journal import Journal, TouchedSubmodule
+from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.move import Move
+from git_teleport.seed.restore.quarantine import read_objects
+from git_teleport.seed.restore.repository import Module, is_vacant
+from git_teleport.seed.restore.unpack import Unpacked, unpack
+from git_teleport.text import printable
+
+
+class Policy(NamedTuple):
+    action: str = "restore"
+    # The session that is arriving and then its ancestors. Work that left here as one of them
+    # may be replaced.
+    lineage: tuple[str, ...] = ()
+    # "discard" is for a checkout of our own: it moves any branch and keeps no undo record.
+    when_dirty: Literal["refuse", "stash", "discard"] = "refuse"
+    time: str = ""  # of the session
+
+
+class Site(NamedTuple):
+    """How the checkout came to be there."""
+
+    fresh: bool = False  # it has no files and no index yet
+    cloning: bool = False  # and no refs
+    depth: int = 0  # of a submodule
+    recorded: tuple[str, ...] = ()  # commits that the superproject names
+
+
+_EXISTING = Site()
+
+
+class Plan:
+    """Making one changes nothing, and raises Refusal rather than lose anything."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        unpacked: Unpacked,
+        policy: Policy,
+        stack: contextlib.ExitStack,
+        site: Site = _EXISTING,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        self.checkout, self.unpacked = checkout, unpacked
+        self._policy, self._stack, self._site = policy, stack, site
+        self.snapshot = snapshot or unpacked.manifest.snapshot
+        if not site.fresh:
+            stack.enter_context(exclusive(checkout))
+        with checkout.start_listing_refs() as listing:
+            self._local = Local(checkout, fresh=site.fresh)
+            self._refs = checkout.listed_refs(listing)
+        self._marks = Marks(checkout).nearest(policy.lineage)
+        self._stashes = False
+        self._sent_state: Snapshot | None = None
+        self._notes = list(unpacked.manifest.notes)
+        replaced = self._replaceable()
+        if policy.when_dirty != "discard":
+            self._guard_commits()
+        self._submodules = [self._plan_submodule(each) for each in unpacked.manifest.submodules]
+        self.move = self._plan_move(replaced)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.move.changes_nothing and all(
+            plan.changes_nothing for *_, plan in self._submodules
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        inner = (
+            f"{printable(each.path)}: {note}"
+            for each, _, plan in self._submodules
+            for note in plan.notes
+        )
+        own = ["the work that was here is now in 'git stash'"] if self._stashes else []
+        return [*self._notes, *own, *inner]
+
+    def carry_out(self, record_id: str | None = None) -> None:
+        policy, move = self._policy, self.move
+        with contextlib.ExitStack() as stack:
+            if not self.changes_nothing:
+                self.unpacked.quarantine.admit()
+                if not self._site.fresh and policy.when_dirty != "discard":
+                    record_id = record_id or Journal(self.checkout).new_id()
+                    touched = [
+                        TouchedSubmodule(each.path, module.name, not plan._site.fresh)
+                        for each, module, plan in self._submodules
+                    ]
+                    stack.enter_context(move.journalled(policy.action, record_id, touched))
+                if self._stashes:
+                    self._stash()
+                move.write(policy.action)
+            for _, module, plan in self._submodules:
+                if plan._site.fresh:
+                    plan._relocate(module.attach())
+                plan.carry_out(record_id)
+        if policy.lineage:
+            manifest = self.unpacked.manifest._replace(snapshot=self.snapshot)
+            marks = Marks(self.checkout)
+            marks.add_arrival(policy.lineage, policy.time, manifest, move.arriving, move.kept)
+
+    def _replaceable(self) -> set[bytes]:
+        local, when_dirty = self._local, self._policy.when_dirty
+        if when_dirty == "discard":
+            return set(local.changes)
+        if (sent := replacing.sent_earlier(local, self._marks, self.unpacked.manifest)) is not None:
+            self._sent_state = local.present(sent).snapshot
+            return sent
+        paths = replacing.own_changes(local, self._marks)
+        if not replacing.is_already(local, paths, self.snapshot):
+            replacing.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
+        return paths
+
+    def _guard_commits(self) -> None:
+        view, status, site = self.unpacked.view, self._local.status, self._site
+        superseded = branches.superseded_tips(self.unpacked.manifest, self._marks)
+        if refusal := branches.refusal_to_set(view, self.snapshot, self._refs, superseded):
+            # A submodule's branch that nobody is on need not hold up the rest.
+            if not (site.depth and self.snapshot.head and status.branch != self.snapshot.branch):
+                raise refusal
+            self.snapshot = branches.renamed(self.snapshot, None)
+        if site.depth and site.fresh:  # one that was checked out once still has its HEAD
+            status = status._replace(head=self.checkout.resolve("HEAD"))
+        seen = [*self.snapshot.commits, *site.recorded, *(mark.head for mark in self._marks)]
+        branches.refuse_to_orphan(view, status, self._refs, seen)
+        for name, tip in branch_tips(self.snapshot).items():
+            if name in self._refs and self._refs[name].oid in superseded.get(name, ()):
+                rewritten = view.commits_only_on(self._refs[name].oid, [tip])
+                self._notes += (f"replaced the commit {line}" for line in rewritten)
+
+    def _plan_move(self, replaced: set[bytes]) -> Move:
+        unpacked, policy = self.unpacked, self._policy
+        destination = branches.destination_of(
+            unpacked, self.snapshot, self._refs, cloning=self._site.cloning
+        )
+        for submodule, _, plan in self._submodules:
+            section = f"submodule.{os.fsdecode(submodule.name)}"
+            if self.checkout.config.get(f"{section}.url") is None:
+                urls = sorted(
+                    plan.unpacked.manifest.remotes, key=lambda remote: remote.name != "origin"
+                )
+                destination.config.update({f"{section}.url": remote.url for remote in urls[:1]})
+                destination.config[f"{section}.active"] = "true"
+        force = policy.when_dirty != "refuse"
+        move = Move(self._local, destination, replaced, view=unpacked.view, force=force)
+        self._check_exact_bytes()
+        allowance = limits.unpacked_size_limit(self.checkout.config)
+        # What a thin seed builds on was not sent, so it is not the seed's doing.
+        move.check_room(
+            allowance + limits.EXPANSION * (unpacked.quarantine.size + packed_size(self.checkout))
+        )
+        move.check_refs()
+        here = move.present.snapshot
+        if policy.when_dirty == "stash" and here.has_wip and here != self._sent_state:
+            self._stashes = not move.changes_nothing
+        self._notes += branches.unapplied(unpacked, destination, self._refs)
+        for path, old, new in move.writes:
+            if (
+                old
+                and old.mode == GITLINK
+                and not new
+                and not is_vacant(self.checkout.top / os.fsdecode(path))
+            ):
+                self._notes.append(f"'{printable(path)}' is no longer a submodule; its files stay")
+        return move
+
+    def _check_exact_bytes(self) -> None:
+        """They may differ from the file that a diff shows only in their line ends."""
+        pairs: list[str] = []
+        for path, oid in self.snapshot.raw.items():
+            pairs += (oid, f"{self.snapshot.files_tree}:{os.fsdecode(path)}")
+            if b"\n" in path:
+                raise BadSeed("the seed has exact bytes for a name with a line break")
+        contents = read_objects(self.unpacked.view.git, pairs, MAX_RAW_SIZE)
+        for exact in contents:
+            if exact.replace(b"\r\n", b"\n") != next(contents):
+                raise BadSeed("the seed has two versions of a file")
+
+    def _plan_submodule(self, submodule: Submodule) -> tuple[Submodule, Module, "Plan"]:
+        name, git = printable(submodule.path), self.unpacked.view.git
+        listed = git.run(
+            "ls-tree", "-z", self.snapshot.files_tree, "--", b":(literal)" + submodule.path
+        )
+        if not listed.startswith(b"160000 ") or self._site.depth >= MAX_SUBMODULE_DEPTH:
+            raise BadSeed(f"the seed has a submodule '{name}' where its files have none")
+        bundle = Bundle(stream_blob(git, submodule.seed))
+        module = Module(self.checkout, submodule.path, submodule.name)
+        staged = self._local.status.gitlinks.get(submodule.path)
+        site = Site(depth=self._site.depth + 1, recorded=(staged,) if staged else ())
+        try:
+            if not (checkout := module.checked_out()):
+                if staged and not is_vacant(module.top):
+                    raise Refusal(
+                        "dirty", "it is not checked out, yet has files", hint="move them away"
+                    )
+                module = module.unless_in_use()
+                site = site._replace(fresh=True, cloning=not module.git_dir.exists())
+                checkout = module.detached(
+                    bundle.header.object_format, bundle.leading_manifest(), self._stack
+                )
+            unpacked = self._stack.enter_context(unpack(checkout, bundle, vouched=True))
+            return submodule, module, Plan(checkout, unpacked, self._policy, self._stack, site)
+        except Refusal as refusal:
+            refusal.message = f"in the submodule '{name}', {refusal.message}"
+            raise
+
+    def _relocate(self, checkout: Checkout) -> None:
+        """Go on in the submodule's real work tree, now that the superproject has made room."""
+        self.checkout = self.move.checkout = checkout
+        for submodule, module, _ in self._submodules:
+            module.top = checkout.top / os.fsdecode(submodule.path)
+
+    def _stash(self) -> None:
+        state = self.move.present.state
+        with open_objects(self.checkout) as objects:
+            stash = write_stash(objects, state, state.snapshot.head)[-1]
+        self.checkout.git.run("stash", "store", "-m", f"set aside by {self._policy.action}", stash)

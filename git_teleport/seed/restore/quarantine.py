@@ -1,0 +1,118 @@
+"""Holding arriving objects apart from the repository's own until they are accepted."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Git, GitFailed, lines
+from git_teleport.repo.objects import parse_commit
+from git_teleport.seed import lfs
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.manifest import MAX_SIZE, Manifest
+from git_teleport.seed.restore import limits
+
+_INDEXING = {"core.bigFileThreshold": "32m"}  # streams larger blobs
+
+
+class Quarantine:
+    """`view` is the checkout as it would be with the objects admitted."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self.checkout = checkout
+        self.size = 0
+        # git gc deletes tmp_* here, should a kill leave it behind.
+        self._directory = Path(
+            tempfile.mkdtemp(prefix="tmp_objdir-seed-", dir=checkout.objects_dir)
+        )
+        (self._directory / "pack").mkdir()
+        disk.write_file(self._directory / "info/alternates", b"..\n", durable=False)
+        self._shallow: set[str] = set()
+        self._lfs: dict[str, str] = {}
+        self.view = checkout.with_environment(GIT_OBJECT_DIRECTORY=str(self._directory))
+
+    def index(self, bundle: Bundle) -> None:
+        checkout = self.checkout
+        allowance = limits.unpacked_size_limit(checkout.config)
+        git = self.view.online.with_settings(_INDEXING)  # a partial clone may lack a delta's base
+        git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
+        with git.start("index-pack", "--stdin", "--fix-thin", stdin=subprocess.PIPE) as indexer:
+            chunks = limits.inspected(bundle.pack(), checkout.object_format, allowance)
+            indexer.feed(chunks)
+            for _ in chunks:  # if git gave up, ours is the clearer reason
+                pass
+            try:
+                indexer.output()
+            except GitFailed as error:
+                raise blame_seed(error) from None
+        self.size += bundle.size
+
+    def take_extras(self, manifest: Manifest) -> None:
+        """The commits of a squashed seed, its shallow boundary, and its LFS objects."""
+        git = self.view.git
+        for content in read_objects(git, manifest.squashed_commits):
+            if not re.match(rb"tree [0-9a-f]{40,64}\n", content):
+                raise BadSeed("the seed's metadata holds a malformed commit")
+            git.run("hash-object", "-w", "--literally", "-t", "commit", "--stdin", stdin=content)
+        cut = sorted(
+            set(self.view.lookup(f"{oid}^{{commit}}" for oid in manifest.shallow).values())
+        )
+        parents = [parse_commit(content).parents for content in read_objects(git, cut)]
+        present = self.view.lookup(oid for each in parents for oid in each).keys()
+        # Where we have the history, the sender's lack of it changes nothing.
+        self._shallow.update(o for o, each in zip(cut, parents, strict=True) if set(each) - present)
+        if self._shallow:
+            file = self._directory / "info/shallow"
+            file.write_bytes(lines(sorted(self._shallow | self.checkout.shallow_commits())))
+            self.view = self.view.with_environment(GIT_SHALLOW_FILE=str(file))
+        self._lfs |= manifest.lfs
+        if manifest.partial and self.checkout.is_partial:
+            for pack in self._directory.glob("pack/*.pack"):
+                pack.with_suffix(".promisor").touch()
+
+    def admit(self) -> None:
+        """Move the objects in. `view` stays usable."""
+        lfs.install(self.checkout, self.view.git, self._lfs)
+        if self._shallow - self.checkout.shallow_commits():
+            with disk.replacing(self.checkout.common_dir / "shallow", mode=0o666) as file:
+                file.write(lines(sorted(self._shallow | self.checkout.shallow_commits())))
+        arrived = [path for path in self._directory.glob("*/*") if path.parent.name != "info"]
+        for path in sorted(arrived, key=lambda path: path.suffix == ".idx"):  # it announces a pack
+            target = self.checkout.objects_dir / path.relative_to(self._directory)
+            target.parent.mkdir(exist_ok=True)
+            os.replace(path, target)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+
+def read_objects(git: Git, names: Sequence[str], limit: int = MAX_SIZE) -> Iterator[bytes]:
+    """Small objects that a seed names."""
+    if not names:
+        return
+    with git.start("cat-file", "--batch", stdin=lines(names)) as reader:
+        for name in names:
+            answer = reader.stdout.readline().split()
+            if len(answer) != 3:
+                raise BadSeed(f"the seed lacks '{name}'")
+            if int(answer[2]) > limit:
+                raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")
+            yield reader.stdout.read(int(answer[2]) + 1)[:-1]
+
+
+def blame_seed(error: GitFailed) -> GitFailed | BadSeed:
+    if error.code == "disk_full" or re.search("unable to (create|write)|write error", error.stderr):
+        return error
+    failure = BadSeed("the seed is damaged or incomplete")
+    failure.details = error.details
+    return failure

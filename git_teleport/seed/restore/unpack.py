@@ -1,0 +1,123 @@
+"""Taking in a seed's objects, and checking that it is whole and what it claims to be."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from git_teleport.errors import BadSeed, Failure
+from git_teleport.repo import seed_refs
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed, lines
+from git_teleport.seed.bundle import Bundle, Header, check_header
+from git_teleport.seed.manifest import Manifest, parse_manifest
+from git_teleport.seed.restore.kinship import Kinship
+from git_teleport.seed.restore.quarantine import Quarantine, blame_seed, read_objects
+from git_teleport.seed.restore.tree_checks import refuse_tree_bombs
+
+
+class Base(NamedTuple):
+    """A seed that holds history for others."""
+
+    tip: str
+    chunks: Callable[[], Iterable[bytes]]
+
+
+class Unpacked(NamedTuple):
+    quarantine: Quarantine
+    header: Header
+    manifest: Manifest
+    base_refs: dict[str, str]
+
+    @property
+    def view(self) -> Checkout:
+        return self.quarantine.view
+
+
+@contextlib.contextmanager
+def unpack(
+    checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = (), *, vouched: bool = False
+) -> Iterator[Unpacked]:
+    """Nothing stays unless `quarantine.admit` is called. `vouched` skips the test of kinship."""
+    kinship = Kinship(checkout, bundle.header, vouched=vouched)
+    leading = bundle.leading_manifest()
+    missing = kinship.missing(checkout)
+    kinship.refuse_stranger(leading)
+    with Quarantine(checkout) as quarantine:
+        base_refs: dict[str, str] = {}
+        if missing and bases:
+            have = checkout.lookup(base.tip for base in bases)
+            for base in [base for base in bases if base.tip not in have] or bases:
+                older = Bundle(base.chunks())
+                theirs = Kinship(checkout, older.header, vouched=vouched)
+                _supply(theirs, theirs.missing(quarantine.view), older.leading_manifest())
+                _take_in(quarantine, older)
+                base_refs |= older.header.refs
+            missing = kinship.missing(quarantine.view)
+        _supply(kinship, missing, leading)
+        manifest = _take_in(quarantine, bundle)
+        if leading and leading != manifest:
+            raise BadSeed("the seed has two manifests")
+        _check_objects(quarantine.view, bundle.header, manifest)
+        kinship.confirm(quarantine.view, manifest)
+        if manifest.snapshot.operation:
+            from git_teleport.seed.disarm import disarm
+
+            operation, notes = disarm(manifest.snapshot.operation)
+            snapshot = manifest.snapshot._replace(operation=operation)
+            manifest = manifest._replace(snapshot=snapshot, notes=(*manifest.notes, *notes))
+        yield Unpacked(quarantine, bundle.header, manifest, base_refs)
+
+
+def _supply(kinship: Kinship, missing: list[str], manifest: Manifest | None) -> None:
+    if missing and manifest and manifest.fetchable:
+        kinship.fetch(manifest, missing)
+    elif missing:
+        raise Failure(
+            "missing_base",
+            "the seed builds on commits that are not here",
+            hint="restore it in a clone that has them, fetching first if need be",
+            details=missing,
+        )
+
+
+def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
+    quarantine.index(bundle)
+    header = bundle.header
+    try:
+        if seed_refs.META not in header.refs:
+            from git_teleport.seed.restore.plain import infer_manifest
+
+            return infer_manifest(quarantine.view, header)
+        name = f"{header.refs[seed_refs.META]}:manifest.json"
+        [document] = read_objects(quarantine.view.git, [name])
+        manifest = parse_manifest(document, header.oid_length)
+        check_header(header, manifest)
+        quarantine.take_extras(manifest)
+    except GitFailed as error:
+        raise blame_seed(error) from None
+    return manifest
+
+
+def _check_objects(view: Checkout, header: Header, manifest: Manifest) -> None:
+    snapshot = manifest.snapshot
+    blobs = [*snapshot.blobs, *manifest.lfs.values(), *(each.seed for each in manifest.submodules)]
+    branches = [oid for name, oid in header.refs.items() if name.startswith("refs/heads/")]
+    expected = {f"{oid}^{{commit}}": oid for oid in (*snapshot.commits, *branches)}
+    expected |= {f"{oid}^{{tree}}": oid for oid in (snapshot.index_tree, snapshot.files_tree)}
+    expected |= {f"{oid}^{{blob}}": oid for oid in blobs}
+    expected[f"{snapshot.head or view.empty_tree}^{{tree}}"] = snapshot.head_tree
+    # Without its trees, a partial clone cannot tell which objects its remote has promised.
+    gaps = ["--missing=allow-any"] if view.is_partial else []
+    with view.git.start(
+        "rev-list",
+        *("--objects", "--quiet", *gaps, "--stdin", "--not", "--all"),
+        stdin=lines({*header.refs.values(), *expected.values()}),
+    ) as connectivity:
+        found = view.lookup(expected)
+        refuse_tree_bombs(view, (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree))
+        try:
+            connectivity.output()
+        except GitFailed as error:
+            raise blame_seed(error) from None
+    if found != expected:
+        raise BadSeed("the seed's manifest does not describe its objects")

@@ -1,0 +1,138 @@
+"""Writing the work tree and the index. Git does it, so filters and sparse patterns apply."""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed, Refusal
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, lines, nul_terminated
+from git_teleport.repo.trees import Difference, Entry
+from git_teleport.seed.capture.hashing import index_info, lstat
+from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.restore.local import Present
+
+
+def write_work_tree(
+    checkout: Checkout,
+    present: Present,
+    target: Snapshot,
+    unstaged: Mapping[bytes, Difference],
+) -> None:
+    """Turn `present` into `target`, leaving every other path as it is.
+
+    The work happens in a copy of the index, which then replaces it. `unstaged` is how the target's
+    files differ from its index.
+    """
+    real, index = checkout.git_dir / "index", disk.private_directory(checkout.state) / "index"
+    for stale in (index, index.with_suffix(".lock")):
+        stale.unlink(missing_ok=True)
+    git = checkout.online.with_environment(GIT_INDEX_FILE=str(index))
+    workers = checkout.config.get("checkout.workers") or "0"
+    git = git.with_settings(SMALL_WINDOWS | {"checkout.workers": workers})
+    try:
+        if real.exists():
+            shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
+        _write_files(checkout, git, present, target.files_tree)
+        if checkout.is_sparse and (outside := [p for p, each in unstaged.items() if each.new]):
+            options = ("--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
+            git.run("checkout-index", *options, stdin=nul_terminated(outside))
+        _write_index(checkout, git, target, unstaged)
+        _write_exact_bytes(checkout, target.raw)
+        for path in target.private:
+            if path in unstaged and (file := _regular_file(checkout, path)):
+                file.chmod(file.stat().st_mode & stat.S_IRWXU)
+        os.replace(index, real)
+    finally:
+        index.unlink(missing_ok=True)
+
+
+def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str) -> None:
+    """A two-tree merge, which checks once more that no file has changed under us."""
+    if present.work:
+        entries = {path: entry for path, entry in present.work.items() if entry}
+        _set_entries(checkout, git, present.work, index_info(entries))
+    merge = ("-m", "-u", "--no-recurse-submodules", present.snapshot.files_tree, files_tree)
+    if not present.work:
+        try:
+            git.run("read-tree", *merge)
+            return
+        except GitFailed as error:
+            if "not uptodate" not in error.stderr:  # which may only be a file that was touched
+                raise
+    git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+    try:
+        git.run("read-tree", *merge)
+    except GitFailed as error:
+        if "not uptodate" not in error.stderr and "would be overwritten" not in error.stderr:
+            raise
+        raise Refusal(
+            "dirty", "a file changed just now", hint="try again", details=error.details
+        ) from None
+
+
+def _write_index(
+    checkout: Checkout, git: Git, target: Snapshot, unstaged: Mapping[bytes, Difference]
+) -> None:
+    """New entries carry no skip-worktree or assume-unchanged mark to hide the arriving edits."""
+    conflicted = {entry.path for entry in target.conflicts}
+    staged = {
+        path: each.old for path, each in unstaged.items() if each.old and path not in conflicted
+    }
+    stages = (b"%o %s %d\t%s" % (e.mode, e.oid.encode(), e.stage, e.path) for e in target.conflicts)
+    if unstaged or conflicted:
+        removed = conflicted | (unstaged.keys() - staged)
+        _set_entries(checkout, git, removed, index_info(staged) + nul_terminated(stages))
+    if target.intent_to_add:
+        _add_intents(checkout, git, target.intent_to_add)
+
+
+def _set_entries(checkout: Checkout, git: Git, paths: Collection[bytes], entries: bytes) -> None:
+    removals = index_info(dict.fromkeys(paths, Entry(0, checkout.null_oid)))
+    git.run("update-index", "-z", "--index-info", stdin=removals + entries)
+
+
+def _add_intents(checkout: Checkout, git: Git, paths: Collection[bytes]) -> None:
+    """Git records an intent only for a file that it can see, so deleted ones get a stand-in."""
+    options = ("-N", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
+    if existing := [path for path in paths if lstat(checkout, path)]:
+        git.run("add", *options, stdin=_literally(existing))
+    if deleted := set(paths).difference(existing):
+        stand_ins = disk.temporary_name(checkout.state)
+        try:
+            for path in deleted:
+                disk.write_file(stand_ins / os.fsdecode(path), b"", durable=False)
+            elsewhere = Git(
+                stand_ins, git.environment | {"GIT_WORK_TREE": str(stand_ins)}, git.settings
+            )
+            elsewhere.run("add", *options, stdin=_literally(deleted))
+        finally:
+            shutil.rmtree(stand_ins, ignore_errors=True)
+
+
+def _write_exact_bytes(checkout: Checkout, raw: Mapping[bytes, str]) -> None:
+    files = [(file, oid) for path, oid in raw.items() if (file := _regular_file(checkout, path))]
+    if not files:
+        return
+    with checkout.git.start("cat-file", "--batch", stdin=lines(oid for _, oid in files)) as reader:
+        for file, _ in files:
+            remaining = int(reader.stdout.readline().split()[2])
+            with disk.replacing(file, mode=stat.S_IMODE(file.stat().st_mode), durable=False) as out:
+                while remaining:
+                    if not (chunk := reader.stdout.read(min(remaining, disk.CHUNK_SIZE))):
+                        raise BadSeed(f"the content of '{file}' cannot be read")
+                    remaining -= out.write(chunk)
+            reader.stdout.read(1)
+
+
+def _regular_file(checkout: Checkout, path: bytes) -> Path | None:
+    """The file, if no symlink leads to it."""
+    file = checkout.top / os.fsdecode(path)
+    return file if file.is_file() and file.resolve() == file else None
+
+
+def _literally(paths: Collection[bytes]) -> bytes:
+    return nul_terminated(b":(literal)" + path for path in paths)

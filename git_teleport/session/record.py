@@ -1,0 +1,141 @@
+"""The record of a session, made from what was captured and shipped."""
+
+import os
+from datetime import UTC, datetime, timedelta
+
+from git_teleport import shapes
+from git_teleport.model.events import Diff, dump_event
+from git_teleport.model.session import Session, SessionContext, Source, timestamp
+from git_teleport.model.work import CommitSummary, StayedBehind, Work
+from git_teleport.repo import identity
+from git_teleport.repo.git import GitFailed
+from git_teleport.repo.patches import patch_between
+from git_teleport.repo.refnames import short_name
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.marks import Mark
+from git_teleport.session.find import repository_keys
+from git_teleport.session.shipment import Shipment, Shipped
+from git_teleport.shapes import Json
+from git_teleport.text import printable
+from git_teleport.units import KIB
+
+_MOST_COMMITS = 20
+_MOST_LEFT_BEHIND = 100
+_NEAREST_ANCESTORS, _RECEIVED_ANCESTORS = 100, 50
+_PREVIEW_SIZE = 128 * KIB
+
+
+def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
+    """However often this checkout has sent since, the work that it resumed stays an ancestor."""
+    if parent is None:
+        return ()
+    return (
+        *dict.fromkeys(
+            [*parent.lineage[:_NEAREST_ANCESTORS], *parent.received[:_RECEIVED_ANCESTORS]]
+        ),
+    )
+
+
+def keys_of(captured: Capture) -> list[str]:
+    default = captured.default_branch()
+    return repository_keys(
+        captured.checkout, captured.snapshot.head, default.oid if default else None
+    )
+
+
+def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) -> Work:
+    seed, objects, snapshot = shipment.seed, captured.objects, captured.snapshot
+    manifest = seed.manifest
+    branch = snapshot.working_branch
+    fork_point = _fork_point(captured, seed.unpushed)
+    default = manifest.default_branch
+    anchors = (snapshot.head, fork_point, default.oid if default else None, *manifest.shallow[:4])
+    return Work(
+        branch=printable(short_name(branch)) if branch else None,
+        head=snapshot.head,
+        repository_name=printable(identity.repository_name(captured.checkout, manifest.remotes)),
+        host=printable(os.uname().nodename),
+        checkout_id=identity.checkout_id(captured.checkout),
+        scope=shipment.scope,
+        size=seed.size,
+        counts=manifest.counts,
+        commits=tuple(
+            CommitSummary(oid, printable(objects.commit(oid).subject[:200]))
+            for oid in seed.unpushed[:_MOST_COMMITS]
+        ),
+        operation=snapshot.operation.name if snapshot.operation else None,
+        left_behind=tuple(
+            StayedBehind(printable(path), reason)
+            for path, reason in manifest.left_behind[:_MOST_LEFT_BEHIND]
+        ),
+        ancestors=ancestors_after(parent),
+        base_tips=tuple(link.tip for link in shipment.bases),
+        base_is_cut=shipment.base_is_cut,
+        anchors=tuple(dict.fromkeys(filter(None, anchors))),
+        fork_point=fork_point,
+    )
+
+
+def new_session(
+    session_id: str,
+    title: str,
+    work: Work,
+    shipment: Shipment,
+    shipped: Shipped,
+    keys: list[str],
+    parent: Mark | None,
+) -> Session:
+    manifest = shipment.seed.manifest
+    default = manifest.default_branch if manifest.fetchable else None
+    sources = (
+        Source(remote.url, short_name(default.branch))
+        for remote in manifest.remotes
+        if default and remote.name == default.remote
+    )
+    if parent and not manifest.remotes:
+        keys = [*keys, *(f"after:{label}" for label in parent.received[:1])]
+    return Session(
+        id=session_id,
+        title=title,
+        created_at=_after(parent),
+        parent_id=work.ancestors[0] if work.ancestors else None,
+        session_context=SessionContext(tuple(sources), shipped.seed_file_id, shipped.base_file_ids),
+        repository_keys=tuple(keys),
+        file_ids=(*shipped.base_file_ids, shipped.seed_file_id),
+        metadata={"work": shapes.to_json(work)},
+    )
+
+
+def preview_event(captured: Capture, work: Work) -> Json:
+    snapshot = captured.snapshot
+    trees = (work.fork_point or snapshot.head_tree, snapshot.files_tree)
+    patch, truncated = bytearray(), False
+    options = ("--patch", "--find-renames", "-l200")
+    try:
+        for line in patch_between(captured.checkout.git, *trees, options):
+            if truncated := len(patch) + len(line) > _PREVIEW_SIZE:
+                break
+            patch += line
+    except GitFailed:  # a partial clone may lack the old files, and the work must still go
+        truncated = True
+    return dump_event(Diff(patch.decode(errors="replace").replace("\0", ""), truncated))
+
+
+def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:
+    """The newest published commit that the work builds on, which a merge may have moved."""
+    objects, cut = captured.objects, captured.checkout.shallow_commits()
+    parents = {
+        parent for oid in unpushed if oid not in cut for parent in objects.commit(oid).parents
+    }
+    published = parents.difference(unpushed)
+    if len(published) > 1:
+        return captured.checkout.git.text("merge-base", unpushed[0], *sorted(published)[:1000])
+    return next(iter(published), None)
+
+
+def _after(parent: Mark | None) -> str:
+    """Now, unless the parent's machine has a faster clock: a session is never older than it."""
+    now = datetime.now(UTC)
+    if parent and parent.time:
+        now = max(now, datetime.fromisoformat(parent.time) + timedelta(microseconds=1))
+    return timestamp(now)
