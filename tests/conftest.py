@@ -4,11 +4,23 @@ import os
 import sys
 from pathlib import Path
 
+import git
 import pytest
 
-from tests.support.repos import Repo, sealed_environment
+from tests.support.programs import fail_if_skipped_in_ci
+from tests.support.repos import HISTORY, Repo, sealed_environment
 
 pytest.register_assert_rewrite("tests.stores.contract", "tests.jobs.contract")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_in_ci((yield))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,21 +46,24 @@ def home(sealed_session, tmp_path, monkeypatch):
 @pytest.fixture
 def repo(git_repo):
     """Two commits on main, and no remote."""
-    return Repo(Path(git_repo.workspace).resolve()).with_history()
+    git_repo.run(HISTORY)
+    with git_repo.api:
+        yield Repo.of(git_repo.api)
 
 
 @pytest.fixture
 def origin(repo, tmp_path):
     """A bare repository that holds `repo`'s history."""
-    repo.git("clone", "-q", "--bare", ".", tmp_path / "origin.git")
-    return tmp_path / "origin.git"
+    return Path(repo.api.clone(tmp_path / "origin.git", bare=True).git_dir)
 
 
 @pytest.fixture
 def laptop(origin, tmp_path):
-    return Repo.clone(origin, tmp_path / "laptop")
+    with git.Repo.clone_from(origin, tmp_path / "laptop") as api:
+        yield Repo.of(api)
 
 
 @pytest.fixture
 def desktop(origin, tmp_path):
-    return Repo.clone(origin, tmp_path / "desktop")
+    with git.Repo.clone_from(origin, tmp_path / "desktop") as api:
+        yield Repo.of(api)

@@ -14,6 +14,7 @@ import pytest
 from git_teleport.agents.choose import BUILT_IN
 from git_teleport.session import conversation
 from tests.support import model_server
+from tests.support.programs import need, system_lacks
 
 AGENTS = tuple(BUILT_IN)
 _TIME = "2026-03-04T05:06:07.000Z"
@@ -185,12 +186,9 @@ def confined(name, folder, shared):
     package = next((p for p in program.parents if p.match(f"node_modules/{_PACKAGES[name]}")), None)
     if not package:
         pytest.skip(f"{name} from npm's {_PACKAGES[name]} is not on PATH")
-    sandbox = ["bwrap", "--unshare-all", "--die-with-parent", "--clearenv"]
-    if (
-        not shutil.which("bwrap")
-        or subprocess.run([*sandbox, "--bind", "/", "/", "true"]).returncode
-    ):
-        pytest.skip("bwrap cannot make a network namespace")
+    sandbox = [need("bwrap"), "--unshare-all", "--die-with-parent", "--clearenv"]
+    if subprocess.run([*sandbox, "--bind", "/", "/", "true"]).returncode:
+        system_lacks("the network namespaces that bwrap makes")
     node = Path(shutil.which("node") or "/usr/bin/node").resolve()
     python = Path(sys.executable).resolve()
     sandbox += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--bind", shared, shared]

@@ -20,6 +20,10 @@ auto = 0
 [advice]
 detachedHead = false
 """
+HISTORY = (
+    "set -e; mkdir d e; echo a >a; echo b >b; echo x >d/x; echo y >e/y; git add -A;"
+    "git commit -qm one; echo b2 >>b; git commit -qam two"
+)
 OPERATION_FILES = (
     "MERGE_HEAD",
     "rebase-merge",
@@ -44,11 +48,21 @@ def sealed_environment(home, path):
 
 
 class Repo:
-    """A directory to run commands in. `env` adds variables, such as another machine's HOME."""
+    """A directory to run commands in. `env` adds variables, such as another machine's HOME.
+
+    The fixtures' repositories also have pytest-git's `api`. Its `run` mixes stderr into stdout and
+    changes this process's directory, so the commands under test go through the one here.
+    """
 
     def __init__(self, path, env=None):
         self.path = Path(path)
         self.env = env or {}
+
+    @classmethod
+    def of(cls, api):
+        repo = cls(Path(api.working_dir).resolve())
+        repo.api = api
+        return repo
 
     @classmethod
     def init(cls, path, *options):
@@ -61,10 +75,7 @@ class Repo:
         return cls(path)
 
     def with_history(self):
-        self.sh(
-            "mkdir d e; echo a >a; echo b >b; echo x >d/x; echo y >e/y; git add -A;"
-            "git commit -qm one; echo b2 >>b; git commit -qam two"
-        )
+        self.sh(HISTORY)
         return self
 
     def run(self, *command, check=True, env=None, input=None, cwd="."):

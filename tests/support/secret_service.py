@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.hub import eventually
+from tests.support.programs import need
 
 # No service directories, so the bus can start no program, such as a password dialog.
 _BUS = """<busconfig><type>session</type><listen>unix:path={folder}/bus</listen>
@@ -44,8 +44,7 @@ class SecretService:
 
 @pytest.fixture
 def secret_service():
-    if not all(map(shutil.which, ("dbus-daemon", "dbus-send", "gnome-keyring-daemon"))):
-        pytest.skip("needs dbus and gnome-keyring")
+    need("dbus-daemon", "dbus-send", "gnome-keyring-daemon")
     with contextlib.ExitStack() as stack:
         # A socket's path must be shorter than pytest's are.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="keyring-")))

@@ -2,15 +2,13 @@
 
 import contextlib
 import os
-import shutil
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from tests.support.hub import eventually
+from tests.support.programs import need, system_lacks
 
 _PROGRAMS = ("mungekey", "munged", "slurmctld", "slurmd", "sbatch", "squeue", "scontrol")
 
@@ -101,12 +99,11 @@ def running_slurm():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp")))
         folder.chmod(0o755)
         slurm = Slurm(folder)
-        if missing := [p for p in _PROGRAMS if not shutil.which(p, path=slurm.env["PATH"])]:
-            pytest.skip(f"needs Slurm and munge: {missing[0]} is not installed")
+        need(*_PROGRAMS)
         if os.geteuid() != 0:
-            pytest.skip("needs root, to start Slurm's slurmd")
+            system_lacks("root, to start Slurm's slurmd")
         if not slurm.address.startswith("127."):
-            pytest.skip("needs the host name to be a loopback address, since Slurm listens there")
+            system_lacks("a host name on loopback, where Slurm would listen")
         slurm._configure()
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         stack.enter_context(slurm._daemon("munged", "-F", f"-S{folder}/munge.socket", *files))

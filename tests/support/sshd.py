@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.programs import need
 from tests.support.repos import sealed_environment
 
 
@@ -101,9 +102,7 @@ Host *
 
 @contextlib.contextmanager
 def running_sshd(folder):
-    program = shutil.which("sshd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not program or not shutil.which("ssh"):
-        pytest.skip("needs OpenSSH's sshd and ssh")
+    program = need("sshd", "ssh")
     if os.geteuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)  # its privilege separation folder
     server = Sshd(folder)
