@@ -99,14 +99,14 @@ def _sessions(context: click.Context) -> Choices:
 
 
 def _environments(context: click.Context) -> Choices:
-    from git_teleport.jobs.environments.choose import configured_places
+    from git_teleport.environments.kinds import configured_places
     from git_teleport.stores.choose import chosen_location, is_hub
 
     config = Config.read()
     for place in configured_places(config):
         yield place.name, place.settings.get("host", place.type)
     if is_hub(location := chosen_location(context.params.get("store_location"), config)):
-        from git_teleport.jobs.environments.hub import queue_at
+        from git_teleport.environments.hub import queue_at
 
         _never_wait()
         with contextlib.suppress(Failure):

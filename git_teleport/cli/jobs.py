@@ -14,8 +14,8 @@ import click
 
 from git_teleport.cli import ui
 from git_teleport.errors import Failure
-from git_teleport.jobs import watching
-from git_teleport.jobs.job import Job, Notification, all_jobs, unread_jobs
+from git_teleport.jobs import follow as watching
+from git_teleport.jobs.state import Job, Notification, all_jobs, unread_jobs
 from git_teleport.text import printable
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def find_job(name: str, store_location: str | None) -> Job:
 
         return Job(unique_match(name, ids))
     from git_teleport.cli.context import surroundings
-    from git_teleport.jobs.adopting import adopt
+    from git_teleport.jobs.adopt import adopt
 
     checkout, _, store = surroundings(store_location)
     return adopt(store, store.session(name), checkout)
@@ -120,7 +120,7 @@ def deliver(
     result, extra = job.ending(), {"pushed": False, "artifacts": list[str]()}
     warnings: list[str] = []
     if result.tip or result.artifacts or result.submodules:
-        from git_teleport.jobs.outcome.landing import land, origin_of
+        from git_teleport.jobs.outcome.land import land, origin_of
 
         is_own = not checkout or str(checkout.top) == job.ticket().checkout
         vouched = is_own and not job.ticket().adopted

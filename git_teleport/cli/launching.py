@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from git_teleport.cli import capturing, jobs, matrix, options, ui
+from git_teleport.environments.base import Environment, require_ready
+from git_teleport.environments.sbatch import NAMED, arguments
 from git_teleport.errors import Failure
-from git_teleport.jobs.environments.base import Environment, require_ready
-from git_teleport.jobs.slurm.options import NAMED, arguments
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.launching import Request
+    from git_teleport.jobs.launch import Request
     from git_teleport.seed.capture.capture import Capture
 
 lifecycle = options.combined(
@@ -77,7 +77,7 @@ def start(
     *,
     background: bool,
 ) -> None:
-    from git_teleport.jobs.launching import launch
+    from git_teleport.jobs.launch import launch
 
     with contextlib.ExitStack() as watching:
         launched = launch(

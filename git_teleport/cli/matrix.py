@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from git_teleport.cli import jobs, ui
-from git_teleport.jobs import matrix, watching
-from git_teleport.jobs.job import Job
+from git_teleport.jobs import follow as watching
+from git_teleport.jobs import matrix
+from git_teleport.jobs.state import Job
 from git_teleport.text import printable
 from git_teleport.units import KIB
 

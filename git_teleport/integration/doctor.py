@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from git_teleport import keychain
+from git_teleport.environments import kinds as environments
+from git_teleport.environments.base import git_problems
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import comforts, git_hook
-from git_teleport.jobs.environments import choose as environments
-from git_teleport.jobs.environments.base import git_problems
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from git_teleport.environments.base import require_ready
+from git_teleport.environments.kinds import environment_at, place_named
 from git_teleport.errors import Failure
-from git_teleport.jobs.environments.base import require_ready
-from git_teleport.jobs.environments.choose import environment_at, place_named
-from git_teleport.jobs.job import Job
-from git_teleport.jobs.launching import Request, launch
-from git_teleport.jobs.outcome import reserving
+from git_teleport.jobs.launch import Request, launch
+from git_teleport.jobs.outcome import reservation as reserving
+from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import capture_commit
 from git_teleport.stores.choose import chosen_location, default_location, open_store

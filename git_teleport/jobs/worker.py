@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.environments.hub import HISTORY, NEEDS_HISTORY
 from git_teleport.errors import Failure
-from git_teleport.jobs import recording
-from git_teleport.jobs.environments.hub import HISTORY, NEEDS_HISTORY
-from git_teleport.jobs.folder import Folder
+from git_teleport.jobs import reconcile as recording
 from git_teleport.jobs.order import parse_order
-from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
-from git_teleport.jobs.runner.run import PRIVATE_VARIABLES
 from git_teleport.model.result import LOST, Result
 from git_teleport.repo.git import unlocated_environment
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
+from git_teleport.runner.run import PRIVATE_VARIABLES
 from git_teleport.stores.hub.queue import Claim, JobQueue, LeaseLost, output_event
 from git_teleport.stores.hub.retry import Transient
 
@@ -158,7 +158,7 @@ class _Assignment(threading.Thread):
 
     def _start_runner(self, folder: Folder) -> Result:
         folder.leave_variables(self._claim.environment_variables)
-        command = [sys.executable, "-P", "-m", "git_teleport.jobs.runner", str(folder.path)]
+        command = [sys.executable, "-P", "-m", "git_teleport.runner", str(folder.path)]
         if wrapper := self._worker.wrapper:
             command = ["/bin/sh", "-c", f'{wrapper} "$@"', "wrapper", *command]
         environment = {

@@ -8,8 +8,8 @@ import pytest
 
 from git_teleport.errors import Failure
 from git_teleport.jobs import variables
-from git_teleport.jobs.job import all_jobs
-from git_teleport.jobs.runner.masking import Masker
+from git_teleport.jobs.state import all_jobs
+from git_teleport.runner.masker import Masker
 from tests.jobs.contract import Contract, output, run, started
 from tests.support.agents import TRANSCRIPTS
 from tests.support.hub import eventually

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from git_teleport.errors import Failure
-from git_teleport.jobs.job import all_jobs
 from git_teleport.jobs.matrix import variants
+from git_teleport.jobs.state import all_jobs
 from tests.jobs.contract import run
 
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from git_teleport.environments import sbatch as options
 from git_teleport.errors import Failure
-from git_teleport.jobs.slurm import options
-from git_teleport.jobs.slurm.controller import Controller
-from git_teleport.jobs.slurm.endings import verdict
-from git_teleport.jobs.slurm.submission import Submission
 from git_teleport.model.result import Result
+from git_teleport.runner.slurm.controller import Controller
+from git_teleport.runner.slurm.endings import verdict
+from git_teleport.runner.slurm.submission import Submission
 
 KILLED = Result("failed", 137)
 

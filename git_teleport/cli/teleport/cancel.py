@@ -1,8 +1,8 @@
 import click
 
 from git_teleport.cli import jobs, options, ui
-from git_teleport.jobs.job import Job, Notification
-from git_teleport.jobs.watching import wait_for
+from git_teleport.jobs.follow import wait_for
+from git_teleport.jobs.state import Job, Notification
 
 _PATIENCE = 60
 

@@ -5,11 +5,11 @@ import click
 
 from git_teleport.cli import launching, options, ui
 from git_teleport.cli.context import checkout_if_any
+from git_teleport.environments import kinds as choose
+from git_teleport.environments.base import require_ready, with_fix
+from git_teleport.environments.sbatch import NAMED
 from git_teleport.errors import Failure, NotFound, Refusal
-from git_teleport.jobs.environments import choose
-from git_teleport.jobs.environments.base import require_ready, with_fix
-from git_teleport.jobs.job import Place
-from git_teleport.jobs.slurm.options import NAMED
+from git_teleport.jobs.state import Place
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores.choose import chosen_location, is_hub
@@ -29,7 +29,7 @@ def list_places(store_location: str | None) -> None:
     location, default = chosen_location(store_location, config), config.get("teleport.env")
     rows = [(p.name, p.type, p.settings.get("host", "")) for p in choose.configured_places(config)]
     if is_hub(location):
-        from git_teleport.jobs.environments.hub import queue_at
+        from git_teleport.environments.hub import queue_at
 
         try:
             workers = queue_at(location).environments()
@@ -68,7 +68,7 @@ def add(
     **given: Any,
 ) -> None:
     """Add the ssh host HOST, which is NAME unless it is given, or a Slurm cluster."""
-    from git_teleport.jobs.environments.ssh import SshEnvironment
+    from git_teleport.environments.ssh import SshEnvironment
 
     if not choose.NAME.fullmatch(name) or name == choose.LOCAL.name:
         raise Failure(
@@ -127,7 +127,7 @@ def remove(name: str, store_location: str | None) -> None:
     config = Config.read()
     place = choose.place_named(name, config, chosen_location(store_location, config))
     if place.type == "hub":
-        from git_teleport.jobs.environments.hub import queue_at
+        from git_teleport.environments.hub import queue_at
 
         queue_at(place.settings["url"]).remove(name)
     else:

@@ -115,7 +115,7 @@ def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
 def _run(script: str, environment: str, commit: str, ref: str) -> None:
     from git_teleport.cli.jobs import print_output
     from git_teleport.integration.push_check import checking
-    from git_teleport.jobs.watching import output_of
+    from git_teleport.jobs.follow import output_of
 
     ui.status(f"Checking {ref} at {commit[:12]} on {environment}: {script}")
     with checking(Checkout.current(), script, environment, commit, ref) as job:

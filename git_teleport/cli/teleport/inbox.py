@@ -5,8 +5,8 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.jobs import headline
-from git_teleport.jobs import watching
-from git_teleport.jobs.job import Notification
+from git_teleport.jobs import follow as watching
+from git_teleport.jobs.state import Notification
 
 
 @click.command("inbox")

@@ -3,7 +3,7 @@ import sys
 import click
 
 from git_teleport.cli import jobs, options, ui
-from git_teleport.jobs import watching
+from git_teleport.jobs import follow as watching
 
 
 @click.command("logs")

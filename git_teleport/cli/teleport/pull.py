@@ -25,7 +25,7 @@ def command(name: str, applies: bool, allow_conflicts: bool, store_location: str
     if not (applies and checkout):
         ui.emit(report)
         return
-    from git_teleport.jobs.outcome.applying import apply
+    from git_teleport.jobs.outcome.apply import apply
 
     paths, conflicts = apply(job, checkout, with_conflicts=allow_conflicts)
     ui.emit(report | {"applied": paths, "conflicts": conflicts})

@@ -7,18 +7,18 @@ import click
 
 from git_teleport import disk
 from git_teleport.cli import capturing, launching, options, ui
+from git_teleport.environments.base import require_ready
+from git_teleport.environments.kinds import environment_at, place_named, with_sbatch_options
 from git_teleport.errors import Failure
-from git_teleport.jobs.environments.base import require_ready
-from git_teleport.jobs.environments.choose import environment_at, place_named, with_sbatch_options
-from git_teleport.jobs.job import jobs_home
 from git_teleport.jobs.order import AgentTask
+from git_teleport.jobs.state import jobs_home
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import chosen_location, open_store
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.launching import Request
+    from git_teleport.jobs.launch import Request
     from git_teleport.seed.capture.capture import Capture
 
 
@@ -120,7 +120,7 @@ def _request(
     captured: "Capture", store: Store, given: dict[str, Any], stack: contextlib.ExitStack
 ) -> "Request":
     from git_teleport.jobs import matrix, variables
-    from git_teleport.jobs.launching import Request
+    from git_teleport.jobs.launch import Request
     from git_teleport.seed.capture.selection import Selection
 
     checkout, here = captured.checkout, Path.cwd()
@@ -180,7 +180,7 @@ def _for_agent(
 
 
 def _rehearse(captured: "Capture", request: "Request", environment: str) -> None:
-    from git_teleport.jobs.launching import check_request
+    from git_teleport.jobs.launch import check_request
     from git_teleport.jobs.matrix import label
 
     check_request(captured, request)

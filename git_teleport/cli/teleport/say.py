@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from git_teleport.cli import jobs, launching, options
+from git_teleport.environments.kinds import environment_at, place_named
 from git_teleport.errors import Failure
 from git_teleport.jobs import variables
-from git_teleport.jobs.environments.choose import environment_at, place_named
 from git_teleport.stores.choose import open_store
 
 
@@ -23,10 +23,10 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
     Variables are never stored, so give them again.
     """
     from git_teleport.agents.choose import configured_agent, configured_mode
-    from git_teleport.jobs.launching import Request
+    from git_teleport.jobs.launch import Request
     from git_teleport.jobs.order import AgentTask
-    from git_teleport.jobs.outcome.landing import land, origin_of
-    from git_teleport.jobs.outcome.turns import ended_with, next_turn
+    from git_teleport.jobs.outcome.land import land, origin_of
+    from git_teleport.jobs.turn import ended_with, next_turn
     from git_teleport.session.conversation import Packed
 
     job = jobs.find_job(name, store_location)

@@ -5,7 +5,7 @@ import click
 
 from git_teleport.cli import jobs, matrix, options, ui
 from git_teleport.errors import Refusal
-from git_teleport.jobs.watching import wait_for
+from git_teleport.jobs.follow import wait_for
 
 
 @click.command("wait")

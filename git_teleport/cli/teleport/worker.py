@@ -37,7 +37,7 @@ def command(
     A job has all the rights of this account, unless --wrapper confines it.
     """
     if stdio:
-        from git_teleport.jobs.environments.host import serve
+        from git_teleport.runner.host import serve
 
         serve()
     if not name:
@@ -45,7 +45,7 @@ def command(
     config = Config.read()
     if not is_hub(location := chosen_location(store_location, config)):
         raise Failure("not_a_hub", f"the store '{location}' is not a hub", hint="add --store URL")
-    from git_teleport.jobs.environments.hub import queue_at
+    from git_teleport.environments.hub import queue_at
     from git_teleport.jobs.worker import Worker
 
     wrapper = wrapper or config.get("teleport.workerWrapper")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
-from git_teleport.jobs.job import Job
-from git_teleport.jobs.outcome.landing import take_objects
+from git_teleport.jobs.outcome.land import take_objects
+from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore, open_objects

@@ -7,17 +7,20 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
+from git_teleport.environments.base import Environment, Postponed, repository_label
+from git_teleport.environments.batch import Batch, Departure
 from git_teleport.errors import Failure, Refusal
-from git_teleport.jobs import forge, keeper, matrix, recording, withholding
-from git_teleport.jobs.batch import Batch, Departure
-from git_teleport.jobs.environments.base import Environment, Postponed, repository_label
-from git_teleport.jobs.job import Job, Ticket, jobs_home
+from git_teleport.jobs import forge, matrix
+from git_teleport.jobs import reconcile as recording
+from git_teleport.jobs import supervisor as keeper
 from git_teleport.jobs.order import AgentTask, Order, Withheld
-from git_teleport.jobs.outcome import reserving
+from git_teleport.jobs.outcome import reservation as reserving
+from git_teleport.jobs.state import Job, Ticket, jobs_home
 from git_teleport.model.session import Outcome, SessionContext, Source, new_session_id, timestamp
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import is_valid_branch, short_name
+from git_teleport.runner import withheld as withholding
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.secrets import find_secrets

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport.errors import Refusal
-from git_teleport.jobs import withholding
 from git_teleport.jobs.order import Order
-from git_teleport.jobs.runner.rescue import Rescue
-from git_teleport.jobs.runner.workplace import Started, commit, ignored_files
 from git_teleport.model.result import Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
+from git_teleport.runner import withheld as withholding
+from git_teleport.runner.rescue import Rescue
+from git_teleport.runner.warm_checkout import Started, commit, ignored_files
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.capture import hashing
 from git_teleport.seed.capture.capture import Capture, capture

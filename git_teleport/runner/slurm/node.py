@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.jobs.folder import Folder
 from git_teleport.jobs.order import Order
-from git_teleport.jobs.runner.mirror import checkouts_home
-from git_teleport.jobs.runner.run import run
-from git_teleport.jobs.runner.workplace import Workplace
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.mirror import checkouts_home
+from git_teleport.runner.run import run
+from git_teleport.runner.warm_checkout import Workplace
 
 
 def main(path: str) -> None:

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from git_teleport import disk
+from git_teleport.environments.base import Environment, Follower, git_problems
 from git_teleport.errors import Failure
-from git_teleport.jobs.environments.base import Environment, Follower, git_problems
-from git_teleport.jobs.folder import share
-from git_teleport.jobs.job import Job
+from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
+from git_teleport.runner.folder import share
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Submitted
 
 
 class LocalEnvironment(Environment):
@@ -22,7 +22,7 @@ class LocalEnvironment(Environment):
         return git_problems(Git().text("version"), "this machine")
 
     def submit(self, batch: "Batch") -> "Submitted":
-        from git_teleport.jobs.batch import Submitted
+        from git_teleport.environments.batch import Submitted
         from git_teleport.seed.assemble import Thinness
         from git_teleport.seed.create import Ladder
 
@@ -48,7 +48,7 @@ class _Parent(Follower):
         self._job, self._variables, self._lender = job, variables, lender
 
     def follow(self) -> None:
-        from git_teleport.jobs.runner.run import run
+        from git_teleport.runner.run import run
 
         with disk.locked(self._job.runner_lock):
             if not (child := os.fork()):

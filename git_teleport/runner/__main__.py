@@ -1,11 +1,11 @@
-"""`python -m git_teleport.jobs.runner DIRECTORY`, for a worker or a scheduler."""
+"""`python -m git_teleport.runner DIRECTORY`, for a worker or a scheduler."""
 
 import sys
 from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.jobs.folder import Folder
-from git_teleport.jobs.runner.run import run
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.run import run
 
 folder = Folder(Path(sys.argv[1]).absolute())
 with disk.locked(folder.runner_lock):

@@ -5,8 +5,8 @@ import time
 
 from git_teleport import disk
 from git_teleport.errors import Failure
-from git_teleport.jobs.job import Job, all_jobs, jobs_home
-from git_teleport.jobs.watching import wait_for
+from git_teleport.jobs.follow import wait_for
+from git_teleport.jobs.state import Job, all_jobs, jobs_home
 
 IDLE_CHECKOUTS_LAST = 30 * 86400
 

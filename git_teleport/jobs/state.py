@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs.folder import Folder, is_locked
 from git_teleport.jobs.order import VERSION
 from git_teleport.model.result import Result
+from git_teleport.runner.folder import Folder, is_locked
 
 
 class Place(NamedTuple):

@@ -2,7 +2,7 @@
 
 from git_teleport import disk
 from git_teleport.errors import BadSeed
-from git_teleport.jobs.job import Job
+from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.capture import Capture, capture_commit

@@ -9,10 +9,10 @@ from git_teleport.agents import jsonl
 from git_teleport.agents.base import Portable, next_id
 from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
-from git_teleport.jobs.folder import Folder
 from git_teleport.jobs.order import AgentTask, Order
-from git_teleport.jobs.runner.tasks import Task
 from git_teleport.model.result import Result
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.task import Task
 from git_teleport.session import conversation
 
 _SUMMARY_LENGTH = 2000

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_teleport.jobs.environments.ssh import SERVE, SshEnvironment, shielded
-from git_teleport.jobs.slurm import options
+from git_teleport.environments import sbatch as options
+from git_teleport.environments.ssh import SERVE, SshEnvironment, shielded
 from git_teleport.shapes import Json
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Submitted
 
 
 class SlurmEnvironment(SshEnvironment):
@@ -43,5 +43,5 @@ class SlurmEnvironment(SshEnvironment):
     def _runner(self, *, interactive: bool) -> list[str]:
         if self._is_remote:
             return super()._runner(interactive=interactive)
-        package = str(Path(__file__).parents[3])
+        package = str(Path(__file__).parents[2])
         return [*shielded(shlex.quote(sys.executable)), "-I", "-c", SERVE, package]

@@ -10,15 +10,15 @@ from pathlib import Path
 from git_teleport import __version__, disk
 from git_teleport.errors import Failure
 from git_teleport.jobs.detaching import detach
-from git_teleport.jobs.environments import frames
-from git_teleport.jobs.folder import Folder, share
 from git_teleport.jobs.order import REPOSITORY, parse_order
-from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
-from git_teleport.jobs.slurm.controller import Controller
-from git_teleport.jobs.slurm.submission import Submission
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.session import SESSION_ID
 from git_teleport.repo.git import Git
+from git_teleport.runner import frames
+from git_teleport.runner.folder import Folder, share
+from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
+from git_teleport.runner.slurm.controller import Controller
+from git_teleport.runner.slurm.submission import Submission
 from git_teleport.shapes import Json
 
 
@@ -62,7 +62,7 @@ class _Host:
                 self._greet(frame)
                 if frame.get("repository") and self._sbatch is None:
                     # A job is coming, and the client is still packing it.
-                    importlib.import_module("git_teleport.jobs.runner.run")
+                    importlib.import_module("git_teleport.runner.run")
             case "file" if frame["name"] in ("seed", "history", "conversation"):
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
                     self._line.copy(frame, file)
@@ -128,7 +128,7 @@ class _Host:
         self.unconfirmed.callback(folder.forget)
 
         def work() -> None:
-            from git_teleport.jobs.runner.run import run
+            from git_teleport.runner.run import run
 
             run(folder, variables)
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs.folder import Folder, open_own
-from git_teleport.jobs.runner.mirror import HOME_VARIABLE, checkouts_home
-from git_teleport.jobs.slurm import endings
-from git_teleport.jobs.slurm.controller import Controller, Entry
 from git_teleport.model.result import Result
+from git_teleport.runner.folder import Folder, open_own
+from git_teleport.runner.mirror import HOME_VARIABLE, checkouts_home
+from git_teleport.runner.slurm import endings
+from git_teleport.runner.slurm.controller import Controller, Entry
 from git_teleport.units import KIB
 
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from git_teleport.jobs.slurm.node import main; main(sys.argv[2])"
+    "from git_teleport.runner.slurm.node import main; main(sys.argv[2])"
 )
 _SOONEST, _LATEST = 0.25, 30.0  # seconds between questions to the controller
 _FIRST_QUESTION = 2.0

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import BinaryIO
 
 from git_teleport.jobs.order import Order
-from git_teleport.jobs.runner.masking import Masker
 from git_teleport.model.result import Result
+from git_teleport.runner.masker import Masker
 from git_teleport.text import printable
 
 SUMMARY_LENGTH = 200

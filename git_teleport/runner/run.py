@@ -10,16 +10,16 @@ from typing import BinaryIO
 
 from git_teleport import disk
 from git_teleport.errors import Failure
-from git_teleport.jobs.folder import Folder
 from git_teleport.jobs.order import Order
-from git_teleport.jobs.runner import process
-from git_teleport.jobs.runner.gathering import Gathering
-from git_teleport.jobs.runner.mirror import HOME_VARIABLE, Mirror
-from git_teleport.jobs.runner.tasks import Task
-from git_teleport.jobs.runner.workplace import Started, Workplace, free_workplace
 from git_teleport.model.result import Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
+from git_teleport.runner import process
+from git_teleport.runner.changes import Gathering
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
+from git_teleport.runner.task import Task
+from git_teleport.runner.warm_checkout import Started, Workplace, free_workplace
 from git_teleport.seed.bundle import Bundle
 
 # Ours, and no job's business.
@@ -94,7 +94,7 @@ def _execute(
     directory.mkdir(parents=True, exist_ok=True)
     task = Task(order, variables, log)
     if order.agent:
-        from git_teleport.jobs.runner.agent_turn import AgentTurn
+        from git_teleport.runner.agent_turn import AgentTurn
 
         left = [os.fsdecode(each.path) for each in started.sent.left_behind]
         task = AgentTurn(order, order.agent, variables, log, folder, directory, left)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from git_teleport import disk, shapes
+from git_teleport.environments.batch import Batch, Departure, Submitted
 from git_teleport.errors import Failure, NotFound
-from git_teleport.jobs.batch import Batch, Departure, Submitted
-from git_teleport.jobs.folder import Folder, open_own
-from git_teleport.jobs.job import Job
 from git_teleport.jobs.order import AgentTask
+from git_teleport.jobs.state import Job
 from git_teleport.model.result import Result
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.runner.folder import Folder, open_own
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks

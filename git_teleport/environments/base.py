@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from git_teleport.errors import Failure
-from git_teleport.jobs.job import Job, Place
+from git_teleport.jobs.state import Job, Place
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Submitted
 
 OLDEST_GIT = (2, 39)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.jobs.job import Job, jobs_home
+from git_teleport.jobs.state import Job, jobs_home
 
 OURS = "teleport/"
 

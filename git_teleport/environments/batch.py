@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
-from git_teleport.jobs.job import Job, Ticket
 from git_teleport.jobs.order import Order
+from git_teleport.jobs.state import Job, Ticket
 from git_teleport.model.session import Session, SessionContext
 from git_teleport.progress import Progress
 from git_teleport.seed.assemble import Thinness

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from git_teleport.environments.base import Environment
+from git_teleport.environments.sbatch import NAMED
 from git_teleport.errors import Failure
-from git_teleport.jobs.environments.base import Environment
-from git_teleport.jobs.job import Place
-from git_teleport.jobs.slurm.options import NAMED
+from git_teleport.jobs.state import Place
 from git_teleport.repo.config import Config
 from git_teleport.stores.choose import is_hub
 
@@ -66,7 +66,7 @@ def environment_at(place: Place) -> Environment:
             f"the environment '{place.name}' has the unknown type '{place.type}'",
             hint=f"set {SECTION}.{place.name}.type to {' or '.join(_SETTINGS)}",
         )
-    module = importlib.import_module(f"git_teleport.jobs.environments.{place.type}")
+    module = importlib.import_module(f"git_teleport.environments.{place.type}")
     environment: Environment = getattr(module, _CLASSES[place.type])(place)
     return environment
 

@@ -1,7 +1,7 @@
 """A job's directory, which is all that its runner and those who follow it share.
 
 Whoever prepares it writes `order`, `seed`, and perhaps `history/*`, `conversation` and
-`variables`. `python -m git_teleport.jobs.runner DIRECTORY` can then be started at any time, on any
+`variables`. `python -m git_teleport.runner DIRECTORY` can then be started at any time, on any
 machine that sees it. The runner appends to `output`, obeys `cancel`, and writes `result` last.
 """
 

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from typing import IO
 
 from git_teleport import disk, shapes
+from git_teleport.environments.base import Follower
+from git_teleport.environments.kinds import environment_at
 from git_teleport.errors import Failure
 from git_teleport.jobs.detaching import detach
-from git_teleport.jobs.environments.base import Follower
-from git_teleport.jobs.environments.choose import environment_at
-from git_teleport.jobs.job import Job
-from git_teleport.jobs.outcome import reserving
+from git_teleport.jobs.outcome import reservation as reserving
+from git_teleport.jobs.state import Job
 from git_teleport.repo.git import unlocated_environment
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
@@ -72,7 +72,7 @@ def _attempt(job: Job, connect: Callable[[], Follower], lock: IO[bytes]) -> None
 
 
 def _conclude(job: Job) -> None:
-    from git_teleport.jobs import recording
+    from git_teleport.jobs import reconcile as recording
 
     result = job.ending()
     job.queued.unlink(missing_ok=True)
@@ -83,7 +83,7 @@ def _conclude(job: Job) -> None:
     except (Failure, OSError) as error:
         job.finish(result._replace(notes=(*result.notes, f"the store was not told: {error}")))
     if result.tip and job.ticket().push_to:
-        from git_teleport.jobs.outcome.landing import push_unattended
+        from git_teleport.jobs.outcome.land import push_unattended
 
         push_unattended(job)
     job.end()

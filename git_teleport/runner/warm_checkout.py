@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs import withholding
 from git_teleport.jobs.order import Order
-from git_teleport.jobs.runner.mirror import MOST_PACKS, checkouts_home
-from git_teleport.jobs.runner.rescue import Rescue
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import AUTHOR, ObjectStore, open_objects
+from git_teleport.runner import withheld as withholding
+from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
+from git_teleport.runner.rescue import Rescue
 from git_teleport.seed import lfs
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import state_time

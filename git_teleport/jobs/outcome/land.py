@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
-from git_teleport.jobs.job import Job
-from git_teleport.jobs.outcome import reserving
+from git_teleport.jobs.outcome import reservation as reserving
+from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
 from git_teleport.repo.refnames import is_valid_branch

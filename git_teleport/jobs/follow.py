@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport.errors import Failure
-from git_teleport.jobs.job import Job, Notification, unread_jobs
+from git_teleport.jobs.state import Job, Notification, unread_jobs
 
 _MOST_REVIVALS = 3  # in a row, without a keeper that lasts
 _LASTING = 10.0
@@ -27,7 +27,7 @@ class Vigil:
             return not job.has_ended
         if not job.exists:
             raise Failure("not_found", f"job {job.id} was deleted", hint="run it again")
-        from git_teleport.jobs.keeper import revive
+        from git_teleport.jobs.supervisor import revive
 
         now = time.monotonic()
         self._revivals = [*(then for then in self._revivals if now - then < _LASTING), now]
@@ -63,7 +63,7 @@ def catch_up(jobs: list[Job], *, patient: bool = True) -> list[tuple[Job, Failur
     if not (lost := [job for job in jobs if not (job.has_keeper or job.has_ended)]):
         return []
     from git_teleport.jobs.detaching import detach
-    from git_teleport.jobs.keeper import revive
+    from git_teleport.jobs.supervisor import revive
 
     unreachable = []
     for job in lost:

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_teleport import disk
+from git_teleport.environments.base import Environment, Follower
 from git_teleport.errors import Failure, NotFound
-from git_teleport.jobs.adopting import download_result
-from git_teleport.jobs.environments.base import Environment, Follower
-from git_teleport.jobs.job import Job, jobs_home
+from git_teleport.jobs.adopt import download_result
+from git_teleport.jobs.state import Job, jobs_home
 from git_teleport.model.result import LOST, Result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -16,7 +16,7 @@ from git_teleport.stores.hub.queue import JobQueue
 from git_teleport.stores.hub.store import open_hub_store
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Submitted
 
 # A worker's event when it cannot clone the source, and the section that answers it.
 NEEDS_HISTORY, HISTORY = "needs_history", "history"
@@ -44,8 +44,8 @@ class HubEnvironment(Environment):
         return problems
 
     def submit(self, batch: "Batch") -> "Submitted":
-        from git_teleport.jobs import recording
-        from git_teleport.jobs.batch import Submitted
+        from git_teleport.environments.batch import Submitted
+        from git_teleport.jobs import reconcile as recording
         from git_teleport.session import record
 
         shipment, uploaded = None, 0

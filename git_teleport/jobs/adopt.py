@@ -2,8 +2,8 @@
 
 from git_teleport import disk
 from git_teleport.errors import Failure
-from git_teleport.jobs.job import Job, Place, Ticket
 from git_teleport.jobs.order import parse_order
+from git_teleport.jobs.state import Job, Place, Ticket
 from git_teleport.model.result import parse_result
 from git_teleport.model.session import Session
 from git_teleport.model.status import ENDINGS

@@ -10,29 +10,29 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from git_teleport import disk
-from git_teleport.errors import Failure
-from git_teleport.jobs.environments import frames
-from git_teleport.jobs.environments.base import (
+from git_teleport.environments.base import (
     Environment,
     Follower,
     git_problems,
     repository_label,
 )
-from git_teleport.jobs.job import Job, Place
+from git_teleport.errors import Failure
+from git_teleport.jobs.state import Job, Place
 from git_teleport.model.result import parse_result
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import scratch_file
+from git_teleport.runner import frames
 from git_teleport.shapes import Json
 from git_teleport.units import KIB
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Submitted
     from git_teleport.seed.assemble import Thinness
 
 _INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
 SERVE = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from git_teleport.jobs.environments.host import serve; serve()"
+    "from git_teleport.runner.host import serve; serve()"
 )
 _START = (
     f'r={_INSTALLED}; if [ -x "$r/python" ]; then exec "$r/python" -I -c "{SERVE}" "$r"; fi; '
@@ -87,7 +87,7 @@ class SshEnvironment(Environment):
         return problems
 
     def submit(self, batch: "Batch") -> "Submitted":
-        from git_teleport.jobs.batch import Submitted
+        from git_teleport.environments.batch import Submitted
         from git_teleport.seed.assemble import Thinness
 
         assert self._connection
@@ -135,7 +135,7 @@ class SshEnvironment(Environment):
         """Copy this package to the host. As a runner it needs only Python and git there."""
         import tarfile
 
-        package = Path(__file__).parents[2]
+        package = Path(__file__).parents[1]
         with scratch_file() as archive:
             with tarfile.open(fileobj=archive, mode="w:gz") as tar:
                 for path in sorted(package.rglob("*.py")):
@@ -281,7 +281,7 @@ class _Relay(Follower):
         if reason is not None:
             disk.write_file(self._job.queued, str(reason).encode(), durable=False)
         elif self._job.queued.exists():
-            from git_teleport.jobs.recording import record_running
+            from git_teleport.jobs.reconcile import record_running
 
             self._job.queued.unlink()
             record_running(self._job)
