@@ -1,3 +1,19 @@
-"""Move unfinished git work to another machine, or run a job on it there."""
+"""Move unfinished git work to another machine, or run a job on it there. See docs/api.md."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from git_teleport.api import Teleport
+    from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
 
 __version__ = "0.1.0"
+__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "Teleport"]
+
+
+def __getattr__(name: str) -> object:
+    """Loaded on use, since every command and the far end of a job import this package."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "api" if name == "Teleport" else "errors"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

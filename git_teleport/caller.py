@@ -10,11 +10,14 @@ from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 
-_acting: ContextVar[tuple[Path, Mapping[str, str]] | None] = ContextVar("acting", default=None)
+_acting: ContextVar[tuple[Path | None, Mapping[str, str]] | None] = ContextVar(
+    "acting", default=None
+)
 
 
 @contextlib.contextmanager
-def acting_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None]:
+def acting_in(directory: Path | None, environment: Mapping[str, str]) -> Iterator[None]:
+    """With no `directory`, the process's own."""
     token = _acting.set((directory, environment))
     try:
         yield

@@ -1,9 +1,17 @@
 """Failures that a user can act on."""
 
+import errno
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from git_teleport.text import printable
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_OS_HINTS = {
+    **dict.fromkeys(_NO_ROOM, "free some disk space and try again"),
+    errno.EACCES: "check its owner and permissions",
+}
 
 
 class Finding(NamedTuple):
@@ -46,7 +54,15 @@ class Failure(Exception):
 
     @staticmethod
     def of(error: "Failure | OSError") -> "Failure":
-        return error if isinstance(error, Failure) else Failure("os_error", str(error))
+        if isinstance(error, Failure):
+            return error
+        is_named = isinstance(error.filename, str | bytes | os.PathLike)
+        subject = f"'{os.fsdecode(error.filename)}': " if is_named else ""
+        return Failure(
+            "disk_full" if error.errno in _NO_ROOM else "os_error",
+            f"{subject}{error.strerror or error}",
+            hint=_OS_HINTS.get(error.errno or 0, "check the path and try again"),
+        )
 
 
 class Refusal(Failure):

@@ -1,4 +1,4 @@
-"""How long work reports its progress without printing."""
+"""How long work reports its progress and its warnings without printing."""
 
 from collections.abc import Callable
 
@@ -8,3 +8,11 @@ Progress = Callable[[str, int, int | None], None]
 
 def silent(activity: str, done: int, total: int | None) -> None:
     """Report nothing."""
+
+
+# Called with something that the user should know, and that does not stop the work.
+Warn = Callable[[str], None]
+
+
+def unheard(message: str) -> None:
+    """Warn nobody."""

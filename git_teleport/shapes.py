@@ -29,7 +29,7 @@ def loads(shape: type[T], document: bytes) -> T:
 def to_json(value: object) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+    if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
         return {to_json(key): to_json(item) for key, item in value.items()}

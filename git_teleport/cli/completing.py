@@ -89,8 +89,8 @@ class _Offered(click.types.StringParamType):
 
 
 def _sessions(context: click.Context) -> Choices:
-    from git_teleport.cli.context import surroundings
     from git_teleport.session.find import sessions_of
+    from git_teleport.session.surroundings import surroundings
 
     _never_wait()
     checkout, _, store = surroundings(context.params.get("store_location"))

@@ -1,31 +1,30 @@
-"""What most verbs start from: the caller's checkout, its configuration, and the store."""
+"""The library, as the verbs call it."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from git_teleport.errors import Failure
-from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.config import Config
-from git_teleport.stores.base import Store
-from git_teleport.stores.choose import open_store
+import click
 
+from git_teleport.api import Teleport
+from git_teleport.cli import ui
+from git_teleport.errors import Refusal
 
-class Surroundings(NamedTuple):
-    checkout: Checkout | None
-    config: Config
-    store: Store
+if TYPE_CHECKING:
+    from git_teleport.session.destination import Way
 
 
-def checkout_if_any() -> Checkout | None:
-    try:
-        return Checkout.current()
-    except Failure as error:
-        if error.code != "not_a_repository":
-            raise
+def teleport(store_location: str | None = None) -> Teleport:
+    return Teleport(store=store_location, progress=ui.progress, warn=ui.warn)
+
+
+def ask_way(refusal: Refusal, ways: Sequence["Way"]) -> "Way | None":
+    """Offer the ways past a refusal, if someone is there to choose."""
+    if not ui.can_prompt():
         return None
-
-
-def surroundings(store_location: str | None) -> Surroundings:
-    """For verbs that also work outside a repository."""
-    checkout = checkout_if_any()
-    config = checkout.config if checkout else Config.read()
-    return Surroundings(checkout, config, open_store(store_location, config))
+    ui.report(refusal, "error")
+    answer = click.prompt(
+        "Go on with", type=click.Choice([*ways, "quit"]), default="quit", err=True
+    )
+    if answer == "quit":
+        raise click.exceptions.Exit(1)
+    return ways[ways.index(answer)]

@@ -35,8 +35,8 @@ def find_job(name: str, store_location: str | None) -> Job:
         from git_teleport.stores.base import unique_match
 
         return Job(unique_match(name, ids))
-    from git_teleport.cli.context import surroundings
     from git_teleport.jobs.adopt import adopt
+    from git_teleport.session.surroundings import surroundings
 
     checkout, _, store = surroundings(store_location)
     return adopt(store, store.session(name), checkout)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from git_teleport.cli import capturing, jobs, matrix, options, ui
+from git_teleport.cli import jobs, matrix, options, ui
+from git_teleport.cli.render.receipts import left_behind_lines
 from git_teleport.environments.base import Environment, require_ready
 from git_teleport.environments.sbatch import NAMED, arguments
 from git_teleport.errors import Failure
@@ -87,7 +88,11 @@ def start(
         for job in [] if background or ui.output.json else launched.jobs:
             name = ui.Styled(job.id, "yellow")
             ui.status("Job ", name, f" {jobs.doing(job)} on {environment.place.name}")
-        for line in [] if ui.output.json else capturing.left_behind_lines(captured):
+        for line in (
+            []
+            if ui.output.json
+            else left_behind_lines(captured.checkout.top, captured.all_left_behind())
+        ):
             ui.status(f"  {line}")
         for warning in launched.warnings:
             ui.warn(warning)

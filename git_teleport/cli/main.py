@@ -1,6 +1,5 @@
 """The two programs: finding a verb, and turning failures into git's messages and exit codes."""
 
-import errno
 import gc
 import importlib
 import os
@@ -17,11 +16,6 @@ from git_teleport.errors import Failure, Refusal
 from git_teleport.stores.hub import notices
 
 REFUSED, FATAL, MISUSE, INTERRUPTED, PIPE_CLOSED = 1, 128, 129, 130, 141
-_OS_HINTS = {
-    errno.ENOSPC: "free some disk space and try again",
-    errno.EDQUOT: "free some disk space and try again",
-    errno.EACCES: "check its owner and permissions",
-}
 
 
 class Verbs(click.Group):
@@ -112,6 +106,10 @@ def _invoke(program: click.Group) -> int:
     except BrokenPipeError:
         raise
     except Exception as error:
+        if isinstance(error, Failure) and error.code == "usage":
+            error.hint = error.hint or f"see '{name} {context.invoked_subcommand} -h'"
+            ui.report(error, "error")
+            return MISUSE
         refused = isinstance(error, Refusal)
         ui.report(_as_failure(error), "error" if refused else "fatal")
         return REFUSED if refused else FATAL
@@ -123,19 +121,8 @@ def _as_failure(error: Exception) -> Failure:
         import traceback
 
         traceback.print_exception(error)
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, OSError):
-        subject = (
-            f"'{os.fsdecode(error.filename)}': "
-            if isinstance(error.filename, str | bytes | os.PathLike)
-            else ""
-        )
-        return Failure(
-            "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "os_error",
-            f"{subject}{error.strerror or error}",
-            hint=_OS_HINTS.get(error.errno or 0, "check the path and try again"),
-        )
+    if isinstance(error, Failure | OSError):
+        return Failure.of(error)
     return Failure(
         "internal",
         f"unexpected {type(error).__name__}: {error}",

@@ -73,7 +73,21 @@ store = click.option(
 
 dry_run = click.option("-n", "--dry-run", is_flag=True, help="Say what would happen, and stop.")
 
-# For `capture.Selection`.
+sizing = combined(
+    click.option(
+        "--scope",
+        type=click.Choice(["auto", "all", "head", "squashed"]),
+        help="How much history to take; auto is the most that fits.",
+    ),
+    click.option("--max-size", type=SIZE, help="The largest seed to write (default 100M)."),
+)
+
+ways_forward = combined(
+    click.option("--stash", is_flag=True, help="Stash whatever is in the way."),
+    click.option("--worktree", is_flag=True, help="Use a new linked work tree."),
+)
+
+# For `CaptureOptions`.
 selecting = combined(
     click.option(
         "--untracked/--no-untracked", default=None, help="Take untracked files (default)."

@@ -3,12 +3,12 @@
 import itertools
 
 from git_teleport.cli import ui
-from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import headline, settle_lost
-from git_teleport.cli.sessions import print_sessions
+from git_teleport.cli.render.tables import print_sessions
 from git_teleport.jobs.follow import notifications
 from git_teleport.jobs.state import unread_jobs
 from git_teleport.session.find import sessions_of
+from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.choose import default_location
 
 _RECENT = 5

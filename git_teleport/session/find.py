@@ -7,9 +7,34 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Session
 from git_teleport.repo import identity, remotes, urls
 from git_teleport.repo.checkout import Checkout
+from git_teleport.shapes import Json
 from git_teleport.stores.base import Store
 
 _MOST_SEARCHED = 200
+
+
+class ListedSession(Session):
+    """A session as `list` and `show` give it, with what most scripts want at the top."""
+
+    session_url: str | None = None
+
+    @classmethod
+    def of(cls, session: Session, store: Store) -> "ListedSession":
+        listed = cls(*session)
+        listed.session_url = store.session_url(session.id)
+        return listed
+
+    @property
+    def branch(self) -> str | None:
+        return self.work.branch
+
+    @property
+    def host(self) -> str:
+        return self.work.host
+
+    def _asdict(self) -> Json:
+        added = {name: getattr(self, name) for name in ("branch", "host", "session_url")}
+        return super()._asdict() | added
 
 
 def repository_keys(checkout: Checkout, head: str | None, *tips: str | None) -> list[str]:

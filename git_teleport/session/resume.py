@@ -1,19 +1,73 @@
 """Reading a session's work back out of a store."""
 
+import contextlib
 import functools
+import os
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from git_teleport import caller
 from git_teleport.errors import Failure
+from git_teleport.model.result import Result
 from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.progress import Progress, silent
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.repo.git import Git
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.restore.plan import Policy
-from git_teleport.seed.restore.restore import Restoring
+from git_teleport.seed.restore.restore import Restored, Restoring
 from git_teleport.seed.restore.unpack import Base
+from git_teleport.session.destination import Ask, Way, arrive
+from git_teleport.session.find import newest_to_resume
+from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt, of_restored
+from git_teleport.session.surroundings import Surroundings
 from git_teleport.stores.base import Store
+
+if TYPE_CHECKING:
+    from git_teleport.agents.arrival import Arrival
+
+
+class ResumeOptions(NamedTuple):
+    into: Path | None = None
+    way: Way | None = None
+    require_transcript: bool = False
+    dry_run: bool = False
+
+
+def resume(
+    here: Surroundings,
+    session_id: str | None,
+    options: ResumeOptions,
+    progress: Progress = silent,
+    ask: Ask | None = None,
+) -> ResumeReceipt:
+    """The work and its conversation. Both are checked before either is written."""
+    checkout, config, store = here
+    session = _chosen_session(here, session_id, options)
+    is_new = not (checkout or options.way == "worktree")
+    directory = options.into or (directory_for(session) if is_new else None)
+    with contextlib.ExitStack() as stack:
+        arrival = None
+        if not options.dry_run and (transcript := session.transcript):
+            from git_teleport.session.conversation import receive
+
+            arrival = stack.enter_context(receive(store.read_file(transcript.file_id, progress)))
+        restored = arrive(
+            lambda when: resuming(
+                store, session, when_dirty=when, dry_run=options.dry_run, progress=progress
+            ),
+            checkout,
+            directory,
+            session.id,
+            options.way,
+            ask,
+        )
+        conversation = _install(arrival, restored, config) if arrival else None
+    return ResumeReceipt(
+        **vars(of_restored(restored)), id=session.id, title=session.title, transcript=conversation
+    )
 
 
 def seeds_of(
@@ -23,6 +77,7 @@ def seeds_of(
 
     For a job that has ended, that is the state which it ended with.
     """
+    session.check_supported()
     context = session.session_context
     if not context.seed_bundle_file_id:
         raise Failure(
@@ -35,9 +90,8 @@ def seeds_of(
         for tip, file_id in zip(tips, context.base_file_ids, strict=False)
     ]
     own = functools.partial(store.read_file, context.seed_bundle_file_id, progress)
-    result = session.metadata.get("result")
-    if isinstance(result, dict) and isinstance(file_id := result.get("file_id"), str):
-        return Bundle(store.read_file(file_id, progress)), [*bases, Base("", own)]
+    if (result := session.section(Result)) and result.file_id:
+        return Bundle(store.read_file(result.file_id, progress)), [*bases, Base("", own)]
     return Bundle(own()), bases
 
 
@@ -59,3 +113,40 @@ def directory_for(session: Session) -> Path:
     name = session.work.repository_name
     is_plain = name.isprintable() and "/" not in name and not name.startswith(("-", "."))
     return caller.directory() / (name if is_plain and is_safe_path(name.encode()) else session.id)
+
+
+def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeOptions) -> Session:
+    checkout, _, store = here
+    if not (checkout or options.into) and Git().succeeds("rev-parse", "--git-dir"):
+        raise Failure(
+            "not_a_repository",
+            "this is a git directory, not a work tree",
+            hint="run this in the work tree, or name a directory with --into",
+        )
+    wanted_for = (options.into and Checkout.rooted_at(options.into)) or checkout
+    session = store.session(session_id) if session_id else newest_to_resume(store, wanted_for)
+    session.check_supported()
+    if options.require_transcript and not session.transcript:
+        raise Failure(
+            "no_transcript",
+            f"session {session.id} has no conversation to launch",
+            hint="send it with --transcript, or resume without --launch",
+        )
+    return session
+
+
+def _install(arrival: "Arrival", restored: Restored, config: Config) -> ConversationReceipt:
+    from git_teleport.session.conversation import install
+
+    left = [os.fsdecode(each.path) for each in restored.manifest.left_behind]
+    try:
+        installed = install(arrival, restored.directory, left_behind=left, config=config)
+    except (Failure, OSError) as error:
+        failure = Failure.of(error)
+        raise Failure(
+            failure.code,
+            f"the work is in '{restored.directory}', but not its conversation: {failure.message}",
+            hint=failure.hint,
+        ) from error
+    agent, conversation_id, path, outcome, command = installed
+    return ConversationReceipt(agent, conversation_id, str(path), outcome, command)

@@ -12,10 +12,11 @@ from git_teleport.progress import Progress, silent
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
-from git_teleport.session import record, titles
+from git_teleport.session import receipts, record, titles
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
 from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Store
+from git_teleport.stores.choose import default_location
 from git_teleport.text import printable
 
 
@@ -72,6 +73,25 @@ def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
     """What `send` would do, with nothing stored. `uploaded_bytes` is the most it would upload."""
     with disk.scratch_directory(captured.checkout.shared_state) as scratch:
         return _assemble(captured, store, how, new_session_id(), scratch, None, silent)
+
+
+def receipt_of(
+    sent: Sent, captured: Capture, store: Store, *, dry_run: bool = False
+) -> receipts.SendReceipt:
+    session, seed = sent.session, sent.shipment.seed
+    contents = receipts.of_seed(seed, captured)
+    contents.scope, contents.notes = sent.work.scope, sent.notes
+    return receipts.SendReceipt(
+        **vars(contents),
+        id=None if dry_run else session.id,
+        title=session.title,
+        file_id=session.session_context.seed_bundle_file_id or None,
+        uploaded_bytes=0 if dry_run else sent.uploaded_bytes,
+        size_bytes=max(sent.uploaded_bytes, seed.size),
+        session_url=None if dry_run else store.session_url(session.id),
+        store=store.location,
+        this_machine_only=store.location == default_location(),
+    )
 
 
 def leave_marks(captured: Capture, session: Session, work: Work) -> None:

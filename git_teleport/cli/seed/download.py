@@ -3,8 +3,8 @@ import os
 import click
 
 from git_teleport.cli import options, seed_files, ui
-from git_teleport.cli.context import surroundings
 from git_teleport.model.session import FILE_ID
+from git_teleport.session.surroundings import surroundings
 
 
 @click.command("download")
@@ -19,7 +19,9 @@ def command(name: str, file: str, force: bool, store_location: str | None) -> No
     store = surroundings(store_location).store
     file_id = name
     if not FILE_ID.fullmatch(name):
-        context = store.session(name).session_context
+        session = store.session(name)
+        session.check_supported()
+        context = session.session_context
         file_id = context.seed_bundle_file_id or name
         if context.base_file_ids:
             ui.warn(f"this seed builds on {', '.join(context.base_file_ids)}")

@@ -2,16 +2,19 @@ from pathlib import Path
 
 import click
 
-from git_teleport.cli import arriving, options, seed_files, ui
-from git_teleport.cli.context import checkout_if_any
-from git_teleport.cli.describing import arrival_json, print_arrival
+from git_teleport.cli import options, seed_files, ui
+from git_teleport.cli.context import ask_way
+from git_teleport.cli.render.receipts import print_arrival
 from git_teleport.errors import Failure
+from git_teleport.session.destination import arrive, chosen_way
+from git_teleport.session.receipts import of_restored
+from git_teleport.session.surroundings import checkout_if_any
 
 
 @click.command("restore")
 @click.argument("file")
 @click.argument("directory", metavar="[DIR]", type=click.Path(path_type=Path), required=False)
-@arriving.ways_forward
+@options.ways_forward
 @options.dry_run
 @options.reporting
 def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_run: bool) -> None:
@@ -27,16 +30,15 @@ def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_
             "this is not a git work tree",
             hint="name a new directory for the work: git seed restore FILE DIR",
         )
-    restored = arriving.arrive(
+    restored = arrive(
         lambda when: Restoring(
             Bundle(seed_files.read_seed(file)), (), Policy(when_dirty=when), dry_run
         ),
         checkout,
         directory.resolve() if directory else None,
         "restored",
-        stash=stash,
-        worktree=worktree,
-        can_repeat=Path(file).is_file(),
+        chosen_way(stash=stash, worktree=worktree),
+        ask_way if Path(file).is_file() else None,  # a pipe cannot be read twice
     )
-    ui.emit(arrival_json(restored))
-    print_arrival(restored, "restore", "the seed" if file == "-" else file, dry_run=dry_run)
+    ui.emit(receipt := of_restored(restored))
+    print_arrival(receipt, "restore", "the seed" if file == "-" else file, dry_run=dry_run)

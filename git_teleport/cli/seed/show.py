@@ -3,9 +3,9 @@ import os
 import click
 
 from git_teleport.cli import options, seed_files, ui
-from git_teleport.cli.describing import position, work_summary
 from git_teleport.repo import seed_refs
 from git_teleport.repo.refnames import short_name
+from git_teleport.session.receipts import position, work_summary
 from git_teleport.units import counted, format_size
 
 

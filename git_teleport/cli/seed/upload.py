@@ -6,16 +6,18 @@ from typing import Any
 import click
 
 from git_teleport import disk
-from git_teleport.cli import capturing, options, seed_files, ui
-from git_teleport.cli.context import surroundings
+from git_teleport.cli import options, seed_files, ui
+from git_teleport.cli.render.receipts import print_contents
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+from git_teleport.session.surroundings import surroundings
 from git_teleport.units import format_size
 
 
 @click.command("upload")
 @click.argument("file", required=False)
-@capturing.sizing
+@options.sizing
 @options.selecting
 @options.store
 @options.dry_run
@@ -37,22 +39,20 @@ def command(
     with contextlib.ExitStack() as stack:
         parent = checkout.shared_state if checkout else Path(tempfile.gettempdir())
         path = stack.enter_context(disk.scratch_directory(parent)) / "seed"
-        lines: list[str] = []
+        made = None
         if file:
             path, result = _given(file, path)
         else:
             checkout = checkout or Checkout.current()
-            captured = capturing.take_snapshot(
-                checkout, untracked, include, exclude, outputs=[Path(store.location)]
-            )
+            chosen = CaptureOptions(untracked, include, exclude)
+            captured = take_snapshot(checkout, chosen, store, warn=ui.warn)
             from git_teleport.seed.create import Ladder, build_seed, write_seed
+            from git_teleport.session.receipts import of_seed
 
             with build_seed(captured, Ladder.chosen(checkout.config, scope, max_size)) as seed:
                 write_seed(seed, path, ui.progress)
-            result = capturing.seed_json(seed, captured)
-            lines = capturing.summary_lines(
-                seed, captured, seed.manifest.scope, seed.manifest.notes
-            )
+            made = of_seed(seed, captured)
+            result = made._asdict()
         stored = None if dry_run else store.upload(path, ui.progress)
     ui.emit(
         result
@@ -63,8 +63,8 @@ def command(
     )
     opening = ["Uploaded ", ui.Styled(stored.id, "yellow")] if stored else ["Would upload a seed"]
     ui.receipt(*opening, f" ({format_size(result['bundle_size_bytes'])})")
-    for line in lines:
-        ui.receipt(line)
+    if made:
+        print_contents(made)
     if stored:
         ui.receipt(f"Get it with: git seed download {stored.id} FILE")
 

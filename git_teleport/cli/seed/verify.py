@@ -1,7 +1,7 @@
 import click
 
 from git_teleport.cli import options, seed_files, ui
-from git_teleport.cli.context import checkout_if_any
+from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.units import format_size
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import surroundings
+from git_teleport.session.surroundings import surroundings
 
 _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
 

@@ -1,9 +1,9 @@
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import checkout_if_any
 from git_teleport.integration.doctor import diagnose
 from git_teleport.repo.config import Config
+from git_teleport.session.surroundings import checkout_if_any
 
 _COLORS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from git_teleport.cli import launching, options, ui
-from git_teleport.cli.context import checkout_if_any
 from git_teleport.environments import kinds as choose
 from git_teleport.environments.base import require_ready, with_fix
 from git_teleport.environments.sbatch import NAMED
@@ -12,6 +11,7 @@ from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.jobs.state import Place
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, is_hub
 
 

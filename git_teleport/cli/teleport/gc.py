@@ -1,12 +1,12 @@
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import settle_lost
 from git_teleport.jobs.gc import sweep
 from git_teleport.jobs.state import Job
 from git_teleport.model.session import Collected
 from git_teleport.session.retention import expired
+from git_teleport.session.surroundings import surroundings
 from git_teleport.units import counted, format_size
 
 

@@ -141,17 +141,18 @@ def _send(config: Config, updates: list[pre_push.Update]) -> None:
 
 
 def _send_unfinished(checkout: Checkout, pushed: set[str]) -> None:
-    from git_teleport.cli import capturing
+    from git_teleport.cli.render.receipts import left_behind_lines
     from git_teleport.session import watch
+    from git_teleport.session.snapshot import CaptureOptions, take_snapshot
     from git_teleport.stores.choose import open_store
 
     store = open_store(None, checkout.config)
-    captured = capturing.take_snapshot(checkout, None, (), (), outputs=[Path(store.location)])
+    captured = take_snapshot(checkout, CaptureOptions(), store)
     if watch.is_worth_sending(captured, pushed) and (
         sent := watch.send_if_changed(captured, store)
     ):
         ui.status("Sent ", ui.Styled(sent.session.id, "yellow"), f' "{sent.session.title}"')
-        for line in capturing.left_behind_lines(captured):
+        for line in left_behind_lines(captured.checkout.top, captured.all_left_behind()):
             ui.status(f"  {line}")
         try:
             watch.prune(checkout, store, watch.configured_keep(checkout.config))

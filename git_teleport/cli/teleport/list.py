@@ -1,12 +1,10 @@
-import itertools
-
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import surroundings
+from git_teleport.cli.context import teleport
 from git_teleport.cli.jobs import settle_lost
-from git_teleport.cli.sessions import print_sessions, session_json
-from git_teleport.session.find import sessions_of
+from git_teleport.cli.render.tables import print_sessions
+from git_teleport.session.surroundings import checkout_if_any, surroundings
 
 
 @click.command("list")
@@ -23,14 +21,13 @@ from git_teleport.session.find import sessions_of
 def command(everything: bool, limit: int, store_location: str | None) -> None:
     """List this repository's sessions, newest first."""
     settle_lost()
-    checkout, _, store = surroundings(store_location)
-    own = None if everything else checkout
-    found = sessions_of(store, own) if own else store.sessions()
-    sessions = list(itertools.islice(found, limit))
+    sessions = teleport(store_location).sessions(all=everything, limit=limit)
     if ui.output.json:
-        ui.emit([session_json(session, store) for session in sessions])
+        ui.emit(sessions)
     elif sessions:
         with ui.paged():
-            print_sessions(sessions, with_repository=not own)
+            print_sessions(sessions, with_repository=everything or not checkout_if_any())
     else:
+        checkout, _, store = surroundings(store_location)
+        own = checkout and not everything
         ui.status(f"No sessions{' of this repository' if own else ''} in {store.location}")

@@ -3,8 +3,8 @@ import os
 import click
 
 from git_teleport.cli import jobs, options, ui
-from git_teleport.cli.context import checkout_if_any
 from git_teleport.repo.checkout import Checkout
+from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.units import counted
 
 

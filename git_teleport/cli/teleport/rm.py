@@ -3,13 +3,13 @@ import contextlib
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import settle_lost
 from git_teleport.errors import NotFound
 from git_teleport.jobs.gc import forget
 from git_teleport.jobs.state import Job
 from git_teleport.model.session import FILE_ID, SESSION_ID
 from git_teleport.session.retention import deletable_id
+from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.base import Store
 
 

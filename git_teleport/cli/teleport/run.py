@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from git_teleport import disk
-from git_teleport.cli import capturing, launching, options, ui
+from git_teleport.cli import launching, options, ui
+from git_teleport.cli.render.receipts import left_behind_lines
 from git_teleport.environments.base import require_ready
 from git_teleport.environments.kinds import environment_at, place_named, with_sbatch_options
 from git_teleport.errors import Failure
@@ -14,6 +15,7 @@ from git_teleport.jobs.order import AgentTask
 from git_teleport.jobs.state import jobs_home
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import chosen_location, open_store
 
@@ -45,7 +47,7 @@ if TYPE_CHECKING:
 @launching.agent_settings
 @click.option("--transcript", metavar="WHICH", help="The conversation that the agent continues.")
 @click.option("--redact", is_flag=True, help="Mask secrets in the conversation that is sent.")
-@capturing.sizing
+@options.sizing
 @options.selecting
 @options.store
 @options.dry_run
@@ -102,18 +104,10 @@ def _check_usage(given: dict[str, Any]) -> None:
 
 
 def _capture(checkout: Checkout, store: Store, given: dict[str, Any]) -> "Capture":
-    if (revision := given["revision"]) is None:
-        selection = given["untracked"], given["include"], given["exclude"]
-        own = [Path(store.location), disk.data_home(), disk.cache_home()]
-        return capturing.take_snapshot(checkout, *selection, outputs=own)
-    from git_teleport.seed.capture.capture import capture_commit
-
-    if not (commit := checkout.resolve(revision)):
-        raise Failure("bad_revision", f"'{revision}' names no commit", hint="see 'git log'")
-    ref = checkout.git.text(
-        "rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", revision
+    chosen = CaptureOptions(
+        given["untracked"], given["include"], given["exclude"], given["revision"]
     )
-    return capture_commit(checkout, commit, ref if ref.startswith("refs/heads/") else None)
+    return take_snapshot(checkout, chosen, store, warn=ui.warn)
 
 
 def _request(
@@ -191,5 +185,5 @@ def _rehearse(captured: "Capture", request: "Request", environment: str) -> None
     ui.receipt(f"Would run on {environment} with {counts}")
     for variant in variants:
         ui.receipt(f"  {label(variant)}")
-    for line in capturing.left_behind_lines(captured):
+    for line in left_behind_lines(captured.checkout.top, captured.all_left_behind()):
         ui.receipt(f"  {line}")

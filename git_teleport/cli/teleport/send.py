@@ -1,12 +1,8 @@
-import shlex
-from pathlib import Path
-
 import click
 
-from git_teleport.cli import capturing, options, ui
-from git_teleport.cli.describing import position
-from git_teleport.repo.checkout import Checkout
-from git_teleport.units import format_size
+from git_teleport.cli import options, ui
+from git_teleport.cli.context import teleport
+from git_teleport.cli.render.receipts import print_sent
 
 
 @click.command("send")
@@ -14,7 +10,7 @@ from git_teleport.units import format_size
 @click.option(
     "--self-contained", is_flag=True, help="Store the history too, not only what the remote lacks."
 )
-@capturing.sizing
+@options.sizing
 @options.selecting
 @click.option(
     "--transcript",
@@ -42,43 +38,17 @@ def command(
 
     Nothing here changes.
     """
-    from git_teleport.stores.choose import default_location, open_store
-
-    checkout = Checkout.current()
-    store = open_store(store_location, checkout.config)
-    captured = capturing.take_snapshot(
-        checkout, untracked, include, exclude, outputs=[Path(store.location)]
+    sent = teleport(store_location).send(
+        message,
+        untracked=untracked,
+        include=include,
+        exclude=exclude,
+        self_contained=self_contained,
+        scope=scope,
+        max_size=max_size,
+        transcript=transcript,
+        redact=redact,
+        dry_run=dry_run,
     )
-    from git_teleport.session.send import Sending, rehearse, send
-
-    how = Sending(message, self_contained, scope, max_size, transcript, redact)
-    sent = rehearse(captured, store, how) if dry_run else send(captured, store, how, ui.progress)
-    session, seed = sent.session, sent.shipment.seed
-    url = None if dry_run else store.session_url(session.id)
-    ui.emit(
-        capturing.seed_json(seed, captured)
-        | {
-            "id": None if dry_run else session.id,
-            "title": session.title,
-            "scope": sent.work.scope,
-            "file_id": session.session_context.seed_bundle_file_id or None,
-            "uploaded_bytes": 0 if dry_run else sent.uploaded_bytes,
-            "session_url": url,
-            "notes": sent.notes,
-        }
-    )
-    opening = ["Would send"] if dry_run else ["Sent ", ui.Styled(session.id, "yellow")]
-    size = format_size(max(sent.uploaded_bytes, seed.size))
-    ui.receipt(*opening, f' "{session.title}" from {position(captured.snapshot)} ({size})')
-    for line in capturing.summary_lines(seed, captured, sent.work.scope, sent.notes):
-        ui.receipt(line)
-    if dry_run:
-        return
-    if url:
-        ui.receipt(f"  {url}")
-    flag = f" --store {shlex.quote(store.location)}" if store_location else ""
-    ui.receipt(f"Resume with: git teleport resume {session.id}{flag}")
-    if store.location == default_location() and not (
-        ui.output.quiet or ui.output.json or session.parent_id
-    ):
-        ui.hint("this store is on this machine only; 'git teleport setup' chooses a shared one")
+    ui.emit(sent)
+    print_sent(sent, name_store=bool(store_location))

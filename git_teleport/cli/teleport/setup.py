@@ -5,7 +5,6 @@ import click
 
 from git_teleport import disk, keychain
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import checkout_if_any
 from git_teleport.cli.teleport.key import read_key
 from git_teleport.errors import Refusal
 from git_teleport.integration import comforts
@@ -14,6 +13,7 @@ from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, default_location, is_hub
 from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key

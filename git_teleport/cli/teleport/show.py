@@ -1,11 +1,13 @@
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import surroundings
 from git_teleport.cli.jobs import settle_lost
-from git_teleport.cli.sessions import age, session_json
+from git_teleport.cli.render.tables import age
 from git_teleport.errors import NotFound
+from git_teleport.model.result import Result
 from git_teleport.model.session import Session
+from git_teleport.session.find import ListedSession
+from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.base import Store
 from git_teleport.units import format_size
 
@@ -24,14 +26,17 @@ def command(session_id: str, transcript: bool, store_location: str | None) -> No
         if transcript:
             _print_conversation(store, session)
         elif ui.output.json:
-            ui.emit(session_json(session, store) | {"events": list(store.events(session.id))})
+            ui.emit(
+                ListedSession.of(session, store)._asdict()
+                | {"events": list(store.events(session.id))}
+            )
         else:
             _print_session(store, session)
 
 
 def _print_session(store: Store, session: Session) -> None:
     work, context = session.work, session.session_context
-    result = session.metadata.get("result")
+    result = session.section(Result)
     facts = {
         "Status": session.status,
         "Made": f"{age(session)} on {work.host or 'an unknown host'}",
@@ -42,9 +47,9 @@ def _print_session(store: Store, session: Session) -> None:
         "Builds on": ", ".join(source.url for source in context.sources),
         "Continues": session.parent_id,
         "Environment": session.environment_id,
-        "Result": isinstance(result, dict) and result.get("summary"),
+        "Result": result and result.summary,
         "Outcome": ", ".join(b for outcome in context.outcomes for b in outcome.git_info.branches),
-        "Conversation": "transcript" in session.metadata and "yes; see --transcript",
+        "Conversation": session.transcript and "yes; see --transcript",
         "Page": store.session_url(session.id),
     }
     ui.say(ui.Styled(session.id, "yellow"), " ", ui.Styled(session.title, "bold"))
@@ -60,6 +65,7 @@ def _print_session(store: Store, session: Session) -> None:
 def _print_conversation(store: Store, session: Session) -> None:
     from git_teleport.session import conversation
 
+    session.check_supported()
     if not (transcript := session.transcript):
         raise NotFound(
             f"session {session.id} has no conversation", hint="send it with --transcript"

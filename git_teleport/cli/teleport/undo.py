@@ -3,9 +3,11 @@ import time
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.describing import position
+from git_teleport.cli.context import teleport
+from git_teleport.cli.render.receipts import print_undone
 from git_teleport.repo.checkout import Checkout
-from git_teleport.units import counted, format_age
+from git_teleport.session.receipts import position
+from git_teleport.units import format_age
 
 
 @click.command("undo")
@@ -18,30 +20,12 @@ def command(number: int, listing: bool, dry_run: bool) -> None:
 
     What is here now is saved first, so a second undo takes this one back.
     """
-    from git_teleport.seed.restore.undo import undo
-
-    checkout = Checkout.current()
     if listing:
-        _list_records(checkout)
+        _list_records(Checkout.current())
         return
-    action, before, files, notes = undo(checkout, number, dry_run=dry_run)
-    ui.emit(
-        {
-            "undone": action,
-            "branch": position(before),
-            "head": before.head,
-            "files": files,
-            "notes": notes,
-        }
-    )
-    ui.receipt(
-        f"{'Would put' if dry_run else 'Put'} back {position(before)} as it was ",
-        f"before the {action} ({counted(files, 'file')})",
-    )
-    for note in notes:
-        ui.receipt(f"  {note}")
-    if not dry_run:
-        ui.receipt("Take this back with: git teleport undo")
+    undone = teleport().undo(number, dry_run=dry_run)
+    ui.emit(undone)
+    print_undone(undone, dry_run=dry_run)
 
 
 def _list_records(checkout: Checkout) -> None:

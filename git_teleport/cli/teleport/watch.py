@@ -1,17 +1,18 @@
 import contextlib
 import sys
 import time
-from pathlib import Path
 
 import click
 
 from git_teleport import disk
-from git_teleport.cli import capturing, options, ui
+from git_teleport.cli import options, ui
+from git_teleport.cli.render.receipts import left_behind_lines
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.session import watch
 from git_teleport.session.send import Sent
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.choose import open_store
 from git_teleport.units import format_size
 
@@ -49,8 +50,7 @@ def command(
         settle = checkout.config.duration("teleport.watch.settle", watch.DEFAULT_SETTLE)
 
     def snapshot(now: Checkout) -> Capture:
-        outputs = [Path(store.location)]
-        return capturing.take_snapshot(now, untracked, include, exclude, outputs=outputs)
+        return take_snapshot(now, CaptureOptions(untracked, include, exclude), store, warn=ui.warn)
 
     watcher = watch.Watcher(checkout, store, snapshot, watch.Schedule(settle))
     with contextlib.ExitStack() as stack:
@@ -99,7 +99,7 @@ def _announce(sent: Sent, captured: Capture, named: set[str]) -> None:
     session, size = sent.session, format_size(sent.uploaded_bytes)
     moment = ui.Styled(time.strftime("%H:%M:%S "), "dim")
     ui.receipt(moment, "Sent ", ui.Styled(session.id, "yellow"), f' "{session.title}" ({size})')
-    for line in capturing.left_behind_lines(captured):
+    for line in left_behind_lines(captured.checkout.top, captured.all_left_behind()):
         if line not in named:
             named.add(line)
             ui.receipt(f"  {line}")

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
-from git_teleport import shapes
 from git_teleport.cli import ui
 from git_teleport.model.session import Session
-from git_teleport.stores.base import Store
 from git_teleport.units import format_age
 
 _STATUS_COLORS = {"completed": "green", "failed": "red", "timed_out": "red", "running": "cyan"}
@@ -16,16 +13,6 @@ _WIDEST_COLUMN = 32
 
 def age(session: Session) -> str:
     return format_age((datetime.now(UTC) - session.created).total_seconds())
-
-
-def session_json(session: Session, store: Store) -> dict[str, Any]:
-    work = session.work
-    summary = {
-        "branch": work.branch,
-        "host": work.host,
-        "session_url": store.session_url(session.id),
-    }
-    return {**shapes.to_json(session), **summary}
 
 
 def print_sessions(sessions: Sequence[Session], *, with_repository: bool) -> None:

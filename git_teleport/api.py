@@ -1,0 +1,150 @@
+"""What each verb does, without a terminal. The command line is a thin layer on this.
+
+A method imports what it needs when it is called, since start-up is most of an everyday command.
+"""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from git_teleport import caller
+from git_teleport.errors import Failure
+from git_teleport.progress import Progress, Warn, silent, unheard
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import LOCATING_VARIABLES
+from git_teleport.session.surroundings import surroundings
+from git_teleport.stores.choose import open_store
+
+if TYPE_CHECKING:
+    from git_teleport.session.destination import Ask
+    from git_teleport.session.find import ListedSession
+    from git_teleport.session.receipts import ResumeReceipt, SendReceipt, UndoReceipt
+
+PathName = str | os.PathLike[str]
+
+
+class Teleport:
+    """`git teleport`, as if it were run in `path` with the variables `environ`.
+
+    With no `path` it acts where the process's own git would. Each call reads the configuration
+    afresh, and raises `Failure` if it cannot do what was asked.
+    """
+
+    def __init__(
+        self,
+        path: PathName | None = None,
+        *,
+        environ: Mapping[str, str] | None = None,
+        store: PathName | None = None,
+        progress: Progress = silent,
+        warn: Warn = unheard,
+    ) -> None:
+        self._directory = None if path is None else Path(os.path.realpath(path))
+        self._environment = dict(os.environ if environ is None else environ)
+        if path is not None:  # a hook's variables would name another repository
+            for name in LOCATING_VARIABLES:
+                self._environment.pop(name, None)
+        self._store = None if store is None else os.fspath(store)
+        self._progress, self._warn = progress, warn
+
+    def send(
+        self,
+        message: str | None = None,
+        *,
+        untracked: bool | None = None,
+        include: PathName | Iterable[PathName] = (),
+        exclude: PathName | Iterable[PathName] = (),
+        self_contained: bool = False,
+        scope: str | None = None,
+        max_size: int | None = None,
+        transcript: str | None = None,
+        redact: bool = False,
+        dry_run: bool = False,
+    ) -> "SendReceipt":
+        """Put the checkout's commits, index, edits and untracked files in the store."""
+        from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+
+        if scope not in (None, "auto", "all", "head", "squashed"):
+            hint = "use auto, all, head or squashed"
+            raise Failure("usage", f"there is no scope '{scope}'", hint=hint)
+        with self._acting():
+            checkout = Checkout.current()
+            store = open_store(self._store, checkout.config)
+            options = CaptureOptions(untracked, _pathspecs(include), _pathspecs(exclude))
+            captured = take_snapshot(checkout, options, store, warn=self._warn)
+            from git_teleport.session.send import Sending, receipt_of, rehearse, send
+
+            how = Sending(message, self_contained, scope, max_size, transcript, redact)
+            if dry_run:
+                return receipt_of(rehearse(captured, store, how), captured, store, dry_run=True)
+            return receipt_of(send(captured, store, how, self._progress), captured, store)
+
+    def resume(
+        self,
+        id: str | None = None,
+        *,
+        into: PathName | None = None,
+        stash: bool = False,
+        worktree: bool = False,
+        require_transcript: bool = False,
+        dry_run: bool = False,
+        ask: "Ask | None" = None,
+    ) -> "ResumeReceipt":
+        """Continue sent work: by default this repository's newest, from another checkout."""
+        from git_teleport.session.destination import chosen_way
+        from git_teleport.session.resume import ResumeOptions, resume
+
+        with self._acting():
+            way = chosen_way(stash=stash, worktree=worktree)
+            directory = None if into is None else caller.path(into).resolve()
+            options = ResumeOptions(directory, way, require_transcript, dry_run)
+            return resume(surroundings(self._store), id, options, self._progress, ask)
+
+    def undo(self, number: int = 1, *, dry_run: bool = False) -> "UndoReceipt":
+        """Put back what the last arrival replaced, or the `number`th last."""
+        from git_teleport.seed.restore.undo import undo
+        from git_teleport.session.receipts import UndoReceipt, position
+
+        _require_positive("number", number)
+        with self._acting():
+            undone = undo(Checkout.current(), number, dry_run=dry_run)
+        before = undone.snapshot
+        return UndoReceipt(undone.action, position(before), before.head, undone.files, undone.notes)
+
+    def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
+        """This repository's sessions, or `all` that the store has. Newest first."""
+        from git_teleport.session.find import ListedSession, sessions_of
+
+        _require_positive("limit", limit)
+        with self._acting():
+            checkout, _, store = surroundings(self._store)
+            found = sessions_of(store, checkout) if checkout and not all else store.sessions()
+            return [ListedSession.of(each, store) for each in itertools.islice(found, limit)]
+
+    @contextlib.contextmanager
+    def _acting(self) -> Iterator[None]:
+        """Every use case runs inside this. A generator must not yield from within it."""
+        if self._directory and not self._directory.is_dir():
+            hint = "name a checkout, or the directory to make one in"
+            raise Failure("not_found", f"there is no directory '{self._directory}'", hint=hint)
+        try:
+            with caller.acting_in(self._directory, self._environment):
+                yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise Failure.of(error) from error
+
+
+def _pathspecs(given: PathName | Iterable[PathName]) -> list[str]:
+    if isinstance(given, str | os.PathLike):
+        return [os.fspath(given)]
+    return [os.fspath(each) for each in given]
+
+
+def _require_positive(name: str, number: int | None) -> None:
+    if number is not None and number < 1:
+        raise Failure("usage", f"{name} must be 1 or more, not {number}")

@@ -1,0 +1,115 @@
+"""Putting work that has left or arrived into words."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from git_teleport.cli import ui
+from git_teleport.units import counted, format_size
+
+if TYPE_CHECKING:
+    from git_teleport.session.receipts import (
+        Receipt,
+        RestoreReceipt,
+        ResumeReceipt,
+        SendReceipt,
+        UndoReceipt,
+    )
+
+_CONVERSATION = {
+    "new": "is here",
+    "extended": "now has the turns from the other side",
+    "kept": "here already had all of it",
+    "both": "went on in both places, so the arriving one has a new id",
+}
+
+
+def print_sent(sent: "SendReceipt", *, name_store: bool) -> None:
+    opening = ["Sent ", ui.Styled(sent.id, "yellow")] if sent.id else ["Would send"]
+    ui.receipt(*opening, f' "{sent.title}" from {sent.position} ({format_size(sent.size_bytes)})')
+    print_contents(sent)
+    if not sent.id:
+        return
+    if sent.session_url:
+        ui.receipt(f"  {sent.session_url}")
+    flag = f" --store {shlex.quote(sent.store)}" if name_store else ""
+    ui.receipt(f"Resume with: git teleport resume {sent.id}{flag}")
+    if sent.this_machine_only and not (ui.output.quiet or ui.output.json):
+        ui.hint("this store is on this machine only; 'git teleport setup' chooses a shared one")
+
+
+def print_contents(receipt: "Receipt") -> None:
+    """Of work that is leaving."""
+    lines = [receipt.summary, *receipt.notes]
+    if receipt.scope == "squashed":
+        lines.append("history is squashed: older commits stay behind")
+    for line in [*lines, *left_behind_lines(receipt.directory, receipt.left_behind)]:
+        ui.receipt(f"  {line}")
+
+
+def left_behind_lines(top: str | Path, left_behind: Iterable[tuple[str | bytes, str]]) -> list[str]:
+    from git_teleport.seed.capture import selection
+
+    lines = []
+    # Those that the user asked to leave come last, so that they cannot crowd out a surprise.
+    asked = (selection.EXCLUDED, selection.UNTRACKED)
+    left = sorted(left_behind, key=lambda each: each[1] in asked)
+    for path, reason in left if ui.output.verbose else left[: ui.MOST_DETAILS]:
+        shown = os.path.relpath(os.path.join(top, os.fsdecode(path)))
+        if reason in (selection.CREDENTIAL, selection.HIDDEN_EDIT, selection.IGNORED):
+            reason += f"; add --include {shlex.quote(shown)} to send it"
+        lines.append(f"left behind: {shown} ({reason})")
+    if len(lines) < len(left):
+        lines.append(f"and {len(left) - len(lines)} more left behind; -v lists them")
+    return lines
+
+
+def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
+    print_arrival(resumed, "resume", f'{resumed.id} "{resumed.title}"', dry_run=dry_run)
+    if conversation := resumed.transcript:
+        ui.receipt(f"The {conversation.agent} conversation {_CONVERSATION[conversation.outcome]}")
+        ui.receipt(f"Continue it with: {shlex.join(conversation.command)}")
+
+
+def print_arrival(arrived: "RestoreReceipt", verb: str, subject: str, *, dry_run: bool) -> None:
+    """`verb` is in the present tense, and ends in "e"."""
+    directory = _way_to(arrived.directory)
+    place = f"on {arrived.position}" + (f" in {directory}" if directory else "")
+    if not arrived.changed:
+        ui.receipt(f"Already up to date with {subject} {place}")
+        return
+    ui.receipt(f"Would {verb}" if dry_run else f"{verb.capitalize()}d", f" {subject} {place}")
+    ui.receipt(f"  {arrived.summary}")
+    if arrived.squashed:
+        ui.receipt("  history is squashed: older commits stayed behind")
+    for note in arrived.notes:
+        ui.receipt(f"  {note}")
+    for path, reason in arrived.left_behind[: ui.MOST_DETAILS]:
+        ui.receipt(f"  stayed on the sender: {path} ({reason})")
+    if dry_run:
+        return
+    if directory:
+        ui.receipt(f"Go there with: cd {shlex.quote(directory)}")
+    elif arrived.undoable:
+        ui.receipt("Take it back with: git teleport undo")
+
+
+def print_undone(undone: "UndoReceipt", *, dry_run: bool) -> None:
+    ui.receipt(
+        f"{'Would put' if dry_run else 'Put'} back {undone.branch} as it was ",
+        f"before the {undone.undone} ({counted(undone.files, 'file')})",
+    )
+    for note in undone.notes:
+        ui.receipt(f"  {note}")
+    if not dry_run:
+        ui.receipt("Take this back with: git teleport undo")
+
+
+def _way_to(directory: str) -> str:
+    """Empty if we are in it."""
+    try:
+        return "" if Path.cwd().is_relative_to(directory) else os.path.relpath(directory)
+    except FileNotFoundError:  # the arrival removed the folder that we were run in
+        return ""

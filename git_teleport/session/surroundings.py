@@ -1,0 +1,31 @@
+"""What most verbs start from: the caller's checkout, its configuration, and the store."""
+
+from typing import NamedTuple
+
+from git_teleport.errors import Failure
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.stores.base import Store
+from git_teleport.stores.choose import open_store
+
+
+class Surroundings(NamedTuple):
+    checkout: Checkout | None
+    config: Config
+    store: Store
+
+
+def checkout_if_any() -> Checkout | None:
+    try:
+        return Checkout.current()
+    except Failure as error:
+        if error.code != "not_a_repository":
+            raise
+        return None
+
+
+def surroundings(store_location: str | None) -> Surroundings:
+    """For verbs that also work outside a repository."""
+    checkout = checkout_if_any()
+    config = checkout.config if checkout else Config.read()
+    return Surroundings(checkout, config, open_store(store_location, config))
