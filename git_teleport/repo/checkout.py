@@ -18,6 +18,7 @@ from git_teleport.repo.git import (
     nul_terminated,
     unlocated_environment,
 )
+from git_teleport.repo.reader import ObjectReader, describe_all
 
 _LOCATE = (
     "--path-format=absolute",
@@ -169,19 +170,15 @@ class Checkout:
 
     def lookup(self, names: Iterable[str]) -> dict[str, str]:
         """The object that each name stands for, leaving out those that are not here."""
-        names = list(dict.fromkeys(names))
-        if not names:
-            return {}
+        names = list(names)
         try:
-            answers = self.git.text("cat-file", "--batch-check=%(objectname)", stdin=lines(names))
+            return {name: found.oid for name, found in describe_all(self.git, names).items()}
         except GitFailed:
             if not self.is_partial:
                 raise
-            # Older gits die at the first object that they are forbidden to fetch.
-            found = {name: self.resolve(name, "object") for name in names}
-            return {name: oid for name, oid in found.items() if oid}
-        pairs = zip(names, answers.split("\n"), strict=True)
-        return {name: answer for name, answer in pairs if " " not in answer}
+        # Older gits die at the first object that they are forbidden to fetch.
+        with ObjectReader(self.git) as reader:
+            return {name: found.oid for name in names if (found := reader.describe(name))}
 
     def commits_only_on(self, tip: str, others: Collection[str | None]) -> list[str]:
         """A line for each of the first few that none of `others` reaches."""

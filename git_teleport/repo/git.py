@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO, Self
 
 from git_teleport import caller
-from git_teleport.disk import read_chunks
 from git_teleport.errors import Failure
 
 Argument = str | bytes | Path
@@ -38,7 +37,11 @@ _PARSING_VARIABLES = (
     "GIT_LITERAL_PATHSPECS",
     "GIT_NOGLOB_PATHSPECS",
 )
-_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "0"}
+# The user's filters inherit whatever git is given, and may run git themselves. So nothing here
+# may change how git talks: with GIT_FLUSH=0, git-annex waits for ever on its own pipes.
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+# These run no filter, and would otherwise write once for each line.
+_BUFFERED = ("rev-list", "check-attr", "check-ignore")
 # Git otherwise maps a whole pack, and its memory grows with the largest file in it.
 SMALL_WINDOWS = {"core.packedGitWindowSize": "16m", "core.packedGitLimit": "64m"}
 
@@ -151,6 +154,7 @@ class Git:
         options = [
             f"--config-env={k}={name}" for k, name in zip(self.settings, values, strict=True)
         ]
+        values |= {"GIT_FLUSH": "0"} if command in _BUFFERED else {}
         stderr = scratch_file()
         with _as_file(stdin) as source:
             try:
@@ -186,12 +190,6 @@ class Git:
         except GitFailed:
             return False
         return True
-
-
-def stream_blob(git: Git, oid: str) -> Iterator[bytes]:
-    with git.with_settings(SMALL_WINDOWS).start("cat-file", "blob", oid) as reader:
-        yield from read_chunks(reader.stdout)
-        reader.output()
 
 
 def lines(items: Iterable[str]) -> bytes:

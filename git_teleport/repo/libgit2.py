@@ -5,17 +5,13 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pygit2
-from pygit2.enums import ObjectType, Option, RepositoryOpenFlag, SortMode
+from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.objects import AUTHOR, MissingObject, ObjectStore
-from git_teleport.units import MIB
-
-# The objects that a partial clone's trees name need not be present.
-pygit2.option(Option.ENABLE_STRICT_OBJECT_CREATION, False)
-pygit2.option(Option.SET_MWINDOW_SIZE, 32 * MIB)
-pygit2.option(Option.SET_MWINDOW_MAPPED_LIMIT, 128 * MIB)
+from git_teleport.repo.commits import AUTHOR, Person, message_bytes
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import MissingObject
 
 
 class Libgit2Objects(ObjectStore):
@@ -41,12 +37,12 @@ class Libgit2Objects(ObjectStore):
         with _reporting("write an object"):
             return str(self._odb.write(ObjectType[kind.upper()], content))
 
-    def write_commit(self, tree: str, parents: Sequence[str], message: str, time: int) -> str:
-        author = pygit2.Signature(*AUTHOR, time, 0)
+    def write_commit(
+        self, tree: str, parents: Sequence[str], message: str, time: int, author: Person = AUTHOR
+    ) -> str:
+        person, text = pygit2.Signature(*author.storable(), time, 0), message_bytes(message)
         with _reporting("write a commit"):
-            return str(
-                self._repository.create_commit(None, author, author, message, tree, [*parents])
-            )
+            return str(self._repository.create_commit(None, person, person, text, tree, [*parents]))
 
     def commits(self, tips: Collection[str], hidden: Collection[str]) -> list[str]:
         wanted = set(tips).difference(hidden)

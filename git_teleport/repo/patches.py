@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from git_teleport.repo.git import Git, lines
+from git_teleport.repo.git import Git
+from git_teleport.repo.reader import describe_all
 from git_teleport.repo.trees import GITLINK, differences, is_directory, start_diff
 from git_teleport.units import MIB, format_size
 
@@ -34,6 +35,5 @@ def _large_files(git: Git, old: str, new: str, pathspecs: Sequence[str]) -> dict
         for side in (each.old, each.new)
         if side and side.mode != GITLINK and not is_directory(each)
     ]
-    answers = git.run("cat-file", "--batch-check=%(objectsize)", stdin=lines(o for _, o in sides))
-    sizes = (int(answer) if answer.isdigit() else 0 for answer in answers.splitlines())
-    return {path: n for (path, _), n in zip(sides, sizes, strict=True) if n > _LARGEST_SHOWN}
+    sizes = {oid: found.size for oid, found in describe_all(git, (o for _, o in sides)).items()}
+    return {path: sizes[oid] for path, oid in sides if sizes.get(oid, 0) > _LARGEST_SHOWN}

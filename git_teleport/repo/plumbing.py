@@ -1,38 +1,35 @@
 """The object store on git's plumbing, for repositories that libgit2 cannot open."""
 
-import subprocess
 from collections.abc import Collection, Iterable, Sequence
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Process, lines
-from git_teleport.repo.objects import AUTHOR, MissingObject, ObjectStore
+from git_teleport.repo.commits import AUTHOR, Person, format_commit
+from git_teleport.repo.git import lines
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import ObjectReader
 
 
 class PlumbingObjects(ObjectStore):
     def __init__(self, checkout: Checkout) -> None:
         super().__init__(checkout)
         self._git = checkout.git
-        self._reader: Process | None = None
+        self._reader = ObjectReader(checkout.git)
 
     def describe(self, oid: str) -> tuple[str, int] | None:
-        return self._ask("info", oid)
+        return (found.kind, found.size) if (found := self._reader.describe(oid)) else None
 
     def read(self, oid: str) -> bytes:
-        described = self._ask("contents", oid)
-        if not described or not self._reader:
-            raise MissingObject(oid)
-        return self._reader.stdout.read(described[1] + 1)[:-1]
+        return b"".join(self._reader.stream(oid))
 
     def write(self, kind: str, content: bytes) -> str:
         return self._git.text(
             "hash-object", "-w", "--literally", "-t", kind, "--stdin", stdin=content
         )
 
-    def write_commit(self, tree: str, parents: Sequence[str], message: str, time: int) -> str:
-        person = f"{AUTHOR[0]} <{AUTHOR[1]}> {time} +0000"
-        header = [f"tree {tree}", *(f"parent {oid}" for oid in parents)]
-        header += [f"author {person}", f"committer {person}", ""]
-        return self.write("commit", lines(header) + message.encode())
+    def write_commit(
+        self, tree: str, parents: Sequence[str], message: str, time: int, author: Person = AUTHOR
+    ) -> str:
+        return self.write("commit", format_commit(tree, parents, message, time, author))
 
     def commits(self, tips: Collection[str], hidden: Collection[str]) -> list[str]:
         if not tips:
@@ -52,16 +49,4 @@ class PlumbingObjects(ObjectStore):
         self._git.run("update-ref", "--no-deref", "-d", name)
 
     def close(self) -> None:
-        if self._reader:
-            self._reader.stop()
-            self._reader = None
-
-    def _ask(self, request: str, oid: str) -> tuple[str, int] | None:
-        if not self._reader:
-            self._reader = self._git.start("cat-file", "--batch-command", stdin=subprocess.PIPE)
-        self._reader.stdin.write(f"{request} {oid}\n".encode())
-        self._reader.stdin.flush()
-        answer = self._reader.stdout.readline().split()
-        if not answer:  # older gits die at an object that they are forbidden to fetch
-            self.close()
-        return (answer[1].decode(), int(answer[2])) if len(answer) == 3 else None
+        self._reader.close()

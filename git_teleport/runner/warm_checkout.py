@@ -13,8 +13,10 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.jobs.order import Order
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.commits import AUTHOR
+from git_teleport.repo.engine import open_objects
 from git_teleport.repo.git import Git, lines
-from git_teleport.repo.objects import AUTHOR, ObjectStore, open_objects
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.runner import withheld as withholding
 from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
 from git_teleport.runner.rescue import Rescue

@@ -9,7 +9,8 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Git, lines, stream_blob
+from git_teleport.repo.git import Git, lines
+from git_teleport.repo.reader import ObjectReader, stream_blob
 from git_teleport.seed.capture.hashing import hash_files
 
 _POINTER = re.compile(
@@ -25,13 +26,15 @@ def take(checkout: Checkout, *walks: Iterable[str]) -> dict[str, str]:
     """Store as blobs the LFS objects that are here and that any of the revision walks point to."""
     found: set[bytes] = set()
     for revisions in walks:
-        small = checkout.git.run(
+        small = checkout.git.text(
             "rev-list",
             *("--objects", "--no-object-names", "--missing=allow-any", "--stdin"),
             *("--filter=blob:limit=1024", "--filter=object:type=blob"),
             stdin=lines(revisions),
         )
-        found.update(_POINTER.findall(checkout.git.run("cat-file", "--batch", stdin=small)))
+        with ObjectReader(checkout.git) as reader:
+            for oid in small.split():
+                found.update(_POINTER.findall(reader.read(oid) or b""))
     present = [oid for oid in sorted(map(bytes.decode, found)) if _path(checkout, oid).is_file()]
     paths = [os.fsencode(_path(checkout, oid)) for oid in present]
     return dict(zip(present, hash_files(checkout.git, paths, "--no-filters"), strict=True))

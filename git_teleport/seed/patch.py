@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import stream_blob
 from git_teleport.repo.patches import patch_between
+from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture import pathspecs
 from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH

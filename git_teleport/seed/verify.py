@@ -8,7 +8,7 @@ from pathlib import Path
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.repo.git import stream_blob
+from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import start_diff
 from git_teleport.seed.bundle import Bundle, check_header
 from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Manifest

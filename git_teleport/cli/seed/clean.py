@@ -4,7 +4,7 @@ from git_teleport import disk
 from git_teleport.cli import options, ui
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.objects import open_objects
+from git_teleport.repo.engine import open_objects
 from git_teleport.units import counted, format_size
 
 

@@ -9,8 +9,9 @@ from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.outcome.land import take_objects
 from git_teleport.jobs.state import Job
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import stream_blob
-from git_teleport.repo.objects import ObjectStore, open_objects
+from git_teleport.repo.engine import open_objects
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.restore import limits

@@ -9,7 +9,8 @@ from git_teleport.errors import Failure, Finding, Refusal
 from git_teleport.model.counts import Counts
 from git_teleport.repo import remotes
 from git_teleport.repo.checkout import Checkout, Ref
-from git_teleport.repo.objects import ObjectStore, open_objects
+from git_teleport.repo.engine import open_objects
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, PendingStatus
 from git_teleport.seed.capture import hashing, leaks, selection
 from git_teleport.seed.capture.continuation import continuing

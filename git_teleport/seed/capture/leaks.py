@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from git_teleport import disk
 from git_teleport.errors import Finding
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import stream_blob
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Entry
 from git_teleport.seed import lfs

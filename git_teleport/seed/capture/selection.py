@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 from git_teleport.errors import Finding
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change, Status
 from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
 from git_teleport.seed.capture import leaks, pathspecs
@@ -183,7 +184,7 @@ def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
         and not (
             stat.S_ISLNK(mode)
             and staged.mode == SYMLINK
-            and checkout.git.run("cat-file", "blob", staged.oid) == os.readlink(checkout.path(path))
+            and b"".join(stream_blob(checkout.git, staged.oid)) == os.readlink(checkout.path(path))
         )
     }
 

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
-from git_teleport.repo.objects import MissingObject, ObjectStore
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import MissingObject
 from git_teleport.seed.pack.copying import Copier, copied
 from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
 from git_teleport.seed.pack.listing import TooLarge, list_objects

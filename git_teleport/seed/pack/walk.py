@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from git_teleport.repo.objects import MissingObject, ObjectStore
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.reader import MissingObject
 from git_teleport.repo.trees import RawEntry, is_tree, read_tree
 
 _GITLINK = b"160000"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.objects import open_objects
+from git_teleport.repo.engine import open_objects
 from git_teleport.repo.status import PendingStatus, Status
 from git_teleport.repo.trees import Entry
 from git_teleport.seed.capture import hashing, selection

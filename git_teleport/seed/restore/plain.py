@@ -6,8 +6,8 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import lines
-from git_teleport.repo.objects import parse_commit
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import start_diff
 from git_teleport.seed import manifest

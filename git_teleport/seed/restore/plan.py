@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import stream_blob
-from git_teleport.repo.objects import open_objects
+from git_teleport.repo.engine import open_objects
+from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import GITLINK
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.hashing import MAX_RAW_SIZE

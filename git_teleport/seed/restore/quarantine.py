@@ -12,8 +12,8 @@ from typing import Self
 from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import Git, GitFailed, lines
-from git_teleport.repo.objects import parse_commit
 from git_teleport.seed import lfs
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import MAX_SIZE, Manifest

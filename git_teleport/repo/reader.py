@@ -1,0 +1,107 @@
+"""The one place that runs `git cat-file`."""
+
+import subprocess
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+from git_teleport.disk import CHUNK_SIZE
+from git_teleport.errors import Failure
+from git_teleport.repo.git import SMALL_WINDOWS, Git, Process, lines
+
+
+class Described(NamedTuple):
+    oid: str
+    kind: str
+    size: int
+
+
+class MissingObject(Failure):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            "damaged_repository",
+            f"object {name} is missing or unreadable",
+            hint="run 'git fsck' to see what is damaged",
+        )
+
+
+class ObjectReader:
+    """Answers one question at a time. A name is an id, or a revision such as `COMMIT:PATH`."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git.with_settings(SMALL_WINDOWS)
+        self._process: Process | None = None
+        self._is_midway = False
+
+    def describe(self, name: str) -> Described | None:
+        return self._ask("info", name)
+
+    def read(self, name: str, limit: int | None = None) -> bytes | None:
+        """None if it is not here, or is larger than `limit`."""
+        if limit is not None and not ((found := self.describe(name)) and found.size <= limit):
+            return None
+        found = self._ask("contents", name)
+        return b"".join(self._content(found)) if found else None
+
+    def stream(self, name: str) -> Iterator[bytes]:
+        """Finish or abandon one stream before the next question."""
+        if not (found := self._ask("contents", name)):
+            raise MissingObject(name)
+        yield from self._content(found)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.stop()
+        self._process, self._is_midway = None, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ask(self, request: str, name: str) -> Described | None:
+        if self._is_midway:
+            self.close()
+        if "\n" in name:
+            return None
+        if not self._process:
+            self._process = self._git.start("cat-file", "--batch-command", stdin=subprocess.PIPE)
+        self._process.feed([lines([f"{request} {name}"])])
+        if not (answer := self._process.stdout.readline()):
+            self.close()  # older gits die at an object that they are forbidden to fetch
+        return _parse(answer)
+
+    def _content(self, found: Described) -> Iterator[bytes]:
+        assert self._process
+        self._is_midway, source, remaining = True, self._process.stdout, found.size
+        while remaining:
+            if not (chunk := source.read(min(remaining, CHUNK_SIZE))):
+                raise MissingObject(found.oid)
+            remaining -= len(chunk)
+            yield chunk
+        if not source.read(1):  # git ends it with a line break, unless it found damage
+            raise MissingObject(found.oid)
+        self._is_midway = False
+
+
+def describe_all(git: Git, names: Iterable[str]) -> dict[str, Described]:
+    """Those that are here. For many names, this is quicker than a reader."""
+    asked = [name for name in dict.fromkeys(names) if "\n" not in name]
+    if not asked:
+        return {}
+    answers = git.run("cat-file", "--batch-check", "--buffer", stdin=lines(asked)).split(b"\n")
+    pairs = zip(asked, map(_parse, answers[:-1]), strict=True)
+    return {name: found for name, found in pairs if found}
+
+
+def stream_blob(git: Git, oid: str) -> Iterator[bytes]:
+    with ObjectReader(git) as reader:
+        yield from reader.stream(oid)
+
+
+def _parse(answer: bytes) -> Described | None:
+    """Any other answer is the name and a word, such as "missing"."""
+    words = answer.split()
+    if len(words) != 3 or not words[2].isdigit():
+        return None
+    return Described(words[0].decode(), words[1].decode(), int(words[2]))
