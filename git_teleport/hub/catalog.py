@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, insert, literal, select, tuple_
 
-from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import accounts
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub, digest
 from git_teleport.hub.storage.schema import listings, sessions, shares, users
-from git_teleport.model.session import Session
+from git_teleport.model.session import Session, parse_session
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 
@@ -26,10 +25,18 @@ _WITH_OWNER = select(sessions, users.c.name.label("owner")).select_from(sessions
 class Page(NamedTuple):
     rows: list[Row[Any]]
     next_page: str | None
+    unreadable: list[str]  # the ids of damaged records, which `rows` leaves out
 
 
 def record_of(row: Row[Any]) -> Session:
-    return shapes.loads(Session, row.record)
+    return parse_session(row.record.encode())
+
+
+def _is_intact(row: Row[Any]) -> bool:
+    try:
+        return bool(record_of(row).id == row.id)
+    except Failure:
+        return False
 
 
 def by_pk(db: Connection, session_pk: int) -> Row[Any]:
@@ -102,7 +109,8 @@ def page(hub: Hub, caller: Caller, keys: Sequence[str], cursor: str | None, limi
         query = _WITH_OWNER.where(sessions.c.pk.in_([pk for _, pk in chosen]))
         rows = {row.pk: row for row in db.execute(query)}
     next_page = "{}_{}".format(*chosen[-1]) if len(entries) > len(chosen) else None
-    return Page([rows[pk] for _, pk in chosen if pk in rows], next_page)
+    unreadable = [rows.pop(pk).id for pk in list(rows) if not _is_intact(rows[pk])]
+    return Page([rows[pk] for _, pk in chosen if pk in rows], next_page, unreadable)
 
 
 def set_shared(hub: Hub, caller: Caller, prefix: str, user: str, *, shared: bool) -> wire.Share:

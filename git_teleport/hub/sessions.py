@@ -81,6 +81,7 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
         before = catalog.record_of(row)
         after = amended(before, change.status, change.metadata, list(change.file_ids))
         _check(after)
+        _check_sections(after._replace(metadata=change.metadata))  # so that any job can be ended
         document = _document(after)
         # However full the quota, a job can say how it ended.
         is_ending = row.status in wire.UNFINISHED and after.status in wire.FINISHED
@@ -135,6 +136,7 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
     except ValueError as error:
         raise bad_request(error) from None
     _check(session)
+    _check_sections(session)
     return session, enclosed
 
 
@@ -143,6 +145,14 @@ def _check(session: Session) -> None:
         raise bad_request("'status' is not a word in lower case")
     if len(_needed_files(session)) > MAX_FILES:
         raise bad_request(f"it names more than {MAX_FILES} files")
+
+
+def _check_sections(session: Session) -> None:
+    try:
+        session.check_readable()
+    except Failure as failure:
+        hint = "git-teleport reads that section of 'metadata'; give your own another name"
+        raise Failure("bad_request", failure.message, hint=hint) from None
 
 
 def _document(session: Session) -> str:

@@ -120,6 +120,10 @@ class Session(NamedTuple):
     def with_sections(self, *sections: Section | None) -> Self:
         return self._replace(metadata=self.metadata | metadata_of(*sections))
 
+    def check_readable(self) -> None:
+        """Raise now what reading a section would raise later."""
+        _ = self.work, self.transcript, self.result
+
     def check_supported(self) -> None:
         """Before its work is taken, its job is run, or its record is written again."""
         require_supported(f"session {self.id}", self.requires)

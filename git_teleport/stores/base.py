@@ -5,11 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import NamedTuple
 
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
+
+
+class Unreadable(NamedTuple):
+    """A record that is damaged, or that a later release wrote."""
+
+    session_id: str
+    failure: Failure
 
 
 class Draft(ABC):
@@ -44,8 +52,12 @@ class Draft(ABC):
 class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
-    location: str  # what --store would be given; never holds a credential
     encrypted = False
+
+    def __init__(self, location: str) -> None:
+        self.location = location  # what --store would be given; never holds a credential
+        # The records that listing or collecting has passed over, by id. `delete_session` takes one.
+        self.unreadable: dict[str, Failure] = {}
 
     @abstractmethod
     def draft(self, session_id: str) -> AbstractContextManager[Draft]: ...
@@ -65,9 +77,26 @@ class Store(ABC):
     @abstractmethod
     def session(self, id_or_prefix: str) -> Session: ...
 
-    @abstractmethod
     def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
-        """Newest first, read as they are asked for: all, or those that share any of the keys."""
+        """Newest first, read as they are asked for: all, or those that share any of the keys.
+
+        A record that cannot be read hides no other. It is noted in `unreadable`.
+        """
+        for record in self.records(repository_keys):
+            if isinstance(record, Unreadable):
+                self.unreadable[record.session_id] = record.failure
+                continue
+            try:
+                record.check_readable()
+            except Failure as failure:
+                self.unreadable[record.id] = failure
+            else:
+                self.unreadable.pop(record.id, None)  # it may have been half synced
+                yield record
+
+    @abstractmethod
+    def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | Unreadable]:
+        """What `sessions` chooses from."""
 
     @abstractmethod
     def append_events(self, session_id: str, events: Sequence[Json]) -> None: ...
@@ -82,7 +111,7 @@ class Store(ABC):
 
     @abstractmethod
     def collect(self) -> Collected:
-        """Delete files that no session, upload or open draft needs."""
+        """Delete files that no session, upload or open draft needs, nor an unreadable one might."""
 
     def other_keys(self) -> set[str]:
         """The fingerprints of the keys, besides ours, that sessions here are encrypted with."""

@@ -45,7 +45,7 @@ _ASIDE = ".deleting"
 class DirectoryStore(base.Store):
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.location = str(root)
+        super().__init__(str(root))
         with contextlib.suppress(FileNotFoundError):
             if (root / "format").read_bytes().strip() != FORMAT.strip():
                 raise Failure(
@@ -98,7 +98,7 @@ class DirectoryStore(base.Store):
             return session
         raise base.no_such_session(id_or_prefix)
 
-    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+    def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         keys = [_EVERY_SESSION] if repository_keys is None else map(_key_name, repository_keys)
         entries = {name for key in keys for name in _names(self.root / "index" / key)}
         seen = set()
@@ -106,9 +106,11 @@ class DirectoryStore(base.Store):
             session_id = entry.rpartition("-")[2]
             if session_id not in seen and SESSION_ID.fullmatch(session_id):
                 seen.add(session_id)
-                with contextlib.suppress(Failure):  # one damaged record must not hide the rest
+                try:
                     if session := self._read(session_id):
                         yield session
+                except Failure as failure:
+                    yield base.Unreadable(session_id, failure)
 
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         self._write_events(self.session(session_id).id, events)
@@ -241,6 +243,8 @@ class DirectoryStore(base.Store):
                 session = parse_session(file.read(MAX_RECORD_SIZE + 1))
         except FileNotFoundError:
             return None
+        except OSError as error:
+            raise bad_record(error) from None
         if session.id != session_id:
             raise bad_record(f"'{session_id}' holds another session")
         return session

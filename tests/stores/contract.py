@@ -1,10 +1,12 @@
 """What every store must do. A test module subclasses this and supplies `open_store`.
 
 `open_store` is a fixture: a function that opens the same, at first empty, store anew each time.
+So is `damage`: a function that makes garbage of the stored record with a given id.
 """
 
 import itertools
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -45,6 +47,11 @@ def content_of(store, file_id):
     return b"".join(store.read_file(file_id))
 
 
+def skip_days(monkeypatch, days):
+    later = time.time() + days * 24 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+
+
 def event(number):
     return {"type": "event", "data": {"type": "note", "number": number}}
 
@@ -80,7 +87,7 @@ class StoreContract:
             title="<b>naïve</b> '; \x1b[31m 日本語",
             parent_id="aaaaaaaa",
             repository_keys=("root:1", "url:example.com/o/r"),
-            metadata={"work": {"branch": "main", "counts": [1, None, True]}},
+            metadata={"work": {"branch": "main"}, "a script": [1, None, True]},
         )
         other = open_store()
         assert other.session(session.id) == session
@@ -124,6 +131,41 @@ class StoreContract:
         assert list(store.sessions()) == [third, second, first]
         assert list(store.sessions(["a", "b"])) == [third, first]
         assert list(store.sessions(["d"])) == list(store.sessions([])) == []
+
+    def test_an_unreadable_record_hides_no_other_and_is_named(self, store, open_store, damage):
+        first, bad, last = (publish(store, repository_keys=("k",)) for _ in range(3))
+        damage(bad.id)
+        for keys in (None, ["k"]):
+            other = open_store()
+            assert list(other.sessions(keys)) == [last, first]
+            assert {name: why.code for name, why in other.unreadable.items()} == {
+                bad.id: "bad_record"
+            }
+        with pytest.raises(Failure) as raised:
+            store.session(bad.id)
+        assert raised.value.code == "bad_record"
+        store.delete_session(bad.id)
+        assert list(store.sessions()) == [last, first]
+        assert not store.unreadable
+
+    @pytest.mark.parametrize("section", ["work", "transcript"])
+    def test_a_malformed_section_is_refused_or_else_named(self, store, section):
+        good, named = publish(store), []
+        try:
+            named.append(publish(store, metadata={section: "nightly"}).id)
+        except Failure as refusal:
+            assert (refusal.code, section in refusal.message) == ("bad_request", True)
+        assert list(store.sessions()) == [good]
+        assert list(store.unreadable) == named
+
+    def test_an_unreadable_record_keeps_its_files(self, store, damage, tmp_path, monkeypatch):
+        first = publish(store, file_with(tmp_path, b"base"))
+        bad = publish(store, file_with(tmp_path, b"thin"), bases=first.file_ids)
+        damage(bad.id)
+        store.delete_session(first.id)
+        skip_days(monkeypatch, 400)
+        assert store.collect().files == 0
+        assert [content_of(store, name) for name in bad.file_ids] == [b"base", b"thin"]
 
     def test_events_keep_their_order(self, store, open_store):
         session = publish(store, events=[event(0), event(1)])

@@ -19,6 +19,10 @@ class TestDirectoryStore(StoreContract):
     def open_store(self, root):
         return lambda: DirectoryStore(root)
 
+    @pytest.fixture
+    def damage(self, root):
+        return lambda name: (root / "sessions" / f"{name}.json").write_text('{"id": ')
+
     def test_everything_is_private(self, store, root, tmp_path):
         publish(store, file_with(tmp_path, b"seed"), events=[{}], repository_keys=("k",))
         modes = {stat.S_IMODE(path.stat().st_mode) for path in [root, *root.rglob("*")]}

@@ -59,7 +59,10 @@ def under_the_same_tag(file_id, other):
 
 
 class TestOverADirectory(StoreContract):
-    pass
+    @pytest.fixture
+    def damage(self, plain):
+        sealed = {"sealed": {"version": "none"}}
+        return lambda name: change_envelope(plain, plain.session(name), metadata=sealed)
 
 
 class TestOverAHub(StoreContract):
@@ -67,6 +70,10 @@ class TestOverAHub(StoreContract):
     def open_store(self, hub, key):  # noqa: F811
         user = hub.user()
         return lambda: EncryptedStore(user.store(), key)
+
+    @pytest.fixture
+    def damage(self, hub):  # noqa: F811
+        return hub.overwrite_record
 
 
 def test_the_store_learns_nothing(store, plain, tmp_path):

@@ -44,6 +44,11 @@ def store(open_store):
 
 
 @pytest.fixture
+def damage(bare):
+    return lambda name: replace_piece(bare, refs(bare, f"refs/teleport/**/sessions/{name}")[0], "{")
+
+
+@pytest.fixture
 def connections(tmp_path, monkeypatch):
     """A function that gives the git commands which reached the remote since it was last called."""
     trace = tmp_path / "trace"

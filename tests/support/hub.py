@@ -148,6 +148,12 @@ class HubProcess:
         name = name or f"user{next(_numbers)}"
         return User(name, create_token(self.database, name, scopes, **options)[1], self.url)
 
+    def overwrite_record(self, session_id, record='{"id": '):
+        from git_teleport.hub.storage.schema import sessions
+
+        with self.database.writing() as db:
+            db.execute(sessions.update().where(sessions.c.id == session_id).values(record=record))
+
     def blob_files(self):
         return {path for path in (self.data / "blobs").rglob("*") if path.is_file()}
 

@@ -1,7 +1,6 @@
 """/v1/sessions and their events."""
 
 import contextlib
-import json
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy import Row
 from starlette.concurrency import run_in_threadpool
 
+from git_teleport import shapes
 from git_teleport.errors import Failure
 from git_teleport.hub import catalog, events, following, queue, sessions
 from git_teleport.hub.api import access
@@ -41,7 +41,7 @@ def base_url(request: Request) -> str:
 
 
 def _described(request: Request, row: Row[Any]) -> Json:
-    record: Json = json.loads(row.record)
+    record: Json = shapes.to_json(catalog.record_of(row))
     if row.owner != request.state.user and wire.LEASE_HEADER not in request.headers:
         record["metadata"]["shared"] = {"by": row.owner}
     return record | {"owner": row.owner, "session_url": f"{base_url(request)}/sessions/{row.id}"}
@@ -75,8 +75,9 @@ def list_sessions(
     page: Annotated[str | None, Query(pattern=catalog.CURSOR)] = None,
 ) -> Response:
     """Newest first: the caller's own with any of the keys, or all, with those that are shared."""
-    rows, next_page = catalog.page(hub, caller, repository_key, page, limit)
-    return reply({"data": [_described(request, row) for row in rows], "next_page": next_page})
+    rows, next_page, unreadable = catalog.page(hub, caller, repository_key, page, limit)
+    data = [_described(request, row) for row in rows]
+    return reply({"data": data, "next_page": next_page, "unreadable": unreadable})
 
 
 @router.get("/{session_id}", **gives(_SESSION))

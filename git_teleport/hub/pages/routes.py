@@ -75,8 +75,9 @@ def list_page(
     request: Request,
     page: Annotated[str | None, Query(pattern=catalog.CURSOR)] = None,
 ) -> Response:
-    rows, next_page = catalog.page(hub, caller, (), page, 50)
-    return _page(request, "list.html", items=list(map(views.summary, rows)), next_page=next_page)
+    rows, next_page, unreadable = catalog.page(hub, caller, (), page, 50)
+    items = list(map(views.summary, rows))
+    return _page(request, "list.html", items=items, next_page=next_page, unreadable=unreadable)
 
 
 @router.get("/sessions/{session_id}")

@@ -23,9 +23,10 @@ class EncryptedStore(base.Store):
     encrypted = True
 
     def __init__(self, inner: base.Store, key: Key) -> None:
+        super().__init__(inner.location)
         self.inner = inner
         self.key = key
-        self.location = inner.location
+        self.unreadable = inner.unreadable
         self._event_counts: dict[str, int] = {}  # at least this many, by session
         self._event_positions: dict[str, int] = {}
 
@@ -52,13 +53,15 @@ class EncryptedStore(base.Store):
             raise envelope.tampered(id_or_prefix)
         return envelope.open_session(self.key, sealed)
 
-    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+    def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         wanted = None if repository_keys is None else set(repository_keys)
         hidden = None if wanted is None else envelope.hidden_names(self.key, wanted)
         for sealed in self.inner.sessions(hidden):
             try:
                 session = envelope.open_session(self.key, sealed)
-            except Failure:  # someone else's, or damaged; neither may hide the rest
+            except Failure as failure:
+                if failure.code != "wrong_key":  # someone else's, which `other_keys` names
+                    yield base.Unreadable(sealed.id, failure)
                 continue
             if wanted is None or wanted.intersection(session.repository_keys):
                 yield session

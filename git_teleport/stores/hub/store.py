@@ -5,10 +5,18 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
-from git_teleport.model.session import FILE_ID, Collected, Session, StoredFile, parse_session
+from git_teleport.model.session import (
+    FILE_ID,
+    Collected,
+    Session,
+    StoredFile,
+    bad_record,
+    parse_session,
+)
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.shapes import Json
@@ -24,6 +32,14 @@ _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's l
 _FIRST_PAGE, _LATER_PAGES = 25, 200  # most commands read only the newest few sessions
 
 
+class _UncheckedPage(NamedTuple):
+    """A `wire.SessionPage`, whose records a newer hub may take and we may not."""
+
+    data: tuple[Json, ...]
+    next_page: str | None
+    unreadable: tuple[str, ...] = ()
+
+
 def open_hub_store(location: str, config: Config, token: str | None = None) -> "HubStore":
     """Without `token`, the user's own is looked up. Nothing is sent yet."""
     url = hub_url(location)
@@ -34,8 +50,8 @@ class HubStore(base.Store):
     """Safe to share between threads."""
 
     def __init__(self, hub: Connection) -> None:
+        super().__init__(hub.url)
         self.hub = hub
-        self.location = hub.url
 
     def identity(self) -> wire.Identity:
         """Whose token this is. Fails unless the hub is reachable and accepts it."""
@@ -64,17 +80,23 @@ class HubStore(base.Store):
         self.hub.call(wire.Deleted, "DELETE", f"/v1/files/{_file_id(file_id)}")
 
     def session(self, id_or_prefix: str) -> Session:
-        return checked_session(self.hub.call(Session, "GET", session_path(id_or_prefix)))
+        return parse_session(shapes.dumps(self.hub.call(Json, "GET", session_path(id_or_prefix))))
 
-    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
+    def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         """Those that others shared come only without keys, and have metadata["shared"]["by"]."""
         if repository_keys is not None and not repository_keys:
             return
         keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
         query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": _FIRST_PAGE}
         while True:
-            page = self.hub.call(wire.SessionPage, "GET", "/v1/sessions", params=query)
-            yield from map(checked_session, page.data)
+            page = self.hub.call(_UncheckedPage, "GET", "/v1/sessions", params=query)
+            for session_id in page.unreadable:
+                yield base.Unreadable(session_id, bad_record("it is damaged in the hub's database"))
+            for record in page.data:
+                try:
+                    yield parse_session(shapes.dumps(record))
+                except Failure as failure:
+                    yield base.Unreadable(str(record.get("id")), failure)
             if not page.next_page:
                 return
             query |= {"page": page.next_page, "limit": _LATER_PAGES}

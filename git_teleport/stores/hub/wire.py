@@ -77,6 +77,7 @@ class Deleted(NamedTuple):
 class SessionPage(NamedTuple):
     data: tuple[Session, ...]
     next_page: str | None
+    unreadable: tuple[str, ...] = ()  # the ids of damaged records, which `data` leaves out
 
 
 class Amendment(NamedTuple):

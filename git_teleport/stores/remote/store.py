@@ -37,10 +37,10 @@ class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
     def __init__(self, remote: Remote) -> None:
+        super().__init__(f"remote:{remote.connection.name}")
         self._remote = remote
         self._layout = remote.layout
         self._fetched_early: dict[File, list[bytes]] = {}
-        self.location = f"remote:{remote.connection.name}"
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
@@ -102,15 +102,15 @@ class RefStore(base.Store):
                 raise envelope.wrong_key(id_or_prefix, theirs, ours) from None
             raise
 
-    def sessions(self, repository_keys: Sequence[str] | None = None) -> Iterator[Session]:
-        def errand(private: Transit) -> list[Session]:
-            refs, found = private.fetch(self._layout.record("*")), []
+    def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
+        found, pattern = [], self._layout.record("*")
+        with self._remote.running(lambda p: (p, p.fetch(pattern))) as (private, refs):
             for session_id in layout.keys_by_session(refs):
-                with contextlib.suppress(Failure):  # one damaged record must not hide the rest
+                try:
                     found.append(self._remote.read_record(private, refs, session_id))
-            return found
-
-        for session in sorted(self._remote.run(errand), key=lambda s: s.created, reverse=True):
+                except Failure as failure:  # first, since it may be the newest
+                    yield base.Unreadable(session_id, failure)
+        for session in sorted(found, key=lambda session: session.created, reverse=True):
             if repository_keys is None or set(repository_keys) & set(session.repository_keys):
                 yield session
 
