@@ -1,4 +1,4 @@
-"""A conversation as one file: a tar compressed with zstd, written and read as a stream.
+"""A conversation as one file: a compressed tar, written and read as a stream.
 
 It holds `manifest.json`, then the transcript, then its side files, all as regular files.
 """
@@ -11,16 +11,18 @@ import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from git_teleport import shapes
-from git_teleport.agents import jsonl
+from git_teleport.agents import compression, jsonl
 from git_teleport.agents.base import UUID, Portable
 from git_teleport.agents.choose import BUILT_IN
-from git_teleport.agents.jsonl import zstd
 from git_teleport.disk import CHUNK_SIZE
 from git_teleport.errors import Failure
 from git_teleport.units import GIB, format_size
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 VERSION = 1
 MAX_SIZE = 2 * GIB
@@ -28,6 +30,7 @@ MAX_FILES = 10_000
 _MANIFEST = "manifest.json"
 _MAX_NAME_SIZE, _MAX_COMPONENT_SIZE = 700, 255
 _HEADER_ALLOWANCE = 1 << 18
+_DAMAGE: compression.Errors = (*compression.DAMAGE, tarfile.TarError, ValueError, RecursionError)
 
 
 class Description(NamedTuple):
@@ -48,11 +51,10 @@ class Contents(NamedTuple):
     members: Iterator[Member]  # the transcript first
 
 
-def write(output: IO[bytes], contents: Contents) -> None:
+def write(output: IO[bytes], contents: Contents, *, for_any_python: bool = False) -> None:
     manifest = shapes.dumps(Description(VERSION, contents.agent.name, contents.conversation_id))
-    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
     with (
-        zstd.ZstdFile(output, "w", options=options) as compressed,
+        compression.writer(output, for_any_python=for_any_python) as compressed,
         tarfile.TarFile(fileobj=compressed, mode="w", copybufsize=CHUNK_SIZE) as tar,
     ):
         _add(tar, Member(_MANIFEST, len(manifest), io.BytesIO(manifest)))
@@ -64,7 +66,7 @@ def write(output: IO[bytes], contents: Contents) -> None:
 def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
     """Nothing in the archive is trusted. It is known to be whole only once `members` has ended."""
     try:
-        with zstd.ZstdFile(_Joined(chunks)) as plain:
+        with compression.reader(io.BufferedReader(_Joined(chunks))) as plain:
             members = _members(plain)
             first = next(members, None)
             if not first or first.name != _MANIFEST or first.size > CHUNK_SIZE:
@@ -80,7 +82,7 @@ def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
                 raise ValueError("it has a malformed id")
             contents = Contents(BUILT_IN[manifest.agent], manifest.conversation_id, members)
             yield contents._replace(members=_checked(contents))
-    except (zstd.ZstdError, tarfile.TarError, EOFError, ValueError, RecursionError) as error:
+    except _DAMAGE as error:
         raise damaged(error) from None
 
 
@@ -164,7 +166,7 @@ def _members(plain: io.BufferedIOBase) -> Iterator[Member]:
                 raise ValueError(f"'{header.name[:200]}' is not a regular file")
             rationed.limit = header.offset_data + header.size + _HEADER_ALLOWANCE
             yield Member(header.name, header.size, file)
-    while rationed.read(1 << 16):  # zstd's checksum, and the store's, come last
+    while rationed.read(1 << 16):  # the compression's checksum, and the store's, come last
         pass
 
 
@@ -186,8 +188,11 @@ class _Joined(io.RawIOBase):
         self._chunks = filter(None, chunks)
         self._current = io.BytesIO()
 
-    def read(self, size: int = -1) -> bytes:
-        if not (data := self._current.read(size)):
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if not (size := self._current.readinto(buffer)):
             self._current = io.BytesIO(next(self._chunks, b""))
-            data = self._current.read(size)
-        return data
+            size = self._current.readinto(buffer)
+        return size

@@ -1,4 +1,4 @@
-"""Exposure a checkout's conversation, and reading it out."""
+"""Finding a checkout's conversation, and reading it out."""
 
 import codecs
 import os

@@ -8,26 +8,20 @@ import contextlib
 import json
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from git_teleport.agents import compression
 from git_teleport.disk import CHUNK_SIZE
 from git_teleport.errors import Failure
 from git_teleport.units import MIB, format_size
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-__all__ = ["zstd"]
-
 Record = dict[str, Any]
 MAX_RECORD_SIZE = 64 * MIB
 _BACKWARD_STEP = 1 << 16
+_UNREADABLE: compression.Errors = (*compression.DAMAGE, Failure)
 
 
 class BadTranscript(Failure):
@@ -66,10 +60,11 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         with open(path, "rb") as file:
             yield file
         return
-    with zstd.open(path) as compressed, tempfile.TemporaryFile() as plain:
+    with open(path, "rb") as file, tempfile.TemporaryFile() as plain:
         try:
-            shutil.copyfileobj(compressed, plain, CHUNK_SIZE)
-        except (zstd.ZstdError, EOFError) as error:
+            with compression.reader(file) as compressed:
+                shutil.copyfileobj(compressed, plain, CHUNK_SIZE)
+        except _UNREADABLE as error:
             raise BadTranscript(f"'{path}' cannot be decompressed: {error}") from None
         plain.seek(0)
         yield plain

@@ -16,7 +16,7 @@ from git_teleport.session.shipment import Shipment
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
-    from git_teleport.session.conversation import Packed
+    from git_teleport.agents.conversation import Packed
 
 
 class Departure(NamedTuple):

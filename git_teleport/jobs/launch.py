@@ -28,7 +28,7 @@ from git_teleport.session import titles
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
-    from git_teleport.session.conversation import Packed
+    from git_teleport.agents.conversation import Packed
 
 
 class Request(NamedTuple):

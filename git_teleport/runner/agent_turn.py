@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from git_teleport import disk
-from git_teleport.agents import jsonl
+from git_teleport.agents import conversation, jsonl
 from git_teleport.agents.base import Portable, next_id
 from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
@@ -13,7 +13,6 @@ from git_teleport.jobs.order import AgentTask, Order
 from git_teleport.model.result import Result
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.task import Task
-from git_teleport.session import conversation
 
 _SUMMARY_LENGTH = 2000
 

@@ -62,7 +62,7 @@ class RestoreReceipt(Receipt):
 
 
 class ConversationReceipt(NamedTuple):
-    """See `agents.arrival.Installed`."""
+    """See `agents.conversation.Installed`."""
 
     agent: str
     conversation_id: str

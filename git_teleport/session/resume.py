@@ -51,7 +51,7 @@ def resume(
     with contextlib.ExitStack() as stack:
         arrival = None
         if not options.dry_run and (transcript := session.transcript):
-            from git_teleport.session.conversation import receive
+            from git_teleport.agents.conversation import receive
 
             arrival = stack.enter_context(receive(store.read_file(transcript.file_id, progress)))
         restored = arrive(
@@ -136,7 +136,7 @@ def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeO
 
 
 def _install(arrival: "Arrival", restored: Restored, config: Config) -> ConversationReceipt:
-    from git_teleport.session.conversation import install
+    from git_teleport.agents.conversation import install
 
     left = [os.fsdecode(each.path) for each in restored.manifest.left_behind]
     try:

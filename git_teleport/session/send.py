@@ -160,7 +160,7 @@ def _conversation(
     checkout = captured.checkout
     if not (how.transcript or checkout.config.get("teleport.transcript")):
         return None, []
-    from git_teleport.session import conversation
+    from git_teleport.agents import conversation
 
     if not (found := conversation.wanted(checkout.config, how.transcript, checkout.top)):
         return None, []

@@ -131,7 +131,7 @@ def _is_stored(captured: Capture, store: Store) -> bool:
 def _has_talked_since(checkout: Checkout, session: Session) -> bool:
     if not checkout.config.get("teleport.transcript"):
         return False
-    from git_teleport.session.conversation import wanted
+    from git_teleport.agents.conversation import wanted
 
     found = wanted(checkout.config, None, checkout.top)
     return bool(found and found.path.stat().st_mtime > session.created.timestamp())

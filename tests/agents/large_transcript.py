@@ -13,7 +13,7 @@ import time
 import uuid
 from pathlib import Path
 
-from git_teleport.session import conversation
+from git_teleport.agents import conversation
 
 
 def write_transcript(path, size=200_000_000):

@@ -7,10 +7,9 @@ import tarfile
 
 import pytest
 
-from git_teleport.agents import archive, jsonl
-from git_teleport.agents.jsonl import zstd
+from git_teleport.agents import archive, conversation, jsonl
+from git_teleport.agents.compression import zstd
 from git_teleport.errors import Failure
-from git_teleport.session import conversation
 
 ID = "11111111-2222-4333-8444-555555555555"
 SAID = b'{"type":"user","uuid":"u","message":{"content":"hello"}}\n'

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from git_teleport.agents import conversation
 from git_teleport.agents.choose import BUILT_IN
-from git_teleport.session import conversation
 from tests.support import model_server
 from tests.support.programs import need, system_lacks
 

@@ -148,8 +148,8 @@ def _for_agent(
     given: dict[str, Any],
     stack: contextlib.ExitStack,
 ) -> "Request":
+    from git_teleport.agents import conversation
     from git_teleport.agents.choose import configured_agent, configured_mode
-    from git_teleport.session import conversation
 
     agent = configured_agent(checkout.config, given["agent"])
     mode = agent.job_mode(given["permission_mode"] or configured_mode(checkout.config, agent.name))

@@ -23,11 +23,11 @@ def command(name: str, text: str, store_location: str | None, **given: Any) -> N
     Variables are never stored, so give them again.
     """
     from git_teleport.agents.choose import configured_agent, configured_mode
+    from git_teleport.agents.conversation import Packed
     from git_teleport.jobs.launch import Request
     from git_teleport.jobs.order import AgentTask
     from git_teleport.jobs.outcome.land import land, origin_of
     from git_teleport.jobs.turn import ended_with, next_turn
-    from git_teleport.session.conversation import Packed
 
     job = jobs.find_job(name, store_location)
     jobs.require_ended(job)

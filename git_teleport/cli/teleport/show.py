@@ -63,7 +63,7 @@ def _print_session(store: Store, session: Session) -> None:
 
 
 def _print_conversation(store: Store, session: Session) -> None:
-    from git_teleport.session import conversation
+    from git_teleport.agents import conversation
 
     session.check_supported()
     if not (transcript := session.transcript):

@@ -15,6 +15,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import URL
 
 from git_teleport import units
+from git_teleport.agents import conversation
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import accounts, catalog, events, files, following
 from git_teleport.hub.accounts import Caller
@@ -24,7 +25,6 @@ from git_teleport.hub.api.sessions import Cursor, base_url
 from git_teleport.hub.pages import views
 from git_teleport.hub.rejections import STATUSES, bad_request
 from git_teleport.hub.state import Hub
-from git_teleport.session import conversation
 from git_teleport.stores.hub import wire
 
 router = APIRouter(include_in_schema=False)

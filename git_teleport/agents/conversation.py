@@ -25,8 +25,7 @@ from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.agents import archive, departure
-from git_teleport.agents import arrival as arriving
-from git_teleport.agents.arrival import Arrival, Outcome
+from git_teleport.agents.arrival import Arrival, Outcome, notice, place, unpack
 from git_teleport.agents.base import Turn, readable
 from git_teleport.agents.choose import BUILT_IN, configured_mode
 from git_teleport.agents.departure import Conversation, find
@@ -109,12 +108,21 @@ def pack(
     return Packed(conversation.agent.name, conversation.id, path, described)
 
 
+def repack_for_any_python(packed: Path | Iterable[bytes], path: Path) -> None:
+    """For a host with only the standard library. `path` may be `packed` itself."""
+    with (
+        disk.replacing(path, durable=False) as output,
+        archive.reading(_chunks(packed)) as contents,
+    ):
+        archive.write(output, contents, for_any_python=True)
+
+
 @contextlib.contextmanager
 def receive(packed: Path | Iterable[bytes]) -> Iterator[Arrival]:
     """Download and check all of a packed conversation, into a scratch folder."""
     with tempfile.TemporaryDirectory(prefix="git-teleport-") as scratch:
         with archive.reading(_chunks(packed)) as contents:
-            arrival = arriving.unpack(contents, Path(scratch))
+            arrival = unpack(contents, Path(scratch))
         yield arrival
 
 
@@ -131,8 +139,7 @@ def install(
     """
     agent, directory = arrival.agent, directory.resolve()
     mode = agent.mode((config and configured_mode(config, agent.name)) or "default")
-    notice = arriving.notice(directory, left_behind)
-    conversation_id, path, outcome = arriving.place(arrival, directory, notice)
+    conversation_id, path, outcome = place(arrival, directory, notice(directory, left_behind))
     command = agent.continue_command(conversation_id, directory, mode)
     return Installed(agent.name, conversation_id, path, outcome, command)
 

@@ -5,18 +5,16 @@ import random
 
 import pytest
 
+from git_teleport.agents import conversation
 from git_teleport.agents.base import NO_RESULT
 from git_teleport.agents.choose import BUILT_IN
-from git_teleport.agents.jsonl import zstd
+from git_teleport.agents.compression import zstd
 from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.session import Session, timestamp
 from git_teleport.repo.config import Config
-from git_teleport.session import conversation
 from git_teleport.stores.directory import DirectoryStore
-from tests.agents.conftest import here, name, there
 from tests.support.agents import TRANSCRIPTS, read_records
 
-__all__ = ["here", "name", "there"]
 TOKEN = "ghp_" + "a1B2c3" * 6
 KEY_LINES = [f"{n}bcd+EF/" * 8 for n in range(4)]
 KEY = ["-----BEGIN RSA PRIVATE KEY-----", *KEY_LINES, "-----END RSA PRIVATE KEY-----"]
