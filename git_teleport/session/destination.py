@@ -8,7 +8,7 @@ from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
-    from git_teleport.seed.restore.restore import Restored, Restoring
+    from git_teleport.seed.restore.restore import Restore, Restored
 
 WhenDirty = Literal["refuse", "stash"]
 Way = Literal["stash", "worktree"]
@@ -29,7 +29,7 @@ def chosen_way(*, stash: bool, worktree: bool) -> Way | None:
 
 
 def arrive(
-    start: Callable[[WhenDirty], "Restoring"],
+    start: Callable[[WhenDirty], "Restore"],
     checkout: Checkout | None,
     directory: Path | None,
     label: str,

@@ -17,7 +17,7 @@ from git_teleport.repo.git import Git
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.restore.plan import Policy
-from git_teleport.seed.restore.restore import Restored, Restoring
+from git_teleport.seed.restore.restore import Restore, Restored
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import newest_to_resume
@@ -102,10 +102,10 @@ def resuming(
     when_dirty: Literal["refuse", "stash", "discard"] = "refuse",
     dry_run: bool = False,
     progress: Progress = silent,
-) -> Restoring:
+) -> Restore:
     lineage = (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors))
     policy = Policy("resume", lineage, when_dirty, session.created_at)
-    return Restoring(*seeds_of(store, session, progress), policy, dry_run)
+    return Restore(*seeds_of(store, session, progress), policy, dry_run)
 
 
 def directory_for(session: Session) -> Path:

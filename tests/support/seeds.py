@@ -13,7 +13,7 @@ from git_teleport.seed.bundle import Bundle, Header
 from git_teleport.seed.capture.capture import capture
 from git_teleport.seed.create import Ladder, build_seed, write_seed
 from git_teleport.seed.restore.plan import Policy
-from git_teleport.seed.restore.restore import Restoring
+from git_teleport.seed.restore.restore import Restore
 from tests.support.repos import Repo
 
 # Split, so that this file holds nothing that looks like a live token.
@@ -31,7 +31,7 @@ def create(repo, path, scope="all", since=(), trees=()):
 
 def restoring(path, **policy):
     with open(path, "rb") as file:
-        return Restoring(Bundle(list(disk.read_chunks(file))), (), Policy(**policy))
+        return Restore(Bundle(list(disk.read_chunks(file))), (), Policy(**policy))
 
 
 def header_of(path):

@@ -21,7 +21,7 @@ def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_
     """Recreate the work in FILE ("-" for stdin) in a new DIR, or in the current checkout."""
     from git_teleport.seed.bundle import Bundle
     from git_teleport.seed.restore.plan import Policy
-    from git_teleport.seed.restore.restore import Restoring
+    from git_teleport.seed.restore.restore import Restore
 
     checkout = None if directory else checkout_if_any()
     if not (directory or checkout):
@@ -31,7 +31,7 @@ def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_
             hint="name a new directory for the work: git seed restore FILE DIR",
         )
     restored = arrive(
-        lambda when: Restoring(
+        lambda when: Restore(
             Bundle(seed_files.read_seed(file)), (), Policy(when_dirty=when), dry_run
         ),
         checkout,

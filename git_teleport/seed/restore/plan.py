@@ -15,7 +15,7 @@ from git_teleport.seed.capture.stash import write_stash
 from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
-from git_teleport.seed.restore import branches, limits, replacing
+from git_teleport.seed.restore import branches, limits, own_work
 from git_teleport.seed.restore.journal import Journal, TouchedSubmodule
 from git_teleport.seed.restore.local import Local, exclusive
 from git_teleport.seed.restore.move import Move
@@ -121,12 +121,12 @@ class Plan:
         local, when_dirty = self._local, self._policy.when_dirty
         if when_dirty == "discard":
             return set(local.changes)
-        if (sent := replacing.sent_earlier(local, self._marks, self.unpacked.manifest)) is not None:
+        if (sent := own_work.sent_earlier(local, self._marks, self.unpacked.manifest)) is not None:
             self._sent_state = local.present(sent).snapshot
             return sent
-        paths = replacing.own_changes(local, self._marks)
-        if not replacing.is_already(local, paths, self.snapshot):
-            replacing.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
+        paths = own_work.own_changes(local, self._marks)
+        if not own_work.is_already(local, paths, self.snapshot):
+            own_work.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
         return paths
 
     def _guard_commits(self) -> None:

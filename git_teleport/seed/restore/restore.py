@@ -25,7 +25,7 @@ class Restored(NamedTuple):
     undoable: bool
 
 
-class Restoring(NamedTuple):
+class Restore(NamedTuple):
     """A seed on its way in. Each method reads the bundle to its end, so call only one."""
 
     bundle: Bundle
