@@ -126,6 +126,7 @@ def _assemble(
         self_contained=how.self_contained,
         earlier=lambda: store.sessions(keys),
         reuse=draft.reuse_file if draft else lambda _: True,
+        encrypted=store.encrypted,
         progress=progress,
     )
     if draft:

@@ -12,6 +12,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.repo import identity
 from git_teleport.seed.assemble import Seed, Thinness
 from git_teleport.seed.capture.capture import Capture, capture_commit
+from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
 from git_teleport.seed.create import Ladder, build_seed, write_seed
 from git_teleport.stores.base import Draft
 from git_teleport.units import KIB
@@ -54,9 +55,29 @@ def prepare_shipment(
     self_contained: bool,
     earlier: Callable[[], Iterable[Session]],
     reuse: Callable[[str], bool],
+    encrypted: bool = False,
     progress: Progress = silent,
 ) -> Shipment:
-    """Write what has to be uploaded into `scratch`. `reuse` claims an `earlier` session's base."""
+    """Write what has to be uploaded into `scratch`. `reuse` claims an `earlier` session's base.
+
+    Unless the store is `encrypted`, raises Refusal if an unpushed commit holds a secret.
+    """
+    shipment = _write_seeds(captured, ladder, scratch, self_contained, earlier, reuse, progress)
+    if not encrypted:
+        squashed_base = shipment.bases[0].tip if shipment.base_is_squashed else None
+        refuse_committed_secrets(captured, shipment.seed.manifest.scope, squashed_base)
+    return shipment
+
+
+def _write_seeds(
+    captured: Capture,
+    ladder: Ladder,
+    scratch: Path,
+    self_contained: bool,
+    earlier: Callable[[], Iterable[Session]],
+    reuse: Callable[[str], bool],
+    progress: Progress,
+) -> Shipment:
     builder = _Builder(captured, ladder, scratch, progress)
     snapshot = captured.snapshot
     default = captured.default_branch()

@@ -46,10 +46,13 @@ def command(
             checkout = checkout or Checkout.current()
             chosen = CaptureOptions(untracked, include, exclude)
             captured = take_snapshot(checkout, chosen, store, warn=ui.warn)
+            from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
             from git_teleport.seed.create import Ladder, build_seed, write_seed
             from git_teleport.session.receipts import of_seed
 
             with build_seed(captured, Ladder.chosen(checkout.config, scope, max_size)) as seed:
+                if not store.encrypted:
+                    refuse_committed_secrets(captured, seed.manifest.scope)
                 write_seed(seed, path, ui.progress)
             made = of_seed(seed, captured)
             result = made._asdict()

@@ -1,20 +1,94 @@
-"""Searching unfinished work for secrets that no commit has."""
+"""Searching new versions of files for secrets that the commits before them lack."""
 
+import contextlib
+import functools
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import Finding
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change
-from git_teleport.repo.trees import GITLINK, Entry
+from git_teleport.repo.trees import GITLINK, SYMLINK, Entry
 from git_teleport.seed import lfs
-from git_teleport.seed.secrets import LONGEST_SECRET, find_secrets
+from git_teleport.seed.secrets import has_credential_name
+from git_teleport.seed.secrets.files import CREDENTIAL, Leak, credentials_in, leaks_in
 
-_BINARY_PROBE = 8000  # as in git: a NUL this early makes a file binary
 _READ_WHOLE = 4 * disk.CHUNK_SIZE
+_BLOBS_REMEMBERED = 1 << 14
+
+
+class Version(NamedTuple):
+    path: bytes
+    entry: Entry
+    earlier: Sequence[str]  # the blobs that it replaces
+
+
+class BlobSearch:
+    def __init__(self, objects: ObjectStore) -> None:
+        self._objects = objects
+        self._leaks = functools.lru_cache(_BLOBS_REMEMBERED)(self._read_leaks)
+
+    def new_leaks(self, versions: Iterable[Version], bases: Sequence[str]) -> list[Finding]:
+        """Moving or copying a secret that one of the `bases` commits holds adds nothing."""
+        found: dict[tuple[bytes, bytes], Leak] = {}
+        origins: set[str] = set()
+        for path, entry, earlier in versions:
+            name = path if entry.mode != SYMLINK and has_credential_name(path) else None
+            if entry.mode != GITLINK and (leaks := self._leaks(entry.oid, name)):
+                old = {leak.value for oid in earlier for leak in self._leaks(oid, name)}
+                new = [leak for leak in leaks if leak.value not in old]
+                if name and new and entry.oid not in credential_blobs(self._objects, bases):
+                    found.setdefault((path, b""), new[0])
+                elif new and not name:
+                    origins.add(entry.oid)
+                    for leak in new:
+                        found.setdefault((path, leak.value), leak)
+        known = self._committed({value for _, value in found if value}, origins, bases)
+        return [
+            Finding(path, leak.reason, leak.line)
+            for (path, value), leak in found.items()
+            if value not in known
+        ]
+
+    def _committed(self, values: set[bytes], blobs: set[str], bases: Sequence[str]) -> set[bytes]:
+        """Git narrows the search. Copies that it cannot read as text are known by their ids."""
+        known: set[bytes] = set()
+        git = self._objects.checkout.git
+        needles = b"\n".join(max(value.split(), key=len) for value in values)
+        for base in bases if values else ():
+            holders: set[bytes] = set()
+            with contextlib.suppress(GitFailed):  # a partial clone may lack some of the files
+                options = ("-Flz", "--no-color", "--no-recurse-submodules", "-f", "-")
+                listing = git.run("grep", *options, base, "--", stdin=needles, ok=(0, 1))
+                holders = {name.partition(b":")[2] for name in listing.split(b"\0")}
+            for path, oid in _files_of(self._objects, base):
+                if path in holders or oid in blobs:
+                    known.update(leak.value for leak in self._leaks(oid, None))
+        return known
+
+    def _read_leaks(self, oid: str, credential_name: bytes | None) -> list[Leak]:
+        if not (described := self._objects.describe(oid)) or described[0] != "blob":
+            return []
+        if not credential_name:
+            return list(leaks_in(self._content(oid, described[1])))
+        if described[1] > _READ_WHOLE:
+            return [Leak(oid.encode(), CREDENTIAL)]
+        return credentials_in(credential_name, self._objects.read(oid))
+
+    def _content(self, oid: str, size: int) -> Iterator[bytes]:
+        checkout = self._objects.checkout
+        if size > _READ_WHOLE:
+            yield from stream_blob(checkout.git, oid)
+        elif stored := lfs.object_behind(checkout, content := self._objects.read(oid)):
+            with open(stored, "rb") as file:
+                yield from disk.read_chunks(file)
+        else:
+            yield content
 
 
 def new_secrets(
@@ -22,27 +96,22 @@ def new_secrets(
     changes: Mapping[bytes, Change],
     work: Mapping[bytes, Entry | None],
     vouched: Collection[bytes],
-    borrowed: Collection[str],
+    borrowed: Sequence[str],
 ) -> list[Finding]:
     """Each secret in any version of a changed file.
 
     `borrowed` are the commits that a paused operation takes its content from.
     """
-    found: dict[tuple[bytes, bytes], Finding] = {}
-    for path, change in changes.items():
-        versions = [work.get(path), change.staged, *uncommitted_stages(change, borrowed)]
-        for oid in _blobs(v for v in versions if v != change.head and path not in vouched):
-            for secret, kind, line in _secrets_in(objects, oid):
-                found.setdefault((path, secret), Finding(path, kind, line))
-    if not found:
-        return []
-    # Moving a committed secret, or merging one in, adds nothing.
-    committed = {*_blobs(change.head for change in changes.values())}
-    if borrowed:
-        committed.update(_blobs(stage for change in changes.values() for stage in change.stages))
-        committed |= versions_in(objects.checkout, borrowed, {path for path, _ in found})
-    old = {s for oid in committed if objects.describe(oid) for s, _, _ in _secrets_in(objects, oid)}
-    return [finding for (_, secret), finding in found.items() if secret not in old]
+    earlier = committed_versions(objects.checkout, changes, borrowed)
+    renamed = {change.head.oid for change in changes.values() if change.head}
+    versions = (
+        Version(path, entry, earlier[path])
+        for path, change in changes.items()
+        if path not in vouched
+        for entry in (work.get(path), change.staged, *uncommitted_stages(change, borrowed))
+        if entry and entry.oid not in renamed and entry.oid not in earlier[path]
+    )
+    return BlobSearch(objects).new_leaks(versions, ["HEAD", *borrowed])
 
 
 def uncommitted_stages(change: Change, borrowed: Collection[str]) -> tuple[Entry | None, ...]:
@@ -50,35 +119,30 @@ def uncommitted_stages(change: Change, borrowed: Collection[str]) -> tuple[Entry
     return () if borrowed else change.stages[2:]
 
 
-def versions_in(checkout: Checkout, commits: Iterable[str], paths: Collection[bytes]) -> set[str]:
-    names = [os.fsdecode(path) for path in paths if b"\n" not in path]
-    return set(checkout.lookup(f"{commit}:{name}" for commit in commits for name in names).values())
+def committed_versions(
+    checkout: Checkout, changes: Mapping[bytes, Change], borrowed: Collection[str]
+) -> dict[bytes, list[str]]:
+    """The blobs that HEAD and the `borrowed` commits have for each path."""
+    found = {}
+    for path, change in changes.items():
+        entries = (change.head, *(change.stages if borrowed else ()))
+        found[path] = [entry.oid for entry in entries if entry]
+    named = [path for path in changes if b"\n" not in path and has_credential_name(path)]
+    paths = {f"{commit}:{os.fsdecode(path)}": path for commit in borrowed for path in named}
+    for name, oid in checkout.lookup(paths).items():
+        found[paths[name]].append(oid)
+    return found
 
 
-def _blobs(entries: Iterable[Entry | None]) -> list[str]:
-    return list(dict.fromkeys(entry.oid for entry in entries if entry and entry.mode != GITLINK))
+def credential_blobs(objects: ObjectStore, commits: Iterable[str]) -> set[str]:
+    """What the commits hold under a credential's name."""
+    files = (file for commit in commits for file in _files_of(objects, commit))
+    return {oid for path, oid in files if has_credential_name(path)}
 
 
-def _secrets_in(objects: ObjectStore, oid: str) -> Iterator[tuple[bytes, str, int]]:
-    window, first_line = b"", 1
-    for chunk in _content(objects, oid):
-        if not window and b"\0" in chunk[:_BINARY_PROBE]:
-            return
-        passed = max(0, len(window) - LONGEST_SECRET)  # the rest may start a secret
-        first_line += window.count(b"\n", 0, passed)
-        window = window[passed:] + chunk
-        line, position = first_line, 0
-        for secret in sorted(find_secrets(window), key=lambda secret: secret.start):
-            line += window.count(b"\n", position, secret.start)
-            position = secret.start
-            yield b"".join(window[secret.start : secret.end].split()), secret.kind, line
-
-
-def _content(objects: ObjectStore, oid: str) -> Iterator[bytes]:
-    if objects.size(oid) > _READ_WHOLE:
-        yield from stream_blob(objects.checkout.git, oid)
-    elif stored := lfs.object_behind(objects.checkout, content := objects.read(oid)):
-        with open(stored, "rb") as file:
-            yield from disk.read_chunks(file)
-    else:
-        yield content
+def _files_of(objects: ObjectStore, commit: str) -> Iterator[tuple[bytes, str]]:
+    """Nothing if the commit is unborn, or its trees are not here."""
+    listing = objects.checkout.git.run("ls-tree", "-rz", commit, ok=(0, 1, 128))
+    for line in listing.split(b"\0")[:-1]:
+        summary, _, path = line.partition(b"\t")
+        yield path, summary.rpartition(b" ")[2].decode()

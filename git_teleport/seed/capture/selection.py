@@ -18,8 +18,9 @@ from git_teleport.seed.capture import leaks, pathspecs
 from git_teleport.seed.capture.credentials import new_credentials
 from git_teleport.seed.capture.hashing import hash_files, lstat
 from git_teleport.seed.manifest import is_safe_path
+from git_teleport.seed.secrets import files
 
-CREDENTIAL = "looks like a credential"
+CREDENTIAL = files.CREDENTIAL
 EXCLUDED = "excluded"
 IGNORED = "ignored here"
 UNTRACKED = "untracked"
@@ -133,7 +134,7 @@ def objections_to_stash(objects: ObjectStore, stash: str, asked: Selection) -> l
         reasons = dict.fromkeys(new_credentials(checkout, changes, ()) - included, CREDENTIAL)
         reasons |= dict.fromkeys(excluded & changes.keys(), EXCLUDED)
         found += (Finding(path, reason) for path, reason in reasons.items())
-        found += leaks.new_secrets(objects, changes, {}, included, ())
+        found += leaks.new_secrets(objects, changes, {}, {*included, *reasons}, ())
     return list(dict.fromkeys(found))
 
 

@@ -8,17 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_CREDENTIAL_NAMES = """
-    .env .env.* *.env .envrc .dev.vars .npmrc .pypirc .netrc _netrc .pgpass .my.cnf .htpasswd
-    .git-credentials .dockercfg .s3cfg .boto .vault-token .terraformrc credentials.tfrc.json
-    id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk ssh_host_*_key
-    *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.tfstate *.tfstate.backup
-    credentials.json .credentials.json client_secret*.json service-account*.json kubeconfig
-    application_default_credentials.json secrets.toml
-    .aws/credentials .docker/config.json .kube/config .cargo/credentials .cargo/credentials.toml
-    .gem/credentials .codex/auth.json gh/hosts.yml
-"""
-_TEMPLATE_NAME = rb"[._-](example|sample|template|tmpl|tpl|dist|defaults?|schema)(\.[a-z]+)?$"
+from git_teleport.seed.secrets.names import has_credential_name
+
+__all__ = ["LONGEST_SECRET", "Secret", "find_secrets", "has_credential_name"]
 
 # Each pattern starts with a literal, which `re` finds at the speed of a plain search.
 _TOKEN_SHAPES = {
@@ -57,11 +49,6 @@ class Secret(NamedTuple):
     end: int
 
 
-def has_credential_name(path: bytes) -> bool:
-    name = b"/" + b"/".join(path.lower().rsplit(b"/", 2)[-2:])
-    return bool(_credential_name().search(name)) and not re.search(_TEMPLATE_NAME, name)
-
-
 def find_secrets(text: bytes) -> Iterator[Secret]:
     """Tokens and private keys in `text`, in no particular order."""
     for kind, shape in _token_shapes():
@@ -72,12 +59,6 @@ def find_secrets(text: bytes) -> Iterator[Secret]:
                 or _PLACEHOLDER.search(match[0])
             ):
                 yield Secret(kind, start, match.end())
-
-
-@functools.cache
-def _credential_name() -> re.Pattern[bytes]:
-    names = (re.escape(name).replace(r"\*", "[^/]*") for name in _CREDENTIAL_NAMES.split())
-    return re.compile(rf"/(?:{'|'.join(names)})\Z".encode())
 
 
 @functools.cache
