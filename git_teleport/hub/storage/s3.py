@@ -1,8 +1,10 @@
 """Blobs in an S3 bucket. boto3 finds the endpoint and credentials, as for the AWS tools."""
 
+import base64
 import contextlib
+import hashlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -30,9 +32,14 @@ class S3Blobs(Blobs):
             read_timeout=20,
             retries={"mode": "standard", "total_max_attempts": 2},
             max_pool_connections=40,
+            # Many servers besides Amazon's refuse boto3's usual CRC, or store its framing as data.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
         )
         with _outages():
             self._s3 = boto3.client("s3", config=config)
+        for operation in ("PutObject", "UploadPart"):
+            self._s3.meta.events.register(f"provide-client-params.s3.{operation}", _add_md5)
 
     def put(self, name: str, content: IO[bytes]) -> None:
         with _outages():
@@ -67,6 +74,16 @@ class S3Blobs(Blobs):
     def check(self) -> None:
         with _outages():
             self._s3.head_bucket(Bucket=self._bucket)
+
+
+def _add_md5(params: dict[str, Any], **_: object) -> None:
+    """The checksum that every server knows, so that none acknowledges damaged bytes."""
+    body, digest = params["Body"], hashlib.md5(usedforsecurity=False)
+    start = body.tell()
+    for chunk in disk.read_chunks(body):
+        digest.update(chunk)
+    body.seek(start)
+    params["ContentMD5"] = base64.b64encode(digest.digest()).decode()
 
 
 @contextlib.contextmanager
