@@ -1,6 +1,7 @@
 """Files that survive a crash, locks that do not, and where the user's own files go."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import time
@@ -47,7 +48,7 @@ def replacing(path: Path, *, mode: int = 0o600, durable: bool = True) -> Iterato
             yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
         os.replace(temporary, path)
     except BaseException as error:
         temporary.unlink(missing_ok=True)
@@ -93,11 +94,23 @@ def scratch_directory(parent: Path) -> Iterator[Path]:
         remove(path)
 
 
+def sync(descriptor: int) -> None:
+    """Wait until it is on the disk. On macOS, fsync gets it only as far as the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:  # network file systems lack it
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
+
+
 def sync_directory(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):  # some network file systems cannot
-            os.fsync(descriptor)
+            sync(descriptor)
     finally:
         os.close(descriptor)
 

@@ -1,15 +1,18 @@
-"""Secrets in the OS keyring. A locked keyring can hang, so every call has a deadline."""
+"""Secrets in the OS keyring. A locked one can hang, unless a person is there to unlock it."""
 
+import contextlib
+import os
 import threading
 from collections.abc import Callable
-from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from git_teleport import caller, notices
 from git_teleport.errors import Failure
 
 T = TypeVar("T")
 SERVICE = "git-teleport"
 DEADLINE = 5.0
+_BACKEND_VARIABLE = "PYTHON_KEYRING_BACKEND"
 
 
 class NoKeyring(Failure):
@@ -36,16 +39,19 @@ def delete(name: str) -> bool:
     return True
 
 
-def _call(action: Callable[[ModuleType], T]) -> T:
-    import keyring
+def _call(action: Callable[[Any], T]) -> T:
+    import keyring.core
     from keyring.errors import KeyringLocked, NoKeyringError
 
+    named = caller.environ().get(_BACKEND_VARIABLE)
+    if named == os.environ.get(_BACKEND_VARIABLE):
+        named = None  # keyring has seen that itself
     results: list[T] = []
     reasons = ["it did not answer, and may be locked"]
 
     def attempt() -> None:
         try:
-            results.append(action(keyring))
+            results.append(action(keyring.core.load_keyring(named) if named else keyring))
         except NoKeyringError:
             reasons.append("this machine has none")
         except KeyringLocked:
@@ -56,6 +62,19 @@ def _call(action: Callable[[ModuleType], T]) -> T:
     thread = threading.Thread(target=attempt, daemon=True)
     thread.start()
     thread.join(DEADLINE)
+    if thread.is_alive() and _is_attended():
+        notices.tell("waiting for the OS keyring; answer its dialog, or press Ctrl-C")
+        thread.join()
     if not results:
         raise NoKeyring(reasons[-1])
     return results[0]
+
+
+def _is_attended() -> bool:
+    """Whether this is the foreground job of a terminal."""
+    if caller.environ().get("GIT_TERMINAL_PROMPT", "").lower() in ("0", "false", "no", "off"):
+        return False
+    for descriptor in (0, 2):  # either may be a pipe
+        with contextlib.suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False

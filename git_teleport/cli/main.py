@@ -9,11 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
-from git_teleport import __version__
+from git_teleport import __version__, notices
 from git_teleport.cli import ui
 from git_teleport.cli.verbs import SEED_VERBS, TELEPORT_VERBS
 from git_teleport.errors import Failure, Refusal
-from git_teleport.stores.hub import notices
 
 REFUSED, FATAL, MISUSE, INTERRUPTED, PIPE_CLOSED = 1, 128, 129, 130, 141
 
@@ -75,9 +74,9 @@ def _run(program: click.Group) -> NoReturn:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     gc.set_threshold(100_000)  # importing makes many objects, and no garbage
     _return_to_callers_directory()
-    notices.listeners.append(ui.notice)
     try:
-        status = _invoke(program)
+        with notices.listening(ui.notice):
+            status = _invoke(program)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -14,9 +14,9 @@ from git_teleport.hub import extras, server
 from git_teleport.hub.settings import Listener
 from git_teleport.repo.config import Config
 from git_teleport.seed.secrets import find_secrets
-from git_teleport.stores.hub import connection
 from git_teleport.stores.hub.address import hub_url
-from git_teleport.stores.hub.credentials import clean_token
+from git_teleport.stores.hub.proxies import proxies_for
+from git_teleport.stores.hub.tokens import clean_token
 from tests.hub.steps import code_of
 from tests.support.flaky_proxy import Answer, FlakyProxy
 
@@ -142,10 +142,8 @@ def test_a_proxy_is_used_unless_it_would_see_the_token(user, proxy, monkeypatch)
     assert len(proxy.seen) == 1
     monkeypatch.delenv("no_proxy")
     far = Config(b"http.proxy\nproxy.invalid:3128\0")
-    assert connection.proxies_for(user.url, far) == {}
-    assert connection.proxies_for("https://hub.invalid", far) == {
-        "all": "http://proxy.invalid:3128"
-    }
+    assert proxies_for(user.url, far) == {}
+    assert proxies_for("https://hub.invalid", far) == {"all": "http://proxy.invalid:3128"}
 
 
 @pytest.mark.service

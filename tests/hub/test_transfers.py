@@ -6,9 +6,10 @@ from email.utils import formatdate
 
 import pytest
 
+from git_teleport import notices
 from git_teleport.errors import NotFound
 from git_teleport.model.session import Session, new_session_id, timestamp
-from git_teleport.stores.hub import notices, retry, transfer
+from git_teleport.stores.hub import retry, transfer
 from git_teleport.stores.hub.retry import Transient
 from tests.hub.steps import code_of
 from tests.stores.contract import content_of, event, file_with, publish
@@ -123,10 +124,10 @@ def test_a_delete_whose_answer_was_lost_has_succeeded(store, proxy, tmp_path):
         store.delete_session(session.id)
 
 
-def test_retries_wait_2_4_8_and_16_seconds(user, proxy, sleeps, monkeypatch):
-    monkeypatch.setattr(notices, "listeners", [(told := []).append])
+def test_retries_wait_2_4_8_and_16_seconds(user, proxy, sleeps):
     proxy.fail(Answer(408), Answer(429), Answer(500), CutResponse(), Answer(503))
-    assert code_of(user.at(proxy).store(retryDelay="2s").identity) == "hub_unavailable"
+    with notices.listening((told := []).append):
+        assert code_of(user.at(proxy).store(retryDelay="2s").identity) == "hub_unavailable"
     assert sleeps == pytest.approx([2, 4, 8, 16], rel=0.15)
     assert sleeps != [2, 4, 8, 16]
     assert str(told).count("trying again") == 4

@@ -18,7 +18,7 @@ from git_teleport.model.session import timestamp
 from git_teleport.repo.config import Config
 from git_teleport.stores.choose import open_store as open_chosen
 from git_teleport.stores.directory import DirectoryStore
-from git_teleport.stores.encryption import files
+from git_teleport.stores.encryption import ciphertext
 from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.encryption.store import EncryptedStore
 from tests.stores.contract import StoreContract, content_of, event, file_with, publish
@@ -55,7 +55,7 @@ def replace_events(plain, session, events):
 
 
 def under_the_same_tag(file_id, other):
-    return file_id.replace(files.stored_id(file_id)[5:], other.id[5:])
+    return file_id.replace(ciphertext.stored_id(file_id)[5:], other.id[5:])
 
 
 class TestOverADirectory(StoreContract):
@@ -95,7 +95,9 @@ def test_the_store_learns_nothing(store, plain, tmp_path):
 @pytest.mark.service
 @pytest.mark.skipif(not shutil.which("age"), reason="needs age")
 def test_stock_age_opens_a_file(store, plain, tmp_path):
-    path = plain.root / "files" / files.stored_id(store.upload(file_with(tmp_path, b"seed")).id)
+    path = (
+        plain.root / "files" / ciphertext.stored_id(store.upload(file_with(tmp_path, b"seed")).id)
+    )
     command = ["age", "--decrypt", "-i", tmp_path / f"key-{store.key.fingerprint}", path]
     assert subprocess.check_output(command) == b"seed"
 
@@ -118,12 +120,12 @@ def test_knowing_the_recipient_forges_nothing(store, plain, tmp_path):
 def test_any_change_to_a_file_is_refused_before_a_byte_is_given(store, plain, tmp_path):
     chance = random.Random(1)
     file_id = store.upload(file_with(tmp_path, chance.randbytes(140_000))).id
-    ciphertext = content_of(plain, files.stored_id(file_id))
-    for at in [*range(0, 220, 20), *chance.sample(range(len(ciphertext)), 8)]:
-        flipped = ciphertext[:at] + bytes([ciphertext[at] ^ 1]) + ciphertext[at + 1 :]
-        for changed in (flipped, ciphertext[:at], ciphertext + bytes(at + 1)):
+    stored = content_of(plain, ciphertext.stored_id(file_id))
+    for at in [*range(0, 220, 20), *chance.sample(range(len(stored)), 8)]:
+        flipped = stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :]
+        for changed in (flipped, stored[:at], stored + bytes(at + 1)):
             with pytest.raises(Failure, match="altered"):
-                next(files.decrypt(store.key, file_id, [changed]))
+                next(ciphertext.decrypt(store.key, file_id, [changed]))
 
 
 def test_any_change_to_a_record_is_refused():

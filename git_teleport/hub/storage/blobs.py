@@ -72,7 +72,7 @@ class DiskBlobs(Blobs):
             with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 shutil.copyfileobj(content, file, disk.CHUNK_SIZE)
                 file.flush()
-                os.fsync(file.fileno())
+                disk.sync(file.fileno())
             disk.sync_directory(path.parent)
 
     def read(self, name: str, offset: int = 0) -> Iterator[bytes]:

@@ -145,6 +145,7 @@ def _sqlite(url: URL) -> Engine:
         for setting in (
             "journal_mode=WAL",
             "synchronous=FULL",
+            "fullfsync=1",  # for macOS
             "foreign_keys=1",
             "secure_delete=1",
         ):

@@ -9,7 +9,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.sections import Sealed
 from git_teleport.model.session import Session, SessionContext, parse_session
 from git_teleport.shapes import Json
-from git_teleport.stores.encryption import files
+from git_teleport.stores.encryption import ciphertext
 from git_teleport.stores.encryption.key import Key
 
 VERSION = 1
@@ -30,14 +30,14 @@ def hidden_names(key: Key, repository_keys: Iterable[str]) -> tuple[str, ...]:
 def seal_session(key: Key, session: Session) -> Session:
     document = shapes.dumps(session)
     parse_session(document)  # never write what could not be read back
-    bases = tuple(map(files.stored_id, session.session_context.base_file_ids))
+    bases = tuple(map(ciphertext.stored_id, session.session_context.base_file_ids))
     return Session(
         id=session.id,
         title=TITLE,
         created_at=session.created_at,
         session_context=SessionContext(base_file_ids=bases),
         repository_keys=hidden_names(key, session.repository_keys),
-        file_ids=tuple(map(files.stored_id, session.file_ids)),
+        file_ids=tuple(map(ciphertext.stored_id, session.file_ids)),
         metadata={SECTION: _seal(key, f"session {session.id}", document)},
     )
 

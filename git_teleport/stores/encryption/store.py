@@ -11,7 +11,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.shapes import Json
 from git_teleport.stores import base
-from git_teleport.stores.encryption import envelope, files, key_storage, scratch
+from git_teleport.stores.encryption import ciphertext, envelope, key_storage, scratch
 from git_teleport.stores.encryption.key import Key
 
 
@@ -33,7 +33,7 @@ class EncryptedStore(base.Store):
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
         with scratch.folder() as folder, self.inner.draft(session_id) as inner:
-            yield _Draft(self, session_id, inner, folder)
+            yield _EncryptedDraft(self, session_id, inner, folder)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
         with scratch.folder() as folder:
@@ -41,7 +41,9 @@ class EncryptedStore(base.Store):
 
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
         with _named(file_id) as stored_id:
-            yield from files.decrypt(self.key, file_id, self.inner.read_file(stored_id, progress))
+            yield from ciphertext.decrypt(
+                self.key, file_id, self.inner.read_file(stored_id, progress)
+            )
 
     def delete_file(self, file_id: str) -> None:
         with _named(file_id) as stored_id:
@@ -115,13 +117,13 @@ class EncryptedStore(base.Store):
         folder: Path,
         progress: Progress,
     ) -> StoredFile:
-        ciphertext = disk.temporary_name(folder)  # a hub is told the name
-        tag = files.encrypt(self.key, path, ciphertext, progress)
-        stored = put(ciphertext, progress)
-        return stored._replace(id=files.sealed_id(tag, stored.id), size=path.stat().st_size)
+        sealed = disk.temporary_name(folder)  # a hub is told the name
+        tag = ciphertext.encrypt(self.key, path, sealed, progress)
+        stored = put(sealed, progress)
+        return stored._replace(id=ciphertext.sealed_id(tag, stored.id), size=path.stat().st_size)
 
 
-class _Draft(base.Draft):
+class _EncryptedDraft(base.Draft):
     def __init__(
         self, store: EncryptedStore, session_id: str, inner: base.Draft, folder: Path
     ) -> None:
@@ -138,7 +140,7 @@ class _Draft(base.Draft):
 
     def reuse_file(self, file_id: str) -> bool:
         try:
-            claimed = self._inner.reuse_file(files.stored_id(file_id))
+            claimed = self._inner.reuse_file(ciphertext.stored_id(file_id))
         except NotFound:
             return False
         if claimed:
@@ -168,6 +170,6 @@ class _Draft(base.Draft):
 def _named(file_id: str) -> Iterator[str]:
     """Yield the inner store's name for a file, and report its absence under the caller's."""
     try:
-        yield files.stored_id(file_id)
+        yield ciphertext.stored_id(file_id)
     except NotFound:
         raise base.no_such_file(file_id) from None

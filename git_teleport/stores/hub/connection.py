@@ -16,7 +16,7 @@ from git_teleport import __version__, caller, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
-from git_teleport.stores.hub.address import is_loopback
+from git_teleport.stores.hub.proxies import proxies_for
 from git_teleport.stores.hub.retry import RetryPolicy, Transient, retried
 from git_teleport.units import format_size
 
@@ -195,38 +195,19 @@ def _retry_after(header: str) -> float | None:
     return max(0, email.utils.mktime_tz(date) - time.time()) if date else None
 
 
-def proxies_for(url: str, config: Config) -> dict[str, str]:
-    if requests.utils.should_bypass_proxies(url, no_proxy=None):
-        return {}
-    proxy = config.get("http.proxy")
-    if proxy is None:
-        proxy = requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
-    if not proxy:
-        return {}
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    # A proxy elsewhere would read the token of a plain request, and has a loopback of its own.
-    if _is_local(url) and not _is_local(proxy):
-        return {}
-    return {"all": proxy}
-
-
-def _is_local(url: str) -> bool:
-    return is_loopback(requests.compat.urlparse(url).hostname or "")
-
-
 def _authorities(config: Config) -> str | bool:
     named = (
         config.get("teleport.caFile"),
         *map(caller.environ().get, _CA_VARIABLES),
         config.get("http.sslCAInfo"),
     )
-    for path in map(caller.expand_user, filter(None, named)):
-        if not os.path.exists(path):
+    for path in map(caller.path, filter(None, named)):
+        if not path.exists():
             raise Failure(
                 "bad_config",
                 f"the certificate authorities in '{path}' cannot be found",
                 hint=f"correct teleport.caFile, http.sslCAInfo or {', '.join(_CA_VARIABLES)}",
             )
-        return path
-    system = ssl.get_default_verify_paths().cafile  # where a company's authority is installed
-    return system or True
+        return str(path)
+    system = ssl.get_default_verify_paths().openssl_cafile  # it has a company's own authority
+    return system if os.path.isfile(system) else True

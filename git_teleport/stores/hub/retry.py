@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from git_teleport import notices
 from git_teleport.errors import Failure
-from git_teleport.stores.hub import notices
 
 T = TypeVar("T")
 LONGEST_RETRY_AFTER = 300  # a hub that asks for more gets a failure, not a silent terminal
@@ -47,8 +47,7 @@ class Backoff:
         if self._failures >= policy.retries and not policy.persists(delay):
             raise failure
         self._failures += 1
-        for listener in notices.listeners:
-            listener(f"{failure.message}; trying again in {delay:.0f} s")
+        notices.tell(f"{failure.message}; trying again in {delay:.0f} s")
         time.sleep(delay)
 
     def made_progress(self) -> None:

@@ -24,8 +24,8 @@ from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import Connection
-from git_teleport.stores.hub.credentials import find_token
 from git_teleport.stores.hub.retry import Transient
+from git_teleport.stores.hub.tokens import find_token
 from git_teleport.units import KIB
 
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
@@ -59,7 +59,7 @@ class HubStore(base.Store):
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
-        draft = _Draft(self.hub, session_id)
+        draft = _HubDraft(self.hub, session_id)
         try:
             yield draft
         except (Transient, KeyboardInterrupt, SystemExit):
@@ -139,7 +139,7 @@ class HubStore(base.Store):
         return self.hub.call(wire.Share, "DELETE" if revoke else "PUT", path)
 
 
-class _Draft(base.Draft):
+class _HubDraft(base.Draft):
     def __init__(self, hub: Connection, session_id: str) -> None:
         self._hub = hub
         self._session_id = session_id

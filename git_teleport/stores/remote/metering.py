@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextvars import copy_context
 from typing import NamedTuple
 
 from git_teleport.progress import Progress, silent
@@ -39,7 +40,7 @@ class Meter(NamedTuple):
                 percent = max([percent, *map(int, _SHARE.findall(tail))])
                 self.progress(self.activity, self.size * percent // 100, self.size)
 
-        thread = threading.Thread(target=follow, daemon=True)
+        thread = threading.Thread(target=copy_context().run, args=(follow,), daemon=True)
         thread.start()
         try:
             yield
