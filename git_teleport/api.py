@@ -4,7 +4,6 @@ A method imports what it needs when it is called, since start-up is most of an e
 """
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -101,7 +100,7 @@ class Teleport:
             way = chosen_way(stash=stash, worktree=worktree)
             directory = None if into is None else caller.path(into).resolve()
             options = ResumeOptions(directory, way, require_transcript, dry_run)
-            return resume(surroundings(self._store), id, options, self._progress, ask)
+            return resume(surroundings(self._store), id, options, self._progress, self._warn, ask)
 
     def undo(self, number: int = 1, *, dry_run: bool = False) -> "UndoReceipt":
         """Put back what the last arrival replaced, or the `number`th last."""
@@ -116,13 +115,12 @@ class Teleport:
 
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""
-        from git_teleport.session.find import ListedSession, sessions_of
+        from git_teleport.session.find import recent_sessions
 
         _require_positive("limit", limit)
         with self._acting():
             checkout, _, store = surroundings(self._store)
-            found = sessions_of(store, checkout) if checkout and not all else store.sessions()
-            return [ListedSession.of(each, store) for each in itertools.islice(found, limit)]
+            return recent_sessions(store, None if all else checkout, limit, self._warn)
 
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:

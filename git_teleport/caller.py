@@ -49,4 +49,6 @@ def expand_user(text: str) -> str:
 def path(text: str | os.PathLike[str]) -> Path:
     """The absolute path that the caller means."""
     expanded = Path(expand_user(os.fspath(text)))
-    return expanded if expanded.is_absolute() else directory() / expanded
+    absolute = expanded if expanded.is_absolute() else directory() / expanded
+    # It may be shown or remembered, and must outlast the directory that it was typed in.
+    return Path(os.path.realpath(absolute)) if ".." in absolute.parts else absolute

@@ -1,15 +1,13 @@
 """`git teleport` with no verb."""
 
-import itertools
-
 from git_teleport.cli import ui
 from git_teleport.cli.jobs import headline, settle_lost
 from git_teleport.cli.render.tables import print_sessions
 from git_teleport.jobs.follow import notifications
 from git_teleport.jobs.state import unread_jobs
-from git_teleport.session.find import sessions_of
+from git_teleport.session.find import recent_sessions
 from git_teleport.session.surroundings import surroundings
-from git_teleport.stores.choose import default_location
+from git_teleport.stores.choose import is_on_this_machine_only
 
 _RECENT = 5
 
@@ -17,10 +15,9 @@ _RECENT = 5
 def show_overview() -> None:
     settle_lost()
     checkout, _, store = surroundings(None)
-    local = " (on this machine only)" if store.location == default_location() else ""
+    local = " (on this machine only)" if is_on_this_machine_only(store) else ""
     ui.say("Store: ", ui.Styled(store.location, "bold"), local)
-    found = sessions_of(store, checkout) if checkout else store.sessions()
-    if recent := list(itertools.islice(found, _RECENT)):
+    if recent := recent_sessions(store, checkout, _RECENT, ui.warn):
         print_sessions(recent, with_repository=not checkout)
     else:
         ui.say("No sessions yet. Start with 'git teleport send', or see 'git teleport -h'.")

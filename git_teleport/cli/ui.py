@@ -8,22 +8,19 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from typing import TextIO
 
 import click
 
 from git_teleport import shapes
+from git_teleport.cli.render.progress import Bar
 from git_teleport.errors import Failure
 from git_teleport.repo.config import BOOLEANS, Config
 from git_teleport.repo.git import Git
 from git_teleport.text import printable
-from git_teleport.units import format_size
 
 MOST_DETAILS = 20
-_PROGRESS_DELAY = 1.0
-_PROGRESS_INTERVAL = 0.1
 
 
 class Output:
@@ -38,6 +35,7 @@ class Output:
 
 
 output = Output()
+_bar = Bar()
 
 
 class Styled(str):
@@ -66,7 +64,7 @@ def receipt(*parts: str) -> None:
 def emit(value: object) -> None:
     """The result for `--json`."""
     if output.json:
-        _clear_progress()
+        _bar.clear()
         sys.stdout.write(json.dumps(shapes.to_json(value), indent=2) + "\n")
 
 
@@ -131,7 +129,7 @@ def _configured_color() -> str:
 
 
 def _write(stream: TextIO, *parts: str) -> None:
-    _clear_progress()
+    _bar.clear()
     line = ""
     for part in parts:
         text = printable(part, keep="\t")
@@ -146,35 +144,10 @@ def _write(stream: TextIO, *parts: str) -> None:
         stream.flush()
 
 
-class _Meter:
-    started = drawn = time.monotonic()
-    visible = False
-
-
 def progress(activity: str, done: int, total: int | None) -> None:
     """A `Progress` that draws a bar once the command has run for a while."""
-    now = time.monotonic()
-    if output.progress is None:
-        if output.quiet or not sys.stderr.isatty() or now - _Meter.started < _PROGRESS_DELAY:
-            return
-    elif not output.progress:
-        return
-    if _Meter.visible and now - _Meter.drawn < _PROGRESS_INTERVAL and done != total:
-        return
-    line = format_size(done)
-    if total:
-        share = min(done / total, 1)
-        line = f"[{'#' * int(20 * share):-<20}] {share:4.0%} of {format_size(total)}"
-    sys.stderr.write(f"\r{f'{activity}: {line}':<64}")
-    sys.stderr.flush()
-    _Meter.drawn, _Meter.visible = now, True
-
-
-def _clear_progress() -> None:
-    if _Meter.visible:
-        sys.stderr.write(f"\r{'':64}\r" if sys.stderr.isatty() else "\n")
-        sys.stderr.flush()
-        _Meter.visible = False
+    if output.progress or (output.progress is None and not output.quiet and _bar.is_due):
+        _bar.draw(activity, done, total)
 
 
 class _Pager:

@@ -1,10 +1,12 @@
 """Finding the sessions that belong to a checkout."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Session
+from git_teleport.progress import Warn, unheard
 from git_teleport.repo import identity, remotes, urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.shapes import Json
@@ -60,6 +62,15 @@ def sessions_of(store: Store, checkout: Checkout) -> Iterator[Session]:
     return itertools.chain([first], found)
 
 
+def recent_sessions(
+    store: Store, checkout: Checkout | None, limit: int | None, warn: Warn = unheard
+) -> list[ListedSession]:
+    """Those of the checkout's repository, or with no checkout, of any."""
+    with naming_unreadable(store, warn):
+        found = sessions_of(store, checkout) if checkout else store.sessions()
+        return [ListedSession.of(session, store) for session in itertools.islice(found, limit)]
+
+
 def newest_to_resume(store: Store, checkout: Checkout | None) -> Session:
     """The newest sent session, preferring those that another checkout sent.
 
@@ -106,3 +117,13 @@ def _by_commits(store: Store, checkout: Checkout, keys: list[str]) -> Iterator[S
 
 def _path_of(key: str) -> str | None:
     return key.partition("/")[2] if key.startswith("url:") else None
+
+
+@contextlib.contextmanager
+def naming_unreadable(store: Store, warn: Warn) -> Iterator[None]:
+    """Warn of each record that a search in this block passes over, whatever it finds."""
+    try:
+        yield
+    finally:
+        for session_id, failure in store.unreadable.items():
+            warn(f"skipped session {session_id} ('git teleport rm' deletes it): {failure.message}")

@@ -3,8 +3,8 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from git_teleport import shapes
 from git_teleport.model.events import Diff, dump_event
+from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import Session, SessionContext, Source, timestamp
 from git_teleport.model.work import CommitSummary, StayedBehind, Work
 from git_teleport.repo import identity
@@ -102,7 +102,7 @@ def new_session(
         session_context=SessionContext(tuple(sources), shipped.seed_file_id, shipped.base_file_ids),
         repository_keys=tuple(keys),
         file_ids=(*shipped.base_file_ids, shipped.seed_file_id),
-        metadata={"work": shapes.to_json(work)},
+        metadata=metadata_of(work),
     )
 
 

@@ -10,7 +10,7 @@ from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.model.session import SESSION_ID, Session
-from git_teleport.progress import Progress, silent
+from git_teleport.progress import Progress, Warn, silent, unheard
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
@@ -20,9 +20,10 @@ from git_teleport.seed.restore.plan import Policy
 from git_teleport.seed.restore.restore import Restore, Restored
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session.destination import Ask, Way, arrive
-from git_teleport.session.find import newest_to_resume
+from git_teleport.session.find import naming_unreadable, newest_to_resume
 from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt, of_restored
 from git_teleport.session.surroundings import Surroundings
+from git_teleport.session.way_back import remember_store
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
@@ -41,11 +42,13 @@ def resume(
     session_id: str | None,
     options: ResumeOptions,
     progress: Progress = silent,
+    warn: Warn = unheard,
     ask: Ask | None = None,
 ) -> ResumeReceipt:
     """The work and its conversation. Both are checked before either is written."""
     checkout, config, store = here
-    session = _chosen_session(here, session_id, options)
+    with naming_unreadable(store, warn):
+        session = _chosen_session(here, session_id, options)
     is_new = not (checkout or options.way == "worktree")
     directory = options.into or (directory_for(session) if is_new else None)
     with contextlib.ExitStack() as stack:
@@ -64,6 +67,8 @@ def resume(
             options.way,
             ask,
         )
+        if not options.dry_run:
+            restored.notes.extend(remember_store(here, restored.directory))
         conversation = _install(arrival, restored, config) if arrival else None
     return ResumeReceipt(
         **vars(of_restored(restored)), id=session.id, title=session.title, transcript=conversation

@@ -12,11 +12,11 @@ from git_teleport.progress import Progress, silent
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
-from git_teleport.session import receipts, record, titles
+from git_teleport.session import receipts, record, titles, way_back
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
 from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Store
-from git_teleport.stores.choose import default_location
+from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
 
 
@@ -90,7 +90,7 @@ def receipt_of(
         size_bytes=max(sent.uploaded_bytes, seed.size),
         session_url=None if dry_run else store.session_url(session.id),
         store=store.location,
-        this_machine_only=store.location == default_location(),
+        this_machine_only=is_on_this_machine_only(store),
     )
 
 
@@ -137,6 +137,7 @@ def _assemble(
             "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
         )
     parent = Marks(checkout).latest()
+    notes += way_back.notes_on_sending(checkout.config, store, parent)
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
     title = titles.describe(
         checkout.config,
@@ -171,10 +172,8 @@ def _conversation(
 
     def attach(sent: Sent, draft: Draft, progress: Progress) -> Sent:
         stored = draft.put_file(packed.path, progress)
-        session = sent.session._replace(
-            file_ids=(*sent.session.file_ids, stored.id),
-            metadata=sent.session.with_sections(packed.section(stored.id)).metadata,
-        )
+        session = sent.session.with_sections(packed.section(stored.id))
+        session = session._replace(file_ids=(*session.file_ids, stored.id))
         return sent._replace(
             session=session, uploaded_bytes=sent.uploaded_bytes + stored.uploaded_bytes
         )

@@ -4,6 +4,8 @@ from git_teleport import caller, disk
 from git_teleport.repo.config import Config
 from git_teleport.stores.base import Store
 
+RESUMED_FROM = "teleport.resumedFrom"  # see session/way_back.py
+
 
 def default_location() -> str:
     return str(disk.data_home() / "store")
@@ -14,8 +16,13 @@ def chosen_location(option: str | None, config: Config) -> str:
         option
         or caller.environ().get("GIT_TELEPORT_STORE")
         or config.get("teleport.store")
+        or config.get(RESUMED_FROM)
         or default_location()
     )
+
+
+def is_on_this_machine_only(store: Store) -> bool:
+    return store.location == default_location()
 
 
 def is_hub(location: str) -> bool:

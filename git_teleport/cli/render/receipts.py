@@ -36,7 +36,12 @@ def print_sent(sent: "SendReceipt", *, name_store: bool) -> None:
         ui.receipt(f"  {sent.session_url}")
     flag = f" --store {shlex.quote(sent.store)}" if name_store else ""
     ui.receipt(f"Resume with: git teleport resume {sent.id}{flag}")
-    if sent.this_machine_only and not (ui.output.quiet or ui.output.json):
+    if sent.this_machine_only:
+        say_store_is_local()
+
+
+def say_store_is_local() -> None:
+    if not (ui.output.quiet or ui.output.json):
         ui.hint("this store is on this machine only; 'git teleport setup' chooses a shared one")
 
 

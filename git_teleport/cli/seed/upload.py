@@ -7,11 +7,12 @@ import click
 
 from git_teleport import disk
 from git_teleport.cli import options, seed_files, ui
-from git_teleport.cli.render.receipts import print_contents
+from git_teleport.cli.render.receipts import print_contents, say_store_is_local
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.session.surroundings import surroundings
+from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.units import format_size
 
 
@@ -70,6 +71,8 @@ def command(
         print_contents(made)
     if stored:
         ui.receipt(f"Get it with: git seed download {stored.id} FILE")
+        if is_on_this_machine_only(store):
+            say_store_is_local()
 
 
 def _given(file: str, spool: Path) -> tuple[Path, dict[str, Any]]:

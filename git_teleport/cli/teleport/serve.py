@@ -101,12 +101,17 @@ def command(
     quota: int,
     retention: float | None,
     lease: float,
-    **listening: Any,
+    host: str,
+    port: int,
+    public_url: str | None,
+    certificate: Path | None,
+    key: Path | None,
+    trusted_proxies: tuple[str, ...],
 ) -> None:
     """Start a hub: a store and job queue with web pages, served over HTTP."""
     from git_teleport.hub import server
 
-    listener = Listener(**listening)
+    listener = Listener(host, port, public_url, certificate, key, trusted_proxies)
     if listener.key and not listener.certificate:
         raise click.UsageError("--tls-key needs --tls-cert")
     for name, seconds in (("--lease", lease), ("--retention", retention)):

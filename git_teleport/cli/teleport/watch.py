@@ -6,14 +6,14 @@ import click
 
 from git_teleport import disk
 from git_teleport.cli import options, ui
-from git_teleport.cli.render.receipts import left_behind_lines
+from git_teleport.cli.render.receipts import left_behind_lines, say_store_is_local
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.session import watch
 from git_teleport.session.send import Sent
 from git_teleport.session.snapshot import CaptureOptions, take_snapshot
-from git_teleport.stores.choose import open_store
+from git_teleport.stores.choose import is_on_this_machine_only, open_store
 from git_teleport.units import format_size
 
 _IDLE_SHARE = 10  # a work tree that is slow to poll is polled less often
@@ -60,6 +60,8 @@ def command(
             raise Refusal(
                 "already_watched", "this work tree is being watched already", hint="stop that first"
             ) from None
+        if is_on_this_machine_only(store):
+            say_store_is_local()
         if not once:
             ui.status(f"Watching {checkout.top}, and sending to {store.location}")
             _keep_watching(watcher, keep, interval=min(max(settle / 4, 0.1), 5))
