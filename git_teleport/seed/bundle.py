@@ -11,10 +11,9 @@ from git_teleport.errors import BadSeed
 from git_teleport.repo import seed_refs
 from git_teleport.repo.refnames import is_valid_ref
 from git_teleport.seed import manifest
+from git_teleport.seed.limits import MAX_HEADER_SIZE, MAX_MANIFEST_SIZE
 from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
-from git_teleport.units import MIB
 
-MAX_HEADER_SIZE = 16 * MIB
 _SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
 _OID_LENGTHS = {"sha1": 40, "sha256": 64}
 
@@ -117,14 +116,14 @@ class Bundle:
         position += 1
         inflater, document = zlib.decompressobj(), bytearray()
         while not inflater.eof:
-            if position > manifest.MAX_SIZE or not self._fill(position + 1):
+            if position > MAX_MANIFEST_SIZE or not self._fill(position + 1):
                 return None
             try:
-                room = manifest.MAX_SIZE + 1 - len(document)
+                room = MAX_MANIFEST_SIZE + 1 - len(document)
                 document += inflater.decompress(self._buffer[position:], room)
             except zlib.error:
                 return None
-            if len(document) > manifest.MAX_SIZE:
+            if len(document) > MAX_MANIFEST_SIZE:
                 return None
             position = len(self._buffer)
         if not document.startswith(b"{") or b'"header_digest":' not in document:

@@ -13,12 +13,10 @@ from git_teleport.repo import remotes, urls
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.remotes import Remote, RemoteBranch
 from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK
+from git_teleport.seed import limits
 from git_teleport.seed.operation import Operation
-from git_teleport.units import MIB
 
 VERSION = 1
-MAX_SIZE = 16 * MIB
-MAX_SUBMODULE_DEPTH = 8
 Scope = Literal["all", "head", "squashed"]
 
 # ".git" as any file system may spell it: NTFS drops trailing dots and has short names, and HFS+
@@ -29,7 +27,6 @@ _UNSAFE_PATH = re.compile(
     % _INVISIBLE.join([b"", rb"\.", b"g", b"i", b"t", b""]),
     re.I,
 )
-MAX_PATH_LENGTH = 4096
 
 
 class IndexEntry(NamedTuple):
@@ -122,12 +119,12 @@ class Manifest(NamedTuple):
 
 
 def is_safe_path(path: bytes) -> bool:
-    return len(path) <= MAX_PATH_LENGTH and not _UNSAFE_PATH.search(path)
+    return len(path) <= limits.MAX_PATH_LENGTH and not _UNSAFE_PATH.search(path)
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
     document = shapes.dumps(manifest)
-    if len(document) > MAX_SIZE:
+    if len(document) > limits.MAX_MANIFEST_SIZE:
         raise Failure(
             "too_large",
             "the work takes more than 16 MiB to describe, without its files' content",
@@ -196,8 +193,10 @@ def _validate(manifest: Manifest, oid_length: int) -> None:
     _require("URL", (remote.url for remote in manifest.remotes if not urls.is_safe(remote.url)))
     filters = (remote.filter for remote in manifest.remotes if remote.filter is not None)
     _require("filter", (spec for spec in filters if not re.fullmatch(r"[\w:=+%]{1,99}", spec)))
-    if len(manifest.remotes) > 256 or len(manifest.submodules) > 4096:
-        raise ValueError("it has more than 256 remotes or 4096 submodules")
+    if len(manifest.remotes) > limits.MAX_REMOTES:
+        raise ValueError(f"it has more than {limits.MAX_REMOTES} remotes")
+    if len(manifest.submodules) > limits.MAX_SUBMODULES:
+        raise ValueError(f"it has more than {limits.MAX_SUBMODULES} submodules")
 
 
 def _require(what: str, offenders: Iterable[str | bytes]) -> None:

@@ -8,9 +8,9 @@ from git_teleport.repo.patches import patch_between
 from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture import pathspecs
-from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH
-from git_teleport.seed.restore.tree_checks import refuse_tree_bombs
+from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.restore.unpack import Unpacked
+from git_teleport.seed.tree_checks import refuse_tree_bombs
 from git_teleport.seed.verify import looking_into
 
 

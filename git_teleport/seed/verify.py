@@ -10,12 +10,14 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import start_diff
+from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle, check_header
-from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Manifest
-from git_teleport.seed.restore import limits
+from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
+from git_teleport.seed.manifest import Manifest
+from git_teleport.seed.pack import inspection
 from git_teleport.seed.restore.repository import new_checkout
-from git_teleport.seed.restore.tree_checks import safe_differences
 from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
+from git_teleport.seed.tree_checks import safe_differences
 
 
 @contextlib.contextmanager
@@ -67,5 +69,5 @@ def verify_bytes(bundle: Bundle) -> Manifest | None:
     if manifest := bundle.leading_manifest():
         check_header(bundle.header, manifest)
     allowance = limits.unpacked_size_limit(Config.read())
-    limits.inspect(bundle.pack(), bundle.header.object_format, allowance)
+    inspection.inspect(bundle.pack(), bundle.header.object_format, allowance)
     return manifest

@@ -13,8 +13,8 @@ from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
+from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.restore import limits
 from git_teleport.seed.restore.journal import Destination, Journal, TouchedSubmodule
 from git_teleport.seed.restore.local import Local, exclusive
 from git_teleport.seed.restore.move import Move

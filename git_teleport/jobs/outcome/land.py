@@ -13,17 +13,16 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import EXECUTABLE, FILE, start_diff
-from git_teleport.seed import lfs
+from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import clean_state
-from git_teleport.seed.restore import limits
 from git_teleport.seed.restore.branches import checked_out_elsewhere
 from git_teleport.seed.restore.journal import Destination
 from git_teleport.seed.restore.local import Local, exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.quarantine import blame_seed
-from git_teleport.seed.restore.tree_checks import refuse_tree_bombs, safe_differences
 from git_teleport.seed.restore.unpack import unpack
+from git_teleport.seed.tree_checks import refuse_tree_bombs, safe_differences
 
 
 class Landed(NamedTuple):

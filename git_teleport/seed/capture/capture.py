@@ -16,13 +16,8 @@ from git_teleport.seed.capture import hashing, leaks, selection
 from git_teleport.seed.capture.continuation import continuing
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
-from git_teleport.seed.manifest import (
-    MAX_SUBMODULE_DEPTH,
-    LeftBehind,
-    Snapshot,
-    Sparse,
-    is_safe_path,
-)
+from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
+from git_teleport.seed.manifest import LeftBehind, Snapshot, Sparse, is_safe_path
 from git_teleport.seed.operation import Operation, read_operation
 from git_teleport.text import printable
 

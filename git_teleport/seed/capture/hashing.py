@@ -13,9 +13,9 @@ from git_teleport.repo.git import Git, nul_terminated
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry
+from git_teleport.seed.limits import MAX_RAW_SIZE
 from git_teleport.units import KIB, MIB
 
-MAX_RAW_SIZE = 64 * MIB
 _LARGE_FILE = 16 * MIB
 
 

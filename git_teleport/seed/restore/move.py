@@ -15,15 +15,14 @@ from git_teleport.repo.git import GitFailed, lines
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Difference, start_diff
-from git_teleport.seed import operation
+from git_teleport.seed import limits, operation
 from git_teleport.seed.capture import selection
 from git_teleport.seed.marks import Marks, branch_tips, fingerprint
-from git_teleport.seed.restore import limits
 from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.obstacles import find_obstacles
-from git_teleport.seed.restore.tree_checks import safe_differences
 from git_teleport.seed.restore.worktree import write_work_tree
+from git_teleport.seed.tree_checks import safe_differences
 from git_teleport.text import printable
 from git_teleport.units import format_size
 

@@ -16,7 +16,7 @@ from git_teleport.seed.bundle import Header
 from git_teleport.seed.capture.hashing import index_info
 from git_teleport.seed.manifest import Manifest, Scope, Snapshot
 from git_teleport.seed.restore.quarantine import read_objects
-from git_teleport.seed.restore.tree_checks import refuse_tree_bombs, safe_differences
+from git_teleport.seed.tree_checks import refuse_tree_bombs, safe_differences
 
 
 def infer_manifest(view: Checkout, header: Header) -> Manifest:

@@ -9,13 +9,14 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import GITLINK
+from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture.hashing import MAX_RAW_SIZE
 from git_teleport.seed.capture.stash import write_stash
-from git_teleport.seed.manifest import MAX_SUBMODULE_DEPTH, Snapshot, Submodule
+from git_teleport.seed.limits import MAX_RAW_SIZE, MAX_SUBMODULE_DEPTH
+from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
-from git_teleport.seed.restore import branches, limits, own_work
+from git_teleport.seed.restore import branches, own_work
 from git_teleport.seed.restore.journal import Journal, TouchedSubmodule
 from git_teleport.seed.restore.local import Local, exclusive
 from git_teleport.seed.restore.move import Move

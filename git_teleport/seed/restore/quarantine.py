@@ -14,10 +14,10 @@ from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import Git, GitFailed, lines
-from git_teleport.seed import lfs
+from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.manifest import MAX_SIZE, Manifest
-from git_teleport.seed.restore import limits
+from git_teleport.seed.manifest import Manifest
+from git_teleport.seed.pack import inspection
 
 _INDEXING = {"core.bigFileThreshold": "32m"}  # streams larger blobs
 
@@ -44,7 +44,7 @@ class Quarantine:
         git = self.view.online.with_settings(_INDEXING)  # a partial clone may lack a delta's base
         git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
         with git.start("index-pack", "--stdin", "--fix-thin", stdin=subprocess.PIPE) as indexer:
-            chunks = limits.inspected(bundle.pack(), checkout.object_format, allowance)
+            chunks = inspection.inspected(bundle.pack(), checkout.object_format, allowance)
             indexer.feed(chunks)
             for _ in chunks:  # if git gave up, ours is the clearer reason
                 pass
@@ -96,7 +96,9 @@ class Quarantine:
         shutil.rmtree(self._directory, ignore_errors=True)
 
 
-def read_objects(git: Git, names: Sequence[str], limit: int = MAX_SIZE) -> Iterator[bytes]:
+def read_objects(
+    git: Git, names: Sequence[str], limit: int = limits.MAX_MANIFEST_SIZE
+) -> Iterator[bytes]:
     """Small objects that a seed names."""
     if not names:
         return

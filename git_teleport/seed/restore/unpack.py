@@ -12,7 +12,7 @@ from git_teleport.seed.bundle import Bundle, Header, check_header
 from git_teleport.seed.manifest import Manifest, parse_manifest
 from git_teleport.seed.restore.kinship import Kinship
 from git_teleport.seed.restore.quarantine import Quarantine, blame_seed, read_objects
-from git_teleport.seed.restore.tree_checks import refuse_tree_bombs
+from git_teleport.seed.tree_checks import refuse_tree_bombs
 
 
 class Base(NamedTuple):

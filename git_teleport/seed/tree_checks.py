@@ -6,32 +6,33 @@ from collections.abc import Iterable
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Process
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.repo.trees import Difference, differences, is_directory
+from git_teleport.seed import limits
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.text import printable
-from git_teleport.units import MIB
-
-# In bytes of trees, at about 40 for each file.
-_ALWAYS_ALLOWED, _REPEATS_ALLOWED, _MOST = 8 * MIB, 50, 256 * MIB
-MAX_DEPTH = 256
 
 
 def refuse_tree_bombs(view: Checkout, trees: Iterable[str]) -> None:
     """Git would try to hold every path in memory, so this comes before any diff of `trees`."""
     with PlumbingObjects(view) as objects:
-        unfolding = _Unfolding(objects)
-        head = view.resolve("HEAD", "tree")
-        for tree in set(trees):
-            size = unfolding.size(head, tree, 0)
-            if size > min(_ALWAYS_ALLOWED + _REPEATS_ALLOWED * unfolding.distinct_size, _MOST):
-                raise BadSeed("the seed's trees repeat each other to make a huge number of files")
+        check_unfolding(objects, view.resolve("HEAD", "tree"), trees)
+
+
+def check_unfolding(objects: ObjectStore, base: str | None, trees: Iterable[str]) -> None:
+    """What `base` has at the same path is not counted."""
+    unfolding = _Unfolding(objects)
+    for tree in set(trees):
+        size = unfolding.size(base, tree, 0)
+        if size > limits.unfolded_size_limit(unfolding.distinct_size):
+            raise BadSeed("the seed's trees repeat each other to make a huge number of files")
 
 
 class _Unfolding:
     """Reads each tree once, however often it is named."""
 
-    def __init__(self, objects: PlumbingObjects) -> None:
+    def __init__(self, objects: ObjectStore) -> None:
         self._objects = objects
         # Looking ahead may find a subtree that is not there, but cannot be made to skip one.
         self._subtree = re.compile(
@@ -45,8 +46,8 @@ class _Unfolding:
         """Of the trees under `new` that differ from `old`'s, each as often as it occurs."""
         if old == new:
             return 0
-        if depth > MAX_DEPTH:
-            raise BadSeed(f"the seed has folders nested more than {MAX_DEPTH} deep")
+        if depth > limits.MAX_FOLDER_DEPTH:
+            raise BadSeed(f"the seed has folders nested more than {limits.MAX_FOLDER_DEPTH} deep")
         if (old, new) not in self._sizes:
             size, subtrees = self._read(new)
             before = dict(self._read(old)[1])
@@ -57,7 +58,8 @@ class _Unfolding:
     def _read(self, oid: str | None) -> tuple[int, list[tuple[bytes, str]]]:
         if oid and oid not in self._trees:
             kind, size = self._objects.describe(oid) or (None, 0)
-            content = self._objects.read(oid) if kind == "tree" and size <= _MOST else b""
+            is_readable = kind == "tree" and size <= limits.MAX_METADATA_OBJECT
+            content = self._objects.read(oid) if is_readable else b""
             subtrees = [(name, binary.hex()) for name, binary in self._subtree.findall(content)]
             self._trees[oid] = (size if kind == "tree" else 0), subtrees
             self.distinct_size += len(content)

@@ -1,4 +1,4 @@
-"""Limits on what a small seed may expand to. docs/security.md states them."""
+"""Reading an arriving pack through, before git is trusted with what it expands to."""
 
 import hashlib
 import queue
@@ -6,30 +6,15 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator
 
-from git_teleport.errors import BadSeed, Failure
-from git_teleport.repo.config import Config
+from git_teleport.errors import BadSeed
+from git_teleport.seed.limits import EXPANSION, MAX_METADATA_OBJECT, too_large_unpacked
 from git_teleport.seed.pack.copying import OFFSET_DELTA, REF_DELTA
 from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
-from git_teleport.units import GIB, KIB, MIB, format_size
+from git_teleport.units import KIB, MIB
 
-DEFAULT_UNPACKED_SIZE = 4 * GIB
-EXPANSION = 256  # allowed on top, for each byte of the seed
-MAX_METADATA_OBJECT = 256 * MIB  # commits, trees and tags, which git holds in memory whole
 _LONGEST_ENTRY_HEADER = 64
 _STEP = 64 * KIB
 _MOST_CHUNKS_AHEAD = 48
-
-
-def unpacked_size_limit(config: Config) -> int:
-    return config.size("seed.maxUnpackedSize", DEFAULT_UNPACKED_SIZE)
-
-
-def too_large_unpacked(limit: int) -> Failure:
-    return Failure(
-        "too_large",
-        f"the seed expands to more than {format_size(limit)}",
-        hint="if you trust it, raise seed.maxUnpackedSize",
-    )
 
 
 def inspect(chunks: Iterable[bytes], object_format: str, allowance: int) -> None:
