@@ -1,15 +1,14 @@
 """The hook that tells a coding agent about finished jobs. Both agents' files have one shape."""
 
 import json
-import os
 import shlex
 import stat
 from pathlib import Path
 from typing import Any
 
-from git_teleport import disk
-from git_teleport.errors import Failure
-from git_teleport.integration import shipped
+from git_teleport import caller, disk
+from git_teleport.errors import Failure, Refusal
+from git_teleport.integration import shipped, visibility
 
 _EVENT = "UserPromptSubmit"
 _SCRIPT = "agent-prompt"
@@ -22,13 +21,14 @@ _SETTINGS = {
 
 def settings_path(agent: str) -> Path:
     variable, folder, name = _SETTINGS[agent]
-    return Path(os.environ.get(variable) or Path.home() / folder, name)
+    return caller.path(caller.environ().get(variable) or f"~/{folder}") / name
 
 
 def install(path: Path) -> None:
     settings = _read(path)
     # A copy, since an upgrade may move the installation.
     script = disk.private_directory(disk.data_home() / "hooks") / _SCRIPT
+    visibility.hide(script.parent)
     with disk.replacing(script, mode=0o700) as file:
         file.write(shipped.hook(_SCRIPT).read_bytes())
     command = shlex.quote(str(script))
@@ -36,10 +36,12 @@ def install(path: Path) -> None:
     ours = [handler for group in groups for handler in group.get("hooks", ()) if _is_ours(handler)]
     if ours and all(handler["command"] == command for handler in ours):
         return
+    group = {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]}
+    _refuse_to_show(path.resolve(), group)
     for handler in ours:
         handler["command"] = command
     if not ours:
-        groups.append({"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]})
+        groups.append(group)
     _write(path, settings)
 
 
@@ -60,6 +62,17 @@ def uninstall(path: Path) -> bool:
         del settings["hooks"]
     _write(path, settings)
     return True
+
+
+def _refuse_to_show(path: Path, group: dict[str, Any]) -> None:
+    """The entry names a path on this machine, so it is no use to others who share the file."""
+    if visibility.is_tracked(path) if path.exists() else visibility.is_visible(path):
+        raise Refusal(
+            "hook_in_work_tree",
+            f"'{path}' is part of a work tree, where our hook could be committed",
+            hint=f"if you want it there, add that entry to the list hooks.{_EVENT} yourself",
+            details=[json.dumps(group, ensure_ascii=False)],
+        )
 
 
 def _is_ours(handler: dict[str, Any]) -> bool:

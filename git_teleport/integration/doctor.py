@@ -122,8 +122,7 @@ def _manuals() -> Verdict:
 
 
 def _hook(config: Config) -> Verdict:
-    path = git_hook.hook_path()
-    if git_hook.is_installed(path) and os.access(path, os.X_OK):
+    if path := git_hook.in_force():
         return Verdict("ok", str(path))
     if config.get("teleport.prePush.command") or config.boolean("teleport.prePush.send"):
         detail = "teleport.prePush is set, but our pre-push hook is not installed"

@@ -1,28 +1,67 @@
-"""Installing the pre-push hook as a guest.
+"""Installing the pre-push hook as a guest: other hooks still run, and `git status` is the same.
 
-A hook that is there already moves to a twin of its folder, HOOKS.before-teleport, with links to its
-neighbours. Renaming it would be simpler, but husky and others find their work by their own name
-and place, and would pass every push without a word.
+A file is preferred, since every version of git runs it, and an editor may bring an older one.
 """
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from git_teleport import disk
+from git_teleport import caller
 from git_teleport.errors import Failure, Refusal
-from git_teleport.integration import shipped
+from git_teleport.integration import config_hook, hook_file, visibility
+from git_teleport.integration.hook_file import NAME
 from git_teleport.repo.git import Git, GitFailed
 
-NAME = "pre-push"
-_MARKER = b"# Installed by 'git teleport hook install'."
+_BY_HAND = """have your own hook run 'git teleport hook pre-push "$@"' on git's input"""
 
 
-def hook_path() -> Path:
-    """Where the caller's own git would look, so core.hooksPath counts."""
-    try:
-        folder = Git(None, os.environ, {}).text(
-            "rev-parse", "--path-format=absolute", "--git-path", "hooks"
+class InstalledHook(NamedTuple):
+    path: Path
+    chained: Path | None = None  # the hook that ours runs first
+
+
+def install() -> InstalledHook:
+    git, folder = _git_and_folder()
+    if folder.exists() and not folder.is_dir():
+        raise Refusal(
+            "hooks_disabled",
+            f"hooks are turned off: '{folder}' is not a folder",
+            hint="unset core.hooksPath, or point it at a folder",
         )
+    present = hook_file.in_force(folder)
+    if present and (not hook_file.is_ours(present) or visibility.is_visible(present)):
+        return InstalledHook(present)
+    is_contested = hook_file.manager(folder) or visibility.is_in_a_work_tree(folder / NAME)
+    if is_contested and config_hook.is_supported(git):
+        path = config_hook.install(git)
+        if not visibility.is_visible(folder / NAME):
+            hook_file.uninstall(folder)
+        return InstalledHook(path)
+    _refuse_to_intrude(folder)
+    path, chained = hook_file.install(folder), hook_file.chained_path(folder)
+    config_hook.uninstall(git)
+    return InstalledHook(path, chained if os.path.lexists(chained) else None)
+
+
+def uninstall() -> Path | None:
+    """Where ours was, if anywhere. Someone else's is left alone."""
+    git, folder = _git_and_folder()
+    file, config = hook_file.uninstall(folder), config_hook.uninstall(git)
+    return file or config
+
+
+def in_force() -> Path | None:
+    """The file that has git run us on a push."""
+    git, folder = _git_and_folder()
+    return hook_file.in_force(folder) or config_hook.in_force(git)
+
+
+def _git_and_folder() -> tuple[Git, Path]:
+    """The caller's own git and where it looks for hooks, so core.hooksPath counts."""
+    git = Git(None, caller.environ(), {})
+    try:
+        folder = git.text("rev-parse", "--path-format=absolute", "--git-path", "hooks")
     except GitFailed as error:
         raise Failure(
             "not_a_repository",
@@ -30,68 +69,21 @@ def hook_path() -> Path:
             hint="run this inside one, or name one with 'git -C DIR'",
             details=error.details,
         ) from None
-    return Path(folder).resolve() / NAME
+    return git, Path(folder).resolve()
 
 
-def chained_path(hook: Path) -> Path:
-    return hook.parent.with_name(f"{hook.parent.name}.before-teleport") / NAME
-
-
-def is_installed(hook: Path) -> bool:
-    if not hook.is_file():
-        return False
-    with open(hook, "rb") as file:
-        return _MARKER in file.read(200)
-
-
-def install(hook: Path) -> None:
-    if hook.parent.exists() and not hook.parent.is_dir():
+def _refuse_to_intrude(folder: Path) -> None:
+    hook = hook_file.place(folder)
+    if visibility.is_visible(hook):
+        other = _BY_HAND if os.path.lexists(hook) else "list that path in .git/info/exclude"
         raise Refusal(
-            "hooks_disabled",
-            f"hooks are turned off: '{hook.parent}' is not a folder",
-            hint="unset core.hooksPath, or point it at a folder",
+            "hook_in_work_tree",
+            f"'{hook}' is part of a work tree, where our hook could be committed",
+            hint=f"install with git 2.54 or later, which needs no file there; or {other}",
         )
-    shim, chained = shipped.hook(NAME).read_bytes(), chained_path(hook)
-    hook.parent.mkdir(parents=True, exist_ok=True)
-    if os.path.lexists(hook) and not is_installed(hook):
-        _set_aside(hook, chained)
-    if os.path.lexists(chained):
-        for neighbour in hook.parent.iterdir():
-            link = chained.with_name(neighbour.name)
-            if neighbour.suffix != ".sample" and not os.path.lexists(link):
-                link.symlink_to(Path("..", hook.parent.name, neighbour.name))
-    with disk.replacing(hook, mode=0o777) as file:
-        file.write(shim)
-
-
-def uninstall(hook: Path) -> bool:
-    """False if ours is not there. Someone else's is left alone."""
-    if not is_installed(hook):
-        return False
-    chained = chained_path(hook)
-    if not os.path.lexists(chained):
-        hook.unlink()
-        return True
-    chained.replace(hook)
-    for link in chained.parent.iterdir():
-        if link.is_symlink() and link.readlink() == Path("..", hook.parent.name, link.name):
-            link.unlink()
-    if not any(chained.parent.iterdir()):
-        chained.parent.rmdir()
-    return True
-
-
-def _set_aside(hook: Path, chained: Path) -> None:
-    """The hook stays in force until ours replaces it."""
-    if os.path.lexists(chained):
-        if hook.is_file() and chained.is_file() and hook.read_bytes() == chained.read_bytes():
-            return  # its manager has written it again
+    if hook_file.would_obstruct_lefthook(folder):
         raise Refusal(
             "hook_exists",
-            f"'{hook}' has replaced our hook, which was chaining '{chained}'",
-            hint="delete or merge one of the two, and install again",
+            f"lefthook keeps an earlier hook as '{hook}.old', and would fail on finding ours",
+            hint="install with git 2.54 or later, or move that file away",
         )
-    import shutil
-
-    chained.parent.mkdir(exist_ok=True)
-    shutil.copy2(hook, chained, follow_symlinks=False)

@@ -45,8 +45,8 @@ def test_a_hook_that_finds_its_work_by_its_own_name_still_does(laptop):
     script(laptop, ".manager/stubs/pre-push", '. "$(dirname "$0")/dispatch"')
     laptop.write(".manager/stubs/dispatch", 'sh "$(dirname "$0")/../$(basename "$0")"')
     laptop.write(".manager/pre-push", "echo the tests fail >&2; exit 1")
+    laptop.write(".manager/stubs/.gitignore", "*")
     laptop.teleport("hook", "install", cwd="d")
-    assert "git-teleport" in laptop.read(".manager/stubs/pre-push")
     assert "the tests fail" in push(laptop).stderr
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from git_teleport.integration import git_hook
+from git_teleport.integration import hook_file
 from tests.integration.terminal import terminal
 from tests.support.hub import eventually
 from tests.support.keys import key  # noqa: F401
@@ -14,7 +14,7 @@ from tests.support.repos import Repo
 
 @pytest.fixture
 def here(laptop):
-    git_hook.install(laptop.path / ".git/hooks/pre-push")
+    hook_file.install(laptop.path / ".git/hooks")
     return laptop
 
 

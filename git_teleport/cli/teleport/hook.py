@@ -1,13 +1,12 @@
 import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from git_teleport.cli import options, ui
 from git_teleport.errors import Failure, Refusal
-from git_teleport.integration import agent_hook, git_hook, pre_push
+from git_teleport.integration import agent_hook, git_hook, hook_file, pre_push
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
@@ -18,7 +17,7 @@ _which = click.argument(
     "names",
     metavar="[pre-push|claude|codex]...",
     nargs=-1,
-    type=click.Choice([git_hook.NAME, "claude", "codex"]),
+    type=click.Choice([hook_file.NAME, "claude", "codex"]),
 )
 
 
@@ -36,11 +35,15 @@ def command() -> None:
 @options.reporting
 def install(names: tuple[str, ...]) -> None:
     """Install hooks, keeping those that are there."""
-    paths = _paths(names)
-    for name, path in paths.items():
-        (git_hook if name == git_hook.NAME else agent_hook).install(path)
-        ui.receipt(f"Installed the {name} hook in {path}")
-        if name == git_hook.NAME and os.path.lexists(chained := git_hook.chained_path(path)):
+    paths = {}
+    for name in dict.fromkeys(names or [hook_file.NAME]):
+        if name == hook_file.NAME:
+            paths[name], chained = git_hook.install()
+        else:
+            paths[name], chained = agent_hook.settings_path(name), None
+            agent_hook.install(paths[name])
+        ui.receipt(f"Installed the {name} hook in {paths[name]}")
+        if chained:
             ui.receipt(f"  it first runs the hook that was there, now {chained}")
     if "codex" in paths:
         ui.receipt("  Codex runs a new hook only once you have trusted it there")
@@ -53,12 +56,12 @@ def install(names: tuple[str, ...]) -> None:
 def uninstall(names: tuple[str, ...]) -> None:
     """Remove our hooks, and put back what was there."""
     removed = {}
-    for name, path in _paths(names).items():
-        if (git_hook if name == git_hook.NAME else agent_hook).uninstall(path):
+    for name in dict.fromkeys(names or [hook_file.NAME]):
+        if path := git_hook.uninstall() if name == hook_file.NAME else _uninstall_for_agent(name):
             removed[name] = str(path)
             ui.receipt(f"Removed the {name} hook from {path}")
         else:
-            ui.receipt(f"The {name} hook is not installed in {path}")
+            ui.receipt(f"The {name} hook is not installed")
     ui.emit({"removed": removed})
 
 
@@ -90,11 +93,9 @@ def complete(line: str) -> None:
         ui.say(printable(word), "\t", printable(description))
 
 
-def _paths(names: Sequence[str]) -> dict[str, Path]:
-    return {
-        name: git_hook.hook_path() if name == git_hook.NAME else agent_hook.settings_path(name)
-        for name in names or [git_hook.NAME]
-    }
+def _uninstall_for_agent(name: str) -> Path | None:
+    path = agent_hook.settings_path(name)
+    return path if agent_hook.uninstall(path) else None
 
 
 def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
