@@ -11,7 +11,8 @@ from git_teleport import keychain
 from git_teleport.environments import kinds as environments
 from git_teleport.environments.base import git_problems
 from git_teleport.errors import Failure, NotFound
-from git_teleport.integration import comforts, git_hook
+from git_teleport.integration import git_hook
+from git_teleport.integration.manuals import found_manual, manual_folder
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
@@ -115,9 +116,9 @@ def _store(location: str, config: Config) -> Verdict:
 
 
 def _manuals() -> Verdict:
-    if path := comforts.found_manual():
+    if path := found_manual():
         return Verdict("ok", str(path.parent))
-    fix = f"run 'git teleport setup', and have {comforts.manual_folder()} in MANPATH"
+    fix = f"run 'git teleport setup', and have {manual_folder()} in MANPATH"
     return Verdict("warning", "man does not find them, so 'git teleport --help' fails", fix)
 
 

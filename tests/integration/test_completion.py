@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from git_teleport.integration import comforts
 from git_teleport.integration.setup_changes import SetupChanges
+from git_teleport.integration.shell_completion import install_completion
 from tests.integration.terminal import terminal
 
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
@@ -68,20 +68,20 @@ def test_inner_verbs_are_offered_but_not_hidden_ones(laptop):
 @pytest.mark.skipif(not BASH_COMPLETION.exists(), reason="needs bash-completion")
 def test_bash(laptop, session, home):
     (home / ".bashrc").write_text(f". {BASH_COMPLETION}\n")
-    comforts.install_completion(SetupChanges(), "bash")
+    install_completion(SetupChanges(), "bash")
     press_tabs(laptop, session, "bash", "-i")
 
 
 @needs("zsh")
 def test_zsh(laptop, session, home):
     (home / ".zshrc").write_text("bindkey -e; autoload compinit; compinit -u")
-    comforts.install_completion(SetupChanges(), "zsh")
+    install_completion(SetupChanges(), "zsh")
     press_tabs(laptop, session, "zsh", "-i")
 
 
 @needs("fish")
 def test_fish(laptop, session):
-    comforts.install_completion(SetupChanges(), "fish")
+    install_completion(SetupChanges(), "fish")
     for typed, rest in [*LINES, ("git teleport show ", session)]:
         answer = laptop.run("fish", "-c", f"complete -C '{typed}'").stdout
         assert answer.split()[0] == typed.rpartition(" ")[2] + rest

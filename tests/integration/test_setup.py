@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from git_teleport.integration import comforts
+from git_teleport.integration.manuals import manual_folder
+from git_teleport.integration.shell_completion import SHELLS
 from git_teleport.stores.encryption.key import Key
 from tests.integration.terminal import terminal
 from tests.support.keys import key  # noqa: F401
@@ -26,7 +27,7 @@ def test_it_can_be_repeated_and_undone(laptop, home, tmp_path):
         "--store",
         "../synced",
         "--aliases",
-        *(f"--shell={s}" for s in comforts.SHELLS),
+        *(f"--shell={s}" for s in SHELLS),
     ]
     first = laptop.teleport(*command).stdout
     assert "git send is taken" in first
@@ -78,7 +79,7 @@ def test_on_a_terminal_it_offers_the_remote_and_takes_a_pasted_key(laptop):
 @pytest.mark.service
 @pytest.mark.skipif(not shutil.which("man"), reason="needs man")
 def test_manuals_are_installed_where_man_lacks_them(laptop):
-    laptop.env = {"MANPATH": str(comforts.manual_folder())}
+    laptop.env = {"MANPATH": str(manual_folder())}
     assert checks(laptop)["manuals"]["state"] == "warning"
     laptop.teleport("setup")
     assert "encrypts sessions" in laptop.sh("man git-teleport-key")

@@ -7,8 +7,10 @@ from git_teleport import disk, keychain
 from git_teleport.cli import options, ui
 from git_teleport.cli.teleport.key import read_key
 from git_teleport.errors import Refusal
-from git_teleport.integration import comforts
+from git_teleport.integration.aliases import ALIASES, install_aliases
+from git_teleport.integration.manuals import found_manual, install_manuals, manual_folder
 from git_teleport.integration.setup_changes import SetupChanges
+from git_teleport.integration.shell_completion import SHELLS, install_completion, shells_in_use
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -37,7 +39,7 @@ from git_teleport.stores.remote.connection import connect
 @click.option(
     "--shell",
     "shells",
-    type=click.Choice(comforts.SHELLS),
+    type=click.Choice(SHELLS),
     multiple=True,
     help="Complete in this shell, not in those that you seem to use.",
 )
@@ -86,8 +88,8 @@ def command(
     completed = _install_completion(changes, shells) if completion else []
     if aliases is None and asking and not config.get("alias.tp"):
         aliases = click.confirm("Add the aliases git tp, git send and git resume?", err=True)
-    added = comforts.install_aliases(changes, config) if aliases else []
-    for name in comforts.ALIASES if aliases else ():
+    added = install_aliases(changes, config) if aliases else []
+    for name in ALIASES if aliases else ():
         ui.receipt(f"Alias: git {name}" + ("" if name in added else " is taken, so is unchanged"))
     fingerprint = key and key.fingerprint
     ui.emit({"store": location, "key": fingerprint, "completion": completed, "aliases": added})
@@ -189,17 +191,17 @@ def _refuse_to_strand(config: Config, file: Path | None) -> None:
 
 
 def _install_manuals(changes: SetupChanges) -> None:
-    if not comforts.install_manuals(changes):
+    if not install_manuals(changes):
         ui.receipt("Manuals: installed already")
         return
-    unseen = "" if comforts.found_manual() else "; add that to MANPATH for 'git teleport --help'"
-    ui.receipt(f"Manuals: {comforts.manual_folder()}{unseen}")
+    unseen = "" if found_manual() else "; add that to MANPATH for 'git teleport --help'"
+    ui.receipt(f"Manuals: {manual_folder()}{unseen}")
 
 
 def _install_completion(changes: SetupChanges, shells: tuple[str, ...]) -> list[str]:
     completed = []
-    for shell in shells or comforts.shells_in_use():
-        if path := comforts.install_completion(changes, shell):
+    for shell in shells or shells_in_use():
+        if path := install_completion(changes, shell):
             completed.append(shell)
         ui.receipt(f"Completion for {shell}: {path or 'you have your own, which is unchanged'}")
     return completed
