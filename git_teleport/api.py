@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_teleport import caller
+from git_teleport import caller, notices
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, Warn, silent, unheard
 from git_teleport.repo.checkout import Checkout
@@ -40,14 +40,17 @@ class Teleport:
         store: PathName | None = None,
         progress: Progress = silent,
         warn: Warn = unheard,
+        notice: Warn = unheard,
     ) -> None:
-        self._directory = None if path is None else Path(os.path.realpath(path))
         self._environment = dict(os.environ if environ is None else environ)
-        if path is not None:  # a hook's variables would name another repository
-            for name in LOCATING_VARIABLES:
+        self._directory: Path | None = None
+        if path is not None:
+            with caller.acting_in(None, self._environment):
+                self._directory = Path(os.path.realpath(caller.path(path)))
+            for name in LOCATING_VARIABLES:  # a hook's would name another repository
                 self._environment.pop(name, None)
         self._store = None if store is None else os.fspath(store)
-        self._progress, self._warn = progress, warn
+        self._progress, self._warn, self._notice = progress, warn, notice
 
     def send(
         self,
@@ -129,7 +132,10 @@ class Teleport:
             hint = "name a checkout, or the directory to make one in"
             raise Failure("not_found", f"there is no directory '{self._directory}'", hint=hint)
         try:
-            with caller.acting_in(self._directory, self._environment):
+            with (
+                caller.acting_in(self._directory, self._environment),
+                notices.listening(self._notice),
+            ):
                 yield
         except BrokenPipeError:
             raise

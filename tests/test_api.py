@@ -62,6 +62,14 @@ def test_paths_start_at_the_instances_directory(laptop):
     assert Path(here.resume(into="../../copy").directory) == laptop.path.with_name("copy")
 
 
+def test_a_remote_store_and_a_tilde_are_the_instances_too(laptop, origin, tmp_path):
+    laptop.env = {"GIT_TELEPORT_KEY_FILE": str(tmp_path / "key")}
+    laptop.teleport("key", "create")
+    environ = {**os.environ, **laptop.env, "HOME": str(tmp_path)}
+    sent = Teleport("~/laptop", environ=environ, store="remote:../origin.git").send()
+    assert sent.store == f"remote:{origin}"
+
+
 def test_a_hooks_variables_do_not_redirect_it(laptop, desktop, monkeypatch):
     laptop.make_wip()
     with monkeypatch.context() as hook:
@@ -160,6 +168,20 @@ def test_a_session_that_needs_a_later_release_is_listed_but_not_taken(laptop, de
         error = desktop.error(*command, later, *file)
         assert (error["code"], error["details"]) == ("unsupported_format", ["time-travel"])
     assert desktop.state() == before
+
+
+def test_the_bases_of_a_later_release_are_not_built_on(repo):
+    here = Teleport(repo.path)
+    sent = here.send()
+    store, later = DirectoryStore(Path(sent.store)), new_session_id()
+    session = store.session(sent.id)
+    with store.draft(later) as draft:
+        foreign = draft.put_file(repo.path / "a").id
+        context = session.session_context._replace(base_file_ids=(foreign,))
+        changes = {"id": later, "file_ids": (foreign,), "requires": ("time-travel",)}
+        draft.publish(session._replace(session_context=context, **changes))
+    store.delete_session(sent.id)
+    assert foreign not in store.session(here.send().id).file_ids
 
 
 def test_unreadable_records_are_named_and_hide_no_other(laptop, desktop):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def teleport(store_location: str | None = None) -> Teleport:
-    return Teleport(store=store_location, progress=ui.progress, warn=ui.warn)
+    return Teleport(store=store_location, progress=ui.progress, warn=ui.warn, notice=ui.notice)
 
 
 def ask_way(refusal: Refusal, ways: Sequence["Way"]) -> "Way | None":

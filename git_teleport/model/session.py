@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.model.requirements import require_supported
+from git_teleport.model.requirements import SUPPORTED, require_supported
 from git_teleport.model.result import Result, parse_result
 from git_teleport.model.sections import Section, Shared, Transcript, metadata_of, name_of
 from git_teleport.model.status import ENDINGS
@@ -123,6 +123,10 @@ class Session(NamedTuple):
     def check_readable(self) -> None:
         """Raise now what reading a section would raise later."""
         _ = self.work, self.transcript, self.result
+
+    @property
+    def is_supported(self) -> bool:
+        return SUPPORTED.issuperset(self.requires)
 
     def check_supported(self) -> None:
         """Before its work is taken, its job is run, or its record is written again."""

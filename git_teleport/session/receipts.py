@@ -1,8 +1,7 @@
 """What each verb returns. The fields are the keys of its `--json`, so only ever add to them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, dataclass_transform
 
 from git_teleport import shapes
 from git_teleport.model.counts import Counts
@@ -18,8 +17,22 @@ if TYPE_CHECKING:
     from git_teleport.seed.restore.restore import Restored
 
 
-@dataclass
-class Receipt:
+@dataclass_transform(kw_only_default=True)
+class _Fields:
+    """Typed like a dataclass, whose generated code would cost every command milliseconds."""
+
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+    def _asdict(self) -> Json:
+        return dict(vars(self))
+
+
+class Receipt(_Fields):
     """Work that has left or arrived."""
 
     directory: str  # the top of the work tree
@@ -33,16 +46,11 @@ class Receipt:
     left_behind: list[StayedBehind]
     notes: list[str]
 
-    def _asdict(self) -> Json:
-        return dict(vars(self))
 
-
-@dataclass
 class SeedReceipt(Receipt):
     bundle_size_bytes: int
 
 
-@dataclass
 class SendReceipt(SeedReceipt):
     id: str | None  # None after a dry run
     title: str
@@ -54,7 +62,6 @@ class SendReceipt(SeedReceipt):
     this_machine_only: bool
 
 
-@dataclass
 class RestoreReceipt(Receipt):
     changed: bool
     undoable: bool
@@ -71,7 +78,6 @@ class ConversationReceipt(NamedTuple):
     command: list[str]
 
 
-@dataclass
 class ResumeReceipt(RestoreReceipt):
     id: str
     title: str

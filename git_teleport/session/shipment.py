@@ -148,6 +148,7 @@ class _Builder:
             is_squashed = work.scope == "squashed"
             if (
                 not file_ids
+                or not session.is_supported
                 or file_ids[0] in tried
                 or (is_squashed and "squashed" not in self._ladder.scopes)
             ):

@@ -1,12 +1,15 @@
 """Sending without being asked: when the work has changed and settled, or on a push."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from git_teleport.errors import NotFound
+from git_teleport import disk
+from git_teleport.errors import NotFound, Refusal
 from git_teleport.model.session import Session
+from git_teleport.progress import Warn, unheard
 from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -15,6 +18,7 @@ from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.marks import Marks, fingerprint
 from git_teleport.session.send import Sending, Sent, send
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.base import Store
 
 DEFAULT_KEEP = 5
@@ -22,6 +26,7 @@ DEFAULT_SETTLE = 10.0
 _PATIENCE = 12  # settling times to wait for work that never stops changing
 _RECHECK = 300.0  # seconds between full looks, for what `activity` cannot see
 _FIRST_RETRY = 15.0
+_IDLE_SHARE = 10  # a work tree that is slow to poll is polled less often
 
 
 def configured_keep(config: Config) -> int:
@@ -87,6 +92,11 @@ class Schedule:
         self._seen = seen
         return now >= min(self._due, self._deadline)
 
+    def pause_after(self, took: float) -> float:
+        """How long to rest after a poll that took so long."""
+        interval = min(max(self._settle / 4, 0.1), 5)
+        return max(interval, min(_IDLE_SHARE * took, 4 * interval))
+
     def succeeded(self, now: float) -> None:
         self._due, self._deadline, self._retry = now + _RECHECK, float("inf"), _FIRST_RETRY
 
@@ -114,6 +124,28 @@ class Watcher(NamedTuple):
             raise
         self.schedule.succeeded(clock())
         return (sent, captured) if sent else None
+
+
+@contextlib.contextmanager
+def sole_watcher(
+    checkout: Checkout,
+    store: Store,
+    options: CaptureOptions,
+    settle: float | None = None,
+    warn: Warn = unheard,
+) -> Iterator[Watcher]:
+    """Refuses if the work tree has one already."""
+    if settle is None:
+        settle = checkout.config.duration("teleport.watch.settle", DEFAULT_SETTLE)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(disk.locked(checkout.state / "watch.lock", wait=False))
+        except BlockingIOError:
+            raise Refusal(
+                "already_watched", "this work tree is being watched already", hint="stop that first"
+            ) from None
+        snapshot = functools.partial(take_snapshot, options=options, store=store, warn=warn)
+        yield Watcher(checkout, store, snapshot, Schedule(settle))
 
 
 def _is_stored(captured: Capture, store: Store) -> bool:

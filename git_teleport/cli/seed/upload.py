@@ -1,4 +1,3 @@
-import contextlib
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -37,27 +36,21 @@ def command(
     if file and (scope or max_size or untracked is not None or include or exclude):
         raise click.UsageError("FILE is uploaded as it is; the other options are for making a seed")
     checkout, _, store = surroundings(store_location)
-    with contextlib.ExitStack() as stack:
+    made = None
+    if file:
         parent = checkout.shared_state if checkout else Path(tempfile.gettempdir())
-        path = stack.enter_context(disk.scratch_directory(parent)) / "seed"
-        made = None
-        if file:
-            path, result = _given(file, path)
-        else:
-            checkout = checkout or Checkout.current()
-            chosen = CaptureOptions(untracked, include, exclude)
-            captured = take_snapshot(checkout, chosen, store, warn=ui.warn)
-            from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
-            from git_teleport.seed.create import Ladder, build_seed, write_seed
-            from git_teleport.session.receipts import of_seed
+        with disk.scratch_directory(parent) as scratch:
+            path, result = _given(file, scratch / "seed")
+            stored = None if dry_run else store.upload(path, ui.progress)
+    else:
+        chosen = CaptureOptions(untracked, include, exclude)
+        captured = take_snapshot(checkout or Checkout.current(), chosen, store, warn=ui.warn)
+        from git_teleport.seed.create import Ladder
+        from git_teleport.session.upload import upload_work
 
-            with build_seed(captured, Ladder.chosen(checkout.config, scope, max_size)) as seed:
-                if not store.encrypted:
-                    refuse_committed_secrets(captured, seed.manifest.scope)
-                write_seed(seed, path, ui.progress)
-            made = of_seed(seed, captured)
-            result = made._asdict()
-        stored = None if dry_run else store.upload(path, ui.progress)
+        ladder = Ladder.chosen(captured.checkout.config, scope, max_size)
+        made, stored = upload_work(captured, ladder, store, ui.progress, dry_run=dry_run)
+        result = made._asdict()
     ui.emit(
         result
         | {

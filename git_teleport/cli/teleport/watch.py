@@ -1,22 +1,18 @@
-import contextlib
 import sys
 import time
 
 import click
 
-from git_teleport import disk
 from git_teleport.cli import options, ui
 from git_teleport.cli.render.receipts import left_behind_lines, say_store_is_local
-from git_teleport.errors import Failure, Refusal
+from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.session import watch
 from git_teleport.session.send import Sent
-from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+from git_teleport.session.snapshot import CaptureOptions
 from git_teleport.stores.choose import is_on_this_machine_only, open_store
 from git_teleport.units import format_size
-
-_IDLE_SHARE = 10  # a work tree that is slow to poll is polled less often
 
 
 @click.command("watch")
@@ -46,31 +42,19 @@ def command(
     checkout = Checkout.current()
     store = open_store(store_location, checkout.config)
     keep = keep or watch.configured_keep(checkout.config)
-    if settle is None:
-        settle = checkout.config.duration("teleport.watch.settle", watch.DEFAULT_SETTLE)
-
-    def snapshot(now: Checkout) -> Capture:
-        return take_snapshot(now, CaptureOptions(untracked, include, exclude), store, warn=ui.warn)
-
-    watcher = watch.Watcher(checkout, store, snapshot, watch.Schedule(settle))
-    with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(disk.locked(checkout.state / "watch.lock", wait=False))
-        except BlockingIOError:
-            raise Refusal(
-                "already_watched", "this work tree is being watched already", hint="stop that first"
-            ) from None
+    chosen = CaptureOptions(untracked, include, exclude)
+    with watch.sole_watcher(checkout, store, chosen, settle, ui.warn) as watcher:
         if is_on_this_machine_only(store):
             say_store_is_local()
         if not once:
             ui.status(f"Watching {checkout.top}, and sending to {store.location}")
-            _keep_watching(watcher, keep, interval=min(max(settle / 4, 0.1), 5))
+            _keep_watching(watcher, keep)
         elif not _poll(watcher, keep, set()):
             ui.receipt("Nothing has changed")
             ui.emit({"id": None})
 
 
-def _keep_watching(watcher: watch.Watcher, keep: int, interval: float) -> None:
+def _keep_watching(watcher: watch.Watcher, keep: int) -> None:
     named: set[str] = set()
     complaint = None
     while True:
@@ -86,7 +70,7 @@ def _keep_watching(watcher: watch.Watcher, keep: int, interval: float) -> None:
             failure = Failure.of(error)
             if complaint != (complaint := (failure.message, failure.details)):
                 ui.report(failure, "error")
-        time.sleep(max(interval, min(_IDLE_SHARE * (time.monotonic() - started), 4 * interval)))
+        time.sleep(watcher.schedule.pause_after(time.monotonic() - started))
 
 
 def _poll(watcher: watch.Watcher, keep: int, named: set[str]) -> bool:

@@ -94,7 +94,7 @@ def _as_url(text: str, config: Config) -> str:
     ]
     if ":" in text.partition("/")[0] or text.startswith(tuple(aliases)):
         return text
-    path = Path(caller.expand_user(text))
+    path = caller.path(text)
     if text and ("/" in text or (path / "HEAD").exists() or (path / ".git").exists()):
         return str(path.resolve())
     raise Failure(
