@@ -59,3 +59,13 @@ def test_a_releases_undo_records_outlive_newer_ones_and_git_gc(laptop):
     laptop.teleport("undo", 4)
     assert_is_the_draft(laptop, "first")
     laptop.git("fsck", "--no-dangling")
+
+
+@pytest.mark.samples("undo-*")
+@pytest.mark.parametrize("command", ["git seed clean", "git teleport undo; git teleport undo"])
+def test_a_releases_undo_refs_give_way_to_packs(laptop, command):
+    assert laptop.git("for-each-ref", "refs/teleport")
+    laptop.sh(f"{command}; git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert laptop.git("for-each-ref", "refs/teleport") == ""
+    laptop.teleport("undo", len(laptop.json("teleport", "undo", "--list")))
+    assert_is_the_draft(laptop, "first")

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.restore.undo import undo
 from tests.seed.states import FORK
@@ -121,10 +121,13 @@ def test_a_fault_at_any_step_of_an_arrival_can_be_undone(seed, desktop, fault):
             step, fault, lambda c=copy: restoring(seed, when_dirty="stash").into(c.path)
         ):
             break
-        if copy.state() != before:
+        undone += copy.state() != before
+        try:
             undo(Checkout.at(copy.path))
-            assert copy.state() == before, step
-            undone += 1
+        except Refusal as refusal:
+            assert refusal.code == "nothing_to_undo"
+        assert copy.state() == before, step
+        assert not (copy.path / ".git/index.lock").exists(), step
     assert undone > 15
 
 
@@ -166,5 +169,7 @@ def test_a_branch_that_the_arrival_only_left_keeps_its_later_commits(laptop, des
     assert desktop.json("teleport", "undo")["notes"] == [
         "'main' has moved since, and stays where it is",
         f"takes off fix: {on_fix}",
+        f"sets aside your later work: the commit on fix: {on_fix}",
+        "that stays in 'git teleport undo --list' until you take it back",
     ]
     assert (desktop.git("log", "-1", "--format=%s", "main"), desktop.files()) == ("on main", files)

@@ -13,6 +13,8 @@ from git_teleport.units import counted, format_size
 @options.reporting
 def command(dry_run: bool) -> None:
     """Delete stale refs/seed/* and this repository's caches. What undo needs is kept."""
+    from git_teleport.seed.restore.undo import clear_leftovers
+
     checkout = Checkout.current()
     cache = checkout.shared_state / "cache"
     size = sum(path.stat().st_size for path in cache.glob("*"))
@@ -22,6 +24,7 @@ def command(dry_run: bool) -> None:
         else:
             with seed_refs.building(objects) as stale:
                 disk.remove(cache)
+            clear_leftovers(checkout)
     ui.emit({"refs": stale, "freed_bytes": size})
     ui.receipt(
         "Would delete" if dry_run else "Deleted",

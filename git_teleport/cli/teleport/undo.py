@@ -1,4 +1,5 @@
 import time
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,43 +10,53 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.session.receipts import position
 from git_teleport.units import format_age
 
+if TYPE_CHECKING:
+    from git_teleport.seed.restore.undo import UndoPoint
+
 
 @click.command("undo")
 @click.argument("number", type=click.IntRange(min=1), default=1, metavar="[N]")
 @click.option("--list", "listing", is_flag=True, help="List the states that can be put back.")
+@click.option("--drop", type=click.IntRange(min=1), metavar="N", help="Delete the Nth of them.")
 @options.dry_run
 @options.reporting
-def command(number: int, listing: bool, dry_run: bool) -> None:
+def command(number: int, listing: bool, drop: int | None, dry_run: bool) -> None:
     """Put back what the last resume, restore or pull --apply replaced, or the Nth last.
 
     What is here now is saved first, so a second undo takes this one back.
     """
+    from git_teleport.seed.restore.undo import drop_undo_point, undo_points
+
     if listing:
-        _list_records(Checkout.current())
-        return
-    undone = teleport().undo(number, dry_run=dry_run)
-    ui.emit(undone)
-    print_undone(undone, dry_run=dry_run)
+        points = undo_points(Checkout.current())
+        for point in points:
+            ui.say(ui.Styled(str(point.number), "yellow"), f"  {_summary(point)}")
+        ui.emit(list(map(_as_json, points)))
+    elif drop:
+        point = drop_undo_point(Checkout.current(), drop, dry_run=dry_run)
+        ui.emit(_as_json(point))
+        ui.receipt("Would drop" if dry_run else "Dropped", f" {_summary(point)}")
+    else:
+        undone = teleport().undo(number, dry_run=dry_run)
+        ui.emit(undone)
+        print_undone(undone, dry_run=dry_run)
 
 
-def _list_records(checkout: Checkout) -> None:
-    from git_teleport.seed.restore.journal import Journal
+def _summary(point: "UndoPoint") -> str:
+    changes = "with unfinished work" if point.before.has_wip else "clean"
+    age = format_age(time.time() - point.time)
+    summary = f"{position(point.before)}, {changes}, before the {point.action} {age}"
+    if not (only := point.only_copies):
+        return summary
+    more = f" and {len(only) - 1} more" if only[1:] else ""
+    return f"{summary}; the only copy of {only[0]}{more}"
 
-    journal, listed = Journal(checkout), []
-    for number, record in enumerate(map(journal.read, journal.ids()), 1):
-        before = record.before.snapshot
-        age = format_age(time.time() - int(record.id) / 1e9)
-        changes = "with unfinished work" if before.has_wip else "clean"
-        ui.say(
-            ui.Styled(str(number), "yellow"),
-            f"  {position(before)}, {changes}, before the {record.action} {age}",
-        )
-        listed.append(
-            {
-                "number": number,
-                "action": record.action,
-                "head": before.head,
-                "has_wip": before.has_wip,
-            }
-        )
-    ui.emit(listed)
+
+def _as_json(point: "UndoPoint") -> dict[str, object]:
+    return {
+        "number": point.number,
+        "action": point.action,
+        "head": point.before.head,
+        "has_wip": point.before.has_wip,
+        "only_copies": point.only_copies,
+    }

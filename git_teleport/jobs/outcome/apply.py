@@ -16,7 +16,8 @@ from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit
 from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.restore.journal import Destination, Journal, TouchedSubmodule
-from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.repository import Module
 from git_teleport.seed.restore.unpack import unpack

@@ -18,7 +18,8 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import clean_state
 from git_teleport.seed.restore.branches import checked_out_elsewhere
 from git_teleport.seed.restore.journal import Destination
-from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.quarantine import blame_seed
 from git_teleport.seed.restore.unpack import unpack

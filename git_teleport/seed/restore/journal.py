@@ -1,23 +1,25 @@
 """The undo records of one work tree.
 
-A record is a JSON file and, if there was unfinished work, a pack. Both stay outside the object
-database, where neither `git gc` nor `git push --mirror` can reach them. Only commits are kept
-alive by refs.
+A record is a JSON file and up to two packs. They stay outside the object database, and no ref
+points into them, so neither `git gc` nor `git push --mirror` can reach them.
 """
 
-import hashlib
-import os
+import contextlib
 import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import SMALL_WINDOWS, lines
+from git_teleport.repo.git import GitFailed, lines
 from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.restore import undo_packs
 
 VERSION = 1
 KEPT_RECORDS = 5
+_PINS = "refs/teleport/undo/"
 
 
 class Destination(NamedTuple):
@@ -44,14 +46,16 @@ class Record(NamedTuple):
     submodules: tuple[TouchedSubmodule, ...] = ()
     undoes: str | None = None
     version: int = VERSION
+    # What the move wrote that exists elsewhere too. Anything else here is the user's later work.
+    arrived_blobs: tuple[str, ...] = ()
+    arrived_commits: tuple[str, ...] = ()
 
 
 class Journal:
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: Checkout, git_dir: Path | None = None) -> None:
+        """`git_dir` names another of the repository's work trees."""
         self._checkout = checkout
-        self._directory = checkout.state / "undo"
-        work_tree = os.fsencode(os.path.relpath(checkout.git_dir, checkout.common_dir))
-        self._pins = f"refs/teleport/undo/{hashlib.sha256(work_tree).hexdigest()[:8]}/"
+        self._directory = (git_dir / checkout.state.name if git_dir else checkout.state) / "undo"
 
     def new_id(self) -> str:
         """Ids sort by age, even if the clock goes back."""
@@ -62,7 +66,7 @@ class Journal:
         return sorted((path.stem for path in self._directory.glob("[0-9]*.json")), reverse=True)
 
     def read(self, record_id: str) -> Record:
-        path = self._directory / f"{record_id}.json"
+        path = self._file(record_id, "json")
         try:
             return shapes.loads(Record, path.read_bytes())
         except ValueError as error:
@@ -73,53 +77,83 @@ class Journal:
             ) from None
 
     def is_unfinished(self, record: Record) -> bool:
-        return (self._directory / f"{record.id}.unfinished").exists()
+        return self._file(record.id, "unfinished").exists()
 
     def was_undone(self, record_id: str) -> bool:
         """And not redone, as far as the records that are kept can tell."""
         undoers = (each for each in self.ids() if self.read(each).undoes == record_id)
         return not all(map(self.was_undone, undoers))
 
-    def begin(self, record: Record) -> None:
-        """When this returns, the record would survive a power cut."""
-        git, snapshot = self._checkout.git.with_settings(SMALL_WINDOWS), record.before.snapshot
+    def only_copies(self, record_id: str) -> list[str]:
+        """A line for each thing that exists nowhere but in the record."""
+        try:
+            return shapes.loads(list[str], self._file(record_id, "held").read_bytes())
+        except FileNotFoundError:
+            return []
+
+    def hold(self, record_id: str, only_copies: Sequence[str]) -> None:
+        """A record with `only_copies` never expires."""
+        if only_copies:
+            disk.write_file(self._file(record_id, "held"), shapes.dumps(only_copies))
+        else:
+            self._file(record_id, "held").unlink(missing_ok=True)
+
+    def begin(self, record: Record, moving: Iterable[str], arriving: Iterable[str]) -> None:
+        """When this returns, the record would survive a power cut.
+
+        The refs in `moving` are about to give way to the commits in `arriving`.
+        """
+        checkout, (snapshot, refs, _) = self._checkout, record.before
         disk.private_directory(self._directory)
-        if snapshot.has_wip or snapshot.raw:
-            revisions = [snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]
-            revisions += [f"^{snapshot.head_tree}"] if snapshot.head else []
-            with disk.replacing(self._directory / f"{record.id}.pack") as file:
-                options = ("--revs", "--stdout", "--quiet", "--window=0", "--compression=1")
-                git.start("pack-objects", *options, stdin=lines(revisions), stdout=file).output()
-        pins = (f"update {self._pins}{oid} {oid}" for oid in _pinned(record))
-        git.run("update-ref", "--stdin", stdin=lines(pins))
-        (self._directory / f"{record.id}.unfinished").touch()
-        disk.write_file(self._directory / f"{record.id}.json", shapes.dumps(record))
+        undo_packs.save_files(checkout, snapshot, self._file(record.id, "pack"))
+        pack = self._file(record.id, "commits.pack")
+        undo_packs.save_commits(checkout, snapshot, refs, pack, moving=moving, arriving=arriving)
+        self._file(record.id, "unfinished").touch()
+        disk.write_file(self._file(record.id, "json"), shapes.dumps(record))
 
     def finish(self, record: Record) -> None:
-        (self._directory / f"{record.id}.unfinished").unlink(missing_ok=True)
-        self._drop(self.ids()[KEPT_RECORDS:])
+        self._file(record.id, "unfinished").unlink(missing_ok=True)
+        expiring = [each for each in self.ids() if not self._file(each, "held").exists()]
+        for record_id in expiring[KEPT_RECORDS:]:
+            self.drop(record_id)
 
-    def abandon(self, record: Record) -> None:
-        """Forget a record, because nothing was written after all."""
-        self._drop([record.id])
+    def drop(self, record_id: str) -> None:
+        for suffix in ("json", "pack", "commits.pack", "unfinished", "held"):
+            self._file(record_id, suffix).unlink(missing_ok=True)
 
     def load_objects(self, record: Record) -> None:
-        if (pack := self._directory / f"{record.id}.pack").exists():
-            with open(pack, "rb") as file:
-                self._checkout.git.start("index-pack", "--stdin", stdin=file).output()
+        """A newer record may have the commits that this one's build on."""
+        packs = [self._file(each, "commits.pack") for each in self.ids() if each >= record.id]
+        for pack in filter(Path.exists, [*packs, self._file(record.id, "pack")]):
+            undo_packs.load(self._checkout, pack)
+        snapshot, git = record.before.snapshot, self._checkout.git
+        needed = {*snapshot.commits, *filter(None, record.before.refs.values())}
+        try:
+            git.run("rev-list", "--quiet", "--stdin", "--not", "--all", stdin=lines(needed))
+        except GitFailed as error:
+            raise Failure(
+                "missing_base",
+                "that state builds on commits that have since been deleted here",
+                hint="fetch them from a clone that has them, and try again",
+                details=error.details,
+            ) from None
 
-    def _drop(self, ids: list[str]) -> None:
-        if not ids:
-            return
-        unpinned = {oid for record_id in ids for oid in _pinned(self.read(record_id))}
-        for record_id in ids:
-            for suffix in ("json", "pack", "unfinished"):
-                (self._directory / f"{record_id}.{suffix}").unlink(missing_ok=True)
-        unpinned.difference_update(*(_pinned(self.read(each)) for each in self.ids()))
-        if unpinned:
-            deletions = lines(f"delete {self._pins}{oid}" for oid in unpinned)
-            self._checkout.git.run("update-ref", "--stdin", stdin=deletions)
+    def pack_pinned_commits(self) -> None:
+        for record_id in self.ids():
+            if not (pack := self._file(record_id, "commits.pack")).exists():
+                with contextlib.suppress(ValueError):  # it cannot be undone either
+                    record = shapes.loads(Record, self._file(record_id, "json").read_bytes())
+                    snapshot, refs, _ = record.before
+                    undo_packs.save_commits(self._checkout, snapshot, refs, pack)
+
+    def _file(self, record_id: str, suffix: str) -> Path:
+        return self._directory / f"{record_id}.{suffix}"
 
 
-def _pinned(record: Record) -> set[str]:
-    return {*record.before.snapshot.commits, *filter(None, record.before.refs.values())}
+def retire_pins(checkout: Checkout) -> None:
+    """The first release kept each record's commits by refs. Move them into packs."""
+    if pins := checkout.refs(_PINS):
+        for git_dir in (checkout.common_dir, *checkout.common_dir.glob("worktrees/*")):
+            Journal(checkout, git_dir).pack_pinned_commits()
+        deletions = lines(f"delete {name}" for name in pins)
+        checkout.git.run("update-ref", "--no-deref", "--stdin", stdin=deletions)

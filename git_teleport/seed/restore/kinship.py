@@ -5,7 +5,9 @@ from collections.abc import Collection
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo import identity, remotes
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.commits import parse_commit
+from git_teleport.repo.git import GitFailed
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.manifest import Manifest
 
@@ -93,8 +95,9 @@ class Kinship:
                 return
         # A shallow clone's commits hide their parents, which the seed may have.
         if cut := self._checkout.shallow_commits():
-            edge = self._checkout.git.text("cat-file", "--batch", stdin=lines(cut)).split("\n")
-            if view.lookup(line[7:] for line in edge if line.startswith("parent ")):
+            with ObjectReader(self._checkout.git) as reader:
+                edge = [parse_commit(each) for each in map(reader.read, cut) if each]
+            if view.lookup(parent for commit in edge for parent in commit.parents):
                 return
         raise self._mismatch("shares no history with this one")
 

@@ -1,12 +1,8 @@
 """What a checkout holds now, before anything is written to it."""
 
-import contextlib
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
-from git_teleport import disk
-from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.status import PendingStatus, Status
@@ -15,8 +11,6 @@ from git_teleport.seed.capture import hashing, selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.operation import read_operation
-
-_OUR_LOCK = b"git-teleport\n"
 
 
 class Present(NamedTuple):
@@ -74,28 +68,3 @@ class Local:
             raw = hashing.exact_bytes(checkout, hashed.converted)
             state = build_state(objects, status, changes, hashed, raw, self.operation)
         return Present(state, hashed.entries)
-
-
-@contextlib.contextmanager
-def exclusive(checkout: Checkout) -> Iterator[None]:
-    """Keep git, and other runs of ours, from changing the checkout."""
-    lock = checkout.git_dir / "index.lock"
-    with disk.locked(checkout.state / "lock"):
-        with contextlib.suppress(FileNotFoundError):
-            # With our own lock held, an index.lock that we wrote was left by a kill.
-            if lock.stat().st_size == len(_OUR_LOCK) and lock.read_bytes() == _OUR_LOCK:
-                lock.unlink()
-        try:
-            descriptor = os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        except FileExistsError:
-            raise Refusal(
-                "locked",
-                "another git command seems to be running in this checkout",
-                hint=f"wait for it; if it crashed, delete '{lock}'",
-            ) from None
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(_OUR_LOCK)
-            yield
-        finally:
-            lock.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.reader import describe_all
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Difference, start_diff
@@ -55,8 +56,10 @@ class Move:
             (target.head_tree, target.index_tree),
             (target.index_tree, target.files_tree),
         )
+        unfinished = (*staged, *unstaged)
+        self.arriving_blobs = {*target.blobs, *(each.new.oid for each in unfinished if each.new)}
         self.unstaged = {each.path: each for each in unstaged}
-        self.arriving = {each.path for each in (*staged, *unstaged)}
+        self.arriving = {each.path for each in unfinished}
         self.arriving.update(target.intent_to_add, (entry.path for entry in target.conflicts))
         if not local.fresh:
             self._clear_the_way(force)
@@ -77,13 +80,16 @@ class Move:
         same = fingerprint(here) == fingerprint(there) and there.raw.items() <= here.raw.items()
         return same and not (self._refs or self._config or self.local.fresh)
 
-    def dropped_commits(self) -> list[str]:
-        """A line for each of the first few that a branch will lose."""
-        staying = [new for _, new in self._refs.values()]
+    def dropped_commits(self, known: Collection[str] = ()) -> list[str]:
+        """A line for each of the first few that a branch will lose, but for the `known`."""
+        staying = [*known, self.destination.snapshot.head]
+        staying += (new for _, new in self._refs.values())
         staying += (ref.commit for n, ref in self.checkout.refs().items() if n not in self._refs)
         moved = {
             n: old for n, (old, _) in self._refs.items() if old and n.startswith("refs/heads/")
         }
+        if (head := self.local.status.head) and not self.local.status.branch:
+            moved["HEAD"] = head
         return [
             f"{short_name(name)}: {line}"
             for name, old in moved.items()
@@ -95,10 +101,10 @@ class Move:
         blobs = [new.oid for _, _, new in self.writes if new and new.mode != GITLINK]
         if not blobs or self.checkout.is_partial or self.checkout.is_sparse:
             return
-        sizes = self._view.git.run("cat-file", "--batch-check=%(objectsize)", stdin=lines(blobs))
-        if b"missing" in sizes:
+        found = describe_all(self._view.git, blobs)
+        if not found.keys() >= set(blobs):
             raise BadSeed("the seed lacks the content of a file")
-        if (needed := sum(map(int, sizes.split()))) > allowance:
+        if (needed := sum(found[oid].size for oid in blobs)) > allowance:
             raise limits.too_large_unpacked(allowance)
         if needed > shutil.disk_usage(self.checkout.top).free:
             raise Failure(
@@ -127,12 +133,16 @@ class Move:
         record_id: str | None = None,
         submodules: Sequence[TouchedSubmodule] = (),
         undoes: str | None = None,
+        only_copies: Sequence[str] = (),
     ) -> Iterator[None]:
-        """Save what `write` will replace."""
+        """Save what `write` will replace. See `Journal.hold` for `only_copies`."""
         journal, here = Journal(self.checkout), self.present.snapshot
+        target = self.destination.snapshot
+        tips = [*filter(None, [target.head, *(new for _, new in self._refs.values())])]
+        is_sole = bool(undoes and journal.only_copies(undoes))
         refs: dict[str, str | None] = {name: old for name, (old, _) in self._refs.items()}
         refs |= here.operation.branches if here.operation else {}
-        if here.branch and here.branch == self.destination.snapshot.branch:
+        if here.branch and here.branch == target.branch:
             refs[here.branch] = here.head
         record = Record(
             record_id or journal.new_id(),
@@ -143,15 +153,20 @@ class Move:
             Marks(self.checkout).current(),
             tuple(submodules),
             undoes,
+            arrived_blobs=() if is_sole else tuple(self.arriving_blobs),
+            arrived_commits=() if is_sole else tuple({*tips, *target.commits}),
         )
-        journal.begin(record)
+        journal.hold(record.id, only_copies)
+        journal.begin(record, [name for name, (old, _) in self._refs.items() if old], tips)
         try:
             yield
         except (Failure, OSError) as error:
             if isinstance(error, Refusal) and not (self._has_written or undoes):
-                journal.abandon(record)
+                journal.drop(record.id)
                 raise
             raise _half_done(error, action, shutil.disk_usage(self.checkout.top).free) from error
+        if undoes:  # whatever only it had is in the work tree again
+            journal.hold(undoes, ())
         journal.finish(record)
 
     def write(self, action: str) -> None:

@@ -17,8 +17,9 @@ from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.restore import branches, own_work
-from git_teleport.seed.restore.journal import Journal, TouchedSubmodule
-from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.journal import Journal, TouchedSubmodule, retire_pins
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.quarantine import read_objects
 from git_teleport.seed.restore.repository import Module, is_vacant
@@ -64,7 +65,7 @@ class Plan:
         self._policy, self._stack, self._site = policy, stack, site
         self.snapshot = snapshot or unpacked.manifest.snapshot
         if not site.fresh:
-            stack.enter_context(exclusive(checkout))
+            stack.enter_context(exclusive(checkout, note=Journal(checkout).new_id()))
         with checkout.start_listing_refs() as listing:
             self._local = Local(checkout, fresh=site.fresh)
             self._refs = checkout.listed_refs(listing)
@@ -96,10 +97,13 @@ class Plan:
 
     def carry_out(self, record_id: str | None = None) -> None:
         policy, move = self._policy, self.move
+        is_undoable = not self._site.fresh and policy.when_dirty != "discard"
+        if is_undoable:
+            retire_pins(self.checkout)
         with contextlib.ExitStack() as stack:
             if not self.changes_nothing:
                 self.unpacked.quarantine.admit()
-                if not self._site.fresh and policy.when_dirty != "discard":
+                if is_undoable:
                     record_id = record_id or Journal(self.checkout).new_id()
                     touched = [
                         TouchedSubmodule(each.path, module.name, not plan._site.fresh)

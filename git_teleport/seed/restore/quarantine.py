@@ -1,12 +1,10 @@
 """Holding arriving objects apart from the repository's own until they are accepted."""
 
+import contextlib
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Self
 
 from git_teleport import disk
@@ -14,10 +12,12 @@ from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import Git, GitFailed, lines
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import Manifest
 from git_teleport.seed.pack import inspection
+from git_teleport.seed.restore.scratch import QUARANTINE, scratch_folder
 
 _INDEXING = {"core.bigFileThreshold": "32m"}  # streams larger blobs
 
@@ -28,9 +28,9 @@ class Quarantine:
     def __init__(self, checkout: Checkout) -> None:
         self.checkout = checkout
         self.size = 0
-        # git gc deletes tmp_* here, should a kill leave it behind.
-        self._directory = Path(
-            tempfile.mkdtemp(prefix="tmp_objdir-seed-", dir=checkout.objects_dir)
+        self._stack = contextlib.ExitStack()
+        self._directory = self._stack.enter_context(
+            scratch_folder(checkout.objects_dir, QUARANTINE)
         )
         (self._directory / "pack").mkdir()
         disk.write_file(self._directory / "info/alternates", b"..\n", durable=False)
@@ -93,23 +93,21 @@ class Quarantine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._directory, ignore_errors=True)
+        self._stack.close()
 
 
 def read_objects(
     git: Git, names: Sequence[str], limit: int = limits.MAX_MANIFEST_SIZE
 ) -> Iterator[bytes]:
     """Small objects that a seed names."""
-    if not names:
-        return
-    with git.start("cat-file", "--batch", stdin=lines(names)) as reader:
+    with ObjectReader(git) as reader:
         for name in names:
-            answer = reader.stdout.readline().split()
-            if len(answer) != 3:
-                raise BadSeed(f"the seed lacks '{name}'")
-            if int(answer[2]) > limit:
+            if (content := reader.read(name, limit)) is not None:
+                yield content
+            elif reader.describe(name):
                 raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")
-            yield reader.stdout.read(int(answer[2]) + 1)[:-1]
+            else:
+                raise BadSeed(f"the seed lacks '{name}'")
 
 
 def blame_seed(error: GitFailed) -> GitFailed | BadSeed:

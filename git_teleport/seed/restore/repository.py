@@ -11,6 +11,7 @@ from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
 from git_teleport.seed.manifest import Manifest, Sparse
+from git_teleport.seed.restore.scratch import clear_dead_folders, scratch_folder
 
 
 def is_vacant(path: Path) -> bool:
@@ -22,6 +23,8 @@ def new_checkout(
     path: Path, object_format: str, manifest: Manifest | None, *, keep: bool = True
 ) -> Iterator[Checkout]:
     """A repository that appears at `path` only if the block succeeds."""
+    if path.is_dir():
+        clear_dead_folders(path)
     if not is_vacant(path):
         raise Refusal(
             "dirty",
@@ -31,9 +34,7 @@ def new_checkout(
     # An empty directory may be someone's current one, or a mount point, so it must stay itself.
     existed = path.is_dir()
     nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
-    staging = disk.temporary_name(nearest)
-    staging.mkdir()
-    try:
+    with scratch_folder(nearest, mode=0o777) as staging:
         Git(staging).run("init", "--quiet", f"--object-format={object_format}")
         if manifest:
             configure(Git(staging), staging / ".git", manifest)
@@ -44,8 +45,6 @@ def new_checkout(
         elif keep:
             path.parent.mkdir(parents=True, exist_ok=True)
             staging.rename(path)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def configure(git: Git, git_dir: Path, manifest: Manifest) -> None:
@@ -106,8 +105,7 @@ class Module:
         self, object_format: str, manifest: Manifest | None, stack: contextlib.ExitStack
     ) -> Checkout:
         """The repository, made if need be, over an empty stand-in for its work tree."""
-        stand_in = disk.private_directory(disk.temporary_name(self.git_dir.parent))
-        stack.callback(stand_in.rmdir)
+        stand_in = stack.enter_context(scratch_folder(disk.private_directory(self.git_dir.parent)))
         located = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(stand_in)}
         git = Git(stand_in, unlocated_environment() | located)
         if not self.git_dir.exists():

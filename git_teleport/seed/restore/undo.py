@@ -1,19 +1,32 @@
 """Putting back what an arrival replaced. What is here now is saved first."""
 
+import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
-from git_teleport.repo.trees import parents_of
+from git_teleport.repo.status import Change
+from git_teleport.repo.trees import GITLINK, parents_of
 from git_teleport.seed.capture.capture import submodule_names
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Marks
 from git_teleport.seed.restore.branches import checked_out_elsewhere
-from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
-from git_teleport.seed.restore.local import Local, exclusive
+from git_teleport.seed.restore.journal import (
+    Destination,
+    Journal,
+    Record,
+    TouchedSubmodule,
+    retire_pins,
+)
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.lock import clear_after_kill, exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.repository import Module
+from git_teleport.text import printable
+
+_MOST_NAMED = 10
 
 
 class Undone(NamedTuple):
@@ -21,26 +34,82 @@ class Undone(NamedTuple):
     snapshot: Snapshot
     files: int
     notes: list[str]
+    only_copies: Sequence[str] = ()  # later work, which is now in the undo record alone
+
+
+class UndoPoint(NamedTuple):
+    """A state that can be put back."""
+
+    number: int
+    action: str
+    before: Snapshot
+    time: float
+    only_copies: list[str]
 
 
 def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undone:
     """Go back to the state before the `number`th newest record."""
     journal = Journal(checkout)
-    ids = journal.ids()
-    if len(ids) < number:
+    # An arrival notes on its lock an id that is newer than any record but its own.
+    killed, *_ = [None] if dry_run else map(clear_after_kill, _with_submodules(checkout))
+    if killed and number == 1 and all(each < killed for each in journal.ids()):
         raise Refusal(
             "nothing_to_undo",
-            "there is nothing to undo in this work tree"
-            if not ids
-            else f"there is no record {number}",
-            hint="see 'git teleport undo --list'"
-            if ids
-            else "undo follows a resume, restore or pull --apply",
+            "the last arrival here was killed before it changed anything, and its lock is now gone",
+            hint="try it again, or run undo again to take back the one before it",
         )
-    record = journal.read(ids[number - 1])
-    if number == 1 and record.undoes in ids and record.undoes and journal.is_unfinished(record):
-        record = journal.read(record.undoes)  # an undo was cut short, so finish it
-    return _return_to(checkout, record, journal.new_id(), dry_run=dry_run)
+    record = journal.read(_numbered(journal, number))
+    if number == 1 and record.undoes in journal.ids() and journal.is_unfinished(record):
+        record = journal.read(record.undoes or "")  # an undo was cut short, so finish it
+    undone = _return_to(checkout, record, journal.new_id(), dry_run=dry_run)
+    if later := undone.only_copies:
+        undone.notes.extend(f"sets aside your later work: {each}" for each in later[:_MOST_NAMED])
+        if len(later) > _MOST_NAMED:
+            undone.notes.append(f"and {len(later) - _MOST_NAMED} more")
+        undone.notes.append("that stays in 'git teleport undo --list' until you take it back")
+    return undone
+
+
+def undo_points(checkout: Checkout) -> list[UndoPoint]:
+    """Newest first."""
+    journal = Journal(checkout)
+    return [
+        UndoPoint(
+            n, each.action, each.before.snapshot, int(each.id) / 1e9, journal.only_copies(each.id)
+        )
+        for n, each in enumerate(map(journal.read, journal.ids()), 1)
+    ]
+
+
+def drop_undo_point(checkout: Checkout, number: int, *, dry_run: bool = False) -> UndoPoint:
+    record_id = _numbered(Journal(checkout), number)
+    point = undo_points(checkout)[number - 1]
+    for each in () if dry_run else _with_submodules(checkout):
+        Journal(each).drop(record_id)
+    return point
+
+
+def clear_leftovers(checkout: Checkout) -> None:
+    """Whatever a killed run or the first release left that no undo needs."""
+    for each in _with_submodules(checkout):
+        clear_after_kill(each)
+        retire_pins(each)
+
+
+def _numbered(journal: Journal, number: int) -> str:
+    if not (ids := journal.ids()):
+        hint = "undo follows a resume, restore or pull --apply"
+        raise Refusal("nothing_to_undo", "there is nothing to undo in this work tree", hint=hint)
+    if len(ids) < number:
+        hint = "see 'git teleport undo --list'"
+        raise Refusal("nothing_to_undo", f"there is no record {number}", hint=hint)
+    return ids[number - 1]
+
+
+def _with_submodules(checkout: Checkout) -> list[Checkout]:
+    inner = (Checkout.rooted_at(checkout.top / os.fsdecode(p)) for p in submodule_names(checkout))
+    below = (each for each in inner if each and checkout.top in each.top.parents)
+    return [checkout, *(found for each in below for found in _with_submodules(each))]
 
 
 def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool = False) -> Undone:
@@ -64,22 +133,45 @@ def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool
         replaced.update(path for path, change in local.changes.items() if change.stages)
         modules = [(each, Module(checkout, each.path, each.name)) for each in record.submodules]
         now = [each._replace(was_checked_out=bool(m.checked_out())) for each, m in modules]
+        only_copies: list[str] = []
         for each, module in modules:  # first, since a file may have to take a submodule's place
             if not (each.was_checked_out or dry_run):
-                _empty(module, new_id)
+                only_copies += _within(each, _empty(module, new_id))
         move = Move(local, destination, replaced, force=True)
         move.check_refs()
         notes += (f"takes off {line}" for line in move.dropped_commits())
-        undone = Undone(record.action, destination.snapshot, len(move.writes), notes)
+        only_copies += _later_work(move)
+        undone = Undone(record.action, destination.snapshot, len(move.writes), notes, only_copies)
         if dry_run:
             return undone
-        with move.journalled("undo", new_id, now, undoes=record.id):
+        retire_pins(checkout)
+        with move.journalled("undo", new_id, now, record.id, only_copies):
             move.write("undo")
             for each, module in modules:
                 if each.was_checked_out:
-                    _return_submodule(module, record.id, new_id)
+                    only_copies += _within(each, _return_submodule(module, record.id, new_id))
+                    journal.hold(new_id, only_copies)  # a submodule's record is reached by ours
         Marks(checkout).set_current(record.label)
         return undone
+
+
+def _later_work(move: Move) -> list[str]:
+    """The files and commits that the move takes away, and that no arrival brought."""
+    journal = Journal(move.checkout)
+    records = list(map(journal.read, journal.ids()))
+    known = {oid for record in records for oid in record.arrived_blobs} | move.arriving_blobs
+    paths = []
+    for path, work in move.present.work.items():
+        change = move.local.changes.get(path, Change())
+        versions = {each.oid for each in (work, change.staged) if each and each.mode != GITLINK}
+        if versions - known - {change.head and change.head.oid}:
+            paths.append(printable(path))
+    commits = move.dropped_commits([oid for record in records for oid in record.arrived_commits])
+    return [*sorted(paths), *(f"the commit on {line}" for line in commits)]
+
+
+def _within(submodule: TouchedSubmodule, only_copies: Sequence[str]) -> list[str]:
+    return [f"{printable(submodule.path)}: {each}" for each in only_copies]
 
 
 def _sparing_later_commits(
@@ -101,16 +193,17 @@ def _sparing_later_commits(
     return before._replace(snapshot=Snapshot(tip, snapshot.branch, tree, tree, tree)), [note]
 
 
-def _return_submodule(module: Module, record_id: str, new_id: str) -> None:
+def _return_submodule(module: Module, record_id: str, new_id: str) -> Sequence[str]:
     inner = module.checked_out() or (module.attach() if module.git_dir.is_dir() else None)
     if inner and record_id in (journal := Journal(inner)).ids():
-        _return_to(inner, journal.read(record_id), new_id)
+        return _return_to(inner, journal.read(record_id), new_id).only_copies
+    return ()
 
 
-def _empty(module: Module, new_id: str) -> None:
+def _empty(module: Module, new_id: str) -> list[str]:
     """Take away a submodule that the arrival checked out, saving any work done in it since."""
     if not (inner := module.checked_out()):
-        return
+        return []
     with exclusive(inner):
         local = Local(inner)
         nested = [
@@ -118,13 +211,16 @@ def _empty(module: Module, new_id: str) -> None:
             for path, name in submodule_names(inner).items()
             if Module(inner, path, name).checked_out()
         ]
+        only_copies: list[str] = []
         for each in nested:
-            _empty(Module(inner, each.path, each.name), new_id)
+            only_copies += _within(each, _empty(Module(inner, each.path, each.name), new_id))
         here = local.present(()).snapshot
         nothing = Snapshot(
             here.head, here.branch, here.head_tree, inner.empty_tree, inner.empty_tree
         )
         move = Move(local, Destination(nothing), local.changes, force=True)
-        with move.journalled("undo", new_id, nested):
+        only_copies += _later_work(move)
+        with move.journalled("undo", new_id, nested, only_copies=only_copies):
             move.write("undo")
     module.detach()
+    return only_copies

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.errors import BadSeed, Refusal
+from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, lines, nul_terminated
+from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, nul_terminated
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.repo.trees import Difference, Entry
 from git_teleport.seed.capture.hashing import index_info, lstat
 from git_teleport.seed.manifest import Snapshot
@@ -115,17 +116,10 @@ def _add_intents(checkout: Checkout, git: Git, paths: Collection[bytes]) -> None
 
 def _write_exact_bytes(checkout: Checkout, raw: Mapping[bytes, str]) -> None:
     files = [(file, oid) for path, oid in raw.items() if (file := _regular_file(checkout, path))]
-    if not files:
-        return
-    with checkout.git.start("cat-file", "--batch", stdin=lines(oid for _, oid in files)) as reader:
-        for file, _ in files:
-            remaining = int(reader.stdout.readline().split()[2])
+    with ObjectReader(checkout.git) as reader:
+        for file, oid in files:
             with disk.replacing(file, mode=stat.S_IMODE(file.stat().st_mode), durable=False) as out:
-                while remaining:
-                    if not (chunk := reader.stdout.read(min(remaining, disk.CHUNK_SIZE))):
-                        raise BadSeed(f"the content of '{file}' cannot be read")
-                    remaining -= out.write(chunk)
-            reader.stdout.read(1)
+                out.writelines(reader.stream(oid))
 
 
 def _regular_file(checkout: Checkout, path: bytes) -> Path | None:

@@ -1,0 +1,90 @@
+"""The objects of an undo record. A ref would keep them too, but `push --mirror` sends every ref."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import SMALL_WINDOWS, Process, lines
+from git_teleport.seed.manifest import Snapshot
+from git_teleport.units import MIB
+
+# Other branches get rewritten and deleted.
+_SETTLED = tuple(f"--glob=refs/remotes/*/{name}" for name in ("HEAD", "main", "master"))
+_MOST_SPARES, _MOST_SPARE_SIZE = 50, 8 * MIB
+
+
+def save_files(checkout: Checkout, snapshot: Snapshot, pack: Path) -> None:
+    if snapshot.has_wip or snapshot.raw:
+        revisions = [snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]
+        revisions += [f"^{snapshot.head_tree}"] if snapshot.head else []
+        _write(checkout, revisions, pack)
+
+
+def save_commits(
+    checkout: Checkout,
+    snapshot: Snapshot,
+    refs: Mapping[str, str | None],
+    pack: Path,
+    *,
+    moving: Iterable[str] = (),
+    arriving: Iterable[str] = (),
+) -> None:
+    """What `snapshot` and `refs` need, once the refs in `moving` have given way to `arriving`.
+
+    Commits that no branch or tag will hold are always saved. So are, if that is cheap, the newest
+    unpushed ones, which may be amended or rebased before the record is wanted.
+    """
+    tags = {oid for name, oid in refs.items() if oid and name.startswith("refs/tags/")}
+    commits = {*snapshot.commits, *filter(None, refs.values())} - tags
+    commits.update(checkout.lookup(f"{oid}^{{commit}}" for oid in tags).values())
+    if not (commits or tags):
+        return
+    leaving = [f"--exclude={name}" for name in moving]
+    staying = ["--not", *leaving, "--glob=refs/heads/*", *leaving, "--glob=refs/tags/*"]
+    newest = ["--topo-order", f"--max-count={_MOST_SPARES}", "--not", *_SETTLED]
+    with (
+        _start_walk(checkout, [*commits, *(f"^{oid}" for oid in arriving)], staying) as dropping,
+        _start_walk(checkout, commits, newest) as sparing,
+    ):
+        saved, spares = _parents(dropping), _parents(sparing)
+    if (
+        spares.keys() - saved.keys()
+        and _size(checkout, _range(commits, spares)) <= _MOST_SPARE_SIZE
+    ):
+        saved |= spares
+    if saved or tags:
+        _write(checkout, [*tags, *_range(commits, saved)], pack)
+
+
+def load(checkout: Checkout, pack: Path) -> None:
+    with open(pack, "rb") as file:
+        checkout.git.start("index-pack", "--stdin", stdin=file).output()
+
+
+def _start_walk(checkout: Checkout, revisions: Iterable[str], options: list[str]) -> Process:
+    arguments = ("--parents", "--ignore-missing", "--stdin", *options)
+    return checkout.git.start("rev-list", *arguments, stdin=lines(revisions))
+
+
+def _parents(walk: Process) -> dict[str, list[str]]:
+    return {oid: rest for oid, *rest in map(str.split, walk.output().decode().splitlines())}
+
+
+def _range(tips: Collection[str], commits: Mapping[str, list[str]]) -> list[str]:
+    """Revisions that select just `commits`."""
+    named = {*tips, *(parent for parents in commits.values() for parent in parents)}
+    return [oid if oid in commits else f"^{oid}" for oid in sorted(named)]
+
+
+def _size(checkout: Checkout, revisions: list[str]) -> int:
+    options = ("--objects", "--disk-usage", "--missing=allow-any", "--ignore-missing", "--stdin")
+    return int(checkout.git.text("rev-list", *options, stdin=lines(revisions)))
+
+
+def _write(checkout: Checkout, revisions: list[str], pack: Path) -> None:
+    options = ["--revs", "--stdout", "--quiet", "--window=0", "--compression=1"]
+    options += ["--missing=allow-any"] if checkout.is_partial else []
+    git = checkout.git.with_settings(SMALL_WINDOWS)
+    with disk.replacing(pack) as file:
+        git.start("pack-objects", *options, stdin=lines(revisions), stdout=file).output()
