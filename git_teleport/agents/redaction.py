@@ -1,13 +1,12 @@
-"""Exposure secrets in a conversation, and masking them without moving a byte."""
+"""Finding secrets in a conversation, and masking them without moving a byte."""
 
 import re
 from collections.abc import Iterator
 
 from git_teleport.seed.secrets import Secret, find_secrets
+from git_teleport.seed.secrets.tokens import PRIVATE_KEY
 
 LONGEST_KEY = 16000
-_PRIVATE_KEY = "a private key"
-_PREFIX = len("ghp_")  # says what the token was, and may be the end of a JSON escape
 # Agents read files with numbered lines, and keep patches as arrays of lines.
 _LISTED_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -22,7 +21,7 @@ def secrets_in(text: bytes) -> Iterator[Secret]:
     """They may overlap."""
     yield from find_secrets(text)
     for match in _LISTED_KEY.finditer(text):
-        yield Secret(_PRIVATE_KEY, *match.span(1))
+        yield Secret(PRIVATE_KEY, *match.span(1))
 
 
 def masked(text: bytes) -> bytes:
@@ -35,8 +34,9 @@ def masked(text: bytes) -> bytes:
 
 
 def _sensitive_spans(text: bytes, secret: Secret) -> list[tuple[int, int]]:
-    if secret.kind != _PRIVATE_KEY:
-        return [(secret.start + _PREFIX, secret.end)]
+    if secret.kind != PRIVATE_KEY:
+        # The prefix says what it was, and may be the end of a JSON escape.
+        return [(secret.start + secret.prefix, secret.end)]
     # Between a key's lines are escapes, quotes and commas, which must stay.
     runs = _KEY_PIECE.finditer(text, secret.start, secret.end)
     return [run.span(1) for run in runs if run[1]]

@@ -40,7 +40,7 @@ def describe(
     description = _without_secrets(prompt_or_command)[:DESCRIPTION_LENGTH]
     task = _first_line(description)
     names = _first_names(paths)
-    given = printable(" ".join((message or "").split()))
+    given = printable(" ".join(_without_secrets(message).split()))
     offline = Name(
         given or shortened(task or topic or _changes(paths) or f"Work on {branch or 'HEAD'}"),
         next(filter(None, map(slugify, (given, task, topic, " ".join(names), branch))), "work"),
@@ -83,9 +83,9 @@ def _without_secrets(text: str | None) -> str:
     if not text:
         return ""
     encoded, kept, position = text.encode(errors="replace"), [], 0
-    for start, end in sorted((secret.start, secret.end) for secret in find_secrets(encoded)):
+    for _, start, end, _ in find_secrets(encoded):
         kept.append(encoded[position:start])
-        position = max(position, end)
+        position = end
     return b"***".join([*kept, encoded[position:]]).decode(errors="replace")
 
 

@@ -1,16 +1,17 @@
 """Searching the commits that no remote has, before they go where others can read them."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 
 from git_teleport.errors import Finding, Refusal
-from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.git import lines
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.trees import Entry, RawEntry, differences, is_tree, read_tree, start_diff
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.leaks import BlobSearch, Version
 from git_teleport.seed.capture.verdicts import Verdicts, remembered
-from git_teleport.seed.secrets.files import leaks_in
+from git_teleport.seed.secrets.files import Leak, leaks_in
 
 ALLOW_HISTORY = "seed.allowHistory"
 MESSAGE = b"(message)"  # in place of a path
@@ -46,7 +47,7 @@ def _findings(
 ) -> Iterator[tuple[bytes, Checkout, list[Finding]]]:
     """For the checkout and each submodule that has any: its folder, itself, and the findings."""
     checkout, refs = captured.checkout, captured.refs
-    allowed = [*allowed, *filter(None, checkout.config.get_all(ALLOW_HISTORY))]
+    allowed = [*allowed, *" ".join(checkout.config.get_all(ALLOW_HISTORY)).split()]
     tips = {*captured.snapshot.commits, *filter(captured.objects.describe, gitlinks)}
     if scope == "all":
         tips.update(ref.commit for ref in refs.values() if ref.commit)
@@ -62,6 +63,7 @@ def _findings(
                 found = [*search.squashed(squashed_base), *search.history(tips, [squashed_base])]
             else:
                 found = search.history(tips)
+            found += search.tags(tips, refs) if scope != "squashed" else []
         if found := _not_included(checkout, found, captured.wishes.over_config(checkout).include):
             yield b"", checkout, found
     for path, _, inner, named in captured.submodules:
@@ -74,11 +76,13 @@ class _CommitSearch:
     def __init__(self, objects: ObjectStore, verdicts: Verdicts, exempt: set[str]) -> None:
         self._objects, self._verdicts, self._exempt = objects, verdicts, exempt
         self._blobs = BlobSearch(objects)
+        self._walked: set[str] = set()
 
     def history(self, tips: set[str], since: Sequence[str] = ()) -> list[Finding]:
         """A secret that a later commit removes still travels, so each commit counts."""
         hidden = {*self._exempt, *since}
         walk = self._walk(tips, hidden | set(self._verdicts.clean_histories), "--parents")
+        self._walked.update(oid for oid, *_ in walk)
         found = [each for oid, *parents in walk for each in self._added_by(oid, oid, parents)]
         if walk and not found and not hidden:
             self._verdicts.add_clean_histories(tips)
@@ -90,6 +94,21 @@ class _CommitSearch:
         bases = [oid[1:] for oid, *_ in walk if oid.startswith("-")]
         return self._added_by("-".join(["squashed", tip, *bases]), tip, bases) if walk else []
 
+    def tags(self, tips: set[str], refs: Mapping[str, Ref]) -> list[Finding]:
+        """A tag travels with its commit, and may be added after that was searched."""
+        found = [
+            Finding(os.fsencode(name), leak.reason, leak.line, ref.commit)
+            for name, ref in refs.items()
+            if ref.commit and ref.commit != ref.oid
+            if ref.commit in self._walked or self._verdicts.clean_histories
+            for leak in self._leaks_in_message(ref.oid)
+        ]
+        unpushed = {oid for oid, *_ in self._walk(tips, self._exempt, "--parents")} if found else ()
+        return [each for each in found if each.commit in unpushed]
+
+    def _leaks_in_message(self, oid: str) -> Iterator[Leak]:
+        return leaks_in([self._objects.read(oid).partition(b"\n\n")[2]])
+
     def _walk(self, tips: set[str], hidden: set[str], option: str) -> list[list[str]]:
         revisions = lines([*sorted(tips), *(f"^{oid}" for oid in hidden)])
         options = (option, "--topo-order", "--reverse", "--ignore-missing", "--stdin")
@@ -99,8 +118,9 @@ class _CommitSearch:
     def _added_by(self, key: str, commit: str, bases: list[str]) -> list[Finding]:
         if (found := self._verdicts.get(key)) is None:
             objects = self._objects
-            message = objects.read(commit).partition(b"\n\n")[2]
-            found = [Finding(MESSAGE, leak.reason, leak.line) for leak in leaks_in([message])]
+            found = [
+                Finding(MESSAGE, leak.reason, leak.line) for leak in self._leaks_in_message(commit)
+            ]
             tree, *earlier = (objects.commit(oid).tree for oid in (commit, *bases))
             found += self._blobs.new_leaks(_new_versions(objects, tree, earlier), bases)
             self._verdicts.add(key, found)

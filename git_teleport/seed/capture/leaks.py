@@ -19,6 +19,7 @@ from git_teleport.seed.secrets import has_credential_name
 from git_teleport.seed.secrets.files import CREDENTIAL, Leak, credentials_in, leaks_in
 
 _READ_WHOLE = 4 * disk.CHUNK_SIZE
+_MARGIN = 1 << 13  # around an edit, for the rest of a private key that it touches
 _BLOBS_REMEMBERED = 1 << 14
 
 
@@ -37,12 +38,15 @@ class BlobSearch:
         """Moving or copying a secret that one of the `bases` commits holds adds nothing."""
         found: dict[tuple[bytes, bytes], Leak] = {}
         origins: set[str] = set()
+        twins = functools.cache(lambda: credential_blobs(self._objects, bases))
         for path, entry, earlier in versions:
             name = path if entry.mode != SYMLINK and has_credential_name(path) else None
-            if entry.mode != GITLINK and (leaks := self._leaks(entry.oid, name)):
+            if entry.mode == GITLINK or (not name and self._is_clean_edit(entry.oid, earlier)):
+                continue
+            if leaks := self._leaks(entry.oid, name):
                 old = {leak.value for oid in earlier for leak in self._leaks(oid, name)}
                 new = [leak for leak in leaks if leak.value not in old]
-                if name and new and entry.oid not in credential_blobs(self._objects, bases):
+                if name and new and entry.oid not in twins():
                     found.setdefault((path, b""), new[0])
                 elif new and not name:
                     origins.add(entry.oid)
@@ -54,6 +58,15 @@ class BlobSearch:
             for (path, value), leak in found.items()
             if value not in known
         ]
+
+    def _is_clean_edit(self, oid: str, earlier: Sequence[str]) -> bool:
+        """A large file with a long history must cost little more than its edits."""
+        for each in (oid, *earlier[:1]):
+            described = self._objects.describe(each) if earlier else None
+            if not (described and 4 * _MARGIN < described[1] <= _READ_WHOLE):
+                return False
+        new, old = self._objects.read(oid), self._objects.read(earlier[0])
+        return b"\0" not in new and b"\0" not in old and not any(leaks_in([_edited_part(new, old)]))
 
     def _committed(self, values: set[bytes], blobs: set[str], bases: Sequence[str]) -> set[bytes]:
         """Git narrows the search. Copies that it cannot read as text are known by their ids."""
@@ -138,6 +151,17 @@ def credential_blobs(objects: ObjectStore, commits: Iterable[str]) -> set[str]:
     """What the commits hold under a credential's name."""
     files = (file for commit in commits for file in _files_of(objects, commit))
     return {oid for path, oid in files if has_credential_name(path)}
+
+
+def _edited_part(new: bytes, old: bytes) -> bytes:
+    start, end, shift = 0, len(new), len(old) - len(new)
+    while start < end and new[start : start + _MARGIN] == old[start : start + _MARGIN]:
+        start += _MARGIN
+    while end - _MARGIN >= start + max(0, -shift) and old.endswith(
+        new[end - _MARGIN : end], 0, end + shift
+    ):
+        end -= _MARGIN
+    return new[max(0, start - _MARGIN) : end + _MARGIN]
 
 
 def _files_of(objects: ObjectStore, commit: str) -> Iterator[tuple[bytes, str]]:

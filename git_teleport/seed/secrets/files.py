@@ -44,7 +44,7 @@ def leaks_in(chunks: Iterable[bytes]) -> Iterator[Leak]:
         end = len(window) - (LONGEST_SECRET if following else 0)
         if end <= settled:
             continue
-        for secret in sorted(find_secrets(window), key=lambda secret: secret.start):
+        for secret in find_secrets(window):
             if settled <= secret.start < end:
                 line += window.count(b"\n", settled, secret.start)
                 settled = secret.start

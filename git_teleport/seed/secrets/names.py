@@ -19,10 +19,11 @@ _KEYS = r"""
     \.aws/credentials \.docker/config\.json \.kube/config \.cargo/credentials(?:\.toml)?
     \.gem/credentials \.codex/auth\.json gh/hosts\.yml
 """
+_CREDENTIALS = _SETTINGS + _KEYS
 _TEMPLATE = rb"[._-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema)(?:\.[a-z]+)?\Z"
 # What editors, merge tools, file managers and people add to the name of a copy.
 _COPY_MARK = rb"""(?x)
-    (?: ~ | \.~\d+~ | \.sw[a-p] | \.un~ | \.kate-swp | ___jb_(?:tmp|old)___
+    (?: ~ | ~head | \.~\d+~ | \.sw[a-p] | \.un~ | \.kate-swp | ___jb_(?:tmp|old)___
       | [._-](?:bak|bk|bkp|backup|old|orig|original|rej|save|saved|tmp|temp|new|prev|local)\d*
       | [._-]\d+ )\Z
     | (?: (?:\ -\ |[ _.-])copy(?:\ ?\d+)? | \ ?\([^()]*\) | \ \d+ | \.sync-conflict-[\w-]+
@@ -33,7 +34,7 @@ _MOST_MARKS = 6
 
 
 def has_credential_name(path: bytes) -> bool:
-    return _is_named(path, _SETTINGS + _KEYS)
+    return _is_named(path, _CREDENTIALS)
 
 
 def has_settings_name(path: bytes) -> bool:
@@ -45,9 +46,9 @@ def _is_named(path: bytes, names: str) -> bool:
     folder, _, name = path.lower().rpartition(b"/")
     parent = b"/" + folder.rpartition(b"/")[2] + b"/"
     spellings = _originals(name)
-    return any(_pattern(names).search(parent + each) for each in spellings) and not any(
-        re.search(_TEMPLATE, each) for each in spellings
-    )
+    if not any(_pattern(names).search(parent + each) for each in spellings):
+        return False
+    return name.endswith(b"local") or not any(re.search(_TEMPLATE, each) for each in spellings)
 
 
 def _originals(name: bytes) -> list[bytes]:

@@ -6,7 +6,7 @@ The file's name already speaks against it, so a line is suspect unless it is pla
 import re
 from collections.abc import Iterator
 
-from git_teleport.seed.secrets.values import is_placeholder, looks_random
+from git_teleport.seed.secrets.values import is_placeholder, looks_random, without_stock_words
 
 _SETTING = rb"(?:export\s+|set\s+)?([\w@/.:\[\]-]+)\s*=\s*(.*)|([\w.-]+):\s+(.*)"
 _SECRET_NAME = rb"""(?xi)
@@ -25,7 +25,6 @@ _SWITCH = rb"(?i)true|false|yes|no|on|off|null|none"
 _PASSWORD_INSIDE = (
     rb"(?i)://[^\s:/@]*:(\S+)@|(?:pass(?:word)?|pwd|secret|token|key)(?:=|: | is )([^\s;&]+)"
 )
-_STOCK_PASSWORD = rb"(?i)pass(?:word)?|secret|root|guest|postgres|mysql|app|test"
 # A section's heading, and what direnv is usually asked to do.
 _STRUCTURE = rb"\[[\w .:\"-]+\]|(?:use|layout|dotenv\w*|source\w*|watch_file|PATH_add|unset)\b.*"
 _LONGEST_PLAIN_LINE = 1000
@@ -60,9 +59,11 @@ def _is_harmless(line: bytes) -> bool:
 
 def _is_plain(text: bytes) -> bool:
     passwords = (b"".join(groups) for groups in re.findall(_PASSWORD_INSIDE, text))
-    return not looks_random(text) and all(
-        _stands_in(each) or re.fullmatch(_STOCK_PASSWORD, each) for each in passwords
-    )
+    return not looks_random(text) and all(_stands_in(each) or _is_stock(each) for each in passwords)
+
+
+def _is_stock(password: bytes) -> bool:
+    return password.replace(b"_", b"").isalpha() and not without_stock_words(password)
 
 
 def _stands_in(value: bytes) -> bool:

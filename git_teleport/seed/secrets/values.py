@@ -4,12 +4,20 @@ import re
 
 _STAND_IN = rb"""(?xi)
     \$\{ | \$\( | \{\{ | \#\{ | %\( | \{\w*\} | <[\w .-]+> | \*\*\* | \.\.\. | xxxx | redact
-    | \A(?: \$[a-z_]\w* | \$\d | %\w+% | %[sv] | @\w+@ | __\w+__ | \[[\w -]+\] | \W* )\Z
+    | \A(?: \$(?-i:[A-Z0-9_]+|[A-Za-z_]+) | %\w+% | %[sv] | @\w+@ | __\w+__
+        | \[[\w -]+\] | <.*> | \W* )\Z
     | \A(?: enc\[ | encrypted: | op:// | vault: )
-    | \A\W*your | change[_ -]?(?:me|this|it) | replace[_ -]?me | placeholder | example
+    | \A\W*your(?:[\W_]|pass|secret|token|key|api|strong)
+    | change[_ -]?(?:me|this|it) | replace[_ -]?me | placeholder | example
 """
+_STOCK_WORDS = (
+    rb"pass(?:w[o0]?r?d|phrase)?|p[a@4][s$5]{2}w[o0]?r?d|pwd?|s[e3]cr[e3]t|test(?:ing)?|dummy|fake"
+    rb"|sample|demo|admin|root|guest|user(?:name)?|postgres|mysql|mongo|redis|rabbit|tiger|token"
+    rb"|foo|bar|baz|abc|xyz|qwerty|hunter2|super|strong|secure|some|here|local|dev|app|the|my|db|api|key"
+    rb"|%[0-9a-f]{2}|[\W_]|[0-9]"
+)
 _PLAIN_RUN = rb"""(?x)
-    (?: [A-Z]{1,20} | [A-Z]{0,5}[a-z]{1,20}(?:[A-Z][a-z]{2,20})* )? [0-9]{0,8}
+    (?: [A-Z]{1,20} | [A-Z]{0,5}[a-z]{1,20}(?:[A-Z][a-z]{2,20}|Db|Id|In|It|Me|To)* )? [0-9]{0,8}
     | [0-9]{1,4}[A-Za-z]{1,3} | [A-Za-z]{1,5}[0-9]{1,2}[A-Za-z]{1,2}[0-9]?
 """
 
@@ -17,6 +25,11 @@ _PLAIN_RUN = rb"""(?x)
 def is_placeholder(value: bytes) -> bool:
     """Nothing, a variable, a blank to fill in, or something already masked or encrypted."""
     return bool(re.search(_STAND_IN, value))
+
+
+def without_stock_words(password: bytes) -> bytes:
+    """The letters that are left once those of "db_password" and the like are taken out."""
+    return re.sub(_STOCK_WORDS, b"", password.lower())
 
 
 def looks_random(text: bytes) -> bool:
