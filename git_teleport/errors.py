@@ -34,6 +34,9 @@ class Failure(Exception):
     Messages follow git's: lower case, the problem first, no full stop. They may quote untrusted
     text, which is escaped when it is shown. `details` are listed one to a line under the message,
     and include a line for each of the `findings`.
+
+    A hint's clauses are joined by "; ". One that names an option is shown only by commands that
+    have it, so an option of another command goes in quotes, with that command.
     """
 
     def __init__(

@@ -102,7 +102,7 @@ def pack(
             raise Refusal(
                 "secret_in_transcript",
                 "the conversation holds what looks like a secret",
-                hint="add --redact to mask it in the copy that is sent, or encrypt the store",
+                hint="add --redact to mask it in the copy that is sent; or encrypt the store",
                 details=described,
             )
     return Packed(conversation.agent.name, conversation.id, path, described)

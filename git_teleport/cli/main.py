@@ -34,6 +34,14 @@ class Verbs(click.Group):
         command: click.Command = module.command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        inner = command.commands if isinstance(command, click.Group) else {}
+        ui.output.command = inner.get(rest[0], command) if rest else command
+        return name, command, rest
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in self.verbs.items():
             with formatter.section(title):
@@ -87,6 +95,7 @@ def _run(program: click.Group) -> NoReturn:
 
 def _invoke(program: click.Group) -> int:
     name, arguments = f"git {program.name}", sys.argv[1:]
+    ui.output.command = program
     try:
         with program.make_context(name, arguments, help_option_names=["-h", "--help"]) as context:
             program.invoke(context)
@@ -125,7 +134,7 @@ def _as_failure(error: Exception) -> Failure:
     return Failure(
         "internal",
         f"unexpected {type(error).__name__}: {error}",
-        hint="this is a bug; please report it with the output of -v",
+        hint="this is a bug, so please report it; add -v for its traceback",
     )
 
 

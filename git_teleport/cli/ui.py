@@ -14,6 +14,7 @@ from typing import TextIO
 import click
 
 from git_teleport import shapes
+from git_teleport.cli.render import hints
 from git_teleport.cli.render.progress import Bar
 from git_teleport.errors import Failure
 from git_teleport.repo.config import BOOLEANS, Config
@@ -26,6 +27,7 @@ MOST_DETAILS = 20
 class Output:
     """What the options in `options.reporting` asked for."""
 
+    command: click.Command | None = None  # that is running
     json = False
     quiet = False
     verbose = False
@@ -92,16 +94,19 @@ def report(failure: Failure, severity: str) -> None:
     shown = failure.details[:MOST_DETAILS]
     if hidden := len(failure.details) - len(shown):
         shown.append(f"and {hidden} more")
+    advice = failure.hint
+    if advice and output.command:
+        advice = hints.fitted(advice, output.command) or None
     if output.json:
         message = failure.message + (f": {'; '.join(shown)}" if shown else "")
-        error = {"code": failure.code, "message": message, "hint": failure.hint}
+        error = {"code": failure.code, "message": message, "hint": advice}
         emit({"error": error | {"details": failure.details, "findings": failure.findings}})
         return
     _write(sys.stderr, Styled(f"{severity}: ", "red"), failure.message + (":" if shown else ""))
     for detail in shown:
         _write(sys.stderr, "  ", detail)
-    if failure.hint:
-        hint(failure.hint)
+    if advice:
+        hint(advice)
 
 
 def can_prompt() -> bool:

@@ -145,7 +145,7 @@ def require_room(hub: Hub, db: Connection, user_pk: int, size: int) -> None:
             "quota_exceeded",
             f"{format_size(size)} more would pass the hub's quota of "
             f"{format_size(hub.limits.quota)}, of which {format_size(used)} is used",
-            hint="make room with 'git teleport rm' or 'git teleport gc', or ask for more --quota",
+            hint="make room with 'git teleport rm' or 'git teleport gc', or ask for more quota",
         )
 
 

@@ -54,7 +54,7 @@ def too_large(hub: Hub) -> Failure:
     return Failure(
         "too_large",
         f"the hub takes files of up to {format_size(hub.limits.file_size)}",
-        hint="send less, or ask its operator to raise --max-file-size",
+        hint="send less, or ask its operator to raise 'serve --max-file-size'",
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from git_teleport.errors import Failure, Refusal
 from git_teleport.repo.git import Git, lines
+from git_teleport.repo.reader import describe_all
 
 
 class Update(NamedTuple):
@@ -57,14 +58,14 @@ def commits_to_check(git: Git, remote: str, updates: Sequence[Update]) -> dict[s
     pushed = [u for u in updates if not u.deletes and not u.remote_ref.startswith("refs/notes/")]
     if not pushed:
         return {}
-    names = lines(f"{update.local_oid}^{{commit}}" for update in pushed)
-    answers = git.text("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
+    names = [f"{update.local_oid}^{{commit}}" for update in pushed]
+    commits = describe_all(git, names)
     tags: dict[str, str] = {}
     branches: dict[str, str] = {}
-    for update, commit in zip(pushed, answers, strict=True):
-        if " " not in commit:  # a tag may name a blob
+    for update, name in zip(pushed, names, strict=True):
+        if name in commits:  # a tag may name a blob
             kind = tags if update.remote_ref.startswith("refs/tags/") else branches
-            kind.setdefault(commit, update.remote_ref)
+            kind.setdefault(commits[name].oid, update.remote_ref)
     if not tags:
         return branches
     walk = lines([*tags, *(f"^{commit}" for commit in branches)])

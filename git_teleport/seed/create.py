@@ -104,12 +104,12 @@ def _submodule_seeds(captured: Capture, scope: Scope, thinness: Thinness) -> lis
 
 def _too_large(captured: Capture, ladder: Ladder, size: int) -> Failure:
     biggest = sorted(_file_sizes(captured, b""), reverse=True)[:_BIGGEST_NAMED]
-    narrower = "choose a narrower --scope, " if ladder.scopes[-1] != "squashed" else ""
+    narrower = "; or choose a narrower --scope" if ladder.scopes[-1] != "squashed" else ""
     return Failure(
         "too_large",
         f"with scope {ladder.scopes[-1]}, the seed takes at least {format_size(size)}, over the "
         f"limit of {format_size(ladder.max_size or 0)}; its biggest files are",
-        hint=f"{narrower}--exclude new files, or raise --max-size or seed.maxSize",
+        hint=f"raise seed.maxSize; or raise --max-size; or --exclude new files{narrower}",
         details=(f"{printable(path)} ({format_size(size)})" for size, path in biggest),
     )
 

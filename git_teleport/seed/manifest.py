@@ -128,7 +128,7 @@ def dump_manifest(manifest: Manifest) -> bytes:
         raise Failure(
             "too_large",
             "the work takes more than 16 MiB to describe, without its files' content",
-            hint="commit or --exclude some of the changed files, or finish a paused operation",
+            hint="commit some files, or finish a paused operation; or --exclude some",
         )
     return document
 

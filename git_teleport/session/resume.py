@@ -135,7 +135,7 @@ def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeO
         raise Failure(
             "no_transcript",
             f"session {session.id} has no conversation to launch",
-            hint="send it with --transcript, or resume without --launch",
+            hint="send it with 'send --transcript', or resume without --launch",
         )
     return session
 

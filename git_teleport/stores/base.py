@@ -138,7 +138,7 @@ def unique_match(prefix: str, ids: Iterable[str]) -> str:
 def no_such_session(name: str) -> NotFound:
     return NotFound(
         f"there is no session '{name}' in this store",
-        hint="see 'git teleport list --all', or name another store with --store",
+        hint="see 'git teleport list --all'; or name another store with --store",
     )
 
 

@@ -126,7 +126,7 @@ def _run(script: str, environment: str, commit: str, ref: str) -> None:
         raise Refusal(
             "check_failed",
             f"teleport.prePush.command failed on {ref} with status {result.exit_status}",
-            hint="correct that and commit, or push with --no-verify",
+            hint="correct that and commit, or use 'git push --no-verify'",
             details=[result.summary, *result.notes] if result.reason else (),
         )
 

@@ -68,7 +68,7 @@ def _print_conversation(store: Store, session: Session) -> None:
     session.check_supported()
     if not (transcript := session.transcript):
         raise NotFound(
-            f"session {session.id} has no conversation", hint="send it with --transcript"
+            f"session {session.id} has no conversation", hint="send it with 'send --transcript'"
         )
     turns = conversation.turns(store.read_file(transcript.file_id))
     if ui.output.json:

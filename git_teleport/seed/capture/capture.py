@@ -83,7 +83,7 @@ def capture(checkout: Checkout | PendingStatus, wishes: Selection = EVERYTHING) 
         raise Refusal(
             "secret_found",
             "the work holds what looks like a live secret",
-            hint="remove it, leave the file behind with --exclude PATH, "
+            hint="remove it; or leave the file behind with --exclude PATH, "
             "or take it anyway with --include PATH",
             findings=secrets,
         )
@@ -167,7 +167,7 @@ def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Select
             raise Refusal(
                 "secret_found",
                 f"the paused {operation.name} has an autostash, with changes that must not leave",
-                hint=f"finish or abort the {operation.name}, or take them with --include PATH",
+                hint=f"finish or abort the {operation.name}; or take them with --include PATH",
                 findings=objections,
             )
     return [oid for oid in operation.commits if oid not in operation.autostashes]

@@ -33,7 +33,7 @@ def refuse_committed_secrets(
         "secret_found",
         "commits that no remote has hold what looks like a live secret",
         hint="take it out of those commits with 'git rebase -i', or use an encrypted store; "
-        f"if it is no secret, add --include PATH, or allow these commits for good with '{allow}'",
+        f"if it is no secret, allow these commits for good with '{allow}'; or add --include PATH",
         findings=[f._replace(path=folder + f.path) for folder, _, found in places for f in found],
     )
 

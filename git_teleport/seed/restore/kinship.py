@@ -81,7 +81,7 @@ class Kinship:
             "missing_base",
             f"the work builds on {next(iter(missing))[:12]}, which could not be fetched "
             f"from '{source.url}'",
-            hint="check your access to that remote, or send again with --self-contained",
+            hint="check your access to that remote, or send again with 'send --self-contained'",
             details=dict.fromkeys(problems),
         )
 

@@ -1,5 +1,6 @@
 """Where the key is kept: a file if one is named, otherwise the OS keyring."""
 
+import shlex
 from pathlib import Path
 
 from git_teleport import caller, disk, keychain
@@ -61,11 +62,13 @@ def save_key(key: Key, file: Path | None, *, replace: bool = False) -> None:
     with disk.locked(disk.data_home() / "key.lock"):
         present = None if replace else find_key(file)
         if present and present.line != key.line:
+            where = f" --file {shlex.quote(str(file))}" if file else ""
             raise Refusal(
                 "key_exists",
                 f"{describe(file)} already holds the key {present.fingerprint}",
                 hint="only that key opens what was sent with it; "
-                "save it with 'git teleport key export', then add --force",
+                f"save it with 'git teleport key export{where}', then replace it "
+                f"with 'git teleport key import --force{where}' (or 'key create --force')",
             )
         if present:
             return

@@ -100,7 +100,7 @@ def _as_url(text: str, config: Config) -> str:
     raise Failure(
         "no_remote",
         f"the store is remote:{text}, but there is no remote '{text}' here",
-        hint="run this in a checkout that has it, or give its URL: --store remote:URL",
+        hint="run this in a checkout that has it; or give its URL: --store remote:URL",
     )
 
 
