@@ -108,7 +108,10 @@ class SshEnvironment(Environment):
                 line.send("keep")
                 line.receive()
             if batch.conversation:
-                sent += line.send_file("conversation", batch.conversation.path, batch.progress)
+                from git_teleport.agents.conversation import repack_for_any_python
+
+                repack_for_any_python(batch.conversation.path, path := batch.scratch / "for-host")
+                sent += line.send_file("conversation", path, batch.progress)
             for departure in batch.departures:
                 line.send("start", order=departure.order, variables=dict(batch.variables))
                 line.receive()

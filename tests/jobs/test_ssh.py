@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -59,8 +60,14 @@ def test_job_outlives_the_connection(place, host, laptop, tmp_path):
 
 def test_installs_the_runner(place, host, laptop):
     laptop.teleport("env", "add", "--install", "other", host.host)
+    python = host.home / ".local/share/git-teleport/runner/python"
+    python.unlink()
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')  # the standard library alone
+    python.chmod(0o700)
     try:
         assert output(run(laptop, "cat a", "--env", "other")) == "a\n"
+        first = laptop.json("teleport", "run", "--env=other", "--agent=claude", "-p", "one")
+        assert laptop.json("teleport", "say", first["id"], "two")["summary"] == "Turn 2: two"
     finally:
         laptop.run("rm", "-r", host.home / ".local/share/git-teleport/runner")
 
