@@ -98,7 +98,7 @@ def clear_leftovers(checkout: Checkout) -> None:
 
 def _numbered(journal: Journal, number: int) -> str:
     if not (ids := journal.ids()):
-        hint = "undo follows a resume, restore or pull --apply"
+        hint = "undo follows a resume, restore or 'pull --apply'"
         raise Refusal("nothing_to_undo", "there is nothing to undo in this work tree", hint=hint)
     if len(ids) < number:
         hint = "see 'git teleport undo --list'"
