@@ -50,4 +50,5 @@ def _open_plain(location: str, config: Config) -> Store:
         return open_hub_store(location, config)
     from git_teleport.stores.directory import DirectoryStore
 
-    return DirectoryStore(caller.path(location))
+    is_configured = location == config.get("teleport.store")
+    return DirectoryStore(caller.path(location), is_configured=is_configured)

@@ -36,7 +36,8 @@ def test_it_can_be_repeated_and_undone(laptop, home, tmp_path):
     assert laptop.teleport(*command).stdout == first
     assert Repo(home).files() == after
     laptop.teleport("setup", "--undo")
-    assert Repo(home).files() == before
+    # The store stays, and so does knowing that it should be there.
+    assert {k: v for k, v in Repo(home).files().items() if "/replicas/" not in k} == before
 
 
 def test_undoing_spares_the_key_and_later_changes(laptop, home):

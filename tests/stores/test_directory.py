@@ -6,7 +6,7 @@ import pytest
 
 from git_teleport.errors import Failure
 from git_teleport.stores.directory import DirectoryStore
-from tests.stores.contract import StoreContract, content_of, file_with, publish
+from tests.stores.contract import StoreContract, content_of, file_with, publish, skip_days
 
 
 @pytest.fixture
@@ -47,12 +47,11 @@ class TestDirectoryStore(StoreContract):
         store.delete_session(bad.id)
         assert os.listdir(root / "sessions") == [f"{good.id}.json"]
 
-    def test_a_crashed_upload_is_collected_after_a_day(self, store, root, tmp_path):
+    def test_a_crashed_upload_is_collected_after_a_day(self, store, root, tmp_path, monkeypatch):
         crashed = store.draft("aaaaaaaa")
         crashed.__enter__().put_file(file_with(tmp_path, b"seed"))
         assert store.collect().files == 0
-        for hold in root.glob("holds/*/*"):
-            os.utime(hold, (0, 0))
+        skip_days(monkeypatch, 2)
         assert store.collect() == (1, 4)
 
     def test_a_record_that_synced_before_its_holds_keeps_its_files(self, store, root, tmp_path):

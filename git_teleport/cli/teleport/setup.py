@@ -17,6 +17,7 @@ from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, default_location, is_hub
+from git_teleport.stores.directory import DirectoryStore
 from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
 from git_teleport.stores.remote.connection import connect
@@ -70,6 +71,7 @@ def command(
     checkout = Checkout.current() if everywhere is False else checkout_if_any()
     config = checkout.config if checkout else Config.read()
     asking = ui.can_prompt() and not yes
+    is_named = bool(store_location)
     if not store_location and (asking or yes):
         offer = _offer(config)
         store_location = _ask_for_store(offer) if asking else offer
@@ -79,6 +81,9 @@ def command(
     encrypted = location.startswith("remote:") or config.boolean("teleport.encrypt")
     if encrypted or key_file or import_key:  # first, since it is the likeliest to fail
         key = _provide_key(config, key_file, import_key, asking)
+    is_chosen = is_named or (store_location and store_location != chosen_location(None, config))
+    if is_chosen and os.path.isabs(location):  # a mere rerun must not replace an unmounted one
+        DirectoryStore(Path(location)).create()
     if store_location and (location != default_location() or config.get("teleport.store")):
         _remember_store(changes, checkout, location, everywhere)
     else:
