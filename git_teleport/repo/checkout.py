@@ -77,6 +77,16 @@ class Checkout:
     def rooted_at(cls, path: Path) -> Self | None:
         return cls.at(path) if (path / ".git").exists() else None
 
+    @classmethod
+    def bare(cls) -> Self | None:
+        """The caller's repository, if it is bare. Its git directory stands in for a work tree."""
+        git = Git(None, caller.environ())
+        answer = git.text("rev-parse", "--is-bare-repository", "--absolute-git-dir", ok=(0, 128))
+        is_bare, _, git_dir = answer.partition("\n")
+        if is_bare != "true":
+            return None
+        return cls(git.with_environment(GIT_DIR=git_dir, GIT_WORK_TREE=git_dir))
+
     def with_environment(self, **variables: str) -> Self:
         other = copy.copy(self)
         other.git = self.git.with_environment(**variables)
@@ -104,6 +114,10 @@ class Checkout:
     @property
     def null_oid(self) -> str:
         return "0" * len(self.empty_tree)
+
+    @property
+    def is_bare(self) -> bool:
+        return self.top == self.git_dir
 
     @property
     def is_partial(self) -> bool:

@@ -38,9 +38,8 @@ def arrive(
 ) -> "Restored":
     """`start` opens the seed anew. `label` goes into the names of a new work tree and branch."""
     if way == "worktree":
-        checkout = checkout or Checkout.current()
-        beside = checkout.top.with_name(f"{checkout.top.name}-{label}")
-        return start("refuse").in_worktree(checkout, directory or beside, label)
+        checkout = checkout or Checkout.bare() or Checkout.current()
+        return start("refuse").in_worktree(checkout, directory or _beside(checkout, label), label)
     try:
         restoring = start("stash" if way else "refuse")
         if directory:
@@ -57,3 +56,11 @@ def arrive(
         flags = ", or ".join(_HINTS[each] for each in ways)
         refusal.hint = f"{refusal.hint}, or add {flags}" if refusal.hint else f"add {flags}"
         raise
+
+
+def _beside(checkout: Checkout, label: str) -> Path:
+    """A bare repository is called NAME.git, or has no name and lies among its work trees."""
+    name = checkout.top.name
+    if checkout.is_bare:
+        name = "" if name.startswith(".") else name.removesuffix(".git")
+    return checkout.top.with_name(f"{name}-{label}" if name else label)

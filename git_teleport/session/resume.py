@@ -122,11 +122,15 @@ def directory_for(session: Session) -> Path:
 
 def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeOptions) -> Session:
     checkout, _, store = here
+    if not checkout and options.way == "worktree":
+        checkout = Checkout.bare()
     if not (checkout or options.into) and Git().succeeds("rev-parse", "--git-dir"):
         raise Failure(
             "not_a_repository",
             "this is a git directory, not a work tree",
-            hint="run this in the work tree, or name a directory with --into",
+            hint="add --worktree to continue in a new work tree of this repository"
+            if Checkout.bare()
+            else "run this in the work tree, or name a directory with --into",
         )
     wanted_for = (options.into and Checkout.rooted_at(options.into)) or checkout
     session = store.session(session_id) if session_id else newest_to_resume(store, wanted_for)

@@ -130,6 +130,19 @@ def test_an_empty_directory_is_still_usable_after_a_kill(laptop, tmp_path):
     assert Repo(tmp_path / "new").state() == laptop.state()
 
 
+def test_a_new_work_tree_can_be_made_again_after_a_kill(laptop, desktop, tmp_path):
+    laptop.sh("git switch -qc fix; echo 1 >a; git teleport send")
+    arguments = ("resume", "--worktree", "--into", "../new")
+    killed_at("read-tree", desktop, tmp_path, *arguments)
+    new = Repo(tmp_path / "new")
+    new.write("mine", "")
+    assert "half made" in desktop.error("teleport", *arguments)["hint"]
+    new.sh("rm mine")
+    desktop.teleport(*arguments)
+    assert new.state() == laptop.state()
+    assert "locked" not in desktop.git("worktree", "list")
+
+
 def test_a_folder_that_is_in_use_or_not_ours_is_not_cleared(tmp_path):
     (theirs := tmp_path / ".tmp-teleport-notes").mkdir()
     with scratch_folder(tmp_path) as ours:

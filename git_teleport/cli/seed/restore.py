@@ -24,7 +24,7 @@ def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_
     from git_teleport.seed.restore.restore import Restore
 
     checkout = None if directory else checkout_if_any()
-    if not (directory or checkout):
+    if not (directory or checkout or worktree):
         raise Failure(
             "not_a_repository",
             "this is not a git work tree",

@@ -126,7 +126,8 @@ def checked_out_elsewhere(checkout: Checkout) -> dict[str, str]:
         elif line.startswith("branch "):
             found[line.removeprefix("branch ")] = place
     # The list misplaces a main work tree whose git directory is elsewhere, so go by branch.
-    found.pop(checkout.current_branch() or "", None)
+    if not checkout.is_bare:
+        found.pop(checkout.current_branch() or "", None)
     for git_dir in {checkout.common_dir, *linked} - {checkout.git_dir}:
         for name in git_dir.glob("rebase-*/head-name"):
             found[os.fsdecode(name.read_bytes().strip())] = str(git_dir)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
 from git_teleport.seed.manifest import Manifest, Sparse
 from git_teleport.seed.restore.scratch import clear_dead_folders, scratch_folder
+
+_UNFINISHED = "git-teleport is making it"
 
 
 def is_vacant(path: Path) -> bool:
@@ -67,11 +70,30 @@ def _make_sparse(git: Git, git_dir: Path, sparse: Sparse) -> None:
 
 
 @contextlib.contextmanager
+def room_for_worktree(checkout: Checkout, path: Path) -> Iterator[None]:
+    """One is made at a time, so one that is still unfinished was left by a kill."""
+    with disk.locked(checkout.shared_state / "worktree-lock"):
+        hint = "name a new directory"
+        listing = checkout.git.text("worktree", "list", "--porcelain", "-z").split("\0\0")
+        ours = (each for each in listing if f"locked {_UNFINISHED}" in each.split("\0"))
+        if any(each.startswith(f"worktree {path}\0") for each in ours):
+            if not path.exists() or os.listdir(path) == [".git"]:
+                checkout.git.run("worktree", "remove", "--force", "--force", "--", path)
+            command = f"git worktree remove -ff {shlex.quote(str(path))}"
+            hint = f"a killed run left it half made; if you have not worked there, run: {command}"
+        if not is_vacant(path):
+            raise Refusal("dirty", f"'{path}' already exists", hint=hint)
+        yield
+
+
+@contextlib.contextmanager
 def new_worktree(checkout: Checkout, path: Path, commit: str) -> Iterator[Checkout]:
     """A linked work tree with no files yet, which is removed again unless the block succeeds."""
-    checkout.git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", "--", path, commit)
+    options = ("--quiet", "--detach", "--no-checkout", "--lock", f"--reason={_UNFINISHED}")
+    checkout.git.run("worktree", "add", *options, "--", path, commit)
     try:
         yield Checkout.at(path)
+        checkout.git.run("worktree", "unlock", "--", path)
     except BaseException:
         checkout.git.succeeds("worktree", "remove", "--force", "--force", "--", path)
         raise

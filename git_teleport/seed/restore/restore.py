@@ -59,9 +59,8 @@ class Restore(NamedTuple):
 
     def in_worktree(self, checkout: Checkout, path: Path, suffix: str) -> Restored:
         """If the branch cannot be used there, the work gets a new one, named with `suffix`."""
-        if not repository.is_vacant(path):
-            raise Refusal("dirty", f"'{path}' already exists", hint="name a new directory")
         with contextlib.ExitStack() as stack:
+            stack.enter_context(repository.room_for_worktree(checkout, path))
             unpacked = self._unpack(checkout, stack)
             snapshot = _on_a_free_branch(checkout, unpacked, suffix)
             start = snapshot.head or checkout.resolve("HEAD")
@@ -101,7 +100,7 @@ class Restore(NamedTuple):
 def _on_a_free_branch(checkout: Checkout, unpacked: Unpacked, suffix: str) -> Snapshot:
     snapshot, refs = unpacked.manifest.snapshot, checkout.refs("refs/heads/")
     branch = snapshot.working_branch
-    current = checkout.current_branch()
+    current = None if checkout.is_bare else checkout.current_branch()
     if not branch or not (
         branch == current
         or checkout.is_rebasing
