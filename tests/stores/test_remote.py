@@ -126,6 +126,8 @@ def test_nothing_is_readable_in_the_remote(store, bare, tmp_path):
 
 
 def test_sending_is_one_push_and_resuming_one_fetch(connections, open_store, tmp_path):
+    publish(open_store())
+    assert connections() == ["push", "ls-remote"]  # once a day, to see that it hides nothing
     session = publish(open_store(), file_with(tmp_path, b"seed"), events=[event(0)])
     assert connections() == ["push"]
     store = open_store()

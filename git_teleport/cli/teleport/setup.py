@@ -20,7 +20,7 @@ from git_teleport.stores.choose import chosen_location, default_location, is_hub
 from git_teleport.stores.directory import DirectoryStore
 from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
-from git_teleport.stores.remote.connection import connect
+from git_teleport.stores.remote.route import route_to
 
 
 @click.command("setup")
@@ -131,7 +131,7 @@ def _lasting(location: str, config: Config) -> str:
     if is_hub(location):
         return urls.without_credentials(location)
     if location.startswith("remote:"):
-        return f"remote:{connect(location.removeprefix('remote:'), config).name}"
+        return f"remote:{route_to(location.removeprefix('remote:'), config).name}"
     return os.path.abspath(os.path.expanduser(location))
 
 

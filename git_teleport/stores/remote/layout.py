@@ -27,7 +27,7 @@ _HOLD = re.compile(rf"(small|large)/{_FILE}/(?P<made>[0-9]{{1,12}})-(?P<holder>[
 _RECORD = re.compile(rf"{ROOT}/(?P<key>[0-9a-f]{{16}})/sessions/(?P<id>[a-z0-9]{{8}})")
 
 
-class File(NamedTuple):
+class TreeFile(NamedTuple):
     """Named by its tree in SHA-1, so that a hold can be pushed by someone who lacks the file."""
 
     tree: str
@@ -38,20 +38,20 @@ class File(NamedTuple):
         return f"file_{self.tree}{self.size}"
 
     @classmethod
-    def named(cls, file_id: str) -> "File":
+    def named(cls, file_id: str) -> "TreeFile":
         if match := re.fullmatch(f"file_{_FILE}", file_id):
             return cls(match["tree"], int(match["size"]))
         raise base.no_such_file(file_id)
 
     @classmethod
-    def at(cls, path: Path) -> "File":
+    def at(cls, path: Path) -> "TreeFile":
         tree = transit.tree_of(transit.object_id("sha1", "blob", piece) for piece in pieces(path))
         return cls(transit.object_id("sha1", "tree", tree), path.stat().st_size)
 
 
 class Hold(NamedTuple):
     ref: str
-    file: File
+    file: TreeFile
     made: int
     holder: str
 
@@ -67,10 +67,10 @@ class Layout:
     def events(self, session_id: str) -> str:
         return f"{self.prefix}events/{session_id}"
 
-    def new_hold(self, file: File, holder: str) -> str:
+    def new_hold(self, file: TreeFile, holder: str) -> str:
         return self.holds_on(file).replace("*", f"{int(time.time())}-{holder}")
 
-    def holds_on(self, file: File) -> str:
+    def holds_on(self, file: TreeFile) -> str:
         return f"{self.prefix}{'small' if file.size <= SMALL else 'large'}/{file.tree}{file.size}/*"
 
     def small_holds_of(self, holder: str) -> str:
@@ -79,7 +79,7 @@ class Layout:
     def holds(self, refs: Iterable[str]) -> Iterator[Hold]:
         for ref in refs:
             if match := _HOLD.fullmatch(ref.removeprefix(self.prefix)):
-                file = File(match["tree"], int(match["size"]))
+                file = TreeFile(match["tree"], int(match["size"]))
                 yield Hold(ref, file, int(match["made"]), match["holder"])
 
 

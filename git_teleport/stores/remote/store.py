@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from git_teleport import disk, shapes
+from git_teleport import disk, notices, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Collected, Session, StoredFile, bad_record
 from git_teleport.progress import Progress, silent
@@ -16,48 +16,49 @@ from git_teleport.stores import base
 from git_teleport.stores.encryption import envelope, key_storage
 from git_teleport.stores.encryption.store import EncryptedStore
 from git_teleport.stores.remote import layout
-from git_teleport.stores.remote.connection import connect
 from git_teleport.stores.remote.draft import RemoteDraft
-from git_teleport.stores.remote.layout import File, Layout
+from git_teleport.stores.remote.layout import Layout, TreeFile
 from git_teleport.stores.remote.metering import Meter
-from git_teleport.stores.remote.remote import Remote, event_pieces
-from git_teleport.stores.remote.transit import ABSENT, Transit, Update
+from git_teleport.stores.remote.namespace import Namespace, event_pieces
+from git_teleport.stores.remote.route import route_to
+from git_teleport.stores.remote.transit import ABSENT, RefUpdate, Rejected, Transit
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
+_NO_DELETION = "the remote lets no ref be deleted"
 
 
 def open_remote_store(name_or_url: str, config: Config) -> base.Store:
-    connection = connect(name_or_url, config)
+    route = route_to(name_or_url, config)
     key = key_storage.load_key(key_storage.key_file(config))
     algorithm = "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
-    return _EncryptedRemote(RefStore(Remote(connection, Layout(key.fingerprint), algorithm)), key)
+    return _EncryptedRemote(RefStore(Namespace(route, Layout(key.fingerprint), algorithm)), key)
 
 
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
-    def __init__(self, remote: Remote) -> None:
-        super().__init__(f"remote:{remote.connection.name}")
-        self._remote = remote
-        self._layout = remote.layout
-        self._fetched_early: dict[File, list[bytes]] = {}
+    def __init__(self, namespace: Namespace) -> None:
+        super().__init__(f"remote:{namespace.route.name}")
+        self._namespace = namespace
+        self._layout = namespace.layout
+        self._fetched_early: dict[TreeFile, list[bytes]] = {}
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
-        draft = RemoteDraft(self._remote, session_id)
+        draft = RemoteDraft(self._namespace, session_id)
         try:
             yield draft
         finally:
             draft.release_claims()
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
-        draft = RemoteDraft(self._remote, layout.UPLOAD)
+        draft = RemoteDraft(self._namespace, layout.UPLOAD)
         stored = draft.put_file(path, progress)
-        self._remote.run(lambda private: draft.push(private, [stored.id], []))
+        self._namespace.run(lambda private: draft.push(private, [stored.id], []))
         return stored
 
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
-        file = File.named(file_id)
+        file = TreeFile.named(file_id)
         if file in self._fetched_early:
             yield from self._fetched_early[file]
             return
@@ -68,11 +69,11 @@ class RefStore(base.Store):
                 return _file_pieces(private, commit, file)
             raise base.no_such_file(file_id)
 
-        with self._remote.running(errand) as pieces:
+        with self._namespace.running(errand) as pieces:
             yield from base.reported(pieces, progress, "Decrypting", file.size)
 
     def delete_file(self, file_id: str) -> None:
-        refs = self._remote.names(self._layout.holds_on(File.named(file_id)))
+        refs = self._namespace.names(self._layout.holds_on(TreeFile.named(file_id)))
         if not refs:
             raise base.no_such_file(file_id)
         self._delete(hold.ref for hold in self._layout.holds(refs) if hold.holder == layout.UPLOAD)
@@ -91,11 +92,11 @@ class RefStore(base.Store):
                 for hold in self._layout.holds(refs)
                 if hold.file.size <= layout.SMALL
             }
-            session_id = base.unique_match(id_or_prefix, layout.keys_by_session(refs))
-            return self._remote.read_record(private, refs, session_id)
+            session_id = base.unique_match(id_or_prefix, self._namespace.living(private, refs))
+            return self._namespace.read_record(private, refs, session_id)
 
         try:
-            return self._remote.run(errand)
+            return self._namespace.run(errand)
         except NotFound:
             ours = self._layout.fingerprint
             if (theirs := self.keys_by_session().get(id_or_prefix, ours)) != ours:
@@ -104,10 +105,12 @@ class RefStore(base.Store):
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         found, pattern = [], self._layout.record("*")
-        with self._remote.running(lambda p: (p, p.fetch(pattern))) as (private, refs):
+        with self._namespace.running(lambda p: (p, p.fetch(pattern))) as (private, refs):
             for session_id in layout.keys_by_session(refs):
                 try:
-                    found.append(self._remote.read_record(private, refs, session_id))
+                    found.append(self._namespace.read_record(private, refs, session_id))
+                except NotFound:  # buried
+                    pass
                 except Failure as failure:  # first, since it may be the newest
                     yield base.Unreadable(session_id, failure)
         for session in sorted(found, key=lambda session: session.created, reverse=True):
@@ -123,53 +126,67 @@ class RefStore(base.Store):
             earlier = list(private.read(before)) if before else []
             after = private.write([*earlier, *event_pieces(events)], parent=before)
             # The record is named so that the push fails if the session has been deleted.
-            private.push([Update(record, refs[record], refs[record]), Update(log, after, before)])
+            private.push(
+                [RefUpdate(record, refs[record], refs[record]), RefUpdate(log, after, before)]
+            )
 
         if events:
-            self._remote.run(errand)
+            self._namespace.run(errand)
 
     def events(self, session_id: str, after: int = 0) -> Iterator[Json]:
         def errand(private: Transit) -> bytes:
             log = self._fetch_events(private, session_id).get(self._layout.events(session_id))
             return b"".join(private.read(log)) if log else b""
 
-        for line in self._remote.run(errand).splitlines()[after:]:
+        for line in self._namespace.run(errand).splitlines()[after:]:
             try:
                 yield shapes.loads(Json, line)
             except ValueError as error:
                 raise bad_record(error) from None
 
     def delete_session(self, session_id: str) -> None:
-        refs = self._remote.names(f"{self._layout.prefix}*")
+        refs = self._namespace.names(f"{self._layout.prefix}*")
         record, log = self._layout.record(session_id), self._layout.events(session_id)
         if record not in refs:
             raise base.no_such_session(session_id)
         holds = [hold.ref for hold in self._layout.holds(refs) if hold.holder == session_id]
-        self._delete([record, *({log} & set(refs)), *holds])
+        try:
+            self._delete([record, *({log} & set(refs)), *holds])
+        except Rejected:
+            self._namespace.bury(session_id)
+            notices.tell(f"{_NO_DELETION}, so it keeps the ciphertext of {session_id}")
 
     def collect(self) -> Collected:
-        refs = self._remote.names(f"{self._layout.prefix}*")
+        refs = self._namespace.names(f"{self._layout.prefix}*")
+        buried = self._namespace.run(self._namespace.buried)
+        remains = {*map(self._layout.record, buried), *map(self._layout.events, buried)}
         holders = {*layout.keys_by_session(refs), layout.UPLOAD}
         holds = set(self._layout.holds(refs))
         cutoff = time.time() - disk.ABANDONED_AFTER
         abandoned = {hold for hold in holds if hold.holder not in holders and hold.made < cutoff}
-        self._delete(hold.ref for hold in abandoned)
+        abandoned |= {hold for hold in holds if hold.holder in buried}
+        try:
+            self._delete([*(hold.ref for hold in abandoned), *remains.intersection(refs)])
+        except Rejected:
+            notices.tell(f"{_NO_DELETION}, so nothing can be freed there")
+            return Collected()
         freed = {hold.file for hold in abandoned} - {hold.file for hold in holds - abandoned}
         return Collected(len(freed), sum(file.size for file in freed))
 
     def keys_by_session(self) -> dict[str, str]:
         """Everyone's sessions, by name alone."""
-        return layout.keys_by_session(self._remote.names(f"{layout.ROOT}/*/sessions/*"))
+        return layout.keys_by_session(self._namespace.names(f"{layout.ROOT}/*/sessions/*"))
 
     def _fetch_events(self, private: Transit, session_id: str) -> Mapping[str, str]:
         record, log = self._layout.record(session_id), self._layout.events(session_id)
-        if record not in (refs := private.fetch(f"{record}*", f"{log}*")):
+        refs = private.fetch(f"{record}*", f"{log}*")
+        if session_id not in self._namespace.living(private, refs):
             raise base.no_such_session(session_id)
         return refs
 
     def _delete(self, refs: Iterable[str]) -> None:
         self._fetched_early = {}
-        self._remote.delete(list(refs))
+        self._namespace.delete(list(refs))
 
 
 class _EncryptedRemote(EncryptedStore):
@@ -179,7 +196,7 @@ class _EncryptedRemote(EncryptedStore):
         return set(self.inner.keys_by_session().values())
 
 
-def _file_pieces(private: Transit, commit: str, file: File) -> Iterator[bytes]:
+def _file_pieces(private: Transit, commit: str, file: TreeFile) -> Iterator[bytes]:
     """No more than the file's size: a tree can name one piece any number of times."""
     wanted, pieces = file.size, private.read(commit)
     while wanted > 0 and (piece := next(pieces, b"")):

@@ -10,7 +10,6 @@ import itertools
 import os
 import random
 import re
-import subprocess
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,10 +18,12 @@ from typing import NamedTuple
 
 from git_teleport.errors import Failure
 from git_teleport.repo import urls
-from git_teleport.repo.git import GitFailed, Process, scratch_file
+from git_teleport.repo.commits import Person, format_commit
+from git_teleport.repo.git import GitFailed, scratch_file
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.stores.encryption import scratch
-from git_teleport.stores.remote.connection import REMOTE, Connection
 from git_teleport.stores.remote.metering import UNMETERED, Meter, is_chatter
+from git_teleport.stores.remote.route import REMOTE, Route
 from git_teleport.units import KIB, MIB
 
 # Far below any forge's limit. A server keeps a push of 100 objects or more as the pack that it
@@ -31,12 +32,14 @@ PIECE_SIZE = 128 * KIB
 LARGEST_OBJECT = 16 * MIB
 ABSENT = ""
 _ATTEMPTS = 6
-_SIGNATURE = "git-teleport <git-teleport@invalid> 946684800 +0000"
+NOBODY = Person("git-teleport", "git-teleport@invalid")
+SHOW_REFS = "leave refs/teleport/ out of its hideRefs"
+_COMMIT_TIME = 946684800
 _OTHER_HASH = re.compile("mismatched algorithms|support this repository's hash algorithm")
 _CONTENDED = re.compile(r"\.lock': File exists|cannot lock ref|incorrect old value")
 
 
-class Update(NamedTuple):
+class RefUpdate(NamedTuple):
     ref: str
     oid: str  # ABSENT deletes
     expected: str | None = None  # what it must be now, if that matters
@@ -52,6 +55,10 @@ class Stale(Exception):
 
 class Rejected(Failure):
     pass
+
+
+def advice(wish: str) -> str:
+    return f"have it {wish}; or use any bare repository: --store remote:HOST:PATH"
 
 
 def object_header(kind: str, content: bytes) -> bytes:
@@ -70,23 +77,24 @@ def tree_of(blobs: Iterable[str]) -> bytes:
 
 
 @contextlib.contextmanager
-def transit(connection: Connection, algorithm: str) -> Iterator["Transit"]:
-    with scratch.folder() as folder, contextlib.ExitStack() as processes:
-        yield Transit(folder, connection, algorithm, processes)
+def transit(route: Route, algorithm: str, author: Person) -> Iterator["Transit"]:
+    with scratch.folder() as folder:
+        private = Transit(folder, route, algorithm, author)
+        with contextlib.closing(private):
+            yield private
 
 
 class Transit:
     """Writes its few objects itself: starting git or importing libgit2 would take longer."""
 
-    def __init__(
-        self, path: Path, connection: Connection, algorithm: str, processes: contextlib.ExitStack
-    ) -> None:
+    def __init__(self, path: Path, route: Route, algorithm: str, author: Person) -> None:
         self.algorithm = algorithm
         self._path = path
-        self._connection = connection
-        self._git = connection.git.with_environment(GIT_DIR=str(path))
-        self._processes = processes
-        self._reader: Process | None = None
+        self._route = route
+        self._git = route.git.with_environment(GIT_DIR=str(path))
+        self._author = author
+        self._reader = ObjectReader(self._git)
+        self.has_written = False
         (path / "objects").mkdir()
         (path / "refs").mkdir()
         (path / "HEAD").write_text("ref: refs/heads/none\n")
@@ -95,22 +103,26 @@ class Transit:
             f"[extensions]\nobjectFormat = {algorithm}\n"
         )
 
+    def close(self) -> None:
+        self._reader.close()
+
     def write(self, pieces: Iterable[bytes], parent: str = ABSENT) -> str:
         tree = tree_of(self._write_object("blob", piece) for piece in pieces)
         return self.write_commit(self._write_object("tree", tree), parent)
 
     def write_commit(self, tree: str, parent: str = ABSENT) -> str:
-        """The same tree always gives the same commit, which says nothing about its author."""
-        header = f"tree {tree}\n" + (f"parent {parent}\n" if parent else "")
-        text = f"{header}author {_SIGNATURE}\ncommitter {_SIGNATURE}\n\ngit-teleport\n"
-        return self._write_object("commit", text.encode())
+        """The same tree and author always give the same commit."""
+        self.has_written = True
+        parents = [parent] if parent else []
+        commit = format_commit(tree, parents, "git-teleport\n", _COMMIT_TIME, self._author)
+        return self._write_object("commit", commit)
 
     def read(self, commit: str) -> Iterator[bytes]:
         """The pieces of a fetched commit, up to the first that is missing or too large."""
         entry = rb"(?s)100644 (\d{1,9})\0(.{%d})" % hashlib.new(self.algorithm).digest_size
-        entries = re.findall(entry, self._read_object(f"{commit}^{{tree}}") or b"")
+        entries = re.findall(entry, self._reader.read(f"{commit}^{{tree}}", LARGEST_OBJECT) or b"")
         for _, blob in sorted((int(number), blob) for number, blob in entries):
-            if (piece := self._read_object(blob.hex())) is None:
+            if (piece := self._reader.read(blob.hex(), LARGEST_OBJECT)) is None:
                 return
             yield piece
 
@@ -139,7 +151,7 @@ class Transit:
         fetched = os.fsdecode((self._path / "FETCH_HEAD").read_bytes())
         return {ref: oid for oid, ref in re.findall(r"(?m)^(\w+)\t.*?\t'(\S+)' of ", fetched)}
 
-    def push(self, updates: Sequence[Update], meter: Meter = UNMETERED) -> None:
+    def push(self, updates: Sequence[RefUpdate], meter: Meter = UNMETERED) -> None:
         """Make every update, or at any rate never the last without the others."""
         if not updates:
             return
@@ -152,7 +164,7 @@ class Transit:
                 for batch in filter(None, (updates[:-1], updates[-1:])):
                     self._push(batch, meter)
 
-    def _push(self, updates: Sequence[Update], meter: Meter, *options: str) -> None:
+    def _push(self, updates: Sequence[RefUpdate], meter: Meter, *options: str) -> None:
         arguments = ["--porcelain", "--no-verify", "--no-thin", meter.option, *options, REMOTE]
         for ref, oid, expected in updates:
             if expected is None:
@@ -173,23 +185,11 @@ class Transit:
                         raise Stale from None
                     if attempt == _ATTEMPTS or not _CONTENDED.search(error.stderr + verdicts):
                         reasons = re.findall(r"\[remote rejected\] \((.*)\)", verdicts)
-                        raise self._rejected(error, reasons) if reasons else error from None
+                        if not reasons:
+                            raise
+                        is_deletion = not any(update.oid for update in updates)
+                        raise self._rejected(error, reasons, is_deletion) from None
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
-
-    def _read_object(self, name: str) -> bytes | None:
-        reader = self._reader = self._reader or self._processes.enter_context(
-            self._git.start("cat-file", "--batch", stdin=subprocess.PIPE)
-        )
-        reader.stdin.write(f"{name}\n".encode())
-        reader.stdin.flush()
-        size = reader.stdout.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit():
-            return None
-        if int(size) > LARGEST_OBJECT:
-            reader.stop()
-            self._reader = None
-            return None
-        return reader.stdout.read(int(size) + 1)[:-1]
 
     def _write_object(self, kind: str, content: bytes) -> str:
         oid = object_id(self.algorithm, kind, content)
@@ -209,23 +209,28 @@ class Transit:
                 raise
             raise Failure(
                 "remote_failed",
-                f"cannot use the remote '{self._connection.name}'",
+                f"cannot use the remote '{self._route.name}'",
                 hint="check that you can fetch from it and push to it with git",
                 details=self._shown(error.details),
             ) from error
 
-    def _rejected(self, error: GitFailed, reasons: list[str]) -> Rejected:
+    def _rejected(self, error: GitFailed, reasons: list[str], is_deletion: bool) -> Rejected:
         said = [line.strip() for line in error.details if line.startswith("remote:")]
+        if any("hidden ref" in reason for reason in reasons):
+            wish = SHOW_REFS
+        elif is_deletion:
+            wish = "let you delete those refs"
+        else:
+            wish = "allow those refs, and unsigned commits whose author is your user.email"
         return Rejected(
             "remote_rejected",
-            f"the remote '{self._connection.name}' does not accept this push to refs/teleport/",
-            hint="have it allow those refs, or use another store; "
-            "any bare repository serves: --store remote:HOST:PATH",
+            f"the remote '{self._route.name}' does not accept this push to refs/teleport/",
+            hint=advice(wish),
             details=self._shown(dict.fromkeys(said + reasons)),
         )
 
     def _shown(self, lines: Iterable[str]) -> Iterator[str]:
         for line in itertools.filterfalse(is_chatter, lines):
-            for url in self._connection.urls:
+            for url in self._route.urls:
                 line = line.replace(url, urls.without_credentials(url))
             yield re.sub(r"\w+://[^\s']+", lambda url: urls.without_credentials(url[0]), line)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo import urls
+from git_teleport.repo.commits import Person
 from git_teleport.repo.config import Config, without_hooks
 from git_teleport.repo.git import Git, unlocated_environment
 
@@ -43,13 +44,14 @@ _SETTINGS = {
 }
 
 
-class Connection(NamedTuple):
+class Route(NamedTuple):
     name: str  # fit to be shown
     git: Git  # still needs a GIT_DIR
     urls: tuple[str, ...]
+    user: Person | None  # for a remote that refuses other authors
 
 
-def connect(name_or_url: str, config: Config) -> Connection:
+def route_to(name_or_url: str, config: Config) -> Route:
     """This only reads configuration. Nothing is contacted until something is asked for."""
     entries = _transport_entries(config)
     if configured := config.get_all(f"remote.{name_or_url}.url"):
@@ -69,7 +71,18 @@ def connect(name_or_url: str, config: Config) -> Connection:
     for number, (key, value) in enumerate(entries):
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     git = Git(_top(), environment, without_hooks(config) | _SETTINGS)
-    return Connection(name, git, tuple(places.values()))
+    return Route(name, git, tuple(places.values()), _user(config))
+
+
+def _user(config: Config) -> Person | None:
+    """Only as configured: git's own guess would give the host's name away."""
+    name, email = (
+        caller.environ().get(f"GIT_COMMITTER_{part.upper()}")
+        or config.get(f"committer.{part}")
+        or config.get(f"user.{part}")
+        for part in Person._fields
+    )
+    return Person(name or "", email) if email else None
 
 
 def _transport_entries(config: Config) -> list[tuple[str, str]]:
