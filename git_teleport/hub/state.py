@@ -14,6 +14,7 @@ from git_teleport.hub.settings import Limits, Storage
 from git_teleport.hub.storage.blobs import Blobs, open_blobs
 from git_teleport.hub.storage.database import Database, database_url
 from git_teleport.hub.storage.schema import marker, parts
+from git_teleport.seed.capture.off_limits import BLOB_STORE_MARK
 
 DAY = 24 * 3600
 
@@ -64,7 +65,7 @@ def _check_pairing(database: Database, blobs: Blobs) -> None:
             f"this is not the blob store that holds the hub's files: it lacks the marker '{name}'",
             hint="give the --data or --blob-url that the hub had before, or restore a backup",
         )
-    blobs.put(name, io.BytesIO(b"This marks the blob store of a git-teleport hub.\n"))
+    blobs.put(name, io.BytesIO(BLOB_STORE_MARK))
 
 
 def digest(text: str) -> str:

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
@@ -10,7 +11,7 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Person, message_bytes
-from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.objects import ObjectStore, RawEntry
 from git_teleport.repo.reader import MissingObject
 
 
@@ -31,7 +32,16 @@ class Libgit2Objects(ObjectStore):
         try:
             return self._odb.read(oid)[1]
         except (KeyError, OSError, pygit2.GitError):
+            if oid == self.checkout.empty_tree:  # which every repository has without storing it
+                return b""
             raise MissingObject(oid) from None
+
+    def entries(self, tree: str) -> list[RawEntry]:
+        try:
+            found = self._repository[tree].peel(pygit2.Tree)
+        except (KeyError, ValueError, OSError, pygit2.GitError):
+            raise MissingObject(tree) from None
+        return [(b"%o" % each.filemode, each.raw_name or b"", each.id.raw) for each in found]
 
     def write(self, kind: str, content: bytes) -> str:
         with _reporting("write an object"):
@@ -56,9 +66,11 @@ class Libgit2Objects(ObjectStore):
                 (walker.push if str(start.id) in wanted else walker.hide)(start.id)
             return [str(commit.id) for commit in walker]
 
-    def ref_names(self, prefix: str) -> Iterable[str]:
-        names = map(os.fsdecode, self._repository.raw_listall_references())
-        return [name for name in names if name.startswith(prefix)]
+    def refs(self, prefix: str) -> dict[str, str]:
+        with _reporting("read the refs"):
+            names = map(os.fsdecode, self._repository.raw_listall_references())
+            wanted = sorted(name for name in names if name.startswith(prefix))
+            return {name: str(self._repository.references[name].target) for name in wanted}
 
     def set_ref(self, name: str, oid: str) -> None:
         with _reporting(f"set {name}"):
@@ -71,6 +83,9 @@ class Libgit2Objects(ObjectStore):
 
     def close(self) -> None:
         self._repository.free()
+
+    def _borrow_from(self, directory: Path) -> None:
+        self._odb.add_disk_alternate(str(directory))
 
 
 def open_with_libgit2(checkout: Checkout) -> Libgit2Objects | None:

@@ -1,18 +1,31 @@
 """Reading and writing objects and refs, whichever engine can open the repository."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Self
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Commit, Person, parse_commit
+from git_teleport.repo.held import HeldObjects
 from git_teleport.repo.reader import MissingObject
+
+# A tree entry's mode in octal, its name and its binary id. Names need not be UTF-8, which pygit2's
+# own tree builder insists on.
+RawEntry = tuple[bytes, bytes, bytes]
 
 
 class ObjectStore(ABC):
+    """A tentative store keeps files' content out of the repository until `keep` is called.
+
+    Until then, only git that is run through this store's `checkout` can read it.
+    """
+
     def __init__(self, checkout: Checkout) -> None:
         self.checkout = checkout
         self.oid_size = len(checkout.empty_tree) // 2
+        self.is_tentative = False
+        self._held: HeldObjects | None = None
 
     @abstractmethod
     def describe(self, oid: str) -> tuple[str, int] | None:
@@ -20,6 +33,9 @@ class ObjectStore(ABC):
 
     @abstractmethod
     def read(self, oid: str) -> bytes: ...
+
+    @abstractmethod
+    def entries(self, tree: str) -> list[RawEntry]: ...
 
     @abstractmethod
     def write(self, kind: str, content: bytes) -> str: ...
@@ -35,7 +51,7 @@ class ObjectStore(ABC):
         """Those reachable from `tips` and not from `hidden`, parents first."""
 
     @abstractmethod
-    def ref_names(self, prefix: str) -> Iterable[str]: ...
+    def refs(self, prefix: str) -> dict[str, str]: ...
 
     @abstractmethod
     def set_ref(self, name: str, oid: str) -> None: ...
@@ -45,6 +61,20 @@ class ObjectStore(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def _borrow_from(self, directory: Path) -> None: ...
+
+    def held(self) -> HeldObjects:
+        if not self._held:
+            self._held = HeldObjects(self.checkout)
+            self.checkout = self._held.view
+            self._borrow_from(self._held.directory)
+        return self._held
+
+    def keep(self) -> None:
+        if self._held:
+            self._held.admit()
 
     def size(self, oid: str) -> int:
         if described := self.describe(oid):

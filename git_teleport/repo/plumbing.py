@@ -1,11 +1,15 @@
 """The object store on git's plumbing, for repositories that libgit2 cannot open."""
 
-from collections.abc import Collection, Iterable, Sequence
+import functools
+import re
+import stat
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Person, format_commit
 from git_teleport.repo.git import lines
-from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.objects import ObjectStore, RawEntry
 from git_teleport.repo.reader import ObjectReader
 
 
@@ -20,6 +24,10 @@ class PlumbingObjects(ObjectStore):
 
     def read(self, oid: str) -> bytes:
         return b"".join(self._reader.stream(oid))
+
+    def entries(self, tree: str) -> list[RawEntry]:
+        found = re.findall(rb"(?s)([0-7]+) ([^\0]+)\0(.{%d})" % self.oid_size, self.read(tree))
+        return [(_canonical(mode), name, oid) for mode, name, oid in found]
 
     def write(self, kind: str, content: bytes) -> str:
         return self._git.text(
@@ -39,8 +47,9 @@ class PlumbingObjects(ObjectStore):
             "rev-list", "--topo-order", "--reverse", "--stdin", stdin=revisions
         ).split()
 
-    def ref_names(self, prefix: str) -> Iterable[str]:
-        return self._git.text("for-each-ref", "--format=%(refname)", prefix).split()
+    def refs(self, prefix: str) -> dict[str, str]:
+        listing = self._git.text("for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        return dict(line.split(" ") for line in listing.split("\n") if line)
 
     def set_ref(self, name: str, oid: str) -> None:
         self._git.run("update-ref", "--no-deref", name, oid)
@@ -50,3 +59,16 @@ class PlumbingObjects(ObjectStore):
 
     def close(self) -> None:
         self._reader.close()
+
+    def _borrow_from(self, directory: Path) -> None:
+        self._reader.close()
+        self._reader = ObjectReader(self.checkout.git)
+
+
+@functools.cache
+def _canonical(mode: bytes) -> bytes:
+    """As git and libgit2 read the modes that old programs wrote, such as 100664 or 040000."""
+    number = int(mode, 8)
+    if stat.S_ISREG(number):
+        return b"100755" if number & 0o100 else b"100644"
+    return b"%o" % stat.S_IFMT(number)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 
 from git_teleport import disk
+from git_teleport.repo import held
 from git_teleport.repo.objects import ObjectStore
 
 PREFIX = "refs/seed/"
@@ -25,10 +26,13 @@ def _sweep(objects: ObjectStore) -> list[str]:
     # Only the holder of our lock writes here, so git's lock files were left by a kill.
     for stale in (objects.checkout.common_dir / PREFIX).glob("*.lock"):
         os.unlink(stale)
-    for scratch in objects.checkout.shared_state.glob(f"{disk.TEMPORARY_PREFIX}*"):
+    for scratch in (
+        *objects.checkout.shared_state.glob(f"{disk.TEMPORARY_PREFIX}*"),
+        *objects.checkout.objects_dir.glob(f"{held.PREFIX}*"),
+    ):
         if disk.is_abandoned(scratch):
             disk.remove(scratch)
-    names = list(objects.ref_names(PREFIX))
+    names = list(objects.refs(PREFIX))
     for name in names:
         objects.delete_ref(name)
     return names

@@ -27,20 +27,25 @@ class Status(NamedTuple):
     nested: set[bytes]  # untracked repositories
     gitlinks: dict[bytes, str]
     hidden: dict[bytes, Entry]  # marked skip-worktree or assume-unchanged
+    tracked: frozenset[bytes] | None = None  # only if untracked files were not looked for
 
     def is_ignored(self, path: bytes) -> bool:
+        """Whether git would pass over a file there."""
+        if self.tracked is not None and path not in self.tracked:
+            return True
         return path in self.ignored or not self.ignored.isdisjoint(parents_of(path))
 
 
 class PendingStatus:
     """Starts git at once, so that it works while Python is still importing."""
 
-    def __init__(self, checkout: Checkout) -> None:
-        self.checkout = checkout
+    def __init__(self, checkout: Checkout, *, untracked: bool = True) -> None:
+        self.checkout, self._untracked = checkout, untracked
         self._status = checkout.git.start(
             "status",
             *("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-            *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
+            *(("--untracked-files=all", "--ignored=matching") if untracked else ("-uno",)),
+            "--ignore-submodules=dirty",
         )
         self._index = checkout.git.start("ls-files", "-z", "-v", "--stage", "--sparse")
 
@@ -55,7 +60,10 @@ class PendingStatus:
             elif staged and staged.mode != TREE and flag in b"Shs":
                 status.hidden[path] = staged
         self._find_deleted_intents(status)
-        if status.branch == "refs/heads/(detached)":  # which could also be a branch's name
+        if not self._untracked:
+            status = status._replace(tracked=frozenset(re.findall(rb"\0[^\t]+\t([^\0]+)", index)))
+        # The second is for a ref outside refs/heads. Either could also be a branch's name.
+        if status.branch in ("refs/heads/(detached)", "refs/heads/(null)"):
             return status._replace(branch=self.checkout.current_branch())
         return status
 
@@ -74,10 +82,6 @@ class PendingStatus:
         }
         for name in suspects.keys() - self.checkout.lookup(suspects):
             status.changes[suspects[name]] = Change(work_mode=0, intent_to_add=True)
-
-
-def read_status(checkout: Checkout) -> Status:
-    return PendingStatus(checkout).result()
 
 
 def _unusual_entries(index: bytes) -> Iterator[tuple[bytes, ...]]:

@@ -1,6 +1,5 @@
 """Trees: reading their entries, editing them away from the index, and comparing them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,11 +7,6 @@ from git_teleport.repo.git import Git, Process
 from git_teleport.repo.objects import ObjectStore
 
 TREE, FILE, EXECUTABLE, SYMLINK, GITLINK = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
-_ENTRY = {size: re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % size, re.S) for size in (20, 32)}
-
-# Mode, name and binary id as they are stored. Names need not be UTF-8, which pygit2's own
-# tree builder insists on.
-RawEntry = tuple[bytes, bytes, bytes]
 
 
 class Entry(NamedTuple):
@@ -31,21 +25,15 @@ def entry(mode: bytes, oid: bytes) -> Entry | None:
     return Entry(number, oid.decode()) if (number := int(mode, 8)) else None
 
 
-def read_tree(objects: ObjectStore, oid: str) -> list[RawEntry]:
-    if oid == objects.checkout.empty_tree:
-        return []
-    return _ENTRY[objects.oid_size].findall(objects.read(oid))
-
-
 def is_tree(mode: bytes) -> bool:
-    return mode in (b"40000", b"040000")
+    return mode == b"40000"
 
 
 def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | None]) -> str:
     """`base` with each path set or, for None, removed. Only the trees on those paths are read."""
     if not edits:
         return base
-    entries = {raw[1]: raw for raw in read_tree(objects, base)}
+    entries = {raw[1]: raw for raw in objects.entries(base)}
     below: dict[bytes, dict[bytes, Entry | None]] = {}
     leaves = {}
     for path, new in edits.items():

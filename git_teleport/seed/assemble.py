@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from git_teleport.progress import Progress, silent
 from git_teleport.repo import identity, remotes, seed_refs
-from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import is_valid_branch, is_valid_ref
 from git_teleport.repo.trees import FILE, TREE, Entry, edit_tree
 from git_teleport.seed import lfs, manifest
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.stash import state_time, write_stash
+from git_teleport.seed.limits import MAX_REMOTES
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
 from git_teleport.seed.pack.history import History
@@ -39,6 +41,7 @@ class Seed(NamedTuple):
     segments: list[Segment]
     history_size: int
     unpushed: list[str]  # commits that no remote has, newest first
+    unpacked_size: int  # of the objects that were walked, which leaves out settled history
 
     @property
     def size(self) -> int:
@@ -66,10 +69,10 @@ class Assembly:
         stack: contextlib.ExitStack,
     ) -> None:
         self._captured, self._scope, self._stack = captured, scope, stack
-        self._objects, self._checkout = captured.objects, captured.checkout
+        self._objects = captured.objects
         self._snapshot = snapshot = captured.snapshot
         self._needed = list(dict.fromkeys([*snapshot.commits, *also]))
-        self._notes: list[str] = []
+        self._notes = captured.all_notes()
         self._published = {
             ref.commit
             for name, ref in captured.refs.items()
@@ -80,18 +83,25 @@ class Assembly:
         self._leans_on_remote = thinness.remote and bool(self._default_tip)
         self._squashed = self._commits_to_squash() if scope == "squashed" else {}
         self._reach = self._choose_reach(thinness)
+        self._unpushed = self._find_unpushed()
         tags = self._tags_in_scope()
         reach = self._reach._replace(others=self._reach.others | tags.keys())
-        self._history = History(self._objects, reach, scope, limit, stack, thinness.trees, tags)
+        self._history = History(
+            self._objects, reach, scope, limit, stack, thinness.trees, tags, self._unpushed
+        )
         self._refs = self._choose_refs()
         self._history.add_tags(self._refs.values())
+
+    @property
+    def _checkout(self) -> Checkout:
+        return self._objects.checkout  # which changes once objects are held
 
     def finish(self, submodules: Sequence[Submodule]) -> Seed:
         objects, snapshot, walk = self._objects, self._snapshot, self._history.walk
         real_head = None if self._squashed else snapshot.head
         written = self._write_wip_commits(real_head)
         header = Header(self._checkout.object_format, (*self._history.prerequisites,), self._refs)
-        unpushed = self._unpushed()
+        unpushed = self._unpushed
         described = self._manifest(header, submodules, len(unpushed))
         document = manifest.dump_manifest(described)
         meta_tree, manifest_blob = self._write_meta_tree(described, document)
@@ -99,9 +109,6 @@ class Assembly:
         time = state_time(objects, snapshot)
         meta = objects.write_commit(meta_tree, parents, f"{META_SUBJECT}\n", time)
         self._refs[seed_refs.META] = meta
-        for name, oid in self._refs.items():
-            if name.startswith(seed_refs.PREFIX):
-                objects.set_ref(name, oid)
 
         leading = [blob_segment(document)] if walk.add(manifest_blob) else []
         walk.take()
@@ -118,7 +125,20 @@ class Assembly:
         self._stack.enter_context(work)
         history = self._history.segments()
         history_size = sum(segment.size for segment in history)
-        return Seed(header, described, [*leading, *history, work.result()], history_size, unpushed)
+        segments = [*leading, *history, work.result()]
+        return Seed(header, described, segments, history_size, unpushed, walk.unpacked_size())
+
+    def anchored(self, seed: Seed) -> Seed:
+        """Accept a seed: its objects stay, and refs/seed/* are set and give its header."""
+        self._objects.keep()  # first, as git cannot collect garbage while a ref lacks objects
+        others = {}
+        for name, oid in self._refs.items():
+            if name.startswith(seed_refs.PREFIX):
+                self._objects.set_ref(name, oid)
+            else:
+                others[name] = oid
+        refs = others | self._objects.refs(seed_refs.PREFIX)
+        return seed._replace(header=seed.header._replace(refs=refs))
 
     def _commits_to_squash(self) -> dict[str, str]:
         """With their trees. A paused pick is applied against its parent, so that comes too."""
@@ -173,7 +193,7 @@ class Assembly:
             else:
                 in_scope = name.startswith("refs/tags/") and bool(ref.commit)
                 in_scope = in_scope and (ref.commit or "") in self._history.walk
-            if in_scope:
+            if in_scope and is_valid_ref(name):
                 refs.setdefault(name, ref.oid)
         return refs
 
@@ -191,7 +211,7 @@ class Assembly:
             written.append(root)
         return written
 
-    def _unpushed(self) -> list[str]:
+    def _find_unpushed(self) -> list[str]:
         """With no remote at all, calling every commit unpushed would say nothing."""
         if not (self._snapshot.head and self._published):
             return []
@@ -205,10 +225,8 @@ class Assembly:
             operation, notes = disarm(snapshot.operation)
             snapshot = snapshot._replace(operation=operation)
             self._notes += notes
-        passable = remotes.remotes_of(checkout)
-        for name in checkout.config.subsections("remote"):
-            if checkout.config.get(f"remote.{name}.url") and name not in (r.name for r in passable):
-                self._notes.append(f"the remote '{name}' stays behind: its URL needs a helper")
+        upstream = remotes.upstream_of(checkout, snapshot.working_branch, captured.refs)
+        passable = self._remotes({each.remote for each in (upstream, self._default) if each})
         if (checkout.git_dir / "BISECT_LOG").exists():
             self._notes.append("the bisection in progress stays behind; see 'git bisect log'")
         shallow = sorted(oid for oid in self._reach.shallow if oid in self._history.walk)
@@ -218,7 +236,6 @@ class Assembly:
         # A whole history proves for itself which repository it is from.
         is_whole = not (shallow or self._reach.hidden or self._squashed)
         is_whole &= not self._default_tip or self._default_tip in self._history.walk
-        branch = snapshot.working_branch
         return Manifest(
             version=manifest.VERSION,
             scope=self._scope,
@@ -233,7 +250,7 @@ class Assembly:
             if is_whole
             else identity.root_commits(checkout, snapshot.head, self._default_tip),
             remotes=tuple(passable),
-            upstream=remotes.upstream_of(checkout, branch, captured.refs),
+            upstream=upstream,
             default_branch=self._default,
             fetchable=self._leans_on_remote and bool(header.prerequisites),
             shallow=tuple(shallow),
@@ -246,6 +263,17 @@ class Assembly:
             lfs=self._lfs_objects() if lfs.is_used(checkout) else {},
         )
 
+    def _remotes(self, needed: set[str]) -> list[remotes.Remote]:
+        config, passable = self._checkout.config, remotes.remotes_of(self._checkout)
+        names = {remote.name for remote in passable}
+        for name in config.subsections("remote"):
+            if config.get(f"remote.{name}.url") and name not in names:
+                self._notes.append(f"the remote '{name}' stays behind: its URL needs a helper")
+        if len(passable) > MAX_REMOTES:
+            passable.sort(key=lambda remote: remote.name not in needed)
+            self._notes.append(f"of {len(passable)} remotes, only the first {MAX_REMOTES} travel")
+        return passable[:MAX_REMOTES]
+
     def _lfs_objects(self) -> dict[str, str]:
         """Those that no remote has, and for a seed that stands alone, those of its files."""
         snapshot, reach = self._snapshot, self._reach
@@ -256,7 +284,7 @@ class Assembly:
         walks.append(
             [*current, *([f"^{snapshot.head_tree}"] if reach.hidden and snapshot.head else [])]
         )
-        return lfs.take(self._checkout, *walks)
+        return lfs.take(self._objects, *walks)
 
     def _write_meta_tree(self, described: Manifest, document: bytes) -> tuple[str, str]:
         """The tree keeps reachable every object that the manifest names."""

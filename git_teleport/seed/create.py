@@ -9,20 +9,18 @@ from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, silent
 from git_teleport.repo import seed_refs
+from git_teleport.repo.blobs import store_files
 from git_teleport.repo.config import Config
-from git_teleport.repo.trees import GITLINK, changed_files
+from git_teleport.seed import limits
 from git_teleport.seed.assemble import Assembly, Seed, Thinness
 from git_teleport.seed.capture.capture import Capture
-from git_teleport.seed.capture.hashing import hash_files
 from git_teleport.seed.manifest import Scope, Submodule
 from git_teleport.seed.pack.listing import TooLarge
 from git_teleport.seed.pack.stored import packed_size
-from git_teleport.text import printable
-from git_teleport.units import MIB, format_size
+from git_teleport.units import MIB
 
 LADDER: tuple[Scope, ...] = ("all", "head", "squashed")
 DEFAULT_MAX_SIZE = 100 * MIB
-_BIGGEST_NAMED = 5
 _WHOLE = Thinness()
 
 
@@ -51,20 +49,67 @@ def build_seed(
 
     `also` names commits to carry besides those of the snapshot.
     """
+    with contextlib.ExitStack() as stack:
+        try:
+            seed = stack.enter_context(_widest_that_fits(captured, ladder, thinness, also))
+        except _NoneFits as error:
+            from git_teleport.seed.oversize import too_large
+
+            limit = ladder.max_size or 0
+            raise too_large(captured, error.scope, thinness, error.at_least, limit) from None
+        yield seed
+
+
+class _NoneFits(TooLarge):
+    """With the scope that came nearest."""
+
+    def __init__(self, at_least: int, scope: Scope) -> None:
+        super().__init__(at_least)
+        self.scope = scope
+
+
+@contextlib.contextmanager
+def _widest_that_fits(
+    captured: Capture, ladder: Ladder, thinness: Thinness, also: tuple[str, ...]
+) -> Iterator[Seed]:
+    limit, sizes = ladder.max_size, dict[Scope, int]()
     with seed_refs.building(captured.objects):
-        size = 0
         for scope in _worth_trying(captured, ladder, thinness, also):
             with contextlib.ExitStack() as stack:
                 try:
-                    assembly = Assembly(captured, scope, thinness, also, ladder.max_size, stack)
-                    seed = assembly.finish(_submodule_seeds(captured, scope, thinness))
+                    assembly = Assembly(captured, scope, thinness, also, limit, stack)
+                    seed = assembly.finish(_submodule_seeds(captured, scope, thinness, limit))
                 except TooLarge as error:
-                    size = error.at_least
+                    sizes[scope] = error.at_least
                     continue
-                if ladder.max_size is None or (size := seed.size) <= ladder.max_size:
-                    yield seed
+                sizes[scope] = seed.size
+                is_last = scope == ladder.scopes[-1]
+                if (limit is None or seed.size <= limit) and _is_receivable(
+                    captured, seed, thinness, or_refuse=is_last
+                ):
+                    yield assembly.anchored(seed)
                     return
-        raise _too_large(captured, ladder, size)
+    over = [scope for scope in sizes if sizes[scope] > (limit or 0)]
+    # What `all` takes is known only to be at least as much.
+    nearest = min(over, key=lambda scope: (scope == "all", sizes[scope]))
+    raise _NoneFits(sizes[nearest], nearest)
+
+
+def _is_receivable(captured: Capture, seed: Seed, thinness: Thinness, *, or_refuse: bool) -> bool:
+    """Our own seed.maxUnpackedSize stands in for the receiver's."""
+    allowed = limits.unpacked_size_limit(captured.checkout.config) + limits.EXPANSION * seed.size
+    is_header_short = len(seed.header.to_bytes()) <= limits.MAX_HEADER_SIZE
+    if or_refuse and not is_header_short:
+        raise Failure(
+            "too_large",
+            "the seed names more refs than a receiver accepts",
+            hint="delete some tags; or leave them out with --scope squashed",
+        )
+    if or_refuse and seed.unpacked_size > allowed:
+        from git_teleport.seed.oversize import expands_too_far
+
+        raise expands_too_far(captured, seed.manifest.scope, thinness, seed.unpacked_size)
+    return is_header_short and seed.unpacked_size <= allowed
 
 
 def _worth_trying(
@@ -86,40 +131,19 @@ def write_seed(seed: Seed, path: Path, progress: Progress = silent) -> None:
         file.writelines(seed.chunks(progress))
 
 
-def _submodule_seeds(captured: Capture, scope: Scope, thinness: Thinness) -> list[Submodule]:
+def _submodule_seeds(
+    captured: Capture, scope: Scope, thinness: Thinness, limit: int | None
+) -> list[Submodule]:
     found = []
-    ladder = Ladder(("squashed" if scope == "squashed" else "head",), None)
+    ladder = Ladder(("squashed" if scope == "squashed" else "head",), limit)
     for path, name, inner, gitlinks in captured.submodules:
         also = tuple(oid for oid in gitlinks if inner.objects.describe(oid))
         file = disk.temporary_name(captured.checkout.shared_state)
         try:
-            with build_seed(inner, ladder, Thinness(remote=thinness.remote), also) as seed:
+            with _widest_that_fits(inner, ladder, Thinness(remote=thinness.remote), also) as seed:
                 write_seed(seed, file)
-            [blob] = hash_files(captured.checkout.git, [bytes(file)], "--no-filters")
+            [blob] = store_files(captured.objects, [bytes(file)], filters=False).values()
         finally:
             file.unlink(missing_ok=True)
         found.append(Submodule(path, name, blob))
     return found
-
-
-def _too_large(captured: Capture, ladder: Ladder, size: int) -> Failure:
-    biggest = sorted(_file_sizes(captured, b""), reverse=True)[:_BIGGEST_NAMED]
-    narrower = "; or choose a narrower --scope" if ladder.scopes[-1] != "squashed" else ""
-    return Failure(
-        "too_large",
-        f"with scope {ladder.scopes[-1]}, the seed takes at least {format_size(size)}, over the "
-        f"limit of {format_size(ladder.max_size or 0)}; its biggest files are",
-        hint=f"raise seed.maxSize; or raise --max-size; or --exclude new files{narrower}",
-        details=(f"{printable(path)} ({format_size(size)})" for size, path in biggest),
-    )
-
-
-def _file_sizes(captured: Capture, prefix: bytes) -> Iterator[tuple[int, bytes]]:
-    checkout = captured.checkout
-    for path, _, entry in changed_files(
-        checkout.git, checkout.empty_tree, captured.snapshot.files_tree
-    ):
-        if entry and entry.mode != GITLINK and (described := captured.objects.describe(entry.oid)):
-            yield described[1], prefix + path
-    for submodule in captured.submodules:
-        yield from _file_sizes(submodule.capture, prefix + submodule.path + b"/")

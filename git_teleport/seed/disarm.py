@@ -66,7 +66,8 @@ def disarm(operation: Operation) -> tuple[Operation, list[str]]:
 
 
 def _is_inert(name: str, content: bytes, operation: Operation) -> bool:
-    text = os.fsdecode(content)
+    # Split as bytes: as text, parts of a ref's name may pass for spaces or line breaks.
+    text, lines = os.fsdecode(content), [os.fsdecode(line) for line in content.splitlines()]
     match name.rpartition("/")[2]:
         case "strategy":
             return bool(re.fullmatch(_STRATEGIES + rb"\n?", content))
@@ -80,11 +81,9 @@ def _is_inert(name: str, content: bytes, operation: Operation) -> bool:
             except ValueError:
                 return False
         case "head-name":  # these move or delete refs when the rebase ends
-            return text.strip() == "detached HEAD" or text.strip() in operation.branches
+            return os.fsdecode(content.strip()) in ("detached HEAD", *operation.branches)
         case "update-refs":
-            return all(map(is_valid_branch, text.splitlines()[::3]))
+            return all(map(is_valid_branch, lines[::3]))
         case "refs-to-delete":
-            return all(
-                ref.startswith(state.LABELS) and is_valid_ref(ref) for ref in text.splitlines()
-            )
+            return all(ref.startswith(state.LABELS) and is_valid_ref(ref) for ref in lines)
     return True

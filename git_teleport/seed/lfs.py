@@ -8,11 +8,13 @@ from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.errors import BadSeed
+from git_teleport.repo.blobs import store_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, lines
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import ObjectReader, stream_blob
-from git_teleport.seed.capture.hashing import hash_files
 
+LONGEST_POINTER = 1024
 _POINTER = re.compile(
     rb"^version https://git-lfs[^\n]+\n(?:ext-[^\n]+\n)*oid sha256:([0-9a-f]{64})\n", re.M
 )
@@ -22,22 +24,24 @@ def is_used(checkout: Checkout) -> bool:
     return (storage(checkout) / "objects").is_dir()
 
 
-def take(checkout: Checkout, *walks: Iterable[str]) -> dict[str, str]:
+def take(objects: ObjectStore, *walks: Iterable[str]) -> dict[str, str]:
     """Store as blobs the LFS objects that are here and that any of the revision walks point to."""
+    checkout = objects.checkout
     found: set[bytes] = set()
     for revisions in walks:
         small = checkout.git.text(
             "rev-list",
             *("--objects", "--no-object-names", "--missing=allow-any", "--stdin"),
-            *("--filter=blob:limit=1024", "--filter=object:type=blob"),
+            *(f"--filter=blob:limit={LONGEST_POINTER}", "--filter=object:type=blob"),
             stdin=lines(revisions),
         )
         with ObjectReader(checkout.git) as reader:
             for oid in small.split():
                 found.update(_POINTER.findall(reader.read(oid) or b""))
     present = [oid for oid in sorted(map(bytes.decode, found)) if _path(checkout, oid).is_file()]
-    paths = [os.fsencode(_path(checkout, oid)) for oid in present]
-    return dict(zip(present, hash_files(checkout.git, paths, "--no-filters"), strict=True))
+    files = {os.fsencode(_path(checkout, oid)): oid for oid in present}
+    blobs = store_files(objects, list(files), filters=False)
+    return {files[path]: blob for path, blob in blobs.items()}
 
 
 def object_behind(checkout: Checkout, content: bytes) -> Path | None:

@@ -1,9 +1,11 @@
 """manifest.json: what a stash commit cannot say. docs/seed-format.md describes each field."""
 
 import json
+import os
 import re
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import BadSeed, Failure
@@ -118,12 +120,25 @@ class Manifest(NamedTuple):
     requires: tuple[str, ...] = ()  # see model/requirements.py
 
 
+class _Requirements(NamedTuple):
+    requires: tuple[str, ...] = ()
+
+
 def is_safe_path(path: bytes) -> bool:
     return len(path) <= limits.MAX_PATH_LENGTH and not _UNSAFE_PATH.search(path)
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
-    document = shapes.dumps(manifest)
+    """Refuses what `parse_manifest` would."""
+    try:
+        _validate(manifest, len(manifest.snapshot.head_tree))
+    except ValueError as error:
+        raise Failure(
+            "bad_seed",
+            f"a receiver would refuse this work's manifest: {error}",
+            hint="rename or remove what is named, and try again",
+        ) from None
+    document = shapes.dumps(_respelled(manifest, _from_locale))
     if len(document) > limits.MAX_MANIFEST_SIZE:
         raise Failure(
             "too_large",
@@ -144,14 +159,39 @@ def parse_manifest(document: bytes, oid_length: int) -> Manifest:
                 f"this seed has format {version}, which this version cannot read",
                 hint="upgrade git-teleport",
             )
-        manifest = shapes.from_json(Manifest, fields)
-        require_supported("this seed", manifest.requires)
+        # First, as a feature that we lack may give other fields a shape that we do not know.
+        require_supported("this seed", shapes.from_json(_Requirements, fields).requires)
+        manifest = _respelled(shapes.from_json(Manifest, fields), _to_locale)
         _validate(manifest, oid_length)
     except RecursionError:
         raise BadSeed("the seed's manifest is nested too deeply") from None
     except ValueError as error:
         raise BadSeed(f"the seed's manifest is malformed: {error}") from None
     return manifest
+
+
+def _respelled(manifest: Manifest, respell: Callable[[str], str]) -> Manifest:
+    """Git's names are bytes. We hold them as the locale reads them, and the manifest as UTF-8."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {convert(key): convert(item) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(map(convert, value))
+        return respell(value) if isinstance(value, str) else value
+
+    if sys.getfilesystemencoding() == "utf-8":
+        return manifest
+    names: Manifest = convert(manifest._replace(notes=(), left_behind=()))
+    return names._replace(notes=manifest.notes, left_behind=manifest.left_behind)
+
+
+def _from_locale(name: str) -> str:
+    return os.fsencode(name).decode(errors="surrogateescape")
+
+
+def _to_locale(name: str) -> str:
+    return os.fsdecode(name.encode(errors="surrogateescape"))
 
 
 def _validate(manifest: Manifest, oid_length: int) -> None:

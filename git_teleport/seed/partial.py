@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from git_teleport.repo.git import lines
 from git_teleport.repo.objects import ObjectStore
-from git_teleport.repo.trees import is_tree, read_tree
+from git_teleport.repo.trees import is_tree
 from git_teleport.seed.pack.memory import Reach
 
 
@@ -53,6 +53,6 @@ class _Completeness:
                 return False
             visited.add(entry)
             if is_tree(mode):
-                pending += read_tree(self._objects, entry.hex())
+                pending += self._objects.entries(entry.hex())
         self._present |= visited
         return True

@@ -51,7 +51,7 @@ def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) ->
     default = manifest.default_branch
     anchors = (snapshot.head, fork_point, default.oid if default else None, *manifest.shallow[:4])
     return Work(
-        branch=printable(short_name(branch)) if branch else None,
+        branch=printable(os.fsencode(short_name(branch))) if branch else None,
         head=snapshot.head,
         repository_name=printable(identity.repository_name(captured.checkout, manifest.remotes)),
         host=printable(os.uname().nodename),

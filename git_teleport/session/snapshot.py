@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from git_teleport import caller, disk
+from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.progress import Warn, unheard
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.status import PendingStatus
+from git_teleport.seed.capture.untracked import start_status
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
@@ -36,13 +36,8 @@ def take_snapshot(
     """Neither `store` nor the `outputs` that the caller will write end up inside themselves."""
     if options.revision is not None:
         return _of_revision(checkout, options.revision)
-    own = (
-        *outputs,
-        disk.data_home(),
-        disk.cache_home(),
-        *([Path(store.location)] if store else []),
-    )
-    pending = PendingStatus(checkout)
+    own = (*outputs, *([Path(store.location)] if store else []))
+    pending = start_status(checkout, options.untracked)
     try:
         from git_teleport.seed.capture.capture import capture
         from git_teleport.seed.capture.selection import Selection
@@ -50,7 +45,7 @@ def take_snapshot(
         wishes = Selection.typed_in_cwd(
             checkout, options.untracked, options.include, options.exclude
         )
-        captured = capture(pending, wishes._replace(outputs=own))
+        captured = capture(pending, wishes._replace(outputs=own), tentative=True)
     finally:
         pending.stop()
     for typed in options.include:

@@ -13,9 +13,9 @@ from git_teleport.progress import Warn, unheard
 from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.repo.status import read_status
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.hashing import lstat
+from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.marks import Marks, fingerprint
 from git_teleport.session.send import Sending, Sent, send
 from git_teleport.session.snapshot import CaptureOptions, take_snapshot
@@ -67,7 +67,7 @@ def prune(checkout: Checkout, store: Store, keep: int) -> None:
 
 def activity(checkout: Checkout) -> object:
     """A value that changes when the work does. Unlike a capture, it writes no objects."""
-    status = read_status(checkout)
+    status = start_status(checkout).result()
     mark = Marks(checkout).latest()
     paths = sorted({*status.changes, *(mark.carried if mark else ())})  # some may be ignored
     files = [(info := lstat(checkout, p)) and (info.st_ctime_ns, info.st_size) for p in paths]

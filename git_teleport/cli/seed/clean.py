@@ -20,7 +20,7 @@ def command(dry_run: bool) -> None:
     size = sum(path.stat().st_size for path in cache.glob("*"))
     with open_objects(checkout) as objects:
         if dry_run:
-            stale = list(objects.ref_names(seed_refs.PREFIX))
+            stale = list(objects.refs(seed_refs.PREFIX))
         else:
             with seed_refs.building(objects) as stale:
                 disk.remove(cache)

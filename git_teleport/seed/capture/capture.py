@@ -12,10 +12,11 @@ from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, PendingStatus
-from git_teleport.seed.capture import hashing, leaks, selection
+from git_teleport.seed.capture import hashing, leaks, notes, receivable, selection
 from git_teleport.seed.capture.continuation import continuing
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
+from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.manifest import LeftBehind, Snapshot, Sparse, is_safe_path
 from git_teleport.seed.operation import Operation, read_operation
@@ -35,6 +36,7 @@ class Capture(NamedTuple):
     withheld: tuple[bytes, ...] = ()  # these two as in Manifest
     supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
     wishes: Selection = EVERYTHING
+    notes: tuple[str, ...] = ()
 
     @property
     def checkout(self) -> Checkout:
@@ -53,6 +55,14 @@ class Capture(NamedTuple):
             inner = submodule.capture.all_left_behind()
             found += (LeftBehind(submodule.path + b"/" + path, why) for path, why in inner)
         return sorted(found)
+
+    def all_notes(self) -> list[str]:
+        inner = (
+            f"in {printable(submodule.path)}, {note}"
+            for submodule in self.submodules
+            for note in submodule.capture.all_notes()
+        )
+        return [*self.notes, *inner]
 
     def counts(self) -> Counts:
         """Of files; commits are counted when the history is walked."""
@@ -74,11 +84,17 @@ class CapturedSubmodule(NamedTuple):
     gitlinks: tuple[str, ...]  # the commits that the superproject's HEAD and index name
 
 
-def capture(checkout: Checkout | PendingStatus, wishes: Selection = EVERYTHING) -> Capture:
-    """Raises Refusal if the work holds a secret. Pass a PendingStatus to start git sooner."""
-    pending = checkout if isinstance(checkout, PendingStatus) else PendingStatus(checkout)
+def capture(
+    checkout: Checkout | PendingStatus, wishes: Selection = EVERYTHING, *, tentative: bool = False
+) -> Capture:
+    """Raises Refusal if the work holds a secret. Pass what `start_status` gave to start sooner.
+
+    A `tentative` capture leaves no large file in the repository unless a seed is built from it.
+    """
+    if isinstance(checkout, Checkout):
+        checkout = start_status(checkout, wishes.untracked)
     secrets: list[Finding] = []
-    captured = _capture(pending, wishes, secrets, depth=0)
+    captured = _capture(checkout, wishes, secrets, tentative, depth=0)
     if secrets:
         raise Refusal(
             "secret_found",
@@ -127,20 +143,31 @@ def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:
 
 
 def _capture(
-    pending: PendingStatus, wishes: Selection, secrets: list[Finding], depth: int
+    pending: PendingStatus, wishes: Selection, secrets: list[Finding], tentative: bool, depth: int
 ) -> Capture:
     checkout = pending.checkout
     with checkout.start_listing_refs() as listing:
         objects = open_objects(checkout)
+        objects.is_tentative = tentative
         refs = checkout.listed_refs(listing)
     operation = read_operation(checkout)
     status = pending.result()
     borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
     changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
-    hashed = hashing.hash_changes(objects, changes)
+    hashed, raw = hashing.with_line_ends(objects, hashing.hash_changes(objects, changes))
+    vanished = {p for p, c in changes.items() if c.untracked and not (c.head or hashed.entries[p])}
+    changes = {path: change for path, change in changes.items() if path not in vanished}
     secrets += leaks.new_secrets(objects, changes, hashed.entries, vouched, borrowed)
-    raw = hashing.exact_bytes(checkout, hashing.only_normalised(checkout, hashed.converted))
     state = build_state(objects, status, changes, hashed, raw, operation)
+    default = remotes.default_branch(checkout, state.snapshot.branch, refs)
+    published = default.oid if default else None
+    receivable.check_trees(objects, state.snapshot, published)
+    configured = wishes.over_config(checkout)
+    said = (
+        *notes.of_status(status, state.snapshot),
+        *notes.of_exclusions(checkout, status.head, configured.exclude),
+        *notes.of_annex(objects, state.snapshot, published),
+    )
 
     names = submodule_names(checkout) if status.gitlinks else {}
     submodules = []
@@ -152,13 +179,16 @@ def _capture(
             left_behind[path] = selection.NESTED
         elif inner:
             found: list[Finding] = []
-            inner_wishes = wishes.over_config(checkout).within(path)
-            captured = _capture(PendingStatus(inner), inner_wishes, found, depth + 1)
+            inner_wishes = configured.within(path)
+            if configured.untracked and wishes.untracked is None:  # it may hide its own
+                inner_wishes = inner_wishes._replace(untracked=None)
+            started = start_status(inner, inner_wishes.untracked)
+            captured = _capture(started, inner_wishes, found, tentative, depth + 1)
             secrets += (each._replace(path=path + b"/" + each.path) for each in found)
             gitlinks = (staged, *_named_commits(status.changes.get(path, Change())))
             submodules.append(CapturedSubmodule(path, names[path], captured, gitlinks))
     own = Capture(objects, state, refs, changes, left_behind, _sparse(checkout), tuple(submodules))
-    return continuing(own._replace(wishes=wishes), status)
+    return continuing(own._replace(wishes=wishes, notes=said), status)
 
 
 def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Selection) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from git_teleport.errors import Finding, Refusal
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.git import lines
-from git_teleport.repo.objects import ObjectStore
-from git_teleport.repo.trees import Entry, RawEntry, differences, is_tree, read_tree, start_diff
+from git_teleport.repo.objects import ObjectStore, RawEntry
+from git_teleport.repo.trees import Entry, differences, is_tree, start_diff
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.leaks import BlobSearch, Version
 from git_teleport.seed.capture.verdicts import Verdicts, remembered
@@ -131,7 +131,7 @@ def _new_versions(objects: ObjectStore, root: str, earlier: list[str]) -> Iterat
     """The files that none of the `earlier` trees has. What a partial clone lacks cannot leave."""
 
     def entries(tree: str) -> list[RawEntry]:
-        return read_tree(objects, tree) if objects.describe(tree) else []
+        return objects.entries(tree) if objects.describe(tree) else []
 
     pending = [(b"", root, earlier)]
     while pending:

@@ -5,12 +5,13 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 
+from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.seed.capture import leaks
-from git_teleport.seed.capture.hashing import hash_files, lstat
+from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.secrets.files import LARGEST_CREDENTIAL, credentials_in
 from git_teleport.seed.secrets.names import has_credential_name
 
@@ -28,7 +29,7 @@ def new_credentials(
         if (change.untracked or change.work_mode) and os.access(checkout.path(path), os.R_OK)
         if (info := lstat(checkout, path)) and stat.S_ISREG(info.st_mode)
     ]
-    on_disk = dict(zip(edited, hash_files(checkout.git, edited, write=False), strict=True))
+    on_disk = hash_files(checkout.git, edited, write=False)
     earlier = leaks.committed_versions(checkout, named, borrowed)
     renamed = {change.head.oid for change in changes.values() if change.head}
 

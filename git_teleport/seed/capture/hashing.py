@@ -1,22 +1,22 @@
-"""Turning work tree files into blobs. Git does it, because only git runs every filter."""
+"""The blobs of changed files, as `git add` would store them."""
 
 import os
 import re
 import stat
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.repo.blobs import UNSET, attributes, hash_files, store_files
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Git, nul_terminated
+from git_teleport.repo.git import GitFailed, nul_terminated
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry
 from git_teleport.seed.limits import MAX_RAW_SIZE
-from git_teleport.units import KIB, MIB
+from git_teleport.units import MIB
 
-_LARGE_FILE = 16 * MIB
+_LARGEST_SEARCHED = 4 * MIB
 
 
 class Hashed(NamedTuple):
@@ -38,78 +38,64 @@ def hash_changes(objects: ObjectStore, changes: Mapping[bytes, Change]) -> Hashe
             is_submodule = info and change.staged and change.staged.mode == GITLINK
             entries[path] = change.staged if is_submodule else None
         elif stat.S_ISLNK(info.st_mode):
-            entries[path] = Entry(SYMLINK, objects.write("blob", os.readlink(checkout.path(path))))
+            target = link_target(checkout, path)
+            entries[path] = Entry(SYMLINK, objects.write("blob", target)) if target else None
         else:
             executable = trusts_modes and info.st_mode & stat.S_IXUSR
             modes[path] = change.work_mode or (EXECUTABLE if executable else FILE)
             sizes[path] = info.st_size
             if not info.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
                 private.append(path)
-    oids = dict(zip(modes, hash_files(checkout.git, list(modes)), strict=True))
+    oids = store_files(objects, list(modes))
     converted = [path for path, oid in oids.items() if objects.size(oid) != sizes[path]]
-    if tracked := {path: old for path in converted if (old := changes[path].staged)}:
-        oids |= _hash_as_git_add(checkout, tracked)
-    entries |= {path: Entry(modes[path], oid) for path, oid in oids.items()}
+    staged = {path: old for path in converted if (old := changes[path].staged)}
+    if spared := {path: old for path, old in staged.items() if _may_have_crlf(objects, old)}:
+        oids |= _hash_as_git_add(objects.checkout, spared)
+    entries |= {path: Entry(modes[path], oids[path]) if path in oids else None for path in modes}
     return Hashed(entries, converted, private)
-
-
-def hash_files(git: Git, paths: Sequence[bytes], *options: str, write: bool = True) -> list[str]:
-    """A large file is streamed into a pack of its own, from which it can be copied as it is."""
-    by_level: dict[str, list[bytes]] = {}
-    for path in paths:
-        is_dense = write and _is_incompressible(os.path.join(os.fsencode(git.cwd or ""), path))
-        by_level.setdefault("0" if is_dense else "1", []).append(path)
-    oids: dict[bytes, str] = {}
-    for level, group in by_level.items():
-        quoted = (re.sub(rb'[\0-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], p) for p in group)
-        settings = {"core.safecrlf": "false", "core.bigFileThreshold": str(_LARGE_FILE)}
-        settings |= {"pack.compression": level, "core.looseCompression": level}
-        hashed = git.with_settings(settings).text(
-            "hash-object",
-            *(["-w"] if write else []),
-            *(*options, "--stdin-paths"),
-            stdin=b"".join(b'"%s"\n' % path for path in quoted),
-        )
-        oids.update(zip(group, hashed.split(), strict=True))
-    return [oids[path] for path in paths]
-
-
-def _is_incompressible(path: bytes) -> bool:
-    """Deflating archives, media and model weights is slow, and gains nothing."""
-    if (size := os.path.getsize(path)) < _LARGE_FILE:
-        return False
-    with open(path, "rb") as file:
-        sample = b"".join(os.pread(file.fileno(), 16 * KIB, size * n // 8) for n in range(8))
-    return len(zlib.compress(sample, 1)) > 0.97 * len(sample)
 
 
 def exact_bytes(checkout: Checkout, paths: Sequence[bytes]) -> dict[bytes, str]:
     """Blobs of the files as they are on disk, past every filter."""
-    return dict(zip(paths, hash_files(checkout.git, paths, "--no-filters"), strict=True))
+    return hash_files(checkout.git, paths, filters=False)
 
 
-def only_normalised(checkout: Checkout, converted: Sequence[bytes]) -> list[bytes]:
-    """Files whose CRLFs an attribute removes, and no checkout would put back."""
-    if not converted or (checkout.config.get("core.autocrlf") or "").lower() == "true":
+def with_line_ends(objects: ObjectStore, hashed: Hashed) -> tuple[Hashed, dict[bytes, str]]:
+    """The exact bytes of files whose CRLFs an attribute removes, and no checkout would put back.
+
+    This reads a file again, so if it has changed meanwhile, its entry is made from these bytes.
+    """
+    paths = _only_normalised(objects.checkout, hashed.converted)
+    entries, raw = dict(hashed.entries), {}
+    for path, exact in store_files(objects, paths, filters=False).items():
+        entry = entries[path]
+        if entry and entry.oid != exact and objects.size(exact) <= MAX_RAW_SIZE:
+            normalised = objects.read(exact).replace(b"\r\n", b"\n")
+            if objects.size(entry.oid) > MAX_RAW_SIZE or normalised != objects.read(entry.oid):
+                entries[path] = entry._replace(oid=objects.write("blob", normalised))
+            raw[path] = exact
+    return hashed._replace(entries=entries), raw
+
+
+def _only_normalised(checkout: Checkout, converted: Sequence[bytes]) -> list[bytes]:
+    if (checkout.config.get("core.autocrlf") or "").lower() == "true":
         return []
     names = ("text", "eol", "filter", "working-tree-encoding", "ident")
-    answer = checkout.git.run(
-        "check-attr", "-z", "--stdin", *names, stdin=nul_terminated(converted)
-    )
-    values = answer.split(b"\0")[2::3]
-    found = []
-    for number, path in enumerate(converted):
-        text, eol, *others = values[number * len(names) : (number + 1) * len(names)]
-        normalises = eol == b"lf" or (eol != b"crlf" and text in (b"set", b"auto"))
-        plain = all(value in (b"unspecified", b"unset") for value in others)
-        if (
-            normalises
-            and plain
-            and b"\n" not in path
-            and os.path.getsize(checkout.path(path)) <= MAX_RAW_SIZE
-        ):
-            found.append(path)
-    return found
+    return [
+        path
+        for path, (text, eol, *others) in attributes(checkout.git, converted, *names).items()
+        if eol == b"lf" or (eol != b"crlf" and text in (b"set", b"auto"))
+        if all(value in UNSET for value in others) and b"\n" not in path
+        if (info := lstat(checkout, path)) and info.st_size <= MAX_RAW_SIZE
+    ]
+
+
+def link_target(checkout: Checkout, path: bytes) -> bytes | None:
+    """None if it is no symlink, or no longer."""
+    try:
+        return os.readlink(checkout.path(path))
+    except OSError:
+        return None
 
 
 def lstat(checkout: Checkout, path: bytes) -> os.stat_result | None:
@@ -124,6 +110,12 @@ def index_info(entries: Mapping[bytes, Entry]) -> bytes:
     return nul_terminated(b"%o %s\t%s" % (e.mode, e.oid.encode(), p) for p, e in entries.items())
 
 
+def _may_have_crlf(objects: ObjectStore, entry: Entry) -> bool:
+    if entry.mode == GITLINK or not (described := objects.describe(entry.oid)):
+        return entry.mode != GITLINK
+    return described[1] > _LARGEST_SEARCHED or b"\r\n" in objects.read(entry.oid)
+
+
 def _hash_as_git_add(checkout: Checkout, staged: Mapping[bytes, Entry]) -> dict[bytes, str]:
     """`git add` spares CRLFs that the index already has, which `hash-object` cannot see."""
     index = disk.temporary_name(disk.private_directory(checkout.state))
@@ -133,8 +125,12 @@ def _hash_as_git_add(checkout: Checkout, staged: Mapping[bytes, Entry]) -> dict[
     )
     try:
         git.run("update-index", "-z", "--index-info", stdin=index_info(staged))
-        git.run("update-index", "-z", "--stdin", stdin=nul_terminated(staged))
+        git.run("update-index", "-z", "--remove", "--stdin", stdin=nul_terminated(staged))
         listing = git.run("ls-files", "-z", "--stage")
+    except GitFailed as error:
+        if error.code == "disk_full":
+            raise
+        return {}  # a file changed under it, and the first reading stands
     finally:
         index.unlink(missing_ok=True)
     return {path: oid.decode() for oid, path in re.findall(rb"\d+ (\w+) 0\t([^\0]+)\0", listing)}

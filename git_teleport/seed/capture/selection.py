@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from git_teleport.errors import Finding
+from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change, Status
 from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
-from git_teleport.seed.capture import leaks, pathspecs
+from git_teleport.seed.capture import leaks, off_limits, pathspecs
 from git_teleport.seed.capture.credentials import new_credentials
-from git_teleport.seed.capture.hashing import hash_files, lstat
-from git_teleport.seed.manifest import is_safe_path
+from git_teleport.seed.capture.hashing import link_target, lstat
+from git_teleport.seed.capture.receivable import path_problem
+from git_teleport.seed.capture.untracked import wants_untracked
 from git_teleport.seed.secrets import files
 
 CREDENTIAL = files.CREDENTIAL
@@ -28,7 +30,6 @@ HIDDEN_EDIT = "edited under skip-worktree or assume-unchanged"
 NESTED = "nested repository"
 SPECIAL = "not a regular file"
 UNREADABLE = "unreadable"
-UNSAFE_NAME = "git would not check out this name"
 
 
 class Selection(NamedTuple):
@@ -37,7 +38,7 @@ class Selection(NamedTuple):
     untracked: bool | None = None  # None: as configured
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    outputs: tuple[Path, ...] = ()  # our own files and stores, which must not end up in themselves
+    outputs: tuple[Path, ...] = ()  # what the caller will write, which must not end up in itself
 
     @classmethod
     def typed_in_cwd(
@@ -57,18 +58,15 @@ class Selection(NamedTuple):
             tuple(inner for outer in given for inner in pathspecs.within(folder, outer))
             for given in (self.include, self.exclude)
         )
-        return Selection(self.untracked, include, exclude)
+        return Selection(self.untracked, include, exclude, self.outputs)
 
     def over_config(self, checkout: Checkout) -> "Selection":
         config = checkout.config
-        inside = (path.resolve() for path in self.outputs if path.exists())
-        own = [
-            f":(literal){p.relative_to(checkout.top)}" for p in inside if checkout.top in p.parents
-        ]
         return Selection(
-            config.boolean("seed.untracked", True) if self.untracked is None else self.untracked,
+            wants_untracked(config, self.untracked),
             (*self.include, *filter(None, config.get_all("seed.include"))),
-            (*self.exclude, *filter(None, config.get_all("seed.exclude")), *own),
+            (*self.exclude, *filter(None, config.get_all("seed.exclude"))),
+            self.outputs,
         )
 
 
@@ -98,6 +96,14 @@ def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Seque
             left[path] = HIDDEN_EDIT
     ignored = {path for path in included if status.is_ignored(path)}
     changes |= as_untracked(checkout, changes, ignored)
+    left |= (limits := off_limits.find(checkout, changes, selection.outputs))
+    changes = off_limits.outside(changes, limits)
+    # After `rm --cached`, the deletion travels, and git no longer reports the file.
+    dropped = (
+        p for p, c in changes.items() if c.head and not (c.staged or c.untracked or c.stages)
+    )
+    kept = as_untracked(checkout, changes, filter(status.is_ignored, dropped))
+    left |= dict.fromkeys(kept, IGNORED)
     credentials = new_credentials(checkout, changes, borrowed)
     for path, change in list(changes.items()):
         reason = None
@@ -147,10 +153,13 @@ def as_untracked(
 
 
 def file_problem(checkout: Checkout, path: bytes, change: Change) -> str | None:
+    is_staged_link = change.staged is not None and change.staged.mode == SYMLINK
+    if change.staged or change.untracked or change.work_mode:  # a deletion does no harm
+        is_link = is_staged_link or os.path.islink(checkout.path(path))
+        if problem := path_problem(path, is_symlink=is_link):
+            return problem
     if not (change.untracked or change.work_mode is not None):
         return None
-    if not is_safe_path(path):
-        return UNSAFE_NAME
     try:
         mode = os.lstat(checkout.path(path)).st_mode
     except PermissionError:
@@ -177,7 +186,7 @@ def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
         for path, (_, mode) in present.items()
         if stat.S_ISREG(mode) and os.access(checkout.path(path), os.R_OK)
     ]
-    oids = dict(zip(readable, hash_files(checkout.git, readable, write=False), strict=True))
+    oids = hash_files(checkout.git, readable, write=False)
     return {
         path: status.changes.get(path, Change(staged, staged))._replace(work_mode=staged.mode)
         for path, (staged, mode) in present.items()
@@ -185,7 +194,7 @@ def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
         and not (
             stat.S_ISLNK(mode)
             and staged.mode == SYMLINK
-            and b"".join(stream_blob(checkout.git, staged.oid)) == os.readlink(checkout.path(path))
+            and b"".join(stream_blob(checkout.git, staged.oid)) == link_target(checkout, path)
         )
     }
 
@@ -198,7 +207,7 @@ def uncarriable(checkout: Checkout, status: Status) -> dict[bytes, str]:
             found[path] = NESTED
     top = checkout.path(b"")
     skipped = {top + path for path in (*status.ignored, *found, *status.gitlinks)}
-    folders = [top]
+    folders = [top] if status.tracked is None else []
     special: list[bytes] = []
     while folders:
         try:

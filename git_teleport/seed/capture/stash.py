@@ -1,10 +1,11 @@
 """Building the trees of a working state, and the stash-shaped commit that holds them."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from git_teleport.repo.objects import ObjectStore
-from git_teleport.repo.refnames import short_name
+from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.status import Change, Status
 from git_teleport.repo.trees import edit_tree
 from git_teleport.seed.capture.hashing import Hashed
@@ -22,7 +23,14 @@ class WorkingState(NamedTuple):
 
 
 def clean_state(head: str | None, branch: str | None, tree: str) -> WorkingState:
-    return WorkingState(Snapshot(head, branch, tree, tree, tree), tree)
+    return WorkingState(Snapshot(head, _carried_branch(head, branch), tree, tree, tree), tree)
+
+
+def _carried_branch(head: str | None, ref: str | None) -> str | None:
+    """HEAD may name any ref, as jj's does. It travels detached, if it has a commit to be at."""
+    if ref is None or is_valid_branch(ref):
+        return ref
+    return None if head else "refs/heads/unborn"
 
 
 def build_state(
@@ -49,14 +57,14 @@ def build_state(
     )
     snapshot = Snapshot(
         status.head,
-        status.branch,
+        _carried_branch(status.head, status.branch),
         head_tree,
         index_tree,
         edit_tree(objects, tracked_tree, untracked),
         tuple(sorted(conflicts)),
         tuple(sorted(path for path, change in changes.items() if change.intent_to_add)),
         {path: oid for path, oid in raw.items() if (entry := work[path]) and entry.oid != oid},
-        tuple(sorted(hashed.private)),
+        tuple(sorted(path for path in hashed.private if work[path])),
         operation,
     )
     return WorkingState(
@@ -73,7 +81,7 @@ def write_stash(objects: ObjectStore, state: WorkingState, parent: str | None) -
     """The commits that were written, the stash last. With no `parent`, one is made up."""
     snapshot = state.snapshot
     time = state_time(objects, snapshot)
-    place = printable(short_name(snapshot.branch or "(no branch)"))
+    place = printable(os.fsencode(short_name(snapshot.branch or "(no branch)")))
     written = []
 
     def commit(tree: str, parents: list[str], what: str) -> str:

@@ -1,12 +1,12 @@
 """The pack entries for a stretch of history.
 
-History that git has packed is settled: it is listed once and remembered as a layer. What is newer,
-and may yet be amended, is walked on every run.
+History that git has packed is settled: it is listed once and remembered as a layer. What is newer
+or unpushed, and may yet be amended, is walked on every run.
 """
 
 import contextlib
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
@@ -41,10 +41,12 @@ class History:
         stack: contextlib.ExitStack,
         had_trees: Iterable[str],
         tags: Mapping[str, str | None],
+        unpushed: Collection[str],
     ) -> None:
         self._objects, self._checkout = objects, objects.checkout
         self._reach, self._scope, self._limit, self._stack = reach, scope, limit, stack
         self._tags = tags
+        self._unsettled = set(unpushed) if len(unpushed) <= MOST_RECENT_COMMITS else set()
         self._memory = Memory(self._checkout)
         self._segments: list[Segment] = []
         self._layer = _NOTHING
@@ -82,7 +84,7 @@ class History:
             self.walk.add_tree(tree, [self._objects.commit(self.prerequisites[0]).tree])
         except MissingObject:  # pruned here
             return False
-        return all(map(self._objects.describe, self.walk.take()))
+        return all(map(self._objects.describe, self.walk.discard()))
 
     def _recent(self, settled: Reach, tips: frozenset[str]) -> list[str]:
         return self._objects.commits(tips, settled.tips | settled.hidden)
@@ -119,7 +121,7 @@ class History:
     def _packed_reach(self) -> Reach:
         packed, pending, seen = set(), list(self._reach.tips), set(self._reach.tips)
         while pending:
-            if (oid := pending.pop()) in self._packs:
+            if (oid := pending.pop()) in self._packs and oid not in self._unsettled:
                 packed.add(oid)
             elif oid not in self._reach.shallow:
                 parents = set(self._objects.commit(oid).parents) - seen

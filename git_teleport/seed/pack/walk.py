@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.objects import ObjectStore, RawEntry
 from git_teleport.repo.reader import MissingObject
-from git_teleport.repo.trees import RawEntry, is_tree, read_tree
+from git_teleport.repo.trees import is_tree
 
 _GITLINK = b"160000"
 
@@ -21,14 +21,26 @@ class Walk:
         self._thin = thin
         self._seen: set[str] = set()
         self._found: dict[str, bytes] = {}
+        self._taken: list[str] = []
 
     def __contains__(self, oid: str) -> bool:
         return oid in self._seen or self._has(oid)
 
     def take(self) -> dict[str, bytes]:
         """The objects found since the last call, with their paths."""
+        self._taken += self._found
+        return self.discard()
+
+    def discard(self) -> dict[str, bytes]:
+        """Like `take`, for objects that are not going into the pack."""
         found, self._found = self._found, {}
         return found
+
+    def unpacked_size(self) -> int:
+        """Of all that was taken."""
+        return sum(
+            described[1] for described in map(self._objects.describe, self._taken) if described
+        )
 
     def add(self, oid: str, path: bytes = b"") -> bool:
         """Add one object, without what it refers to."""
@@ -73,7 +85,7 @@ class Walk:
             if oid in added or oid in self:
                 continue
             added[oid] = path
-            entries = read_tree(self._objects, oid)
+            entries = self._objects.entries(oid)
             before = {entry for base in older for entry in self._older(base)}
             gone = before.difference(entries)
             counterparts: dict[bytes, set[str]] = {}
@@ -106,6 +118,6 @@ class Walk:
     def _older(self, tree: str) -> list[RawEntry]:
         """A partial clone may lack the trees just outside a thin seed."""
         try:
-            return read_tree(self._objects, tree)
+            return self._objects.entries(tree)
         except MissingObject:
             return []

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.status import PendingStatus, Status
+from git_teleport.repo.status import Status
 from git_teleport.repo.trees import Entry
-from git_teleport.seed.capture import hashing, selection
+from git_teleport.seed.capture import hashing, off_limits, selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
+from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.operation import read_operation
 
@@ -35,10 +36,10 @@ class Local:
         self.operation = None
         self._head_tree = checkout.empty_tree
         if not fresh:
-            pending = PendingStatus(checkout)
+            pending = start_status(checkout)
             self._head_tree = checkout.resolve("HEAD", "tree") or checkout.empty_tree
             self.operation = read_operation(checkout)
-            self.status = pending.result()
+            self.status = off_limits.as_ignored(checkout, pending.result())
         hidden = selection.hidden_edits(checkout, self.status)
         self.changes = self.status.changes | hidden
         self.hidden = set(hidden)

@@ -1,0 +1,80 @@
+"""What the receipt must add, where a capture is not all that the user may take it for."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.refnames import short_name
+from git_teleport.repo.status import Status
+from git_teleport.repo.trees import GITLINK, Entry, changed_files
+from git_teleport.seed.manifest import Snapshot
+from git_teleport.text import printable
+
+_MOST_NAMED = 5
+_MOST_COMMITS_SEARCHED = 1000
+# An unlocked file's pointer, or a locked one's symlink.
+_ANNEX_POINTER = re.compile(rb"(/|(\.\./)*\.git/)annex/objects/")
+_LONGEST_POINTER = 32 << 10
+
+
+def of_status(status: Status, snapshot: Snapshot) -> Iterator[str]:
+    if status.tracked is not None:
+        yield (
+            "untracked files stay behind, as status.showUntrackedFiles hides them; "
+            "--include PATH or --untracked takes them"
+        )
+    if status.branch and status.branch != snapshot.branch:
+        place = f"on '{short_name(snapshot.branch)}'" if snapshot.branch else "detached"
+        yield f"HEAD names '{printable(status.branch)}', which is no branch, so it arrives {place}"
+
+
+def of_exclusions(checkout: Checkout, head: str | None, pathspecs: Sequence[str]) -> Iterator[str]:
+    """Leaving a file out of a commit would make it another commit."""
+    if not (head and pathspecs):
+        return
+    options = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=AMT")
+    names = checkout.git.run("diff-tree", *options, checkout.empty_tree, head, "--", *pathspecs)
+    newest = (f"--max-count={_MOST_COMMITS_SEARCHED}", head, "--not", "--remotes")
+    if unpushed := checkout.git.run("rev-list", *newest):
+        with contextlib.suppress(GitFailed):  # a partial clone may lack the trees
+            each = ("--stdin", "--root", "--no-commit-id", "--", *pathspecs)
+            names += checkout.git.run("diff-tree", *options, *each, stdin=unpushed)
+    if paths := set(names.split(b"\0")[:-1]):
+        yield f"excluding leaves only changes behind; commits still hold {_listed(paths)}"
+
+
+def of_annex(objects: ObjectStore, snapshot: Snapshot, published: str | None) -> Iterator[str]:
+    """`published` is a commit that a remote has."""
+    checkout = objects.checkout
+    if not checkout.config.get("annex.uuid"):
+        return
+    fork = (
+        published
+        and snapshot.head
+        and checkout.git.text("merge-base", published, snapshot.head, ok=(0, 1))
+    )
+    paths = {
+        path
+        for tree in {snapshot.index_tree, snapshot.files_tree}
+        for path, _, new in changed_files(checkout.git, fork or snapshot.head_tree, tree)
+        if new and _is_annexed(objects, new)
+    }
+    if paths:
+        yield (
+            f"git-annex content stays behind, and only pointers travel, for {_listed(paths)}; "
+            "move it with 'git annex copy'"
+        )
+
+
+def _is_annexed(objects: ObjectStore, entry: Entry) -> bool:
+    described = objects.describe(entry.oid) if entry.mode != GITLINK else None
+    is_small = described is not None and described[1] <= _LONGEST_POINTER
+    return is_small and bool(_ANNEX_POINTER.match(objects.read(entry.oid)))
+
+
+def _listed(paths: Collection[bytes]) -> str:
+    named = ", ".join(f"'{printable(path)}'" for path in sorted(paths)[:_MOST_NAMED])
+    return named + (f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else "")
