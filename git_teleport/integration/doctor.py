@@ -17,7 +17,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores import choose
-from git_teleport.stores.encryption import key_storage, scratch
+from git_teleport.stores.encryption import key_storage, spool
 from git_teleport.stores.encryption.store import EncryptedStore
 
 
@@ -91,7 +91,7 @@ def _key(location: str, config: Config) -> Verdict:
 def _store(location: str, config: Config) -> Verdict:
     """Only a round trip shows that a remote both accepts our refs and gives them back."""
     store = choose.open_store(location, config)
-    with scratch.folder() as folder:
+    with spool.folder() as folder:
         (folder / "probe").write_bytes(probe := os.urandom(32))
         stored = store.upload(folder / "probe")
     returned = None

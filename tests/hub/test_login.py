@@ -16,7 +16,7 @@ from git_teleport.repo.config import Config
 from git_teleport.seed.secrets import find_secrets
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.proxies import proxies_for
-from git_teleport.stores.hub.tokens import clean_token
+from git_teleport.stores.hub.token_storage import clean_token
 from tests.hub.steps import code_of
 from tests.support.flaky_proxy import Answer, FlakyProxy
 

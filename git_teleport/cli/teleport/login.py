@@ -10,7 +10,7 @@ from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.stores import choose
-from git_teleport.stores.hub import tokens
+from git_teleport.stores.hub import token_storage
 from git_teleport.stores.hub.address import hub_url
 
 url_argument = click.argument("location", metavar="[URL]", required=False)
@@ -41,7 +41,7 @@ def command(location: str | None, plaintext: bool, as_default: bool | None) -> N
     config = Config.read()
     url = named_hub(location, config)
     if not plaintext:
-        tokens.require_keyring(url)
+        token_storage.require_keyring(url)
     token = _read_token(url)
     try:
         identity = open_hub_store(url, config, token).identity()
@@ -50,13 +50,13 @@ def command(location: str | None, plaintext: bool, as_default: bool | None) -> N
             failure.hint = "ask the hub's operator for one from 'git teleport token create'"
         raise
     if plaintext:
-        kept_in = str(tokens.keep_in_file(url, token))
+        kept_in = str(token_storage.keep_in_file(url, token))
     else:
-        tokens.keep_in_keyring(url, token)
+        token_storage.keep_in_keyring(url, token)
         kept_in = "the keyring"
     ui.receipt(f"Logged in to {url} as {identity.user}; the token is in {kept_in}")
-    if os.environ.get(tokens.TOKEN_VARIABLE, token) not in (token, ""):
-        ui.warn(f"{tokens.TOKEN_VARIABLE} is set to another token, and is used first")
+    if os.environ.get(token_storage.TOKEN_VARIABLE, token) not in (token, ""):
+        ui.warn(f"{token_storage.TOKEN_VARIABLE} is set to another token, and is used first")
     is_default = _choose_store(url, config, as_default)
     ui.emit({"url": url, "user": identity.user, "scopes": identity.scopes, "default": is_default})
 
@@ -64,8 +64,8 @@ def command(location: str | None, plaintext: bool, as_default: bool | None) -> N
 def _read_token(url: str) -> str:
     if sys.stdin.isatty():
         typed = click.prompt(f"Token for {url}", hide_input=True, err=True)
-        return tokens.clean_token(typed, "what you typed")
-    return tokens.clean_token(sys.stdin.buffer.read(4096).decode(errors="replace"), "stdin")
+        return token_storage.clean_token(typed, "what you typed")
+    return token_storage.clean_token(sys.stdin.buffer.read(4096).decode(errors="replace"), "stdin")
 
 
 def _choose_store(url: str, config: Config, wanted: bool | None) -> bool:

@@ -16,7 +16,7 @@ from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress
 from git_teleport.stores import base
-from git_teleport.stores.encryption import scratch
+from git_teleport.stores.encryption import spool
 from git_teleport.stores.encryption.key import Key
 
 _TAG_DIGITS = 32
@@ -50,7 +50,7 @@ def encrypt(key: Key, source: Path, target: Path, progress: Progress) -> str:
 def decrypt(key: Key, file_id: str, ciphertext: Iterable[bytes]) -> Iterator[bytes]:
     """Yield nothing until the whole file has proved to be the one that `file_id` names."""
     mac = key.mac("file")
-    with tempfile.SpooledTemporaryFile(4 * disk.CHUNK_SIZE, dir=str(scratch.root())) as file:
+    with tempfile.SpooledTemporaryFile(4 * disk.CHUNK_SIZE, dir=str(spool.root())) as file:
 
         def keep(chunk: bytes) -> None:
             mac.update(chunk)

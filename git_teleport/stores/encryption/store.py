@@ -11,7 +11,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.shapes import Json
 from git_teleport.stores import base
-from git_teleport.stores.encryption import ciphertext, envelope, key_storage, scratch
+from git_teleport.stores.encryption import ciphertext, envelope, key_storage, spool
 from git_teleport.stores.encryption.key import Key
 
 
@@ -32,11 +32,11 @@ class EncryptedStore(base.Store):
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
-        with scratch.folder() as folder, self.inner.draft(session_id) as inner:
+        with spool.folder() as folder, self.inner.draft(session_id) as inner:
             yield _EncryptedDraft(self, session_id, inner, folder)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
-        with scratch.folder() as folder:
+        with spool.folder() as folder:
             return self._put(self.inner.upload, path, folder, progress)
 
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:

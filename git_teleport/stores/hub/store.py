@@ -25,7 +25,7 @@ from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import Connection
 from git_teleport.stores.hub.retry import Transient
-from git_teleport.stores.hub.tokens import find_token
+from git_teleport.stores.hub.token_storage import find_token
 from git_teleport.units import KIB
 
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits

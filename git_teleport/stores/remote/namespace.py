@@ -14,7 +14,7 @@ from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.remote import transit
 from git_teleport.stores.remote.layout import Layout, keys_by_session
-from git_teleport.stores.remote.policy import Policy
+from git_teleport.stores.remote.remote_rules import RemoteRules
 from git_teleport.stores.remote.route import Route
 from git_teleport.stores.remote.transit import Transit
 
@@ -27,7 +27,7 @@ class Namespace:
     def __init__(self, route: Route, layout: Layout, algorithm: str) -> None:
         self.route = route
         self.layout = layout
-        self._policy = Policy(route.urls)
+        self._rules = RemoteRules(route.urls)
         self._algorithm = algorithm  # a guess, until the remote objects
 
     def run(self, errand: Callable[[Transit], T]) -> T:
@@ -38,7 +38,7 @@ class Namespace:
     def running(self, errand: Callable[[Transit], T]) -> Iterator[T]:
         """Start the errand afresh if another machine got there first. Its transit stays open."""
         user = self.route.user
-        usual = author = user if user and self._policy.wants_author else transit.NOBODY
+        usual = author = user if user and self._rules.wants_author else transit.NOBODY
         for attempt in range(_ATTEMPTS):
             with transit.transit(self.route, self._algorithm, author) as private:
                 try:
@@ -54,7 +54,7 @@ class Namespace:
                     author = user
                 else:
                     if author != usual:
-                        self._policy.note_wants_author()
+                        self._rules.note_wants_author()
                     yield result
                     return
         raise Failure(
@@ -73,10 +73,10 @@ class Namespace:
 
     def check_visible(self, private: Transit, pushed: Sequence[str]) -> None:
         """A server may take refs and then hide them, so that nobody could resume the work."""
-        if self._policy.shows_refs or not pushed:
+        if self._rules.shows_refs or not pushed:
             return
         if private.names(pushed[-1]):
-            self._policy.note_shows_refs()
+            self._rules.note_shows_refs()
             return
         with contextlib.suppress(Failure):
             self.delete(pushed)

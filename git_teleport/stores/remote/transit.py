@@ -21,7 +21,7 @@ from git_teleport.repo import urls
 from git_teleport.repo.commits import Person, format_commit
 from git_teleport.repo.git import GitFailed, scratch_file
 from git_teleport.repo.reader import ObjectReader
-from git_teleport.stores.encryption import scratch
+from git_teleport.stores.encryption import spool
 from git_teleport.stores.remote.metering import UNMETERED, Meter, is_chatter
 from git_teleport.stores.remote.route import REMOTE, Route
 from git_teleport.units import KIB, MIB
@@ -78,7 +78,7 @@ def tree_of(blobs: Iterable[str]) -> bytes:
 
 @contextlib.contextmanager
 def transit(route: Route, algorithm: str, author: Person) -> Iterator["Transit"]:
-    with scratch.folder() as folder:
+    with spool.folder() as folder:
         private = Transit(folder, route, algorithm, author)
         with contextlib.closing(private):
             yield private

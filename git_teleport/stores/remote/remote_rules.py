@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from git_teleport import disk
 
 
-class Policy:
+class RemoteRules:
     def __init__(self, urls: Sequence[str]) -> None:
         name = hashlib.sha256(os.fsencode("\0".join(urls))).hexdigest()[:32]
         self._folder = disk.cache_home() / "remotes" / name
