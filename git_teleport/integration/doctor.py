@@ -97,6 +97,7 @@ def _store(location: str, config: Config) -> Verdict:
     returned = None
     with contextlib.suppress(NotFound):
         returned = b"".join(store.read_file(stored.id))
+    with contextlib.suppress(Failure):  # sending works even where nothing may be deleted
         store.delete_file(stored.id)
     if returned != probe:
         detail = f"{store.location} accepts a file, but does not give it back"

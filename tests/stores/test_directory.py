@@ -1,9 +1,11 @@
 import errno
 import os
+import shutil
 import stat
 
 import pytest
 
+from git_teleport import notices
 from git_teleport.errors import Failure
 from git_teleport.stores.directory import DirectoryStore
 from tests.stores.contract import StoreContract, content_of, file_with, publish, skip_days
@@ -52,6 +54,18 @@ class TestDirectoryStore(StoreContract):
         crashed.__enter__().put_file(file_with(tmp_path, b"seed"))
         assert store.collect().files == 0
         skip_days(monkeypatch, 2)
+        assert store.collect() == (1, 4)
+
+    def test_a_damaged_record_without_its_holds_stops_collecting(
+        self, store, root, tmp_path, damage
+    ):
+        session = publish(store, file_with(tmp_path, b"seed"))
+        shutil.rmtree(root / "holds")
+        damage(session.id)
+        with notices.listening((told := []).append):
+            assert store.collect().files == 0
+        assert session.id in told[0]
+        store.delete_session(session.id)
         assert store.collect() == (1, 4)
 
     def test_a_record_that_synced_before_its_holds_keeps_its_files(self, store, root, tmp_path):

@@ -96,3 +96,11 @@ def test_hidden_refs_fail_the_send_and_leave_nothing(store, bare, tmp_path, sect
             attempt()
         assert "hideRefs" in raised.value.hint
     assert [ref[-8:] for ref in refs(bare)] == [earlier.id]
+
+
+def test_an_empty_listing_has_the_next_send_check_again(store, bare):
+    publish(store)
+    bare.git("config", "uploadpack.hideRefs", "refs/teleport")
+    assert list(store.sessions()) == []
+    with pytest.raises(Failure, match="does not give it back"):
+        publish(store)

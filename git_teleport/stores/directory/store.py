@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from git_teleport import disk
+from git_teleport import disk, notices
 from git_teleport.errors import Refusal
 from git_teleport.model.session import SESSION_ID, Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
@@ -116,4 +116,6 @@ class DirectoryStore(base.Store):
             else:
                 unreadable[record.session_id] = record.failure
         self.unreadable |= unreadable
+        for name in unreadable:
+            notices.tell(f"no file is collected until session {name} can be read, or is deleted")
         return Collected() if unreadable else self._pool.collect(needed)

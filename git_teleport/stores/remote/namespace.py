@@ -86,6 +86,11 @@ class Namespace:
             hint=transit.advice(transit.SHOW_REFS),
         )
 
+    def fetch_records(self, private: Transit) -> Mapping[str, str]:
+        if not (refs := private.fetch(self.layout.record("*"))):
+            self._rules.doubt_shows_refs()
+        return refs
+
     def bury(self, session_id: str) -> None:
         """Delete a session as far as a fast-forward can."""
         record = self.layout.record(session_id)
@@ -108,7 +113,7 @@ class Namespace:
         }
 
     def buried(self, private: Transit) -> set[str]:
-        refs = private.fetch(self.layout.record("*"))
+        refs = self.fetch_records(private)
         return keys_by_session(refs).keys() - self.living(private, refs)
 
     def read_record(self, private: Transit, refs: Mapping[str, str], session_id: str) -> Session:

@@ -30,6 +30,10 @@ class RemoteRules:
     def note_shows_refs(self) -> None:
         self._note("shows-refs")
 
+    def doubt_shows_refs(self) -> None:
+        with contextlib.suppress(OSError):
+            (self._folder / "shows-refs").unlink()
+
     def _note(self, name: str) -> None:
         with contextlib.suppress(OSError):
             disk.write_file(self._folder / name, b"", durable=False)

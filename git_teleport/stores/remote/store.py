@@ -104,8 +104,8 @@ class RefStore(base.Store):
             raise
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
-        found, pattern = [], self._layout.record("*")
-        with self._namespace.running(lambda p: (p, p.fetch(pattern))) as (private, refs):
+        found, fetch = [], self._namespace.fetch_records
+        with self._namespace.running(lambda p: (p, fetch(p))) as (private, refs):
             for session_id in layout.keys_by_session(refs):
                 try:
                     found.append(self._namespace.read_record(private, refs, session_id))
