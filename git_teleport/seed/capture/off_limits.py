@@ -18,8 +18,8 @@ BLOB_STORE_MARK = b"This marks the blob store of a git-teleport hub.\n"
 _ONLY_UNTRACKED = Change(untracked=True)
 _VARIABLES = ("GIT_TELEPORT_KEY_FILE", "GIT_TELEPORT_CHECKOUTS")
 _BLOB_NAME = re.compile(rb"(.+)/[0-9a-f]{2}/[0-9a-f]{30}", re.S)
-# What a store or a hub adds to its folder, which may be one that holds work too.
-_STORE_ENTRIES = (b"format", b"files", b"holds", b"sessions", b"events", b"index")
+# What a store or a hub adds to its folder, for when the project tracks files there too.
+_STORE_ENTRIES = (b"format", b"files", b"holds", b"sessions", b"events", b"index", b"replicas")
 _HUB_ENTRIES = (b"hub.sqlite", b"hub.sqlite-wal", b"hub.sqlite-shm", b"blobs", b"tmp")
 
 
@@ -95,10 +95,9 @@ def _recognised(checkout: Checkout, untracked: list[bytes]) -> Iterator[tuple[by
             entries += _STORE_ENTRIES
         if has(folder, b"hub.sqlite"):
             entries += _HUB_ENTRIES
-        if entries and folder and set(os.listdir(checkout.path(folder))) <= set(entries):
+        if entries and folder:
             yield folder, OWN_DATA
-        else:
-            yield from ((os.path.join(folder, name), OWN_DATA) for name in entries)
+        yield from ((os.path.join(folder, name), OWN_DATA) for name in entries)
     for path in untracked:
         if (match := _BLOB_NAME.fullmatch(path)) and starts(path, re.escape(BLOB_STORE_MARK)):
             yield match[1], OWN_DATA
