@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
-from git_teleport.disk import CHUNK_SIZE
+from git_teleport.disk import CHUNK_SIZE, read_chunks
 from git_teleport.errors import Failure
 from git_teleport.repo.git import SMALL_WINDOWS, Git, Process, lines
 
@@ -97,6 +97,13 @@ def describe_all(git: Git, names: Iterable[str]) -> dict[str, Described]:
 def stream_blob(git: Git, oid: str) -> Iterator[bytes]:
     with ObjectReader(git) as reader:
         yield from reader.stream(oid)
+
+
+def stream_filtered(git: Git, tree: str, path: bytes) -> Iterator[bytes]:
+    """A file as a checkout would write it."""
+    with git.start("cat-file", "--filters", tree.encode() + b":" + path) as process:
+        yield from read_chunks(process.stdout)
+        process.output()
 
 
 def _parse(answer: bytes) -> Described | None:

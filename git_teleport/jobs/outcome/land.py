@@ -144,7 +144,7 @@ def _fast_forward(checkout: Checkout, ref: str, old: str | None, tip: str) -> No
         state = clean_state(tip, ref, checkout.resolve(tip, "tree") or "")
         move = Move(local, Destination(state.snapshot), ())
         move.check_room(limits.unpacked_size_limit(checkout.config))
-        move.check_refs()
+        move.refs.check()
         with move.journalled("pull"):
             move.write("pull")
 

@@ -12,8 +12,9 @@ from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, PendingStatus
+from git_teleport.seed import stand_ins
 from git_teleport.seed.capture import hashing, leaks, notes, receivable, selection
-from git_teleport.seed.capture.continuation import continuing
+from git_teleport.seed.capture.continuation import continuation_of
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
 from git_teleport.seed.capture.untracked import start_status
@@ -69,7 +70,7 @@ class Capture(NamedTuple):
         plain = [change for change in self.changes.values() if not change.stages]
         own = Counts(
             staged=sum(change.staged != change.head for change in plain),
-            modified=sum(change.work_mode is not None for change in plain),
+            modified=sum(c.work_mode is not None and not c.untracked for c in plain),
             untracked=sum(change.untracked for change in plain),
             conflicted=len(self.changes) - len(plain),
         )
@@ -151,7 +152,7 @@ def _capture(
         objects.is_tentative = tentative
         refs = checkout.listed_refs(listing)
     operation = read_operation(checkout)
-    status = pending.result()
+    status = stand_ins.seen_through(checkout, pending.result())
     borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
     changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
     hashed, raw = hashing.with_line_ends(objects, hashing.hash_changes(objects, changes))
@@ -188,7 +189,8 @@ def _capture(
             gitlinks = (staged, *_named_commits(status.changes.get(path, Change())))
             submodules.append(CapturedSubmodule(path, names[path], captured, gitlinks))
     own = Capture(objects, state, refs, changes, left_behind, _sparse(checkout), tuple(submodules))
-    return continuing(own._replace(wishes=wishes, notes=said), status)
+    continued = continuation_of(checkout, status, state.snapshot, changes, left_behind)
+    return own._replace(wishes=wishes, notes=said, **continued._asdict())
 
 
 def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Selection) -> list[str]:

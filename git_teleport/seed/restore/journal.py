@@ -49,6 +49,7 @@ class Record(NamedTuple):
     # What the move wrote that exists elsewhere too. Anything else here is the user's later work.
     arrived_blobs: tuple[str, ...] = ()
     arrived_commits: tuple[str, ...] = ()
+    index_only: tuple[bytes, ...] = ()  # touched in the index, while the file was left alone
 
 
 class Journal:

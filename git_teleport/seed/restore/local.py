@@ -1,12 +1,15 @@
 """What a checkout holds now, before anything is written to it."""
 
-from collections.abc import Collection
+import stat
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.status import Status
-from git_teleport.repo.trees import Entry
+from git_teleport.repo.status import Change, Status
+from git_teleport.repo.trees import Entry, parents_of
+from git_teleport.seed import stand_ins
 from git_teleport.seed.capture import hashing, off_limits, selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
 from git_teleport.seed.capture.untracked import start_status
@@ -31,7 +34,7 @@ class Local:
     def __init__(self, checkout: Checkout, *, fresh: bool = False) -> None:
         self.checkout = checkout
         self.fresh = fresh
-        self._presents: dict[frozenset[bytes], Present] = {}
+        self._presents: dict[tuple[frozenset[bytes], ...], Present] = {}
         self.status = Status(None, None, {}, set(), set(), {}, {})
         self.operation = None
         self._head_tree = checkout.empty_tree
@@ -40,6 +43,7 @@ class Local:
             self._head_tree = checkout.resolve("HEAD", "tree") or checkout.empty_tree
             self.operation = read_operation(checkout)
             self.status = off_limits.as_ignored(checkout, pending.result())
+            self.status = stand_ins.seen_through(checkout, self.status)
         hidden = selection.hidden_edits(checkout, self.status)
         self.changes = self.status.changes | hidden
         self.hidden = set(hidden)
@@ -49,17 +53,41 @@ class Local:
             if selection.file_problem(checkout, path, change)
         }
 
-    def present(self, paths: Collection[bytes]) -> Present:
-        """`paths` may include ignored files. Nothing is held back, as this stays here."""
-        if (key := frozenset(paths)) not in self._presents:
-            self._presents[key] = self._read(key)
+    def is_unreported(self, path: bytes) -> bool:
+        """Whether git would say nothing of a file there."""
+        return self.status.is_ignored(path) or not self.status.nested.isdisjoint(parents_of(path))
+
+    def unchanged(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Those that git calls modified, though HEAD has their content before or after cleaning."""
+        suspects = {
+            path: change.head.oid
+            for path in paths
+            if (change := self.changes.get(path)) and change.head and path not in self.unsavable
+            if change == Change(change.head, change.head, change.head.mode)
+            if (info := hashing.lstat(self.checkout, path)) and stat.S_ISREG(info.st_mode)
+        }
+        found: set[bytes] = set()
+        for filters in (False, True):
+            unsure = sorted(suspects.keys() - found)
+            oids = hash_files(self.checkout.git, unsure, filters=filters, write=False)
+            found.update(path for path, _ in oids.items() & suspects.items())
+        return found
+
+    def present(self, paths: Collection[bytes], index_only: Collection[bytes] = ()) -> Present:
+        """`paths` may include ignored files. Nothing is held back, as this stays here.
+
+        Of those in `index_only`, the index entry counts and the file does not.
+        """
+        if (key := (frozenset(paths), frozenset(index_only))) not in self._presents:
+            self._presents[key] = self._read(*key)
         return self._presents[key]
 
-    def _read(self, paths: frozenset[bytes]) -> Present:
+    def _read(self, paths: frozenset[bytes], index_only: frozenset[bytes]) -> Present:
         checkout, status = self.checkout, self.status
         changes = {path: change for path, change in self.changes.items() if path in paths}
-        ignored = [path for path in paths if status.is_ignored(path)]
-        changes |= selection.as_untracked(checkout, changes, ignored)
+        changes |= selection.as_untracked(checkout, changes, filter(self.is_unreported, paths))
+        for path in index_only & changes.keys():
+            changes[path] = changes[path]._replace(work_mode=None, untracked=False)
         if not changes:
             state = clean_state(status.head, status.branch, self._head_tree)
             snapshot = state.snapshot._replace(operation=self.operation)
@@ -68,4 +96,4 @@ class Local:
             hashed = hashing.hash_changes(objects, changes)
             raw = hashing.exact_bytes(checkout, hashed.converted)
             state = build_state(objects, status, changes, hashed, raw, self.operation)
-        return Present(state, hashed.entries)
+        return Present(state, {p: e for p, e in hashed.entries.items() if p not in index_only})

@@ -11,19 +11,21 @@ from collections.abc import Collection, Iterator, Sequence
 from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.git import GitFailed
 from git_teleport.repo.reader import describe_all
-from git_teleport.repo.refnames import short_name
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Difference, start_diff
-from git_teleport.seed import limits, operation
+from git_teleport.seed import limits, operation, stand_ins
 from git_teleport.seed.capture import selection
-from git_teleport.seed.marks import Marks, branch_tips, fingerprint
+from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.seed.restore.copies import Copies
 from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.obstacles import find_obstacles
+from git_teleport.seed.restore.ref_changes import RefChanges
 from git_teleport.seed.restore.worktree import write_work_tree
 from git_teleport.seed.tree_checks import safe_differences
+from git_teleport.seed.twins import Blindness
 from git_teleport.text import printable
 from git_teleport.units import format_size
 
@@ -33,6 +35,7 @@ class Move:
 
     The local changes in `replaced` give way to the destination; all others stay as they are. A
     file that must stay but is in the way is a Refusal, unless `force` lets it be replaced too.
+    Those in `index_only` give way in the index alone. Of those in `unsent`, a copy is kept.
     `view` can read objects that have not been admitted yet.
     """
 
@@ -44,13 +47,16 @@ class Move:
         *,
         view: Checkout | None = None,
         force: bool = False,
+        index_only: Collection[bytes] = (),
+        unsent: Collection[bytes] = (),
     ) -> None:
         self.local, self.checkout, self.destination = local, local.checkout, destination
         self._view = view or local.checkout
         self._has_written = False
         target = destination.snapshot
         self.replaced = set(replaced) - local.unsavable
-        self.present = local.present(self.replaced)
+        self._index_only = set(index_only)
+        self.present = local.present(self.replaced, self._index_only)
         self.writes, staged, unstaged = self._differences(
             (self.present.snapshot.files_tree, target.files_tree),
             (target.head_tree, target.index_tree),
@@ -61,9 +67,16 @@ class Move:
         self.unstaged = {each.path: each for each in unstaged}
         self.arriving = {each.path for each in unfinished}
         self.arriving.update(target.intent_to_add, (entry.path for entry in target.conflicts))
+        is_ascii = all(each.path.isascii() for each in self.writes)
+        self._blindness = Blindness.of(self.checkout, probe=not is_ascii)
+        # Like a clone, a new checkout takes twins that were committed.
+        named = unfinished if local.fresh else self.writes
+        self._blindness.refuse_twins(self._view, target.files_tree, named, self.unstaged)
         if not local.fresh:
             self._clear_the_way(force)
-        self._refs = self._ref_changes()
+        tree, raw = self.present.snapshot.files_tree, {} if local.fresh else target.raw
+        self.copies = Copies(self.checkout, tree, self.writes, raw, unsent)
+        self.refs = RefChanges(local, destination, self._view)
         self._config = {
             key: value
             for key, value in destination.config.items()
@@ -72,29 +85,14 @@ class Move:
 
     @property
     def kept(self) -> set[bytes]:
-        return self.local.changes.keys() - self.replaced
+        """The files that stay as they are, though git has other versions of them."""
+        return (self.local.changes.keys() - self.replaced) | self._index_only
 
     @property
     def changes_nothing(self) -> bool:
         here, there = self.present.snapshot, self.destination.snapshot
         same = fingerprint(here) == fingerprint(there) and there.raw.items() <= here.raw.items()
-        return same and not (self._refs or self._config or self.local.fresh)
-
-    def dropped_commits(self, known: Collection[str] = ()) -> list[str]:
-        """A line for each of the first few that a branch will lose, but for the `known`."""
-        staying = [*known, self.destination.snapshot.head]
-        staying += (new for _, new in self._refs.values())
-        staying += (ref.commit for n, ref in self.checkout.refs().items() if n not in self._refs)
-        moved = {
-            n: old for n, (old, _) in self._refs.items() if old and n.startswith("refs/heads/")
-        }
-        if (head := self.local.status.head) and not self.local.status.branch:
-            moved["HEAD"] = head
-        return [
-            f"{short_name(name)}: {line}"
-            for name, old in moved.items()
-            for line in self._view.commits_only_on(old, staying)
-        ]
+        return same and not (self.refs.new or self._config or self.local.fresh)
 
     def check_room(self, allowance: int) -> None:
         """Refuse files that would overflow the disk, or `allowance`."""
@@ -113,19 +111,6 @@ class Move:
                 hint="free some disk space and try again",
             )
 
-    def check_refs(self) -> None:
-        """Try the ref changes without making them."""
-        if self._refs and not self.local.fresh:
-            try:
-                self._update_refs(self._view, "prepare", "abort")
-            except GitFailed as error:
-                raise Refusal(
-                    "branch_conflict",
-                    "a ref cannot be set",
-                    hint="rename the branch, or delete the stale lock, that is in its way",
-                    details=error.details,
-                ) from None
-
     @contextlib.contextmanager
     def journalled(
         self,
@@ -137,11 +122,10 @@ class Move:
     ) -> Iterator[None]:
         """Save what `write` will replace. See `Journal.hold` for `only_copies`."""
         journal, here = Journal(self.checkout), self.present.snapshot
-        target = self.destination.snapshot
-        tips = [*filter(None, [target.head, *(new for _, new in self._refs.values())])]
+        here = here._replace(raw=here.raw | self.copies.exact)
+        target, tips = self.destination.snapshot, self.refs.tips
         is_sole = bool(undoes and journal.only_copies(undoes))
-        refs: dict[str, str | None] = {name: old for name, (old, _) in self._refs.items()}
-        refs |= here.operation.branches if here.operation else {}
+        refs = self.refs.old | (here.operation.branches if here.operation else {})
         if here.branch and here.branch == target.branch:
             refs[here.branch] = here.head
         record = Record(
@@ -155,9 +139,11 @@ class Move:
             undoes,
             arrived_blobs=() if is_sole else tuple(self.arriving_blobs),
             arrived_commits=() if is_sole else tuple({*tips, *target.commits}),
+            index_only=tuple(self._index_only),
         )
+        self.copies.save()
         journal.hold(record.id, only_copies)
-        journal.begin(record, [name for name, (old, _) in self._refs.items() if old], tips)
+        journal.begin(record, [name for name, old in self.refs.old.items() if old], tips)
         try:
             yield
         except (Failure, OSError) as error:
@@ -171,15 +157,12 @@ class Move:
 
     def write(self, action: str) -> None:
         checkout, target = self.checkout, self.destination.snapshot
-        write_work_tree(checkout, self.present, target, self.unstaged)
+        target = target._replace(raw=target.raw | self.copies.put_back)
+        respelled = self._blindness.respelled(self.writes)
+        write_work_tree(checkout, self.present, target, self.unstaged, respelled)
         self._has_written = True
-        reason = ("-m", f"teleport: {action}")
-        if self._refs:
-            self._update_refs(checkout, "commit", options=reason)
-        if target.branch and (target.branch != self.local.status.branch):
-            checkout.git.run("symbolic-ref", *reason, "HEAD", target.branch)
-        elif target.head and not target.branch:
-            checkout.git.run("update-ref", *reason, "--no-deref", "HEAD", target.head)
+        stand_ins.remember(checkout, self.unstaged.values(), self.kept)
+        self.refs.write(checkout, action)
         operation.write_files(checkout, target.operation)
         for key, value in self._config.items():
             change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
@@ -195,20 +178,28 @@ class Move:
 
     def _clear_the_way(self, force: bool) -> None:
         def obstacles() -> set[bytes]:
-            in_index = (path for path in self.kept if not self.local.changes[path].untracked)
-            found = find_obstacles(self.checkout, self.writes, self.kept)
+            staying = self.kept - self._index_only
+            in_index = (path for path in staying if not self.local.changes[path].untracked)
+            found = find_obstacles(self.checkout, self.writes, self.kept, self._blindness.fold)
             return found | self.arriving.intersection(in_index)
 
+        def replace_too(paths: set[bytes]) -> None:
+            self.replaced |= paths
+            self._index_only -= paths
+            self.present = self.local.present(self.replaced, self._index_only)
+            trees = (self.present.snapshot.files_tree, self.destination.snapshot.files_tree)
+            [self.writes] = self._differences(trees)
+
         found = obstacles()
+        if unchanged := self.local.unchanged(found):
+            replace_too(unchanged)
+            found = obstacles()
         if not found:
             return
         savable = {path for path in found if self._is_savable(path)}
         # One that is already what would be written there is not lost by being replaced.
         if savable == found and (force or found <= {each.path for each in self.writes}):
-            self.replaced |= found
-            self.present = self.local.present(self.replaced)
-            trees = (self.present.snapshot.files_tree, self.destination.snapshot.files_tree)
-            [self.writes] = self._differences(trees)
+            replace_too(found)
             found = obstacles() if force else found & {each.path for each in self.writes}
         if found:
             raise Refusal(
@@ -219,25 +210,8 @@ class Move:
             )
 
     def _is_savable(self, path: bytes) -> bool:
-        known = path in self.local.changes or self.local.status.is_ignored(path)
+        known = path in self.local.changes or self.local.is_unreported(path)
         return known and not selection.file_problem(self.checkout, path, Change(untracked=True))
-
-    def _ref_changes(self) -> dict[str, tuple[str | None, str | None]]:
-        target = self.destination.snapshot
-        wanted: dict[str, str | None] = dict.fromkeys(operation.own_refs(self.local.operation))
-        wanted |= self.destination.refs | operation.own_refs(target.operation) | branch_tips(target)
-        if not wanted:
-            return {}
-        current = self.checkout.lookup(wanted)
-        return {n: (current.get(n), new) for n, new in wanted.items() if current.get(n) != new}
-
-    def _update_refs(self, where: Checkout, *ending: str, options: Sequence[str] = ()) -> None:
-        null = self.checkout.null_oid
-        updates = (
-            f"update {n} {new or null} {old or null}" for n, (old, new) in self._refs.items()
-        )
-        script = lines(["start", *updates, *ending])
-        where.git.run("update-ref", *options, "--no-deref", "--stdin", stdin=script)
 
 
 def _half_done(error: Failure | OSError, action: str, free: int) -> Failure:

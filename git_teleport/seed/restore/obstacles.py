@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.trees import GITLINK, Difference, parents_of
@@ -10,10 +10,12 @@ from git_teleport.seed.capture.hashing import lstat
 
 
 def find_obstacles(
-    checkout: Checkout, writes: Sequence[Difference], kept: Collection[bytes]
+    checkout: Checkout,
+    writes: Sequence[Difference],
+    kept: Collection[bytes],
+    fold: Callable[[bytes], bytes],
 ) -> set[bytes]:
     """Kept files that would change, and unknown ones where a new file or its folder must go."""
-    fold = bytes.lower if checkout.config.boolean("core.ignoreCase") else bytes
     leaving = {fold(path) for path, old, _ in writes if old}
     found = {path for path, _, _ in writes if path in kept}
     is_folder: dict[bytes, bool] = {}

@@ -1,9 +1,15 @@
 """Which of a checkout's own changes may give way to arriving work."""
 
-from collections.abc import Sequence
+import stat
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 from git_teleport.errors import Refusal
-from git_teleport.seed.manifest import Manifest, Snapshot
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.plumbing import PlumbingObjects
+from git_teleport.repo.trees import Entry, changed_files, edit_tree, parents_of
+from git_teleport.seed.capture.hashing import lstat
+from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Mark, fingerprint
 from git_teleport.seed.restore.journal import Journal
 from git_teleport.seed.restore.local import Local
@@ -11,24 +17,68 @@ from git_teleport.seed.secrets import has_credential_name
 from git_teleport.text import printable
 
 
-def sent_earlier(local: Local, marks: Sequence[Mark], manifest: Manifest) -> set[bytes] | None:
-    """The work, if it is exactly as it last came or went, less what is not coming back."""
+class Replaceable(NamedTuple):
+    """The first three are as in `Move`."""
+
+    paths: Set[bytes]
+    index_only: Set[bytes] = frozenset()
+    unsent: Set[bytes] = frozenset()
+    # Files that leave the index, and stay on disk.
+    spared: dict[bytes, Entry | None] = {}  # noqa: RUF012 (never mutated)
+
+    def with_spared(self, view: Checkout, target: Snapshot) -> Snapshot:
+        if not self.spared:
+            return target
+        with PlumbingObjects(view) as objects:  # libgit2 cannot see into the quarantine
+            return target._replace(files_tree=edit_tree(objects, target.files_tree, self.spared))
+
+
+def sent_earlier(local: Local, marks: Sequence[Mark]) -> Replaceable | None:
+    """The work, if it is exactly as it last came or went."""
     for mark in marks:
         if mark.head == local.status.head:
-            paths = (own_changes(local, [mark]) | set(mark.carried)) - local.unsavable
-            if fingerprint(local.present(paths).snapshot) == mark.fingerprint:
-                return paths.difference(manifest.withheld) | _conflicted(local)
+            carried = set(mark.carried)
+            paths = (own_changes(local, [mark], carried) | carried) - local.unsavable
+            index_only = paths.intersection(mark.left_behind) - _conflicted(local)
+            if fingerprint(local.present(paths, index_only).snapshot) == mark.fingerprint:
+                return Replaceable(paths | _conflicted(local), index_only)
     return None
 
 
-def own_changes(local: Local, marks: Sequence[Mark]) -> set[bytes]:
-    """Those that a send would take. The others can stay where they are."""
+def less_withheld(
+    local: Local, sent: Replaceable, withheld: Set[bytes], view: Checkout, target: Snapshot
+) -> Replaceable:
+    """Files that the other side did not send back have not been deleted there."""
+    if not (withheld := withheld - sent.index_only - _conflicted(local)):
+        return sent
+    ours = local.present(sent.paths, sent.index_only)
+    files, index = (
+        {each.path: each for each in changed_files(view.online, ours.snapshot.head_tree, tree)}
+        for tree in (target.files_tree, target.index_tree)
+    )
+    changed = {*files, *index, *target.intent_to_add, *(each.path for each in target.conflicts)}
+    written = {path for path, each in files.items() if each.new}
+    folders = {folder for path in written for folder in parents_of(path)}
+    spared = {
+        path: ours.work.get(path) or files[path].old
+        for path in withheld & files.keys()
+        if path in sent.paths or path not in local.changes
+        if path not in folders and written.isdisjoint((path, *parents_of(path)))
+        if (info := lstat(local.checkout, path)) and not stat.S_ISDIR(info.st_mode)
+    }
+    unsent = (withheld & changed & sent.paths) - spared.keys()
+    return Replaceable(sent.paths - (withheld - changed), sent.index_only, unsent, spared)
+
+
+def own_changes(local: Local, marks: Sequence[Mark], known: Set[bytes] = frozenset()) -> set[bytes]:
+    """Those that a send would take, besides the `known`. The others can stay where they are."""
     staying = {*filter(has_credential_name, local.changes), *local.hidden, *local.unsavable}
-    staying.update(*(mark.left_behind for mark in marks))
-    return (local.changes.keys() - staying) | _conflicted(local)
+    staying.update(known, *(mark.left_behind for mark in marks))
+    paths = local.changes.keys() - staying
+    return (paths - local.unchanged(paths)) | _conflicted(local)
 
 
-def is_already(local: Local, paths: set[bytes], snapshot: Snapshot) -> bool:
+def is_already(local: Local, paths: Set[bytes], snapshot: Snapshot) -> bool:
     if local.status.head != snapshot.head:
         return False
     return fingerprint(local.present(paths).snapshot) == fingerprint(snapshot)

@@ -8,7 +8,7 @@ from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
-from git_teleport.repo.trees import GITLINK
+from git_teleport.repo.trees import GITLINK, changed_files
 from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import write_stash
@@ -21,9 +21,11 @@ from git_teleport.seed.restore.journal import Journal, TouchedSubmodule, retire_
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
+from git_teleport.seed.restore.own_work import Replaceable
 from git_teleport.seed.restore.quarantine import read_objects
 from git_teleport.seed.restore.repository import Module, is_vacant
 from git_teleport.seed.restore.unpack import Unpacked, unpack
+from git_teleport.seed.twins import Blindness
 from git_teleport.text import printable
 
 
@@ -73,11 +75,11 @@ class Plan:
         self._stashes = False
         self._sent_state: Snapshot | None = None
         self._notes = list(unpacked.manifest.notes)
-        replaced = self._replaceable()
+        self._replaced = self._replaceable()
         if policy.when_dirty != "discard":
             self._guard_commits()
         self._submodules = [self._plan_submodule(each) for each in unpacked.manifest.submodules]
-        self.move = self._plan_move(replaced)
+        self.move = self._plan_move()
 
     @property
     def changes_nothing(self) -> bool:
@@ -119,20 +121,24 @@ class Plan:
                 plan.carry_out(record_id)
         if policy.lineage:
             manifest = self.unpacked.manifest._replace(snapshot=self.snapshot)
+            withheld = set(manifest.withheld) - self._replaced.unsent
+            manifest = manifest._replace(withheld=tuple(sorted(withheld)))
+            kept = (move.kept - self._local.unchanged(move.kept)) | self._replaced.spared.keys()
             marks = Marks(self.checkout)
-            marks.add_arrival(policy.lineage, policy.time, manifest, move.arriving, move.kept)
+            marks.add_arrival(policy.lineage, policy.time, manifest, move.arriving, kept)
 
-    def _replaceable(self) -> set[bytes]:
-        local, when_dirty = self._local, self._policy.when_dirty
+    def _replaceable(self) -> Replaceable:
+        local, when_dirty, unpacked = self._local, self._policy.when_dirty, self.unpacked
         if when_dirty == "discard":
-            return set(local.changes)
-        if (sent := own_work.sent_earlier(local, self._marks, self.unpacked.manifest)) is not None:
-            self._sent_state = local.present(sent).snapshot
-            return sent
+            return Replaceable(set(local.changes))
+        if sent := own_work.sent_earlier(local, self._marks):
+            self._sent_state = local.present(sent.paths, sent.index_only).snapshot
+            withheld = set(unpacked.manifest.withheld)
+            return own_work.less_withheld(local, sent, withheld, unpacked.view, self.snapshot)
         paths = own_work.own_changes(local, self._marks)
         if not own_work.is_already(local, paths, self.snapshot):
             own_work.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
-        return paths
+        return Replaceable(paths)
 
     def _guard_commits(self) -> None:
         view, status, site = self.unpacked.view, self._local.status, self._site
@@ -151,10 +157,11 @@ class Plan:
                 rewritten = view.commits_only_on(self._refs[name].oid, [tip])
                 self._notes += (f"replaced the commit {line}" for line in rewritten)
 
-    def _plan_move(self, replaced: set[bytes]) -> Move:
-        unpacked, policy = self.unpacked, self._policy
+    def _plan_move(self) -> Move:
+        unpacked, policy, replaced = self.unpacked, self._policy, self._replaced
+        target = replaced.with_spared(unpacked.view, self.snapshot)
         destination = branches.destination_of(
-            unpacked, self.snapshot, self._refs, cloning=self._site.cloning
+            unpacked, target, self._refs, cloning=self._site.cloning
         )
         for submodule, _, plan in self._submodules:
             section = f"submodule.{os.fsdecode(submodule.name)}"
@@ -164,15 +171,24 @@ class Plan:
                 )
                 destination.config.update({f"{section}.url": remote.url for remote in urls[:1]})
                 destination.config[f"{section}.active"] = "true"
-        force = policy.when_dirty != "refuse"
-        move = Move(self._local, destination, replaced, view=unpacked.view, force=force)
+        self._refuse_committed_twins()
+        move = Move(
+            self._local,
+            destination,
+            replaced.paths,
+            view=unpacked.view,
+            force=policy.when_dirty != "refuse",
+            index_only=replaced.index_only,
+            unsent=replaced.unsent,
+        )
         self._check_exact_bytes()
         allowance = limits.unpacked_size_limit(self.checkout.config)
         # What a thin seed builds on was not sent, so it is not the seed's doing.
         move.check_room(
             allowance + limits.EXPANSION * (unpacked.quarantine.size + packed_size(self.checkout))
         )
-        move.check_refs()
+        move.refs.check()
+        self._notes += move.copies.notes if policy.when_dirty != "discard" else ()
         here = move.present.snapshot
         if policy.when_dirty == "stash" and here.has_wip and here != self._sent_state:
             self._stashes = not move.changes_nothing
@@ -186,6 +202,13 @@ class Plan:
             ):
                 self._notes.append(f"'{printable(path)}' is no longer a submodule; its files stay")
         return move
+
+    def _refuse_committed_twins(self) -> None:
+        """A job starts on a commit of the work, where a Move would take its twins for history."""
+        sent, view = self.unpacked.manifest.snapshot, self.unpacked.view
+        if sent.head_tree != self.snapshot.head_tree and any(blind := Blindness.of(self.checkout)):
+            edits = changed_files(view.online, sent.head_tree, sent.files_tree)
+            blind.refuse_twins(view, sent.files_tree, edits, ())
 
     def _check_exact_bytes(self) -> None:
         """They may differ from the file that a diff shows only in their line ends."""

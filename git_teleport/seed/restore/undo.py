@@ -137,9 +137,10 @@ def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool
         for each, module in modules:  # first, since a file may have to take a submodule's place
             if not (each.was_checked_out or dry_run):
                 only_copies += _within(each, _empty(module, new_id))
-        move = Move(local, destination, replaced, force=True)
-        move.check_refs()
-        notes += (f"takes off {line}" for line in move.dropped_commits())
+        move = Move(local, destination, replaced, force=True, index_only=record.index_only)
+        move.refs.check()
+        notes += move.copies.notes
+        notes += (f"takes off {line}" for line in move.refs.dropped_commits())
         only_copies += _later_work(move)
         undone = Undone(record.action, destination.snapshot, len(move.writes), notes, only_copies)
         if dry_run:
@@ -166,7 +167,9 @@ def _later_work(move: Move) -> list[str]:
         versions = {each.oid for each in (work, change.staged) if each and each.mode != GITLINK}
         if versions - known - {change.head and change.head.oid}:
             paths.append(printable(path))
-    commits = move.dropped_commits([oid for record in records for oid in record.arrived_commits])
+    commits = move.refs.dropped_commits(
+        [oid for record in records for oid in record.arrived_commits]
+    )
     return [*sorted(paths), *(f"the commit on {line}" for line in commits)]
 
 

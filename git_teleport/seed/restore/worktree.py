@@ -1,20 +1,24 @@
 """Writing the work tree and the index. Git does it, so filters and sparse patterns apply."""
 
+import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.engine import open_objects
 from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, nul_terminated
 from git_teleport.repo.reader import ObjectReader
-from git_teleport.repo.trees import Difference, Entry
+from git_teleport.repo.trees import Difference, Entry, changed_files, edit_tree
 from git_teleport.seed.capture.hashing import index_info, lstat
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.restore.local import Present
+
+_MERGE = ("-m", "-u", "--no-recurse-submodules")
 
 
 def write_work_tree(
@@ -22,27 +26,33 @@ def write_work_tree(
     present: Present,
     target: Snapshot,
     unstaged: Mapping[bytes, Difference],
+    respelled: Collection[bytes],
 ) -> None:
     """Turn `present` into `target`, leaving every other path as it is.
 
     The work happens in a copy of the index, which then replaces it. `unstaged` is how the target's
-    files differ from its index.
+    files differ from its index. `respelled` are new names that this disk takes for old ones.
     """
     real, index = checkout.git_dir / "index", disk.private_directory(checkout.state) / "index"
     for stale in (index, index.with_suffix(".lock")):
         stale.unlink(missing_ok=True)
     git = checkout.online.with_environment(GIT_INDEX_FILE=str(index))
     workers = checkout.config.get("checkout.workers") or "0"
-    git = git.with_settings(SMALL_WINDOWS | {"checkout.workers": workers})
+    # Under core.ignoreStat, git would mark the arriving edits as unchanged.
+    git = git.with_settings(SMALL_WINDOWS | {"checkout.workers": workers, "core.ignoreStat": "no"})
     try:
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
-        _write_files(checkout, git, present, target.files_tree)
+        if respelled:
+            _delete_then_write(checkout, git, present, target.files_tree, respelled)
+        else:
+            _write_files(checkout, git, present, target.files_tree)
         if checkout.is_sparse and (outside := [p for p, each in unstaged.items() if each.new]):
             options = ("--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
             git.run("checkout-index", *options, stdin=nul_terminated(outside))
         _write_index(checkout, git, target, unstaged)
         _write_exact_bytes(checkout, target.raw)
+        _forget_sizes(git, target.raw.keys() - unstaged.keys())
         for path in target.private:
             if path in unstaged and (file := _regular_file(checkout, path)):
                 file.chmod(file.stat().st_mode & stat.S_IRWXU)
@@ -56,7 +66,7 @@ def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str
     if present.work:
         entries = {path: entry for path, entry in present.work.items() if entry}
         _set_entries(checkout, git, present.work, index_info(entries))
-    merge = ("-m", "-u", "--no-recurse-submodules", present.snapshot.files_tree, files_tree)
+    merge = (*_MERGE, present.snapshot.files_tree, files_tree)
     if not present.work:
         try:
             git.run("read-tree", *merge)
@@ -64,7 +74,7 @@ def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str
         except GitFailed as error:
             if "not uptodate" not in error.stderr:  # which may only be a file that was touched
                 raise
-    git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+    _refresh(git)
     try:
         git.run("read-tree", *merge)
     except GitFailed as error:
@@ -73,6 +83,28 @@ def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str
         raise Refusal(
             "dirty", "a file changed just now", hint="try again", details=error.details
         ) from None
+
+
+def _delete_then_write(
+    checkout: Checkout, git: Git, present: Present, files_tree: str, respelled: Collection[bytes]
+) -> None:
+    """In one go, git would take the old file for an untracked one in the new one's way."""
+    before = present.snapshot.files_tree
+    gone = (path for path, _, new in changed_files(git, before, files_tree) if not new)
+    with open_objects(checkout) as objects:
+        between = edit_tree(objects, before, dict.fromkeys(gone))
+    _write_files(checkout, git, present, between)
+    for name in map(checkout.path, respelled):
+        # FUSE and network disks go on seeing a deleted file by its other names, until one is made.
+        with contextlib.suppress(OSError):
+            os.mkdir(name)
+            os.rmdir(name)
+    _refresh(git)
+    git.run("read-tree", *_MERGE, between, files_tree)
+
+
+def _refresh(git: Git) -> None:
+    git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
 
 
 def _write_index(
@@ -120,6 +152,14 @@ def _write_exact_bytes(checkout: Checkout, raw: Mapping[bytes, str]) -> None:
         for file, oid in files:
             with disk.replacing(file, mode=stat.S_IMODE(file.stat().st_mode), durable=False) as out:
                 out.writelines(reader.stream(oid))
+
+
+def _forget_sizes(git: Git, paths: Set[bytes]) -> None:
+    """Git calls a file modified, without reading it, if it is not the size that git wrote."""
+    if paths:
+        listing = git.run("ls-files", "-z", "--stage", "--sparse").split(b"\0")
+        entries = (each for each in listing if each.partition(b"\t")[2] in paths)
+        git.run("update-index", "-z", "--index-info", stdin=nul_terminated(entries))
 
 
 def _regular_file(checkout: Checkout, path: bytes) -> Path | None:
