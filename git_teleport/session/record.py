@@ -15,6 +15,7 @@ from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Mark
 from git_teleport.session.find import repository_keys
 from git_teleport.session.shipment import Shipment, Shipped
+from git_teleport.session.titles import without_secrets
 from git_teleport.shapes import Json
 from git_teleport.text import printable
 from git_teleport.units import KIB
@@ -60,7 +61,7 @@ def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) ->
         size=seed.size,
         counts=manifest.counts,
         commits=tuple(
-            CommitSummary(oid, printable(objects.commit(oid).subject[:200]))
+            CommitSummary(oid, without_secrets(printable(objects.commit(oid).subject))[:200])
             for oid in seed.unpushed[:_MOST_COMMITS]
         ),
         operation=snapshot.operation.name if snapshot.operation else None,

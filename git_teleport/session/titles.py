@@ -37,10 +37,10 @@ def describe(
     """
     branch = (branch or "").removeprefix("refs/heads/")
     topic = "" if branch in _UNTELLING_BRANCHES else branch
-    description = _without_secrets(prompt_or_command)[:DESCRIPTION_LENGTH]
+    description = without_secrets(prompt_or_command)[:DESCRIPTION_LENGTH]
     task = _first_line(description)
     names = _first_names(paths)
-    given = printable(" ".join(_without_secrets(message).split()))
+    given = printable(" ".join(without_secrets(message).split()))
     offline = Name(
         given or shortened(task or topic or _changes(paths) or f"Work on {branch or 'HEAD'}"),
         next(filter(None, map(slugify, (given, task, topic, " ".join(names), branch))), "work"),
@@ -78,7 +78,7 @@ def shortened(line: str) -> str:
     return line if len(line) <= TITLE_LENGTH else f"{_cut(line, TITLE_LENGTH - 3, ' ')}..."
 
 
-def _without_secrets(text: str | None) -> str:
+def without_secrets(text: str | None) -> str:
     """A command may hold a token, and names end up in listings, branches and a model's prompt."""
     if not text:
         return ""

@@ -111,6 +111,14 @@ def test_only_what_the_scope_carries_counts(laptop):
     assert findings(laptop, "squashed") == ["a"]
 
 
+def test_a_squashed_send_does_not_list_a_token_in_a_subject(laptop):
+    laptop.sh(f"git commit -q --allow-empty -m 'Use {TOKEN}'; echo b >a; git commit -qam later")
+    sent = laptop.json("teleport", "send", "--scope=squashed")
+    shown = laptop.teleport("show", "--json", sent["id"]).stdout
+    assert "Use ***" in shown
+    assert TOKEN not in shown
+
+
 def test_the_hint_allows_old_history_for_good_and_nothing_newer(repo):
     add_and_remove(repo, "one")
     add_and_remove(repo, "two")

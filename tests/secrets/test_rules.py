@@ -270,7 +270,7 @@ def test_suspect_settings(line):
 
 
 def test_only_public_or_encrypted_key_files_are_harmless():
-    assert not credentials_in(b"ca.pem", f"# Issuer: Me\n{CERTIFICATE}".encode())
+    assert not credentials_in(b"ca.pem", f"Me\n{'=' * 40}\n{CERTIFICATE}".encode())
     assert not credentials_in(b"tls.key", b"\0GITCRYPT\0noise")
     assert credentials_in(b"both.pem", (CERTIFICATE + PRIVATE_KEY).encode())
     assert credentials_in(b"store.p12", b"\x30\x82\0\1")

@@ -56,7 +56,7 @@ def _findings(
         exempt.update(checkout.lookup(f"{name}^{{commit}}" for name in allowed).values())
     if tips := tips - exempt:
         with remembered(checkout) as verdicts:
-            search = _CommitSearch(captured.objects, verdicts, exempt)
+            search = CommitSearch(captured.objects, verdicts, exempt)
             if scope == "squashed":
                 found = [each for tip in sorted(tips) for each in search.squashed(tip)]
             elif squashed_base:
@@ -72,7 +72,7 @@ def _findings(
             yield path + b"/" + folder, submodule, found
 
 
-class _CommitSearch:
+class CommitSearch:
     def __init__(self, objects: ObjectStore, verdicts: Verdicts, exempt: set[str]) -> None:
         self._objects, self._verdicts, self._exempt = objects, verdicts, exempt
         self._blobs = BlobSearch(objects)

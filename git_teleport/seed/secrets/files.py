@@ -64,7 +64,7 @@ def credentials_in(path: bytes, content: bytes) -> list[Leak]:
         lines = [Leak(line, CREDENTIAL, number) for line, number in suspect_lines(text)]
         return [*leaks_in([text]), *lines]
     rest, public_blocks = re.subn(_PUBLIC_BLOCK, b"", text)
-    if public_blocks and not re.search(rb"-----BEGIN|(?m:^[A-Za-z0-9+/=]{32,}\r?$)", rest):
+    if public_blocks and not re.search(rb"-----BEGIN|(?m:^[A-Za-z0-9+/]{32,}+=*\r?$)", rest):
         return []
     return [Leak(hashlib.sha256(content).digest(), CREDENTIAL)]
 

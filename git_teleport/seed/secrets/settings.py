@@ -26,7 +26,7 @@ _PASSWORD_INSIDE = (
     rb"(?i)://[^\s:/@]*:(\S+)@|(?:pass(?:word)?|pwd|secret|token|key)(?:=|: | is )([^\s;&]+)"
 )
 # A section's heading, and what direnv is usually asked to do.
-_STRUCTURE = rb"\[[\w .:\"-]+\]|(?:use|layout|dotenv\w*|source\w*|watch_file|PATH_add|unset)\b.*"
+_STRUCTURE = rb"\[[\w .:\"-]+\]|(?:use|layout|dotenv\w*|source\w*|watch_file|workon|PATH_add)\b.*"
 _LONGEST_PLAIN_LINE = 1000
 
 

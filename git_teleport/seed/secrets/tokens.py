@@ -17,7 +17,7 @@ from git_teleport.seed.secrets.secret import Secret
 PRIVATE_KEY = "a private key"
 _SHORTEST_TOKEN = 20
 _FEWEST_CLAIMS = 32  # bytes, in a web token that names nobody
-_HEAD = 2  # the shortest prefix
+_HEAD = 3
 _TOKEN_BYTES = bytes(bytes([n]).isalnum() or n in b"_-.+/=~" for n in range(256))
 # These end in a letter or a digit, and are still no part of the word that follows.
 _ESCAPE = rb"\\(?:[nrt]|u[0-9a-fA-F]{4})|%[0-9A-F]{2}|\[[0-9]{0,2}m|;[0-9]{1,2}m"
@@ -103,11 +103,12 @@ _compiled = functools.cache(_Shape.pattern)
 
 @functools.cache
 def _shapes_by_head() -> dict[bytes, list[_Shape]]:
-    """Those that may be anywhere in a word are under b""."""
+    """Those that may be anywhere in a word, or are too short for a head, are under b""."""
     shapes: dict[bytes, list[_Shape]] = {}
     for row in SHAPES.strip().splitlines():
         kind, prefixes, rest = row.split(" | ")
         for prefix in prefixes.encode().split():
-            head = b"" if prefix.startswith(b"*") else prefix[:_HEAD]
-            shapes.setdefault(head, []).append(_Shape(kind, prefix.lstrip(b"*"), rest, bool(head)))
+            head = b"" if prefix.startswith(b"*") or len(prefix) < _HEAD else prefix[:_HEAD]
+            shape = _Shape(kind, prefix.lstrip(b"*"), rest, not prefix.startswith(b"*"))
+            shapes.setdefault(head, []).append(shape)
     return shapes

@@ -18,6 +18,7 @@ _STOCK_WORDS = (
 )
 _PLAIN_RUN = rb"""(?x)
     (?: [A-Z]{1,20} | [A-Z]{0,5}[a-z]{1,20}(?:[A-Z][a-z]{2,20}|Db|Id|In|It|Me|To)* )? [0-9]{0,8}
+    | [A-Z]?[a-z]{2,12}(?:SQL|DB|QL|API|URL|JS|MQ|ID)
     | [0-9]{1,4}[A-Za-z]{1,3} | [A-Za-z]{1,5}[0-9]{1,2}[A-Za-z]{1,2}[0-9]?
 """
 
