@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -19,6 +20,7 @@ from git_teleport.stores.hub.proxies import proxies_for
 from git_teleport.stores.hub.token_storage import clean_token
 from tests.hub.steps import code_of
 from tests.support.flaky_proxy import Answer, FlakyProxy
+from tests.support.hub import eventually
 
 
 def read_until(terminal, ending):
@@ -63,6 +65,8 @@ def test_a_token_goes_in_a_file_only_when_asked(user, shell, home):
     shell.git("config", "--global", "teleport.store", "/elsewhere")
     process, terminal = in_terminal("login", "--plaintext", user.url)
     shown = read_until(terminal, b"Token for")
+    # Some versions of click prompt first, and then discard what was typed before echo went off.
+    eventually(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO)
     os.write(terminal, f"{user.token}\n".encode())
     assert user.token not in shown + read_until(terminal, b"Logged in")
     assert process.wait(30) == 0

@@ -142,10 +142,10 @@ def _send(config: Config, updates: list[pre_push.Update]) -> None:
 
 
 def _send_unfinished(checkout: Checkout, pushed: set[str]) -> None:
-    from git_teleport.cli.render.receipts import left_behind_lines
+    from git_teleport.cli.render.receipts import left_behind_lines, say_store_is_local
     from git_teleport.session import watch
     from git_teleport.session.snapshot import CaptureOptions, take_snapshot
-    from git_teleport.stores.choose import open_store
+    from git_teleport.stores.choose import is_on_this_machine_only, open_store
 
     store = open_store(None, checkout.config)
     captured = take_snapshot(checkout, CaptureOptions(), store)
@@ -155,6 +155,8 @@ def _send_unfinished(checkout: Checkout, pushed: set[str]) -> None:
         ui.status("Sent ", ui.Styled(sent.session.id, "yellow"), f' "{sent.session.title}"')
         for line in left_behind_lines(captured.checkout.top, captured.all_left_behind()):
             ui.status(f"  {line}")
+        if is_on_this_machine_only(store):
+            say_store_is_local()
         try:
             watch.prune(checkout, store, watch.configured_keep(checkout.config))
         except Failure as error:
