@@ -102,7 +102,7 @@ def _store(location: str, config: Config) -> Verdict:
     if returned != probe:
         detail = f"{store.location} accepts a file, but does not give it back"
         return Verdict("failed", detail, "look for hideRefs on the server, or use another store")
-    if store.location == choose.default_location():
+    if choose.is_on_this_machine_only(store):
         detail = f"{store.location} is on this machine only"
         return Verdict("warning", detail, "choose a shared one with 'git teleport setup'")
     if isinstance(store, EncryptedStore):
