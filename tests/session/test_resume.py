@@ -126,7 +126,7 @@ def test_work_that_was_undone_is_no_longer_continued(laptop, desktop):
 def test_what_stayed_behind_survives_the_trip_back(laptop, desktop):
     laptop.sh("echo 1 >.npmrc; git add .npmrc; git commit -qm rc; echo '*.log' >.git/info/exclude")
     laptop.sh(
-        "echo 2 >.npmrc; echo s >.env; git add .env; echo l >x.log; echo mine >b; echo edit >a"
+        "echo pw=2 >.npmrc; echo s >.env; git add .env; echo l >x.log; echo mine >b; echo edit >a"
     )
     laptop.sh("git update-index --skip-worktree d/x; echo local >d/x; echo i >sent.log")
     sent(laptop, "--exclude=b", "--include=sent.log")

@@ -27,13 +27,14 @@ _PASSWORD_INSIDE = (
 )
 # A section's heading, and what direnv is usually asked to do.
 _STRUCTURE = rb"\[[\w .:\"-]+\]|(?:use|layout|dotenv\w*|source\w*|watch_file|workon|PATH_add)\b.*"
+_SHORTEST_SECRET = 4
 _LONGEST_PLAIN_LINE = 1000
 
 
 def suspect_lines(text: bytes) -> Iterator[tuple[bytes, int]]:
     """Each with its number."""
     for number, line in enumerate(text.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        if (line := line.strip()) and not _is_harmless(line):
+        if len(line := line.strip()) >= _SHORTEST_SECRET and not _is_harmless(line):
             yield line, number
 
 
