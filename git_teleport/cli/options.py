@@ -90,7 +90,7 @@ ways_forward = combined(
 # For `CaptureOptions`.
 selecting = combined(
     click.option(
-        "--untracked/--no-untracked", default=None, help="Take untracked files (default)."
+        "--untracked/--no-untracked", default=None, help="Take untracked files, or leave them."
     ),
     click.option(
         "--include",

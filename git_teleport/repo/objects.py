@@ -1,7 +1,8 @@
 """Reading and writing objects and refs, whichever engine can open the repository."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ class ObjectStore(ABC):
         self.oid_size = len(checkout.empty_tree) // 2
         self.is_tentative = False
         self._held: HeldObjects | None = None
+        self._is_postponing = False
 
     @abstractmethod
     def describe(self, oid: str) -> tuple[str, int] | None:
@@ -72,9 +74,20 @@ class ObjectStore(ABC):
             self._borrow_from(self._held.directory)
         return self._held
 
-    def keep(self) -> None:
-        if self._held:
+    def keep(self) -> bool:
+        """False if that has been postponed."""
+        if self._held and not self._is_postponing:
             self._held.admit()
+        return not (self._held and self._is_postponing)
+
+    @contextlib.contextmanager
+    def postponing(self) -> Iterator[None]:
+        """For a caller that may yet be refused, after a seed has been built."""
+        self._is_postponing = True
+        try:
+            yield
+        finally:
+            self._is_postponing = False
 
     def size(self, oid: str) -> int:
         if described := self.describe(oid):

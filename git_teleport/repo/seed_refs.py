@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from git_teleport import disk
 from git_teleport.repo import held
@@ -20,6 +20,19 @@ def building(objects: ObjectStore) -> Iterator[list[str]]:
             yield _sweep(objects)
         finally:
             _sweep(objects)
+
+
+def anchor(objects: ObjectStore, refs: Mapping[str, str]) -> dict[str, str]:
+    """Set ours among `refs`. Returns the others, and then ours as the repository has them."""
+    is_kept = objects.keep()
+    others = {name: oid for name, oid in refs.items() if not name.startswith(PREFIX)}
+    for name in refs.keys() - others.keys():
+        objects.set_ref(name, refs[name])
+    ours = objects.refs(PREFIX)
+    if not is_kept:  # git gc fails for as long as a ref reaches objects that it cannot see
+        for name in ours:
+            objects.delete_ref(name)
+    return others | ours
 
 
 def _sweep(objects: ObjectStore) -> list[str]:

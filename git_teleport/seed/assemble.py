@@ -8,6 +8,7 @@ from typing import NamedTuple
 from git_teleport.progress import Progress, silent
 from git_teleport.repo import identity, remotes, seed_refs
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.refnames import is_valid_branch, is_valid_ref
 from git_teleport.repo.trees import FILE, TREE, Entry, edit_tree
 from git_teleport.seed import lfs, manifest
@@ -46,6 +47,11 @@ class Seed(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.header.to_bytes()) + pack_size(self.segments, self.header.object_format)
+
+    def anchored(self, objects: ObjectStore) -> "Seed":
+        """Accept the seed: its objects stay, and refs/seed/* are set and give its header."""
+        refs = seed_refs.anchor(objects, self.header.refs)
+        return self._replace(header=self.header._replace(refs=refs))
 
     def chunks(self, progress: Progress = silent) -> Iterator[bytes]:
         done, total = 0, self.size
@@ -127,18 +133,6 @@ class Assembly:
         history_size = sum(segment.size for segment in history)
         segments = [*leading, *history, work.result()]
         return Seed(header, described, segments, history_size, unpushed, walk.unpacked_size())
-
-    def anchored(self, seed: Seed) -> Seed:
-        """Accept a seed: its objects stay, and refs/seed/* are set and give its header."""
-        self._objects.keep()  # first, as git cannot collect garbage while a ref lacks objects
-        others = {}
-        for name, oid in self._refs.items():
-            if name.startswith(seed_refs.PREFIX):
-                self._objects.set_ref(name, oid)
-            else:
-                others[name] = oid
-        refs = others | self._objects.refs(seed_refs.PREFIX)
-        return seed._replace(header=seed.header._replace(refs=refs))
 
     def _commits_to_squash(self) -> dict[str, str]:
         """With their trees. A paused pick is applied against its parent, so that comes too."""

@@ -87,7 +87,7 @@ def _widest_that_fits(
                 if (limit is None or seed.size <= limit) and _is_receivable(
                     captured, seed, thinness, or_refuse=is_last
                 ):
-                    yield assembly.anchored(seed)
+                    yield seed.anchored(captured.objects)
                     return
     over = [scope for scope in sizes if sizes[scope] > (limit or 0)]
     # What `all` takes is known only to be at least as much.

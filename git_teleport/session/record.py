@@ -3,9 +3,11 @@
 import os
 from datetime import UTC, datetime, timedelta
 
+from git_teleport import shapes
+from git_teleport.errors import Failure
 from git_teleport.model.events import Diff, dump_event
 from git_teleport.model.sections import metadata_of
-from git_teleport.model.session import Session, SessionContext, Source, timestamp
+from git_teleport.model.session import MAX_RECORD_SIZE, Session, SessionContext, Source, timestamp
 from git_teleport.model.work import CommitSummary, StayedBehind, Work
 from git_teleport.repo import identity
 from git_teleport.repo.git import GitFailed
@@ -21,8 +23,9 @@ from git_teleport.text import printable
 from git_teleport.units import KIB
 
 _MOST_COMMITS = 20
-_MOST_LEFT_BEHIND = 100
+_MOST_LEFT_BEHIND, _LONGEST_PATH = 100, 500
 _NEAREST_ANCESTORS, _RECEIVED_ANCESTORS = 100, 50
+_ROOM_FOR_SECTIONS = 16 * KIB
 _PREVIEW_SIZE = 128 * KIB
 
 
@@ -66,7 +69,7 @@ def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) ->
         ),
         operation=snapshot.operation.name if snapshot.operation else None,
         left_behind=tuple(
-            StayedBehind(printable(path), reason)
+            StayedBehind(printable(path)[:_LONGEST_PATH], reason)
             for path, reason in manifest.left_behind[:_MOST_LEFT_BEHIND]
         ),
         ancestors=ancestors_after(parent),
@@ -95,7 +98,7 @@ def new_session(
     )
     if parent and not manifest.remotes:
         keys = [*keys, *(f"after:{label}" for label in parent.received[:1])]
-    return Session(
+    session = Session(
         id=session_id,
         title=title,
         created_at=_after(parent),
@@ -105,6 +108,13 @@ def new_session(
         file_ids=(*shipped.base_file_ids, shipped.seed_file_id),
         metadata=metadata_of(work),
     )
+    if len(shapes.dumps(session)) > MAX_RECORD_SIZE - _ROOM_FOR_SECTIONS:
+        raise Failure(
+            "too_large",
+            "the session's record would be too large for any machine to read",
+            hint="give it a shorter message",
+        )
+    return session
 
 
 def preview_event(captured: Capture, work: Work) -> Json:

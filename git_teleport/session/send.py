@@ -61,6 +61,7 @@ def outgoing(
 ) -> Iterator[Outgoing]:
     session_id = new_session_id()
     with (
+        captured.on_trial(),
         disk.scratch_directory(captured.checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
@@ -71,7 +72,10 @@ def outgoing(
 
 def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
     """What `send` would do, with nothing stored. `uploaded_bytes` is the most it would upload."""
-    with disk.scratch_directory(captured.checkout.shared_state) as scratch:
+    with (
+        captured.on_trial(keep=False),
+        disk.scratch_directory(captured.checkout.shared_state) as scratch,
+    ):
         return _assemble(captured, store, how, new_session_id(), scratch, None, silent)
 
 

@@ -4,8 +4,11 @@ import os
 
 import pytest
 
+from git_teleport import Teleport
+from git_teleport.errors import Failure
 from git_teleport.seed import limits
 from git_teleport.seed.capture.receivable import TOO_DEEP, UNSAFE_NAME
+from tests.support.keys import use_new_key
 from tests.support.programs import need
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN, Forger
@@ -67,6 +70,12 @@ def test_remotes_past_the_limit_stay_but_not_the_one_in_use(laptop, tmp_path):
     assert (len(names), "origin" in names) == (limits.MAX_REMOTES, True)
 
 
+def test_a_record_that_could_not_be_read_back_is_not_written(laptop):
+    with pytest.raises(Failure, match="record would be too large"):
+        Teleport(laptop.path).send(message="é" * 200_000)
+    assert Teleport(laptop.path).sessions() == []
+
+
 def test_what_expands_past_the_limit_is_refused_by_the_same_setting(laptop, desktop):
     laptop.write("zeros", bytes(8 << 20))
     small = ("git", "-c", "seed.maxUnpackedSize=1m", "teleport")
@@ -100,6 +109,18 @@ def test_nor_does_a_refusal_for_a_secret_or_in_a_submodule(laptop, origin):
     laptop.write("token", TOKEN)
     assert laptop.error("teleport", "send")["code"] == "secret_found"
     assert stored_size(laptop) < 400_000
+
+
+def test_nor_does_a_rehearsal_or_a_store_that_refuses(laptop, tmp_path, monkeypatch):
+    use_new_key(tmp_path, monkeypatch)
+    laptop.write("dump", os.urandom(2 << 20))
+    laptop.teleport("send", "--dry-run")
+    remote = Repo.init(tmp_path / "full.git", "--bare")
+    remote.git("config", "receive.maxInputSize", "1m")
+    laptop.git("remote", "add", "full", remote.path)
+    error = laptop.error("teleport", "send", "--store", "remote:full")
+    assert "maximum allowed size" in str(error)
+    assert stored_size(laptop) < 200_000
 
 
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])

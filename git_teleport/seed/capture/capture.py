@@ -1,8 +1,9 @@
 """Taking a snapshot of a checkout without disturbing it."""
 
+import contextlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from git_teleport.errors import Failure, Finding, Refusal
@@ -65,6 +66,18 @@ class Capture(NamedTuple):
         )
         return [*self.notes, *inner]
 
+    @contextlib.contextmanager
+    def on_trial(self, *, keep: bool = True) -> Iterator[None]:
+        """A tentative capture's files stay only if the whole block succeeds, and with `keep`."""
+        with contextlib.ExitStack() as stack:
+            for submodule in self.submodules:
+                stack.enter_context(submodule.capture.on_trial(keep=keep))
+            with self.objects.postponing():
+                yield
+            with contextlib.suppress(OSError):  # the block has done what was asked
+                if keep:
+                    self.objects.keep()
+
     def counts(self) -> Counts:
         """Of files; commits are counted when the history is walked."""
         plain = [change for change in self.changes.values() if not change.stages]
@@ -111,7 +124,8 @@ def capture(
             "there are no commits and no files to take",
             hint="add a file or make a commit first",
             details=(
-                f"{printable(p)} stays behind: {why}" for p, why in captured.all_left_behind()
+                *(f"{printable(p)} stays behind: {why}" for p, why in captured.all_left_behind()),
+                *captured.notes,
             ),
         )
     return captured
