@@ -19,7 +19,7 @@ class Change(NamedTuple):
     untracked: bool = False
 
 
-class Status(NamedTuple):
+class GitStatus(NamedTuple):
     head: str | None
     branch: str | None  # a full ref name
     changes: dict[bytes, Change]
@@ -49,7 +49,7 @@ class PendingStatus:
         )
         self._index = checkout.git.start("ls-files", "-z", "-v", "--stage", "--sparse")
 
-    def result(self) -> Status:
+    def result(self) -> GitStatus:
         with self._status, self._index:
             index = b"\0" + self._index.output()
             listing = self._status.output()
@@ -71,7 +71,7 @@ class PendingStatus:
         self._status.stop()
         self._index.stop()
 
-    def _find_deleted_intents(self, status: Status) -> None:
+    def _find_deleted_intents(self, status: GitStatus) -> None:
         """A file added with -N and then deleted is reported as an empty file that HEAD has."""
         empty = hashlib.new(self.checkout.object_format, b"blob 0\0").hexdigest()
         suspects = {
@@ -90,9 +90,9 @@ def _unusual_entries(index: bytes) -> Iterator[tuple[bytes, ...]]:
         yield match.groups()
 
 
-def _parse(listing: bytes) -> Status:
+def _parse(listing: bytes) -> GitStatus:
     headers = {}
-    status = Status(None, None, {}, set(), set(), {}, {})
+    status = GitStatus(None, None, {}, set(), set(), {}, {})
     for record in listing.split(b"\0")[:-1]:
         kind, rest = record[:1], record[2:]
         if kind == b"#":

@@ -18,7 +18,7 @@ from git_teleport.seed.capture.stash import state_time, write_stash
 from git_teleport.seed.limits import MAX_REMOTES
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
-from git_teleport.seed.pack.history import History
+from git_teleport.seed.pack.history import HistoryEntries
 from git_teleport.seed.pack.memory import Reach
 from git_teleport.seed.pack.writer import pack_chunks, pack_size
 from git_teleport.seed.partial import cut_where_missing
@@ -92,7 +92,7 @@ class Assembly:
         self._unpushed = self._find_unpushed()
         tags = self._tags_in_scope()
         reach = self._reach._replace(others=self._reach.others | tags.keys())
-        self._history = History(
+        self._history = HistoryEntries(
             self._objects, reach, scope, limit, stack, thinness.trees, tags, self._unpushed
         )
         self._refs = self._choose_refs()

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from git_teleport import disk, shapes
 from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import EXECUTABLE, FILE, SYMLINK, Difference, Entry, parents_of
 from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.twins import Blindness
@@ -37,7 +37,7 @@ def remember(checkout: Checkout, unstaged: Collection[Difference], kept: Collect
         disk.write_file(checkout.state / _FILE, shapes.dumps(unseen), durable=False)
 
 
-def seen_through(checkout: Checkout, status: Status) -> Status:
+def seen_through(checkout: Checkout, status: GitStatus) -> GitStatus:
     """`status`, as it would be on a disk that holds everything."""
     remembered, blindness = _remembered(checkout), Blindness.of(checkout)
     edited = [path for path, c in status.changes.items() if c.work_mode or c.untracked]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import parents_of
 from git_teleport.seed.capture import hashing, selection
 from git_teleport.seed.manifest import Snapshot
@@ -21,7 +21,7 @@ class Continuation(NamedTuple):
 
 def continuation_of(
     checkout: Checkout,
-    status: Status,
+    status: GitStatus,
     snapshot: Snapshot,
     changes: Mapping[bytes, Change],
     left_behind: Mapping[bytes, str],
@@ -49,7 +49,7 @@ def continuation_of(
 
 
 def _untracked_since(
-    checkout: Checkout, status: Status, arrival: Mark, snapshot: Snapshot
+    checkout: Checkout, status: GitStatus, arrival: Mark, snapshot: Snapshot
 ) -> list[bytes]:
     """Files that arrived in a commit, have been taken out of git, and are ignored here."""
     if not (arrival.head and (status.ignored or status.tracked is not None)):

@@ -8,7 +8,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.refnames import short_name
-from git_teleport.repo.status import Status
+from git_teleport.repo.status import GitStatus
 from git_teleport.repo.trees import GITLINK, Entry, changed_files
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.text import printable
@@ -20,7 +20,7 @@ _ANNEX_POINTER = re.compile(rb"(/|(\.\./)*\.git/)annex/objects/")
 _LONGEST_POINTER = 32 << 10
 
 
-def of_status(status: Status, snapshot: Snapshot) -> Iterator[str]:
+def of_status(status: GitStatus, snapshot: Snapshot) -> Iterator[str]:
     if status.tracked is not None:
         yield (
             "untracked files stay behind, as status.showUntrackedFiles hides them; "

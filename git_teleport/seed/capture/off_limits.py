@@ -8,7 +8,7 @@ from pathlib import Path
 
 from git_teleport import caller, disk
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import parents_of
 
 GIT_DIRECTORY = "a git directory"
@@ -56,7 +56,7 @@ def outside(changes: Mapping[bytes, Change], limits: Mapping[bytes, str]) -> dic
     }
 
 
-def as_ignored(checkout: Checkout, status: Status) -> Status:
+def as_ignored(checkout: Checkout, status: GitStatus) -> GitStatus:
     """For whoever writes to the work tree, and must leave these alone."""
     untracked = {path: each for path, each in status.changes.items() if each == _ONLY_UNTRACKED}
     found = find(checkout, untracked)

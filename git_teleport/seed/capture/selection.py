@@ -13,7 +13,7 @@ from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
 from git_teleport.seed.capture import leaks, off_limits, pathspecs
 from git_teleport.seed.capture.credentials import new_credentials
@@ -76,7 +76,9 @@ class Choice(NamedTuple):
     vouched: set[bytes]  # included by name, so not searched for secrets
 
 
-def choose(checkout: Checkout, status: Status, asked: Selection, borrowed: Sequence[str]) -> Choice:
+def choose(
+    checkout: Checkout, status: GitStatus, asked: Selection, borrowed: Sequence[str]
+) -> Choice:
     """`borrowed` are the commits that a paused operation takes its content from."""
     selection = asked.over_config(checkout)
     matching = functools.partial(pathspecs.matching, checkout, status.head)
@@ -171,7 +173,7 @@ def file_problem(checkout: Checkout, path: bytes, change: Change) -> str | None:
     return None if stat.S_ISLNK(mode) or stat.S_ISDIR(mode) else SPECIAL
 
 
-def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
+def hidden_edits(checkout: Checkout, status: GitStatus) -> dict[bytes, Change]:
     """Edits that git was told not to look for."""
     folders: dict[bytes, bool] = {}
     present = {}
@@ -199,7 +201,7 @@ def hidden_edits(checkout: Checkout, status: Status) -> dict[bytes, Change]:
     }
 
 
-def uncarriable(checkout: Checkout, status: Status) -> dict[bytes, str]:
+def uncarriable(checkout: Checkout, status: GitStatus) -> dict[bytes, str]:
     """Nested repositories, and what git passes over in silence: pipes, sockets, closed folders."""
     found = dict.fromkeys(status.nested, NESTED)
     for path, change in status.changes.items():

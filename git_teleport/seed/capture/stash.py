@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.refnames import is_valid_branch, short_name
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import edit_tree
 from git_teleport.seed.capture.hashing import Hashed
 from git_teleport.seed.manifest import IndexEntry, Snapshot
@@ -35,7 +35,7 @@ def _carried_branch(head: str | None, ref: str | None) -> str | None:
 
 def build_state(
     objects: ObjectStore,
-    status: Status,
+    status: GitStatus,
     changes: Mapping[bytes, Change],
     hashed: Hashed,
     raw: dict[bytes, str],

@@ -15,17 +15,17 @@ from git_teleport.repo.reader import MissingObject
 from git_teleport.seed.pack.copying import Copier, copied
 from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
 from git_teleport.seed.pack.listing import TooLarge, list_objects
-from git_teleport.seed.pack.memory import Layer, Memory, Reach, Summary
+from git_teleport.seed.pack.memory import Layer, LayerSummary, Memory, Reach
 from git_teleport.seed.pack.stored import StoredPacks, split_oids
 from git_teleport.seed.pack.walk import Walk
 from git_teleport.units import MIB
 
 MOST_RECENT_COMMITS = 256
 _MOST_ENCODED_TO_REMEMBER = 64 * MIB
-_NOTHING = Layer(Summary(Reach(frozenset()), 0, (), True))
+_NOTHING = Layer(LayerSummary(Reach(frozenset()), 0, (), True))
 
 
-class History:
+class HistoryEntries:
     """Raises TooLarge as soon as stored sizes show that it is over `limit`.
 
     Open files are left on `stack`, which must outlive the segments. `tags` gives the commit of
@@ -113,7 +113,7 @@ class History:
         try:
             return self._build(reach, older)
         except TooLarge as error:
-            bound = Summary(reach, error.at_least, tuple(self._packs.by_checksum), False)
+            bound = LayerSummary(reach, error.at_least, tuple(self._packs.by_checksum), False)
             if not older:
                 self._memory.save(f"{self._scope}_over", Layer(bound))
             raise
@@ -159,7 +159,7 @@ class History:
             moved, new.tips
         )
 
-    def _has_packs(self, summary: Summary) -> bool:
+    def _has_packs(self, summary: LayerSummary) -> bool:
         return self._packs.by_checksum.keys() >= set(summary.packs)
 
     def _build(self, reach: Reach, older: Layer | None) -> Layer:
@@ -190,7 +190,7 @@ class History:
         encoded = encoding.result()
         packs = tuple({block.pack for block in copy.blocks})
         layer = Layer(
-            Summary(reach, copy.size + encoded.size, packs, True),
+            LayerSummary(reach, copy.size + encoded.size, packs, True),
             copy.wanted,
             copy.blocks,
             copy.entries,

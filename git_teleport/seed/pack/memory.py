@@ -29,7 +29,7 @@ class Reach(NamedTuple):
     partial: bool = False  # objects that are missing are left out
 
 
-class Summary(NamedTuple):
+class LayerSummary(NamedTuple):
     reach: Reach
     size: int
     packs: tuple[str, ...]  # those that the size and the blocks depend on
@@ -39,7 +39,7 @@ class Summary(NamedTuple):
 class Layer(NamedTuple):
     """The answer, ready to be written."""
 
-    summary: Summary
+    summary: LayerSummary
     oids: bytes = b""  # sorted and joined
     blocks: list[Block] = []  # noqa: RUF012 (never mutated)
     copied_entries: int = 0
@@ -59,7 +59,7 @@ class Memory:
     def __init__(self, checkout: Checkout) -> None:
         self._directory = checkout.shared_state / "cache"
 
-    def summaries(self, scope: str) -> Iterator[tuple[Summary, Path]]:
+    def summaries(self, scope: str) -> Iterator[tuple[LayerSummary, Path]]:
         """Those that could be part of `scope`."""
         scopes = (scope, "head") if scope == "all" else (scope,)
         for path in (p for name in scopes for p in self._directory.glob(f"{name}*{_SUFFIX}")):
@@ -89,9 +89,9 @@ class Memory:
                 stale.unlink()
 
 
-def _read_summary(file: BinaryIO) -> Summary:
+def _read_summary(file: BinaryIO) -> LayerSummary:
     reach, *rest = marshal.loads(_read_checked(file))
-    return Summary(Reach._make(reach), *rest)
+    return LayerSummary(Reach._make(reach), *rest)
 
 
 def _read_checked(file: BinaryIO) -> bytes:

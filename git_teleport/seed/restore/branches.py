@@ -7,7 +7,7 @@ from git_teleport.errors import Refusal
 from git_teleport.repo import remotes
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.refnames import is_valid_branch, short_name
-from git_teleport.repo.status import Status
+from git_teleport.repo.status import GitStatus
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Mark, branch_tips
 from git_teleport.seed.restore.journal import Destination
@@ -106,7 +106,7 @@ def refusal_to_set(
 
 
 def refuse_to_orphan(
-    view: Checkout, status: Status, refs: Mapping[str, Ref], seen: Collection[str | None]
+    view: Checkout, status: GitStatus, refs: Mapping[str, Ref], seen: Collection[str | None]
 ) -> None:
     if not status.head or status.branch:
         return

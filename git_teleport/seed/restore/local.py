@@ -7,7 +7,7 @@ from typing import NamedTuple
 from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.status import Change, Status
+from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import Entry, parents_of
 from git_teleport.seed import stand_ins
 from git_teleport.seed.capture import hashing, off_limits, selection
@@ -35,7 +35,7 @@ class Local:
         self.checkout = checkout
         self.fresh = fresh
         self._presents: dict[tuple[frozenset[bytes], ...], Present] = {}
-        self.status = Status(None, None, {}, set(), set(), {}, {})
+        self.status = GitStatus(None, None, {}, set(), set(), {}, {})
         self.operation = None
         self._head_tree = checkout.empty_tree
         if not fresh:
