@@ -84,7 +84,7 @@ class Blindness(NamedTuple):
             raise Refusal(
                 "name_clash",
                 "this disk cannot tell these names apart, so one file would replace the other",
-                hint="where the work is, rename one of them, or leave it behind with --exclude",
+                hint="where the work is, rename one of them, or omit it with 'send --exclude'",
                 details=sorted(clashes),
             )
 
