@@ -24,7 +24,8 @@ _FILE = "stand-ins"
 
 def remember(checkout: Checkout, unstaged: Collection[Difference], kept: Collection[bytes]) -> None:
     """Of the `unstaged` changes that were just written, those that git cannot see here."""
-    fold, earlier = Blindness.of(checkout).fold, _remembered(checkout)
+    blindness, earlier = Blindness.of(checkout), _remembered(checkout)
+    fold = blindness.fold
     removed = {fold(path) for path, _, new in unstaged if not new}
     unseen = [each for path, each in earlier.items() if path in kept] + [
         each
@@ -32,6 +33,7 @@ def remember(checkout: Checkout, unstaged: Collection[Difference], kept: Collect
         if each.new
         if _hides(checkout, each.old.mode if each.old else FILE, each.new.mode)
         or fold(each.path) in removed
+        or (blindness.to_form and not (each.old or each.path.isascii()))
     ]
     if unseen or earlier:
         disk.write_file(checkout.state / _FILE, shapes.dumps(unseen), durable=False)
@@ -72,15 +74,20 @@ def _among_twins(
         return {}
     found = {path: changes.get(path, Change(index.get(path), index.get(path))) for path in twins}
     tracked = [path for path in twins if path in index]
+    # Git may also report the file as untracked, in the Unicode form that it prefers.
+    others = (path for path in twins if name and path != name and found[path].untracked)
+    aliases = {path: found[path]._replace(untracked=False) for path in others}
     if name and name not in index:  # renamed without git
         if found[name].stages or found[name].intent_to_add:
             return {}
         deleted = {path: found[path]._replace(work_mode=0) for path in tracked}
-        return deleted | {name: found[name]._replace(untracked=True)}
+        return aliases | deleted | {name: found[name]._replace(untracked=True)}
     oids = hash_files(checkout.git, [name or twins[0]], write=False)
     is_edited = {index[path].oid for path in tracked}.isdisjoint(oids.values())
     shadowed = [path for path in tracked if not is_edited or (name and path != name)]
-    return {path: found[path]._replace(work_mode=None) for path in shadowed if tracked[1:]}
+    return aliases | {
+        path: found[path]._replace(work_mode=None) for path in shadowed if tracked[1:]
+    }
 
 
 def _with_modes(

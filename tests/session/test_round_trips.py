@@ -59,3 +59,17 @@ def test_random_edits_round_trip(laptop, desktop, tmp_path, seed):
             assert there.state() == before
             undo(Checkout.at(there.path))
         here, there = there, here
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_edits_pass_through_a_disk_without_modes(laptop, desktop, tmp_path, seed):
+    rng, store = random.Random(seed), DirectoryStore(tmp_path / "store")
+    desktop.sh("git config core.fileMode false; git config core.symlinks false")
+    laptop.sh("for n in 1 2; do git commit -q --allow-empty -m unpushed; done")
+    for _ in range(3):
+        laptop.sh("".join(f"({random_edit(rng)}) || :\n" for _ in range(10)))
+        before = laptop.state()
+        for here, there in ((laptop, desktop), (desktop, laptop)):
+            session = send(capture(Checkout.at(here.path)), store, Sending()).session
+            restored = resuming(store, session).into(there.path)
+        assert (laptop.state(), restored.changed) == (before, False)

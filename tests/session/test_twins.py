@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.status import Change, PendingStatus
+from git_teleport.seed.stand_ins import seen_through
 from tests.support.programs import system_lacks
 from tests.support.repos import Repo
 
@@ -46,6 +49,18 @@ def test_a_disk_that_tells_twins_apart_takes_them(laptop, desktop):
     laptop.sh(r"echo 1 >A; echo 2 >$'\xc3\xa9'; echo 3 >$'e\xcc\x81'; git teleport send")
     desktop.teleport("resume")
     assert desktop.state() == laptop.state()
+
+
+@pytest.mark.parametrize("script", [":", "git add -A; git commit -qm decomposed"])
+def test_a_name_keeps_its_form_where_git_would_compose_it(laptop, desktop, script):
+    composed, decomposed = b"\xc3\xa9", b"e\xcc\x81"
+    laptop.write(decomposed.decode(), "")
+    laptop.sh(f"{script}; git teleport send")
+    desktop.sh("git config core.precomposeUnicode true; git teleport resume")
+    checkout = Checkout.at(desktop.path)
+    status = PendingStatus(checkout).result()
+    on_macos = status._replace(changes={composed: Change(untracked=True)})
+    assert seen_through(checkout, on_macos) == status
 
 
 def test_a_new_checkout_and_a_job_refuse_new_twins(laptop, blind_disk):

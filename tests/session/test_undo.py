@@ -143,6 +143,19 @@ def test_an_undo_that_is_killed_at_any_step_is_finished_by_the_next(seed, deskto
     assert step > 15
 
 
+def test_a_new_checkout_that_is_killed_at_any_step_can_be_made_again(laptop, tmp_path):
+    laptop.make_wip()
+    create(laptop, seed := tmp_path / "x.seed", "head")
+    for step in itertools.count():
+        (path := tmp_path / f"new-{step}").mkdir()
+        if not faulted(step, "kill", lambda path=path: restoring(seed).into(path)):
+            break
+        restoring(seed).into(path)
+        assert Repo(path).state() == laptop.state(), step
+        assert list(path.glob(".tmp*")) == []
+    assert step > 15
+
+
 def test_a_kill_while_git_writes_the_files_can_be_undone(laptop, desktop):
     laptop.sh("echo 1 >a; echo 2 >b; echo 3 >d/x; git teleport send")
     desktop.sh(

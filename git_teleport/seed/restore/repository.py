@@ -12,9 +12,10 @@ from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
 from git_teleport.seed.manifest import Manifest, Sparse
-from git_teleport.seed.restore.scratch import clear_dead_folders, scratch_folder
+from git_teleport.seed.restore.scratch import dead_folders, scratch_folder
 
 _UNFINISHED = "git-teleport is making it"
+_WHOLE = ".git/teleport/whole"
 
 
 def is_vacant(path: Path) -> bool:
@@ -26,8 +27,6 @@ def new_checkout(
     path: Path, object_format: str, manifest: Manifest | None, *, keep: bool = True
 ) -> Iterator[Checkout]:
     """A repository that appears at `path` only if the block succeeds."""
-    if path.is_dir():
-        clear_dead_folders(path)
     if not is_vacant(path):
         raise Refusal(
             "dirty",
@@ -43,11 +42,26 @@ def new_checkout(
             configure(Git(staging), staging / ".git", manifest)
         yield Checkout.at(staging)
         if keep and existed:
-            for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == ".git"):
-                entry.rename(path / entry.name)
+            disk.write_file(staging / _WHOLE, b"", durable=False)
+            _move_up(staging)
         elif keep:
             path.parent.mkdir(parents=True, exist_ok=True)
             staging.rename(path)
+
+
+def recover(path: Path) -> None:
+    """Finish or clear away a new checkout that a kill left inside `path`."""
+    for staging in dead_folders(path):
+        if (staging / _WHOLE).exists():
+            _move_up(staging)
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_up(staging: Path) -> None:
+    for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == ".git"):
+        if not os.path.lexists(target := staging.parent / entry.name):
+            entry.rename(target)
+    (staging.parent / _WHOLE).unlink(missing_ok=True)
 
 
 def configure(git: Git, git_dir: Path, manifest: Manifest) -> None:

@@ -35,6 +35,7 @@ class Restore(NamedTuple):
 
     def into(self, path: Path) -> Restored:
         """The checkout whose top is `path`, or a new one there."""
+        repository.recover(path)
         if checkout := Checkout.rooted_at(path):
             return self.here(checkout)
         header, manifest = self.bundle.header, self.bundle.leading_manifest()

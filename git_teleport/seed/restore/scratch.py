@@ -28,10 +28,16 @@ def scratch_folder(parent: Path, prefix: str = STAGING, mode: int = 0o700) -> It
 
 
 def clear_dead_folders(parent: Path, prefix: str = STAGING) -> None:
-    for path in parent.glob(prefix + "[0-9a-f]" * 16):
+    for path in dead_folders(parent, prefix):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def dead_folders(parent: Path, prefix: str = STAGING) -> Iterator[Path]:
+    """Each is locked until the next is asked for."""
+    for path in list(parent.glob(prefix + "[0-9a-f]" * 16)):
         with _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_dead:
             if is_dead:
-                shutil.rmtree(path, ignore_errors=True)
+                yield path
 
 
 @contextlib.contextmanager
