@@ -1,7 +1,8 @@
 """What a disk cannot hold is carried through it unchanged.
 
 Without executable bits or symlinks, a plain file stands in for one. On a disk that ignores case,
-a file stands in for its twins. Git takes either for a change, and the trip back would make it one.
+a file stands in for its twins. And a filter or line-end rule that the sender lacks alters a file
+as it is read back. Git takes each for a change, and the trip back would make it one.
 """
 
 import contextlib
@@ -9,39 +10,71 @@ import functools
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import EXECUTABLE, FILE, SYMLINK, Difference, Entry, parents_of
-from git_teleport.seed.capture.hashing import lstat
+from git_teleport.seed.capture.hashing import Hashed, lstat
 from git_teleport.seed.twins import Blindness
 
 _FILE = "stand-ins"
 
 
-def remember(checkout: Checkout, unstaged: Collection[Difference], kept: Collection[bytes]) -> None:
-    """Of the `unstaged` changes that were just written, those that git cannot see here."""
-    blindness, earlier = Blindness.of(checkout), _remembered(checkout)
+class _Written(NamedTuple):
+    """Of the unfinished work that last arrived."""
+
+    unseen: dict[bytes, Difference] = {}  # noqa: RUF012 (never mutated) unstaged, but git is blind
+    blobs: dict[bytes, str] = {}  # noqa: RUF012
+
+
+def remember(
+    checkout: Checkout,
+    staged: Sequence[Difference],
+    unstaged: Collection[Difference],
+    kept: Collection[bytes],
+) -> None:
+    """These changes were just written, and the files in `kept` were left alone."""
+    blindness, earlier = Blindness.of(checkout), _written(checkout)
     fold = blindness.fold
     removed = {fold(path) for path, _, new in unstaged if not new}
-    unseen = [each for path, each in earlier.items() if path in kept] + [
-        each
+    unseen = {path: each for path, each in earlier.unseen.items() if path in kept} | {
+        each.path: each
         for each in unstaged
         if each.new
         if _hides(checkout, each.old.mode if each.old else FILE, each.new.mode)
         or fold(each.path) in removed
         or (blindness.to_form and not (each.old or each.path.isascii()))
-    ]
-    if unseen or earlier:
-        disk.write_file(checkout.state / _FILE, shapes.dumps(unseen), durable=False)
+    }
+    blobs = {path: oid for path, oid in earlier.blobs.items() if path in kept}
+    blobs |= {path: new.oid for path, _, new in (*staged, *unstaged) if new}
+    if (written := _Written(unseen, blobs)) != earlier:
+        disk.write_file(checkout.state / _FILE, shapes.dumps(written), durable=False)
+
+
+def as_arrived(checkout: Checkout, hashed: Hashed) -> Hashed:
+    """A file that still has the bytes of the blob that arrived is that blob."""
+    blobs = _written(checkout).blobs if hashed.converted else {}
+    altered = {
+        path: entry
+        for path in hashed.converted
+        if (entry := hashed.entries[path]) and entry.oid != blobs.get(path, entry.oid)
+    }
+    exact = hash_files(checkout.git, list(altered), filters=False, write=False)
+    untouched = [path for path, oid in exact.items() if oid == blobs[path]]
+    stored = hash_files(checkout.git, untouched, filters=False)  # git gc may have pruned them
+    return hashed._replace(
+        entries=hashed.entries | {p: altered[p]._replace(oid=oid) for p, oid in stored.items()},
+        converted=[path for path in hashed.converted if path not in stored],
+    )
 
 
 def seen_through(checkout: Checkout, status: GitStatus) -> GitStatus:
     """`status`, as it would be on a disk that holds everything."""
-    remembered, blindness = _remembered(checkout), Blindness.of(checkout)
+    remembered, blindness = _written(checkout).unseen, Blindness.of(checkout)
     edited = [path for path, c in status.changes.items() if c.work_mode or c.untracked]
     if not (remembered or (edited and any(blindness))):
         return status
@@ -140,8 +173,7 @@ def _spelling(checkout: Checkout) -> Callable[[bytes], bool]:
     return is_spelled
 
 
-def _remembered(checkout: Checkout) -> dict[bytes, Difference]:
+def _written(checkout: Checkout) -> _Written:
     with contextlib.suppress(OSError, ValueError):
-        unseen = shapes.loads(list[Difference], (checkout.state / _FILE).read_bytes())
-        return {each.path: each for each in unseen}
-    return {}
+        return shapes.loads(_Written, (checkout.state / _FILE).read_bytes())
+    return _Written()

@@ -125,6 +125,7 @@ def test_work_that_was_undone_is_no_longer_continued(laptop, desktop):
 
 def test_what_stayed_behind_survives_the_trip_back(laptop, desktop):
     laptop.sh("echo 1 >.npmrc; git add .npmrc; git commit -qm rc; echo '*.log' >.git/info/exclude")
+    laptop.git("push", "-q")
     laptop.sh(
         "echo pw=2 >.npmrc; echo s >.env; git add .env; echo l >x.log; echo mine >b; echo edit >a"
     )

@@ -137,6 +137,36 @@ def test_outputs_stay_if_the_other_side_kept_the_cells(laptop, desktop, notebook
     assert laptop.state()["status"] == desktop.state()["status"]
 
 
+@pytest.mark.parametrize("here", [":", "git add n"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "git config core.autocrlf input",
+        "git config filter.s.clean 'sed /^output/d'; echo 'n filter=s' >.git/info/attributes",
+    ],
+)
+def test_a_conversion_on_the_other_side_alone_changes_nothing(laptop, desktop, here, rule):
+    laptop.sh(rf"printf 'cell\r\noutput\r\n' >n; {here}; git teleport send")
+    expected = laptop.files()
+    desktop.sh(f"{rule}; git teleport resume; git gc -q --prune=now")
+    laptop.sh("echo 1 >a; git teleport send")
+    hop(desktop, "git checkout a; git gc -q --prune=now")
+    laptop.teleport("resume")
+    assert laptop.files() == expected
+    laptop.sh("echo more >>n; git teleport send")
+    desktop.teleport("resume")
+    assert desktop.files() == laptop.files()
+    desktop.teleport("undo")
+    assert desktop.files() == expected
+
+
+def test_applying_a_jobs_edit_keeps_the_outputs(laptop, notebook):
+    laptop.sh("echo output >>n")
+    job = laptop.json("teleport", "run", "--", "sh", "-c", "echo 'cell 2' >>n")["id"]
+    kept = re.search("kept as '(.*)'", laptop.teleport("pull", "--apply", job).stdout)[1]
+    assert (laptop.read("n"), laptop.read(kept)) == ("cell 1\ncell 2\n", "cell 1\noutput\n")
+
+
 def test_a_filter_that_loses_nothing_needs_no_copy(laptop, desktop):
     laptop.sh(
         "for way in clean smudge; do git config --global filter.rot.$way 'tr a-z n-za-m'; done;"
@@ -172,6 +202,9 @@ def test_modes_pass_through_a_disk_that_cannot_hold_them(laptop, limited, third)
     hop(limited, "git teleport undo; git teleport undo; git add script")
     laptop.teleport("resume")
     assert laptop.files() == expected | {"d/x": (False, b"1\n")}
+    laptop.sh("git reset -q --hard; git clean -qf; git teleport send")
+    limited.teleport("resume")
+    assert limited.json("teleport", "send")["has_wip"] is False
 
 
 def test_a_stand_in_that_was_edited_or_discarded_is_taken_as_it_is(laptop, limited):

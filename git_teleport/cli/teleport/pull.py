@@ -27,12 +27,14 @@ def command(name: str, applies: bool, allow_conflicts: bool, store_location: str
         return
     from git_teleport.jobs.outcome.apply import apply
 
-    paths, conflicts = apply(job, checkout, with_conflicts=allow_conflicts)
+    paths, conflicts, notes = apply(job, checkout, with_conflicts=allow_conflicts)
     ui.emit(report | {"applied": paths, "conflicts": conflicts})
     if not paths:
         ui.receipt("The work tree already has all of it")
         return
     ui.receipt(f"Changed {counted(len(paths), 'file')} in the work tree")
+    for note in notes:
+        ui.receipt(f"  {note}")
     for path in conflicts:
         ui.say(ui.Styled("  conflict: ", "red"), os.path.relpath(os.fsdecode(checkout.path(path))))
     ui.receipt("Take it back with: git teleport undo")

@@ -29,6 +29,7 @@ _ACTION = "pull --apply"
 class Applied(NamedTuple):
     paths: list[bytes]
     conflicts: list[bytes]
+    notes: list[str]
 
 
 class _Merge:
@@ -76,7 +77,7 @@ def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Appl
         message = f"job {job.id} brought nothing back: {result.summary}"
         raise Failure("no_result", message, hint="run it again", details=result.notes)
     if not (result.start and (base := _base(job, checkout))):
-        return Applied([], [])
+        return Applied([], [], [])
     with contextlib.ExitStack() as stack:
         trees = (f"{commit}^{{tree}}" for commit in (base, result.tip or result.start))
         base, theirs = checkout.git.text("rev-parse", *trees).split()
@@ -86,6 +87,7 @@ def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Appl
         applied = Applied(
             [prefix + path for prefix, merge in merges for path in merge.paths],
             [prefix + path for prefix, merge in merges for path in merge.conflicts],
+            [],
         )
         if applied.conflicts and not with_conflicts:
             raise Refusal(
@@ -101,6 +103,7 @@ def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Appl
                 below = [each for at, each, _ in inner if at == prefix + each.path + b"/"]
                 stack.enter_context(move.journalled(_ACTION, record_id, below))
                 move.write(_ACTION)
+                applied.notes.extend(move.copies.notes)
     taken = job.taken()
     job.note_taken(taken._replace(applied=taken.applied | {str(checkout.top): record_id}))
     return applied

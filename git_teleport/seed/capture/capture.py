@@ -169,7 +169,8 @@ def _capture(
     status = stand_ins.seen_through(checkout, pending.result())
     borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
     changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
-    hashed, raw = hashing.with_line_ends(objects, hashing.hash_changes(objects, changes))
+    hashed = stand_ins.as_arrived(checkout, hashing.hash_changes(objects, changes))
+    hashed, raw = hashing.with_line_ends(objects, hashed)
     vanished = {p for p, c in changes.items() if c.untracked and not (c.head or hashed.entries[p])}
     changes = {path: change for path, change in changes.items() if path not in vanished}
     secrets += leaks.new_secrets(objects, changes, hashed.entries, vouched, borrowed)

@@ -19,7 +19,7 @@ from git_teleport.seed.restore import undo_packs
 
 VERSION = 1
 KEPT_RECORDS = 5
-_PINS = "refs/teleport/undo/"
+PINS = "refs/teleport/undo/"
 
 
 class Destination(NamedTuple):
@@ -99,7 +99,7 @@ class Journal:
         else:
             self._file(record_id, "held").unlink(missing_ok=True)
 
-    def begin(self, record: Record, moving: Iterable[str], arriving: Iterable[str]) -> None:
+    def begin(self, record: Record, moving: Iterable[str], arriving: Sequence[str]) -> None:
         """When this returns, the record would survive a power cut.
 
         The refs in `moving` are about to give way to the commits in `arriving`.
@@ -153,7 +153,7 @@ class Journal:
 
 def retire_pins(checkout: Checkout) -> None:
     """The first release kept each record's commits by refs. Move them into packs."""
-    if pins := checkout.refs(_PINS):
+    if pins := checkout.refs(PINS):
         for git_dir in (checkout.common_dir, *checkout.common_dir.glob("worktrees/*")):
             Journal(checkout, git_dir).pack_pinned_commits()
         deletions = lines(f"delete {name}" for name in pins)

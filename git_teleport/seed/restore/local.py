@@ -22,6 +22,7 @@ class Present(NamedTuple):
 
     state: WorkingState
     work: dict[bytes, Entry | None]
+    cleaned: dict[bytes, Entry | None]  # where git reads a file otherwise than `work` has it
 
     @property
     def snapshot(self) -> Snapshot:
@@ -91,9 +92,11 @@ class Local:
         if not changes:
             state = clean_state(status.head, status.branch, self._head_tree)
             snapshot = state.snapshot._replace(operation=self.operation)
-            return Present(state._replace(snapshot=snapshot), {})
+            return Present(state._replace(snapshot=snapshot), {}, {})
         with open_objects(checkout) as objects:
-            hashed = hashing.hash_changes(objects, changes)
+            by_git = hashing.hash_changes(objects, changes)
+            hashed = stand_ins.as_arrived(checkout, by_git)
             raw = hashing.exact_bytes(checkout, hashed.converted)
             state = build_state(objects, status, changes, hashed, raw, self.operation)
-        return Present(state, {p: e for p, e in hashed.entries.items() if p not in index_only})
+        work = {path: entry for path, entry in hashed.entries.items() if path not in index_only}
+        return Present(state, work, dict(by_git.entries.items() - hashed.entries.items()))

@@ -57,12 +57,12 @@ class Move:
         self.replaced = set(replaced) - local.unsavable
         self._index_only = set(index_only)
         self.present = local.present(self.replaced, self._index_only)
-        self.writes, staged, unstaged = self._differences(
+        self.writes, self._staged, unstaged = self._differences(
             (self.present.snapshot.files_tree, target.files_tree),
             (target.head_tree, target.index_tree),
             (target.index_tree, target.files_tree),
         )
-        unfinished = (*staged, *unstaged)
+        unfinished = (*self._staged, *unstaged)
         self.arriving_blobs = {*target.blobs, *(each.new.oid for each in unfinished if each.new)}
         self.unstaged = {each.path: each for each in unstaged}
         self.arriving = {each.path for each in unfinished}
@@ -161,7 +161,7 @@ class Move:
         respelled = self._blindness.respelled(self.writes)
         write_work_tree(checkout, self.present, target, self.unstaged, respelled)
         self._has_written = True
-        stand_ins.remember(checkout, self.unstaged.values(), self.kept)
+        stand_ins.remember(checkout, self._staged, self.unstaged.values(), self.kept)
         self.refs.write(checkout, action)
         operation.write_files(checkout, target.operation)
         for key, value in self._config.items():

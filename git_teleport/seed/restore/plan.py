@@ -17,7 +17,7 @@ from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.restore import branches, own_work
-from git_teleport.seed.restore.journal import Journal, TouchedSubmodule, retire_pins
+from git_teleport.seed.restore.journal import PINS, Journal, TouchedSubmodule, retire_pins
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
@@ -68,9 +68,13 @@ class Plan:
         self.snapshot = snapshot or unpacked.manifest.snapshot
         if not site.fresh:
             stack.enter_context(exclusive(checkout, note=Journal(checkout).new_id()))
-        with checkout.start_listing_refs() as listing:
+        with checkout.start_listing_refs(
+            "refs/heads/", "refs/tags/", "refs/remotes/", PINS
+        ) as listing:
             self._local = Local(checkout, fresh=site.fresh)
-            self._refs = checkout.listed_refs(listing)
+            refs = checkout.listed_refs(listing)
+        self._refs = {name: ref for name, ref in refs.items() if not name.startswith(PINS)}
+        self._has_pins = len(refs) > len(self._refs)
         self._marks = Marks(checkout).nearest(policy.lineage)
         self._stashes = False
         self._sent_state: Snapshot | None = None
@@ -99,13 +103,12 @@ class Plan:
 
     def carry_out(self, record_id: str | None = None) -> None:
         policy, move = self._policy, self.move
-        is_undoable = not self._site.fresh and policy.when_dirty != "discard"
-        if is_undoable:
+        if self._has_pins:
             retire_pins(self.checkout)
         with contextlib.ExitStack() as stack:
             if not self.changes_nothing:
                 self.unpacked.quarantine.admit()
-                if is_undoable:
+                if not self._site.fresh and policy.when_dirty != "discard":
                     record_id = record_id or Journal(self.checkout).new_id()
                     touched = [
                         TouchedSubmodule(each.path, module.name, not plan._site.fresh)

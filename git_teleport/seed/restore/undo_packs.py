@@ -28,7 +28,7 @@ def save_commits(
     pack: Path,
     *,
     moving: Iterable[str] = (),
-    arriving: Iterable[str] = (),
+    arriving: Collection[str] = (),
 ) -> None:
     """What `snapshot` and `refs` need, once the refs in `moving` have given way to `arriving`.
 
@@ -43,11 +43,12 @@ def save_commits(
     leaving = [f"--exclude={name}" for name in moving]
     staying = ["--not", *leaving, "--glob=refs/heads/*", *leaving, "--glob=refs/tags/*"]
     newest = ["--topo-order", f"--max-count={_MOST_SPARES}", "--not", *_SETTLED]
-    with (
-        _start_walk(checkout, [*commits, *(f"^{oid}" for oid in arriving)], staying) as dropping,
-        _start_walk(checkout, commits, newest) as sparing,
-    ):
-        saved, spares = _parents(dropping), _parents(sparing)
+    with _start_walk(checkout, commits, newest) as sparing:
+        saved = {}
+        if at_risk := commits.difference(arriving):
+            revisions = [*at_risk, *(f"^{oid}" for oid in arriving)]
+            saved = _parents(_start_walk(checkout, revisions, staying))
+        spares = _parents(sparing)
     if (
         spares.keys() - saved.keys()
         and _size(checkout, _range(commits, spares)) <= _MOST_SPARE_SIZE

@@ -43,6 +43,7 @@ def write_work_tree(
     try:
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
+        present = _as_git_reads_it(checkout, present, target.files_tree)
         if respelled:
             _delete_then_write(checkout, git, present, target.files_tree, respelled)
         else:
@@ -59,6 +60,20 @@ def write_work_tree(
         os.replace(index, real)
     finally:
         index.unlink(missing_ok=True)
+
+
+def _as_git_reads_it(checkout: Checkout, present: Present, files_tree: str) -> Present:
+    """Git replaces a file only if it is told what it will find there."""
+    if not present.cleaned:
+        return present
+    snapshot = present.snapshot
+    written = {
+        each.path for each in changed_files(checkout.online, snapshot.files_tree, files_tree)
+    }
+    cleaned = {path: entry for path, entry in present.cleaned.items() if path in written}
+    with open_objects(checkout) as objects:
+        snapshot = snapshot._replace(files_tree=edit_tree(objects, snapshot.files_tree, cleaned))
+    return Present(present.state._replace(snapshot=snapshot), present.work | cleaned, {})
 
 
 def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str) -> None:
