@@ -1,7 +1,6 @@
 """Holding arriving objects apart from the repository's own until they are accepted."""
 
 import contextlib
-import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import Git, GitFailed, lines
+from git_teleport.repo.held import move_objects
 from git_teleport.repo.reader import ObjectReader
 from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
@@ -83,11 +83,7 @@ class Quarantine:
         if self._shallow - self.checkout.shallow_commits():
             with disk.replacing(self.checkout.common_dir / "shallow", mode=0o666) as file:
                 file.write(lines(sorted(self._shallow | self.checkout.shallow_commits())))
-        arrived = [path for path in self._directory.glob("*/*") if path.parent.name != "info"]
-        for path in sorted(arrived, key=lambda path: path.suffix == ".idx"):  # it announces a pack
-            target = self.checkout.objects_dir / path.relative_to(self._directory)
-            target.parent.mkdir(exist_ok=True)
-            os.replace(path, target)
+        move_objects(self._directory, self.checkout.objects_dir)
 
     def __enter__(self) -> Self:
         return self
