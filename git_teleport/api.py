@@ -18,6 +18,10 @@ from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.choose import open_store
 
 if TYPE_CHECKING:
+    from git_teleport.jobs.gc import GcReceipt
+    from git_teleport.jobs.job import Job, LaunchReceipt
+    from git_teleport.jobs.options import RunOptions
+    from git_teleport.jobs.state import Notification
     from git_teleport.session.destination import Ask
     from git_teleport.session.find import ListedSession
     from git_teleport.session.receipts import ResumeReceipt, SendReceipt, UndoReceipt
@@ -118,12 +122,119 @@ class Teleport:
 
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""
+        from git_teleport.jobs.follow import settle
         from git_teleport.session.find import recent_sessions
 
         _require_positive("limit", limit)
         with self._acting():
             checkout, _, store = surroundings(self._store)
+            settle(store.location, self._warn)
             return recent_sessions(store, None if all else checkout, limit, self._warn)
+
+    def run(
+        self,
+        argv: Iterable[PathName] = (),
+        *,
+        env: str | None = None,
+        message: str | None = None,
+        timeout: float | None = None,
+        input: bool = False,
+        variables: Mapping[str, str] | None = None,
+        secrets: Mapping[str, str] | None = None,
+        artifacts: PathName | Iterable[PathName] = (),
+        branch: str | None = None,
+        push: bool = False,
+        agent: str | None = None,
+        prompt: str | None = None,
+    ) -> "Job":
+        """Start a command or an agent on a snapshot, and return at once. `launch` does more."""
+        from git_teleport.jobs.options import RunOptions
+
+        if isinstance(argv, str | bytes):
+            hint = "for a shell command, give ['sh', '-c', COMMAND]"
+            raise Failure("usage", "argv must be a list of words", hint=hint)
+        options = RunOptions(
+            command=_pathspecs(argv),
+            env=env,
+            message=message,
+            timeout=timeout,
+            input=input,
+            variables=variables or {},
+            secrets=secrets or {},
+            artifacts=_pathspecs(artifacts),
+            branch=branch,
+            push=push,
+            agent=agent,
+            prompt=prompt,
+        )
+        return self.launch(options).jobs[0]
+
+    def launch(
+        self,
+        options: "RunOptions",
+        *,
+        after: str | None = None,
+        watching: contextlib.ExitStack | None = None,
+    ) -> "LaunchReceipt":
+        """All that `git teleport run` can start, or with `after`, that agent job's next turn.
+
+        The jobs notify nobody until `watching` closes.
+        """
+        from git_teleport.jobs.launch import Launcher
+
+        with self._acting():
+            launcher = Launcher(self._progress, self._warn, watching)
+            if after is None:
+                launched = launcher.run(options, self._store)
+            else:
+                from git_teleport.jobs.turn import next_turn
+
+                (earlier := self.job(after)).require_ended()
+                launched = next_turn(earlier.state, options, launcher, self._store)
+            from git_teleport.jobs.job import Job, LaunchReceipt
+
+            jobs = [Job(state, self._acting, self._warn) for state in launched.jobs]
+            return LaunchReceipt.of(launched, jobs)
+
+    def job(self, id: str) -> "Job":
+        """One that was started earlier, here or on another machine that uses the same store."""
+        from git_teleport.jobs.job import Job, find_job
+
+        with self._acting():
+            return Job(find_job(id, self._store), self._acting, self._warn)
+
+    def inbox(self, *, peek: bool = False, here: bool = False) -> list["Notification"]:
+        """How jobs ended that nobody watched. `here` is quick, and for this checkout's alone."""
+        from git_teleport.jobs.follow import inbox
+
+        with self._acting():
+            directory = caller.directory() if here else None
+            return inbox(directory, self._warn, peek=peek, patient=not here)
+
+    def gc(
+        self,
+        older_than: float | None = None,
+        *,
+        all: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> "GcReceipt":
+        """Delete the files that no session needs, and sessions `older_than` so many seconds."""
+        from git_teleport.jobs.gc import collect
+
+        with self._acting():
+            here = surroundings(self._store)
+            return collect(
+                here, older_than, self._warn, everywhere=all, force=force, dry_run=dry_run
+            )
+
+    def remove(self, *ids: str, force: bool = False, dry_run: bool = False) -> list[str]:
+        """Delete sessions, or files that `git seed upload` stored. Returns their whole ids."""
+        from git_teleport.jobs.gc import remove
+
+        with self._acting():
+            store = surroundings(self._store).store
+            return remove(store, ids, self._warn, force=force, dry_run=dry_run)
 
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:

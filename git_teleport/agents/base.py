@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
@@ -91,10 +91,12 @@ class Agent(ABC):
         model: str | None = None,
         mode: str | None = None,
         resume: str | None = None,
+        tools: Sequence[str] = (),
     ) -> list[str]:
         """One headless turn. Run it in the checkout, with no shell and stdin at /dev/null.
 
         `resume` is the id of a conversation that was held, or installed, in that directory.
+        It may use `tools` without asking.
         """
         is_text = prompt.strip() and not re.search("[\0\ud800-\udfff]", prompt)
         if not is_text or len(prompt.encode()) > MAX_PROMPT_SIZE:
@@ -103,14 +105,19 @@ class Agent(ABC):
                 f"a prompt must be UTF-8 text of 1 to {MAX_PROMPT_SIZE:,} bytes",
                 hint="put a longer one in a file in the checkout, and ask the agent to read it",
             )
-        for word in filter(None, (model, mode, resume)):
+        for word in filter(None, (model, mode, resume, *tools)):
             if word.startswith("-") or not word.isprintable():
                 raise Failure(
                     "bad_argument",
-                    f"'{word}' cannot be a model, a permission mode or a conversation's id",
+                    f"'{word}' cannot be a model, a mode, a tool or a conversation's id",
                     hint="check the options of 'git teleport run'",
                 )
-        return self._command(prompt, model, self.job_mode(mode), resume)
+        program, *arguments = self._command(prompt, model, self.job_mode(mode), resume)
+        return [program, *(self._allowing(tools) if tools else ()), *arguments]
+
+    def _allowing(self, tools: Sequence[str]) -> list[str]:
+        message = f"{self.name} cannot be given a list of allowed tools"
+        raise Failure("bad_argument", message, hint="leave it out, and choose a permission mode")
 
     @abstractmethod
     def _command(

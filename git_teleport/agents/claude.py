@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, ClassVar
 
@@ -41,6 +41,9 @@ class Claude(base.Portable):
             "--",
             prompt,
         ]
+
+    def _allowing(self, tools: Sequence[str]) -> list[str]:
+        return [f"--allowedTools={tool}" for tool in tools]
 
     def report(self) -> base.Report:
         return _Report()

@@ -99,18 +99,14 @@ def _sessions(context: click.Context) -> Choices:
 
 
 def _environments(context: click.Context) -> Choices:
-    from git_teleport.environments.kinds import configured_places
-    from git_teleport.stores.choose import chosen_location, is_hub
+    from git_teleport.environments.choose import listed
+    from git_teleport.progress import unheard
+    from git_teleport.stores.choose import chosen_location
 
+    _never_wait()
     config = Config.read()
-    for place in configured_places(config):
-        yield place.name, place.settings.get("host", place.type)
-    if is_hub(location := chosen_location(context.params.get("store_location"), config)):
-        from git_teleport.environments.hub import queue_at
-
-        _never_wait()
-        with contextlib.suppress(Failure):
-            yield from ((worker.id, "hub") for worker in queue_at(location).environments())
+    location = chosen_location(context.params.get("store_location"), config)
+    return ((each.name, each.detail or each.type) for each in listed(config, location, unheard))
 
 
 def _never_wait() -> None:

@@ -24,7 +24,7 @@ from git_teleport.text import printable
 MOST_DETAILS = 20
 
 
-class Output:
+class Presentation:
     """What the options in `options.reporting` asked for."""
 
     command: click.Command | None = None  # that is running
@@ -36,7 +36,7 @@ class Output:
     stdout_is_taken = False  # by a seed, so receipts go to stderr
 
 
-output = Output()
+output = Presentation()
 _bar = Bar()
 
 

@@ -1,75 +1,51 @@
-"""What every environment does.
+"""What every environment does. To add a kind, subclass `Environment` and name it in kinds.py.
 
-A launch calls `begin`, `check`, `submit` once, and then `follower` for each job. Later verbs call
-only `reconnect`. To add a kind, subclass `Environment` and name it in choose.py.
+A launch calls `begin`, `check` and `pack`, which is all of a dry run, and then `submit` and
+`release`. Any machine may then `connect` to a job.
 """
 
-import contextlib
-import hashlib
-import os
 import re
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from git_teleport.environments.channel import Channel
+from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
-from git_teleport.jobs.state import Job, Place
+from git_teleport.model.sections import Placement
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
-    from git_teleport.environments.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Cargo
 
 OLDEST_GIT = (2, 39)
 
 
-class Follower:
-    """Made in the foreground, where a failure can be shown, and then run by a job's keeper."""
-
-    def follow(self) -> None:
-        """Fill the job's local folder until it has a result, and pass on its `cancel`.
-
-        Raises Failure if the job is out of reach for now.
-        """
-
-    def close(self) -> None:
-        """Let go of this process's hold on any connection."""
-
-    @staticmethod
-    @contextlib.contextmanager
-    def passing_on_cancel(job: Job, cancel: Callable[[], object]) -> Iterator[None]:
-        """Call `cancel`, in a thread, if the job is cancelled while the block waits for it."""
-        done = threading.Event()
-
-        def watch() -> None:
-            while not done.wait(0.1):
-                with contextlib.suppress(Failure):
-                    if job.is_cancelled:
-                        cancel()
-                        return
-
-        threading.Thread(target=watch, daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
+class Abilities(NamedTuple):
+    is_configured: bool = True  # by `env add`
+    is_remote: bool = True  # so the user's other machines may reach it too
+    has_queue: bool = False
+    queues_in_store: bool = False  # the session itself is what starts the job
 
 
-class Postponed(Follower):
-    """For a job that is out of reach at its launch. Its keeper will try again."""
-
-    def __init__(self, failure: Failure) -> None:
-        self._failure = failure
-
-    def follow(self) -> None:
-        raise self._failure
+class Unconfirmed(Failure):
+    """The answer to `release` was lost, so the jobs may be running."""
 
 
 class Environment(ABC):
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    summary: ClassVar[str] = ""  # the help of `env add --KIND`
+    settings: ClassVar[tuple[EnvironmentSetting, ...]] = ()
+    abilities: ClassVar[Abilities] = Abilities()
 
-    def begin(self, checkout: Checkout | None) -> None:  # noqa: B027 (optional)
+    def __init__(self, definition: Definition) -> None:
+        """Raises Failure if a setting is unusable. Reaches nothing."""
+        self.definition, self.name = definition, definition.name
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.definition.kind, self.definition.get("host") or "")
+
+    def begin(self, checkout: Checkout, *, dry_run: bool) -> None:  # noqa: B027 (optional)
         """Start connecting, and return at once, so that the snapshot is taken meanwhile."""
 
     @abstractmethod
@@ -77,17 +53,27 @@ class Environment(ABC):
         """Everything that would stop a job here, each with its fix."""
 
     @abstractmethod
-    def submit(self, batch: "Batch") -> "Submitted":
-        """Hand the jobs over. One that has to wait its turn gets its `queued` file."""
-
-    def follower(self, job: Job, batch: "Batch") -> Follower:
-        return self.reconnect(job, interactive=True)
+    def pack(self, batch: "Batch") -> "Cargo":
+        """Write what has to be sent, and send nothing."""
 
     @abstractmethod
-    def reconnect(self, job: Job, *, interactive: bool) -> Follower: ...
+    def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        """Hand the jobs over, without letting any start. Returns how many bytes were sent."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Let them all start. After any Failure but `Unconfirmed`, none does."""
+
+    @abstractmethod
+    def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
+        """Raises NotFound if the job is not there. `inherited` are another's `descriptors`."""
+
+    def install(self) -> None:
+        """Put the runner there."""
+        raise Failure("usage", f"there is nothing to install for '{self.name}'")
 
     def close(self) -> None:  # noqa: B027 (optional)
-        """Drop a connection that no follower has taken."""
+        """Take back jobs that were not released, and drop a connection that no channel has."""
 
 
 def require_ready(name: str, problems: Sequence[Failure]) -> None:
@@ -114,11 +100,3 @@ def git_problems(version: str, where: str) -> list[Failure]:
         return []
     found = f"has {version}" if version else "has no git"
     return [Failure("old_git", f"{where} {found}", hint="install git 2.39 or later there")]
-
-
-def repository_label(checkout: Checkout) -> str:
-    """One for each clone, so that unrelated work never shares a checkout or its caches."""
-    folder = checkout.common_dir
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", folder.parent.name).strip("-")[:40] or "repository"
-    place = f"{os.uname().nodename}\0{folder}\0{folder.stat().st_ino}\0{checkout.object_format}"
-    return f"{name}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:12]}"

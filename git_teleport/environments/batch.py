@@ -2,56 +2,68 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.jobs.order import Order
-from git_teleport.jobs.state import Job, Ticket
-from git_teleport.model.session import Session, SessionContext
+from git_teleport.model.job import JobSpec
 from git_teleport.progress import Progress
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.capture.capture import Capture, capture_commit
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.session.shipment import Shipment
+from git_teleport.seed.marks import Mark
+from git_teleport.session import record
+from git_teleport.session.shipment import Shipment, Shipped
 from git_teleport.stores.base import Store
 
-if TYPE_CHECKING:
-    from git_teleport.agents.conversation import Packed
+_MOST_PREVIEWS = 20  # a matrix has to fit in one request
 
 
-class Departure(NamedTuple):
-    job: Job  # prepared, but no verb can see it yet
-    order: Order
-    ticket: Ticket
-    context: SessionContext  # less its files
-
-
-class Submitted(NamedTuple):
-    shipment: Shipment  # the work
-    uploaded_bytes: int = 0
-    leans_on_host: bool = False  # the seed leaves out files that only the host has
-    is_published: bool = False  # the environment has put the sessions in the store
+class Cargo(NamedTuple):
+    work: Shipment
+    history: Path | None = None  # a seed that `work` builds on
+    leans_on_host: bool = False  # `work` leaves out files that only the host has
 
 
 class Batch(NamedTuple):
     captured: Capture
-    departures: list[Departure]
-    variables: Mapping[str, str]
-    conversation: "Packed | None"
+    specs: list[JobSpec]  # less their files, and what is known only from a seed
+    secrets: Mapping[str, str]  # the write-only variables
+    conversation: Path | None
     ladder: Ladder
     from_source: bool
+    parent: Mark | None
     store: Store
     scratch: Path
     progress: Progress
-    sessions: list[Session]  # those published so far
 
     def work(self, thinness: Thinness, ladder: Ladder | None = None) -> Shipment:
         return self._written(self.captured, ladder or self.ladder, thinness)
 
-    def history(self, tip: str, thinness: Thinness) -> Shipment:
+    def history(self, tip: str, thinness: Thinness) -> Path:
         """A seed that makes `tip` known to a host."""
         base = capture_commit(self.captured.checkout, tip, submodules=False)
-        return self._written(base, self.ladder, thinness)
+        return self._written(base, self.ladder, thinness).path
+
+    def described(self, shipment: Shipment) -> list[JobSpec]:
+        """The jobs as a store is to show them, but for the ids of their files."""
+        captured, planned = self.captured, self.specs[0].session.work
+        work = record.describe_work(captured, shipment, self.parent)
+        work = work._replace(
+            ancestors=planned.ancestors,
+            tree=planned.tree,
+            fork_point=work.fork_point or work.head,  # so that `diff` shows the job's commits too
+        )
+        nothing, keys = Shipped("", (), 0), record.keys_of(captured)
+        sent = record.new_session("", "", work, shipment, nothing, keys, self.parent)
+        has_page = self.store.session_url(self.specs[0].id) and not self.store.encrypted
+        preview = [record.preview_event(captured, work)] if has_page else []
+        return [
+            JobSpec(
+                session.with_sections(work)._replace(repository_keys=sent.repository_keys),
+                (*events, *(preview if number < _MOST_PREVIEWS else ())),
+            )
+            for number, (session, events) in enumerate(self.specs)
+        ]
 
     def _written(self, captured: Capture, ladder: Ladder, thinness: Thinness) -> Shipment:
         with build_seed(captured, ladder, thinness) as seed:

@@ -1,39 +1,60 @@
-"""A hub's workers. The job is a queued session, and its output comes back as events."""
+"""A hub's workers. The job is a queued session, and its channel is that session's events."""
 
-from pathlib import Path
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from git_teleport import disk
-from git_teleport.environments.base import Environment, Follower
-from git_teleport.errors import Failure, NotFound
-from git_teleport.jobs.adopt import download_result
-from git_teleport.jobs.state import Job, jobs_home
-from git_teleport.model.result import LOST, Result
-from git_teleport.repo.checkout import Checkout
+from git_teleport.environments.base import Abilities, Environment, Unconfirmed
+from git_teleport.environments.channel import Channel, Report, Waiting
+from git_teleport.environments.definition import Assignment, Definition
+from git_teleport.errors import Failure
+from git_teleport.model.events import (
+    Control,
+    NeedsHistory,
+    Output,
+    bytes_of,
+    dump_event,
+    parse_event,
+)
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import Result
+from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
-from git_teleport.session.shipment import prepare_shipment
-from git_teleport.stores.hub.queue import JobQueue
-from git_teleport.stores.hub.store import open_hub_store
 
 if TYPE_CHECKING:
-    from git_teleport.environments.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.stores.base import Draft
+    from git_teleport.stores.hub.queue import JobQueue
 
-# A worker's event when it cannot clone the source, and the section that answers it.
-NEEDS_HISTORY, HISTORY = "needs_history", "history"
+
+def on_hub(name: str, url: str) -> Definition:
+    return Definition(name, "hub", (Assignment("url", url),))
 
 
-def queue_at(url: str) -> JobQueue:
+def queue_at(url: str) -> "JobQueue":
+    from git_teleport.stores.hub.queue import JobQueue
+    from git_teleport.stores.hub.store import open_hub_store
+
     return JobQueue(open_hub_store(url, Config.read()))
 
 
 class HubEnvironment(Environment):
+    abilities = Abilities(is_configured=False, has_queue=True, queues_in_store=True)
+
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        self._opened: JobQueue | None = None
+        self._open_draft = contextlib.ExitStack()
+        self._draft: Draft | None = None
+        self._held: tuple[list[JobSpec], Mapping[str, str]] = [], {}
+
     def check(self) -> list[Failure]:
-        problems, name = [], self.place.name
+        problems, name = [], self.name
         if Config.read().boolean("teleport.encrypt"):
             hint = "run it with 'git -c teleport.encrypt=false', or on an ssh host"
             problems.append(Failure("encrypted", "workers cannot read encrypted jobs", hint=hint))
         try:
-            known = queue_at(self.place.settings["url"]).environments()
+            known = self._queue.environments()
         except Failure as failure:
             return [*problems, failure]
         hint = f"start one with 'git teleport worker --env {name}'"
@@ -43,86 +64,75 @@ class HubEnvironment(Environment):
             problems.append(Failure("offline", f"no worker of '{name}' is online", hint=hint))
         return problems
 
-    def submit(self, batch: "Batch") -> "Submitted":
-        from git_teleport.environments.batch import Submitted
-        from git_teleport.jobs import reconcile as recording
+    def pack(self, batch: "Batch") -> "Cargo":
+        from git_teleport.environments.batch import Cargo
         from git_teleport.session import record
+        from git_teleport.session.shipment import prepare_shipment
 
-        shipment, uploaded = None, 0
-        for departure in batch.departures:
-            with batch.store.draft(departure.job.id) as draft:
-                shipment = shipment or prepare_shipment(
-                    batch.captured,
-                    batch.ladder,
-                    batch.scratch,
-                    self_contained=not batch.from_source,
-                    earlier=lambda: batch.store.sessions(record.keys_of(batch.captured)),
-                    reuse=draft.reuse_file,
-                    progress=batch.progress,
-                )
-                uploaded += recording.publish(
-                    batch, departure, shipment, draft, "queued", batch.variables
-                )
-            departure.job.queued.touch()
-        assert shipment
-        return Submitted(shipment, uploaded, is_published=True)
+        self._draft = self._open_draft.enter_context(batch.store.draft(batch.specs[0].id))
+        shipment = prepare_shipment(
+            batch.captured,
+            batch.ladder,
+            batch.scratch,
+            self_contained=not batch.from_source,
+            earlier=lambda: batch.store.sessions(record.keys_of(batch.captured)),
+            reuse=self._draft.reuse_file,
+            progress=batch.progress,
+        )
+        return Cargo(shipment)
 
-    def follower(self, job: Job, batch: "Batch") -> Follower:
-        return _Events(job, self.place.settings["url"])
+    def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        from git_teleport.session.shipment import upload_shipment
 
-    def reconnect(self, job: Job, *, interactive: bool) -> Follower:
-        queue_at(self.place.settings["url"]).store.identity()
-        return _Events(job, self.place.settings["url"])
+        assert self._draft, "`pack` has opened it"
+        seed, bases, uploaded = upload_shipment(cargo.work, self._draft, batch.progress)
+        talk = self._draft.put_file(batch.conversation).id if batch.conversation else None
+        specs = [spec.with_files(seed, bases, talk) for spec in batch.described(cargo.work)]
+        self._held = specs, batch.secrets
+        return uploaded
 
+    def release(self) -> None:
+        from git_teleport.stores.hub.retry import Transient
 
-class _Events(Follower):
-    def __init__(self, job: Job, url: str) -> None:
-        self._job, self._url = job, url
-
-    def follow(self) -> None:
-        job, queue = self._job, queue_at(self._url)  # its connections are the keeper's own
         try:
-            with self.passing_on_cancel(job, lambda: queue.cancel(job.id)):
-                self._copy_output(queue)
-            session = queue.store.session(job.id)
-        except NotFound:
-            job.finish(Result(summary="it was deleted from the hub", reason=LOST))
-        else:
-            download_result(queue.store, session, job)
+            self._queue.submit(*self._held)
+        except Transient as failure:
+            raise Unconfirmed(failure.code, failure.message) from None
 
-    def _copy_output(self, queue: JobQueue) -> None:
-        with open(self._job.output, "ab") as output:
-            have = output.tell()  # from an earlier keeper
-            for page in queue.follow_pages(self._job.id):
-                if page.status != "queued":
-                    self._job.queued.unlink(missing_ok=True)
-                for data in (e["data"] for e in page.data if isinstance(e.get("data"), dict)):
-                    if data.get("type") == "output":
-                        chunk = _bytes_of(str(data.get("text")))
-                        output.write(chunk[have:])
-                        have = max(0, have - len(chunk))
-                    elif data.get("type") == NEEDS_HISTORY and page.status == "running":
-                        self._send_history(queue)
-                output.flush()
+    def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
+        if interactive and not self._held[0]:  # so that someone sees why it fails
+            self._queue.store.session(job_id)
+        return _EventChannel(self._queue, job_id)
 
-    def _send_history(self, queue: JobQueue) -> None:
-        """HEAD's, whatever the worker asks for."""
-        from git_teleport.seed.capture.capture import capture_commit
-        from git_teleport.seed.create import Ladder, build_seed, write_seed
+    def close(self) -> None:
+        self._open_draft.close()
 
-        job = self._job
-        if not (head := job.ticket().head) or HISTORY in queue.store.session(job.id).metadata:
-            return
-        checkout = Checkout.at(Path(job.ticket().checkout))
-        ladder = Ladder.chosen(checkout.config, "head", None)
-        with disk.scratch_directory(jobs_home()) as scratch, queue.store.draft(job.id) as draft:
-            with build_seed(capture_commit(checkout, head, submodules=False), ladder) as seed:
-                write_seed(seed, scratch / "seed")
-            draft.amend(metadata={HISTORY: {"file_id": draft.put_file(scratch / "seed").id}})
+    @property
+    def _queue(self) -> "JobQueue":
+        self._opened = self._opened or queue_at(self.definition.get("url") or "")
+        return self._opened
 
 
-def _bytes_of(text: str) -> bytes:
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode(errors="replace")
+class _EventChannel(Channel):
+    def __init__(self, queue: "JobQueue", job_id: str) -> None:
+        self._queue, self._id = queue, job_id
+
+    def receive(self, offset: int) -> Iterator[Report]:
+        for page in self._queue.follow_pages(self._id):
+            for event in map(parse_event, page.data):
+                if isinstance(event, Output):
+                    chunk = bytes_of(event.text)
+                    yield chunk[offset:]
+                    offset = max(0, offset - len(chunk))
+                elif isinstance(event, NeedsHistory) and page.status == Status.RUNNING:
+                    yield event
+            if page.status in (Status.QUEUED, Status.RUNNING) and not page.has_more:
+                yield Waiting("" if page.status == Status.QUEUED else None)
+        session = self._queue.store.session(self._id)
+        yield session.result or Result(summary=f"it was marked '{session.status}' on the hub")
+
+    def send(self, control: Control, name: str) -> None:
+        self._queue.store.append_events(self._id, [dump_event(control)])
+
+    def cancel(self) -> None:
+        self._queue.cancel(self._id)

@@ -1,72 +1,72 @@
-"""This machine. A job's checkout borrows its history from the caller's repository."""
+"""This machine. A job runs in its own folder here, and borrows the caller's history."""
 
+import contextlib
+import fcntl
 import os
-import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from git_teleport import disk
-from git_teleport.environments.base import Environment, Follower, git_problems
-from git_teleport.errors import Failure
-from git_teleport.jobs.state import Job
+from git_teleport.environments.base import Abilities
+from git_teleport.environments.channel import Channel, Report, Waiting
+from git_teleport.environments.hosted import HostedEnvironment
+from git_teleport.environments.shell import Here
+from git_teleport.model.events import Control
+from git_teleport.model.sections import Placement
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Git
-from git_teleport.runner.folder import share
+from git_teleport.runner.folder import Folder, jobs_home, share
+from git_teleport.runner.frames import Beside, Greeting
 
 if TYPE_CHECKING:
-    from git_teleport.environments.batch import Batch, Submitted
+    from git_teleport.environments.batch import Batch, Cargo
 
 
-class LocalEnvironment(Environment):
-    def check(self) -> list[Failure]:
-        return git_problems(Git().text("version"), "this machine")
+class LocalEnvironment(HostedEnvironment):
+    abilities = Abilities(is_configured=False, is_remote=False)
+    shell = Here()
 
-    def submit(self, batch: "Batch") -> "Submitted":
-        from git_teleport.environments.batch import Submitted
+    @property
+    def placement(self) -> Placement:
+        return super().placement._replace(host=os.uname().nodename)
+
+    def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
+        beside = Beside(str(jobs_home()), str(checkout.top), str(checkout.git_dir))
+        self.greeting = Greeting(beside=beside)
+        super().begin(checkout, dry_run=dry_run)
+
+    def pack(self, batch: "Batch") -> "Cargo":
+        from git_teleport.environments.batch import Cargo
         from git_teleport.seed.assemble import Thinness
         from git_teleport.seed.create import Ladder
 
         since = Thinness(since=tuple(batch.captured.snapshot.commits))
-        shipment = batch.work(since, Ladder(("head",), None))
-        for job, *_ in batch.departures:
-            share(shipment.path, job.seed)
+        return Cargo(batch.work(since, Ladder(("head",), None)))
+
+    def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
+        return _FolderChannel(Folder(jobs_home() / job_id))
+
+    def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
+        for folder in (Folder(jobs_home() / spec.id) for spec in batch.specs):
+            share(cargo.work.path, folder.seed)
             if batch.conversation:
-                share(batch.conversation.path, job.conversation)
-        return Submitted(shipment)
-
-    def follower(self, job: Job, batch: "Batch") -> Follower:
-        return _Parent(job, batch.variables, batch.captured.checkout)
-
-    def reconnect(self, job: Job, *, interactive: bool) -> Follower:
-        return _Successor(job)
+                share(batch.conversation, folder.conversation)
+        return 0
 
 
-class _Parent(Follower):
-    """The runner is the keeper's child, so that its death is noticed at once."""
+class _FolderChannel(Channel):
+    """The runner writes the very files that a follower would."""
 
-    def __init__(self, job: Job, variables: Mapping[str, str], lender: Checkout) -> None:
-        self._job, self._variables, self._lender = job, variables, lender
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
 
-    def follow(self) -> None:
-        from git_teleport.runner.run import run
+    def receive(self, offset: int) -> Iterator[Report]:
+        with contextlib.suppress(FileNotFoundError), open(self._folder.runner_lock, "rb") as lock:
+            if self._folder.has_runner():
+                yield Waiting(None)
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        yield self._folder.ending()
 
-        with disk.locked(self._job.runner_lock):
-            if not (child := os.fork()):
-                try:
-                    run(self._job, self._variables, self._lender)
-                except BaseException:
-                    traceback.print_exc()
-                finally:
-                    os._exit(0)
-            os.waitpid(child, 0)
+    def send(self, control: Control, name: str) -> None:
+        self._folder.controls.put(control, name)
 
-
-class _Successor(Follower):
-    """Takes over from a keeper that died, whose runner may not have."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def follow(self) -> None:
-        with disk.locked(self._job.runner_lock):
-            pass
+    def cancel(self) -> None:
+        self._folder.cancel()

@@ -1,47 +1,63 @@
-"""A Slurm cluster. Its login node is a host like any other, or else this machine."""
+"""A Slurm cluster. Its login node is an ssh host, or else this machine."""
 
-import shlex
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
+import re
 
-from git_teleport.environments import sbatch as options
-from git_teleport.environments.ssh import SERVE, SshEnvironment, shielded
-from git_teleport.shapes import Json
+from git_teleport.environments.base import Abilities
+from git_teleport.environments.definition import Definition, EnvironmentSetting
+from git_teleport.environments.hosted import HostedEnvironment
+from git_teleport.environments.shell import SSH_SETTINGS, Here, Ssh
+from git_teleport.errors import Failure
+from git_teleport.runner.frames import Greeting
 
-if TYPE_CHECKING:
-    from git_teleport.environments.batch import Batch, Submitted
+_FOR_SBATCH = (
+    EnvironmentSetting(
+        "sbatch", "NAME[=VALUE]", "Slurm: another option of sbatch.", True, is_per_job=True
+    ),
+    EnvironmentSetting("partition", "NAME", "Slurm: the partition.", is_per_job=True),
+    EnvironmentSetting("time", "LIMIT", "Slurm: the time limit, as in 2:00:00.", is_per_job=True),
+    EnvironmentSetting("gpus", "[TYPE:]N", "Slurm: how many GPUs.", is_per_job=True),
+)
+_OPTION = re.compile(r"(?:--)?([a-z][a-z0-9-]+)(=[^\0\n]+)?")
+_RESERVED = {
+    "a job runs once; use --matrix for several": ("array", "requeue"),
+    "variables reach a job only through -e": ("export", "export-file", "get-user-env"),
+    "add an environment on that cluster's login node": ("clusters",),
+    "git-teleport starts and follows the job itself": (
+        *("chdir", "error", "help", "input", "job-name", "open-mode", "output", "parsable"),
+        *("quiet", "test-only", "uid", "usage", "version", "wait", "wrap"),
+    ),
+}
 
 
-class SlurmEnvironment(SshEnvironment):
-    def destination(self) -> str:
-        return super().destination() if self._is_remote else "this machine"
+class SlurmEnvironment(HostedEnvironment):
+    summary = "Submit jobs with sbatch, on HOST or else here."
+    settings = (
+        *SSH_SETTINGS,
+        *_FOR_SBATCH,
+        EnvironmentSetting("directory", "PATH", "Slurm: a directory that every node shares."),
+    )
+    abilities = Abilities(has_queue=True)
 
-    def sbatch_options(self) -> list[str]:
-        return options.arguments(shlex.split(self.place.settings.get("sbatch", "")))
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        if definition.get("runner") and not definition.get("host"):
+            raise Failure("usage", "--runner needs a HOST")
+        self.shell = Ssh(definition) if definition.get("host") else Here()
+        # Of two that disagree, sbatch obeys the later.
+        options = (
+            sbatch_argument(value if name == "sbatch" else f"{name}={value}")
+            for name, value in definition.assignments
+            if any(name == each.name for each in _FOR_SBATCH)
+        )
+        self.greeting = Greeting(directory=definition.get("directory"), sbatch=tuple(options))
 
-    def submit(self, batch: "Batch") -> "Submitted":
-        submitted = super().submit(batch)
-        for departure in batch.departures:
-            departure.job.queued.touch()
-        return submitted
 
-    def close(self) -> None:
-        if self._connection and not self._is_remote:
-            self._connection.close()  # not killed, for it may have jobs to take back
-            self._connection = None
-        super().close()
-
-    @property
-    def _is_remote(self) -> bool:
-        return "host" in self.place.settings
-
-    def _wishes(self) -> Json:
-        directory = self.place.settings.get("directory")
-        return {"slurm": {"options": self.sbatch_options(), "directory": directory}}
-
-    def _runner(self, *, interactive: bool) -> list[str]:
-        if self._is_remote:
-            return super()._runner(interactive=interactive)
-        package = str(Path(__file__).parents[2])
-        return [*shielded(shlex.quote(sys.executable)), "-I", "-c", SERVE, package]
+def sbatch_argument(option: str) -> str:
+    """`NAME[=VALUE]` as one argument."""
+    if not (match := _OPTION.fullmatch(option)):
+        hint = "write its long name and its value, as in mem=8G"
+        raise Failure("bad_option", f"'{option}' is not an option of sbatch", hint=hint)
+    for why, names in _RESERVED.items():
+        if any(name.startswith(match[1]) for name in names):  # sbatch takes abbreviations
+            raise Failure("bad_option", f"sbatch's --{match[1]} cannot be used here", hint=why)
+    return f"--{match[1]}{match[2] or ''}"

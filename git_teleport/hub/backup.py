@@ -20,8 +20,8 @@ from git_teleport.hub.settings import Storage
 from git_teleport.hub.state import Hub, open_hub
 from git_teleport.hub.storage import schema
 from git_teleport.hub.storage.blobs import MissingBlob
+from git_teleport.model.status import ENDINGS
 from git_teleport.progress import Progress, silent
-from git_teleport.stores.hub import wire
 
 # `jobs` stays behind with the environment variables in it; the rest mean nothing elsewhere.
 _LEFT_OUT = {"jobs", "logins", "loose_blobs", "marker", "pauses"}
@@ -75,7 +75,7 @@ def _copy(source: Hub, target: Hub, progress: Progress) -> Copied:
             if table.name not in _LEFT_OUT:
                 _copy_table(table, old, new)
         for job_pk in old.scalars(select(schema.jobs.c.session_pk)).all():
-            if (row := catalog.by_pk(new, job_pk)).status not in wire.FINISHED:
+            if (row := catalog.by_pk(new, job_pk)).status not in ENDINGS:
                 queue.fail(new, row, "the hub was restored from a backup", "restored")
         return _copy_files(source, target, new, progress)
 

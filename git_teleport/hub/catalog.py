@@ -22,7 +22,7 @@ _MOST_MATCHES = 20
 _WITH_OWNER = select(sessions, users.c.name.label("owner")).select_from(sessions.join(users))
 
 
-class Page(NamedTuple):
+class CatalogPage(NamedTuple):
     rows: list[Row[Any]]
     next_page: str | None
     unreadable: list[str]  # the ids of damaged records, which `rows` leaves out
@@ -32,7 +32,7 @@ def record_of(row: Row[Any]) -> Session:
     return parse_session(row.record.encode())
 
 
-def _is_intact(row: Row[Any]) -> bool:
+def is_intact(row: Row[Any]) -> bool:
     try:
         return bool(record_of(row).id == row.id)
     except Failure:
@@ -86,7 +86,9 @@ def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> No
     db.execute(insert(listings), [entry | {"list": name} for name in names])
 
 
-def page(hub: Hub, caller: Caller, keys: Sequence[str], cursor: str | None, limit: int) -> Page:
+def page(
+    hub: Hub, caller: Caller, keys: Sequence[str], cursor: str | None, limit: int
+) -> CatalogPage:
     """Newest first. Each list is read in order from its index, and their heads are merged."""
     order = (listings.c.created, listings.c.session_pk)
     head = select(*order, sessions.c.record_size).join(sessions)
@@ -109,8 +111,8 @@ def page(hub: Hub, caller: Caller, keys: Sequence[str], cursor: str | None, limi
         query = _WITH_OWNER.where(sessions.c.pk.in_([pk for _, pk in chosen]))
         rows = {row.pk: row for row in db.execute(query)}
     next_page = "{}_{}".format(*chosen[-1]) if len(entries) > len(chosen) else None
-    unreadable = [rows.pop(pk).id for pk in list(rows) if not _is_intact(rows[pk])]
-    return Page([rows[pk] for _, pk in chosen if pk in rows], next_page, unreadable)
+    unreadable = [rows.pop(pk).id for pk in list(rows) if not is_intact(rows[pk])]
+    return CatalogPage([rows[pk] for _, pk in chosen if pk in rows], next_page, unreadable)
 
 
 def set_shared(hub: Hub, caller: Caller, prefix: str, user: str, *, shared: bool) -> wire.Share:

@@ -17,6 +17,7 @@ from git_teleport.stores.hub import wire
 from git_teleport.units import MIB
 
 PAGE_LENGTH = 1000
+_MOST_CONTROLS = 8
 _PAGE_SIZE = MIB  # a page ends with the event that passes this
 
 
@@ -67,6 +68,18 @@ def add(hub: Hub, db: Connection, row: Row[Any], bodies: Sequence[str]) -> int:
         totals = {"event_count": count, "event_bytes": size, "changed_at": time.time()}
         db.execute(update(sessions).where(sessions.c.pk == row.pk).values(totals))
     return int(count)
+
+
+def controls(db: Connection, session_pk: int, after: int) -> tuple[tuple[Json, ...], int]:
+    """The next few `control_request` events, and the cursor that continues from them."""
+    count = db.scalar(select(sessions.c.event_count).where(sessions.c.pk == session_pk)) or 0
+    query = select(events.c.number, events.c.body).where(
+        events.c.session_pk == session_pk,
+        events.c.number.between(after + 1, count),
+        events.c.body.contains('"type":"control_request"', autoescape=True),
+    )
+    rows = db.execute(query.order_by(events.c.number).limit(_MOST_CONTROLS)).all()
+    return tuple(json.loads(row.body) for row in rows), rows[-1].number if rows else count
 
 
 def page(hub: Hub, session_pk: int, after: int, limit: int = PAGE_LENGTH) -> Page:

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from git_teleport.hub import events
 from git_teleport.hub.state import Hub
-from git_teleport.stores.hub import wire
+from git_teleport.model.status import ENDINGS
 
 
 async def pages(
@@ -24,7 +24,7 @@ async def pages(
     page = await run_in_threadpool(events.page, hub, session_pk, after, limit)
     while True:
         yield page
-        has_ended = page.status in wire.FINISHED and not page.has_more
+        has_ended = page.status in ENDINGS and not page.has_more
         if has_ended or hub.bell.is_closing or time.monotonic() >= deadline:
             return
         if not page.has_more:

@@ -2,7 +2,7 @@
 
 A job's row in `jobs` has no lease while it is queued. It gets one from the only claim that ever
 succeeds, and goes when that expires. The lease outlasts the job's end, so that a worker whose
-last request was answered in vain can repeat it.
+last request was answered in vain can repeat it, and one that was lost can deliver what it kept.
 """
 
 import json
@@ -15,16 +15,20 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.hub import accounts, catalog, environments
+from git_teleport.hub import accounts, catalog, environments, events
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.state import Hub, digest
 from git_teleport.hub.storage.schema import jobs, sessions, users
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import LEASE_EXPIRED, Result
+from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import Session, amended
-from git_teleport.shapes import Json
+from git_teleport.model.status import ENDINGS, Status
 from git_teleport.stores.hub import wire
 from git_teleport.units import MIB
 
+_LATE_DELIVERY = 30 * 86400
 _WITH_SESSION = select(
     jobs, sessions.c.owner_pk, sessions.c.status, users.c.name.label("owner")
 ).select_from(jobs.join(sessions).join(users))
@@ -32,18 +36,23 @@ _WITH_SESSION = select(
 
 def queue_for(caller: Caller, session: Session) -> str | None:
     """The queue that a new session joins, if any."""
-    if (session.kind, session.status) != ("job", "queued") or not session.environment_id:
+    if not (session.is_for_workers and session.status == Status.QUEUED and session.environment_id):
         return None
     owner, slash, name = session.environment_id.rpartition("/")
     return f"{owner if slash else caller.name}/{name}"
 
 
 def enqueue(
-    db: Connection, caller: Caller, session_pk: int, session: Session, variables: Mapping[str, str]
+    db: Connection, caller: Caller, session_pk: int, spec: JobSpec, variables: Mapping[str, str]
 ) -> None:
     """Variables are kept only for a job that a worker will claim."""
-    if not (queue := queue_for(caller, session)):
+    queue = queue_for(caller, spec.session)
+    if queue or (spec.context.command and not spec.session.environment_id):
+        spec.check()
+    if not queue:
         return
+    if spec.is_for_agent and not spec.context.agent:
+        environments.require_agent(db, caller, queue)
     for part in queue.split("/", 1):
         accounts.check_name(part, "environment")
     for name, value in variables.items():
@@ -60,18 +69,14 @@ def enqueue(
 def save(db: Connection, row: Row[Any], session: Session) -> bool:
     """Store a changed record, and keep the queue true to its status. Pass this to `announce`."""
     erased = False
-    if session.kind == "job" and session.status != row.status:
-        if row.status in wire.FINISHED:
-            message = f"job {row.id} has ended already, as '{row.status}'"
-            raise Failure("job_finished", message, hint="run it again as a new job")
-        if job := _job(db, row.pk):
-            if job.lease and session.status not in wire.FINISHED:
-                message = f"job {row.id} is with a worker, and cannot become '{session.status}'"
-                raise Failure("bad_status", message, hint="run it again as a new job")
-            # Whoever starts a queued job by other means takes it out of the queue.
-            ending = update(jobs).values(variables=None) if job.lease else delete(jobs)
-            db.execute(ending.where(jobs.c.session_pk == row.pk))
-            erased = bool(job.variables)
+    if session.status != row.status and (job := _job(db, row.pk)):
+        if job.lease and session.status not in ENDINGS:
+            message = f"job {row.id} is with a worker, and cannot become '{session.status}'"
+            raise Failure("bad_status", message, hint="run it again as a new job")
+        # Whoever starts a queued job by other means takes it out of the queue.
+        ending = update(jobs).values(variables=None) if job.lease else delete(jobs)
+        db.execute(ending.where(jobs.c.session_pk == row.pk))
+        erased = bool(job.variables)
     _write(db, row, session)
     return erased
 
@@ -103,7 +108,8 @@ def claim(
             take = take.values(lease=lease, expires_at=time.time() + hub.limits.lease)
             if not is_repeated and db.execute(take).rowcount:
                 row = catalog.by_pk(db, job.session_pk)
-                _write(db, row, catalog.record_of(row)._replace(status="running"))
+                if not _drop_if_damaged(db, row):
+                    _write(db, row, catalog.record_of(row)._replace(status=Status.RUNNING))
         announce(hub, job.session_pk)
 
 
@@ -117,19 +123,22 @@ def under_lease(db: Connection, worker: Caller, lease: str) -> Caller:
 def renew(hub: Hub, caller: Caller, prefix: str) -> int:
     with hub.database.writing(caller.user_pk) as db:
         row = catalog.find_own(db, caller, prefix)
-        if not (job := _job(db, row.pk)):
+        if not (job := _job(db, row.pk)) or _was_given_up(row):
             raise _lease_lost()
-        if row.status == "running":
+        if row.status == Status.RUNNING:
             renewal = update(jobs).values(expires_at=time.time() + hub.limits.lease)
             db.execute(renewal.where(jobs.c.session_pk == row.pk))
             environments.mark_seen(db, job.queue)
     return int(row.pk)
 
 
-def should_stop(hub: Hub, session_pk: int) -> bool:
+def news(hub: Hub, session_pk: int, after: int | None) -> wire.Heartbeat:
+    """What a job's worker must act on. It gets input and signals only if it gives a cursor."""
     with hub.database.reading() as db:
         job = _job(db, session_pk)
-    return not job or job.cancel_requested or job.status != "running"
+        controls, cursor = ((), 0) if after is None else events.controls(db, session_pk, after)
+    stop = not job or job.cancel_requested or job.status != Status.RUNNING
+    return wire.Heartbeat(stop, controls, cursor)
 
 
 def cancel(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
@@ -140,16 +149,16 @@ def cancel(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
         if session.kind != "job":
             message = f"session {row.id} is not a job"
             raise Failure("bad_status", message, hint="'git teleport rm' deletes a session")
-        if row.status == "queued" and _job(db, row.pk):
-            result = _result("cancelled before it started", "cancelled")
-            erased = save(db, row, amended(session, "cancelled", result, []))
-        elif row.status == "running" and _job(db, row.pk):
+        if row.status == Status.QUEUED and _job(db, row.pk):
+            result = Result(Status.CANCELLED, None, "cancelled before it started", "cancelled")
+            erased = save(db, row, _ended(session, result))
+        elif row.status == Status.RUNNING and _job(db, row.pk):
             db.execute(
                 update(jobs).where(jobs.c.session_pk == row.pk).values(cancel_requested=True)
             )
-        elif row.status not in wire.FINISHED:
+        elif row.status not in ENDINGS:
             message = f"job {row.id} is not run by a worker of this hub"
-            raise Failure("bad_status", message, hint="cancel it on the machine that started it")
+            raise Failure("bad_status", message, hint=f"run 'git teleport cancel {row.id}'")
         row = catalog.by_pk(db, row.pk)
     announce(hub, row.pk, erased)
     return row
@@ -164,20 +173,36 @@ def expire_leases(hub: Hub) -> None:
             this = jobs.c.session_pk == job.session_pk
             if not db.execute(overdue.where(this)).first():  # a heartbeat came just in time
                 continue
-            db.execute(delete(jobs).where(this))
             row = catalog.by_pk(db, job.session_pk)
-            if row.status not in wire.FINISHED:
+            if row.status in ENDINGS:
+                db.execute(delete(jobs).where(this))
+            elif not _drop_if_damaged(db, row):
+                late = time.time() + _LATE_DELIVERY
+                db.execute(update(jobs).where(this).values(variables=None, expires_at=late))
                 summary = f"its worker was lost: no heartbeat for {hub.limits.lease:g} s"
-                fail(db, row, summary, "lease_expired")
+                fail(db, row, summary, LEASE_EXPIRED)
         announce(hub, job.session_pk, bool(job.variables))
 
 
 def fail(db: Connection, row: Row[Any], summary: str, reason: str) -> None:
-    _write(db, row, amended(catalog.record_of(row), "failed", _result(summary, reason), []))
+    _write(db, row, _ended(catalog.record_of(row), Result(summary=summary, reason=reason)))
 
 
-def _result(summary: str, reason: str) -> Json:
-    return {"result": {"exit_code": None, "summary": summary, "reason": reason}}
+def _drop_if_damaged(db: Connection, row: Row[Any]) -> bool:
+    """Or it would hold up the jobs behind it. Listings name it."""
+    if is_damaged := not catalog.is_intact(row):
+        db.execute(delete(jobs).where(jobs.c.session_pk == row.pk))
+        db.execute(update(sessions).where(sessions.c.pk == row.pk).values(status=Status.FAILED))
+    return is_damaged
+
+
+def _was_given_up(row: Row[Any]) -> bool:
+    result = catalog.record_of(row).result if row.status == Status.FAILED else None
+    return bool(result and result.reason == LEASE_EXPIRED)
+
+
+def _ended(session: Session, result: Result) -> Session:
+    return amended(session, result.status, metadata_of(result), [])
 
 
 def _write(db: Connection, row: Row[Any], session: Session) -> None:

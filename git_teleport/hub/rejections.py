@@ -6,6 +6,8 @@ STATUSES = {
     "bad_request": 400,
     "bad_record": 400,
     "bad_name": 400,
+    "bad_job": 400,
+    "unsupported_format": 400,
     "ambiguous_id": 400,
     "checksum_mismatch": 400,
     "unauthorized": 401,

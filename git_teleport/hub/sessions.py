@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, insert, select
@@ -16,6 +16,7 @@ from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import files, session_files, sessions
+from git_teleport.model.job import JobSpec
 from git_teleport.model.session import (
     FILE_ID,
     MAX_RECORD_SIZE,
@@ -26,6 +27,7 @@ from git_teleport.model.session import (
     parse_session,
     timestamp,
 )
+from git_teleport.model.status import ENDINGS, UNFINISHED
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
@@ -47,32 +49,50 @@ class Enclosures(NamedTuple):
     draft_id: str | None = None
 
 
-def create(hub: Hub, caller: Caller, body: Json, request: str | None) -> Row[Any]:
-    """Creating a session that exists changes nothing, and gives it as it is now."""
-    session, enclosed = _parse(body)
-    document, batch = _document(session), events.encoded(enclosed.events)
+def create(hub: Hub, caller: Caller, bodies: Sequence[Json], request: str | None) -> list[Row[Any]]:
+    """All of them or none. One that exists is not changed, and is given as it is now."""
+    if not 0 < len(bodies) <= wire.MAX_SESSIONS_AT_ONCE:
+        raise bad_request(f"it must have 1 to {wire.MAX_SESSIONS_AT_ONCE} sessions")
+    parsed = [_parse(body) for body in bodies]
     with hub.database.writing(caller.user_pk) as db:
-        if earlier := replays.recall(db, caller.user_pk, request):
-            session = session._replace(id=earlier)
-        same_id = (sessions.c.owner_pk == caller.user_pk) & (sessions.c.id == session.id)
-        if existing := db.execute(select(sessions).where(same_id)).first():
-            if body.get("created_at") not in (None, catalog.record_of(existing).created_at):
-                message = f"another session has the id '{session.id}'"
-                raise Failure("id_taken", message, hint="send it again, under a new id")
-            pk = existing.pk
-        else:
-            pk = _insert(hub, db, caller, session, document)
-            events.add(hub, db, catalog.by_pk(db, pk), batch)
-            variables = enclosed.session_context.environment_variables
-            queue.enqueue(db, caller, pk, session, variables or {})
-            if not earlier and "id" not in body:
-                replays.remember(db, caller.user_pk, request, session.id)
-        if enclosed.draft_id:
-            stored.release(db, caller, _draft_id(enclosed.draft_id))
-        row = catalog.by_pk(db, pk)
-    if joined := queue.queue_for(caller, session):
-        hub.bell.ring(joined)
-    return row
+        earlier = (replays.recall(db, caller.user_pk, request) or "").split()
+        for number, session_id in enumerate(earlier[: len(parsed)]):
+            parsed[number] = parsed[number][0]._replace(id=session_id), parsed[number][1]
+        rows = [
+            _create(hub, db, caller, session, enclosed, body.get("created_at"))
+            for body, (session, enclosed) in zip(bodies, parsed, strict=True)
+        ]
+        if not earlier and not all("id" in body for body in bodies):
+            replays.remember(db, caller.user_pk, request, " ".join(row.id for row in rows))
+        for draft_id in {enclosed.draft_id for _, enclosed in parsed}:
+            if draft_id:
+                stored.release(db, caller, _draft_id(draft_id))
+    for joined in {queue.queue_for(caller, session) for session, _ in parsed}:
+        if joined:
+            hub.bell.ring(joined)
+    return rows
+
+
+def _create(
+    hub: Hub,
+    db: Connection,
+    caller: Caller,
+    session: Session,
+    enclosed: Enclosures,
+    created_at: object,
+) -> Row[Any]:
+    document, batch = _document(session), events.encoded(enclosed.events)
+    same_id = (sessions.c.owner_pk == caller.user_pk) & (sessions.c.id == session.id)
+    if existing := db.execute(select(sessions).where(same_id)).first():
+        if created_at not in (None, catalog.record_of(existing).created_at):
+            message = f"another session has the id '{session.id}'"
+            raise Failure("id_taken", message, hint="send it again, under a new id")
+        return catalog.by_pk(db, existing.pk)
+    pk = _insert(hub, db, caller, session, document)
+    events.add(hub, db, catalog.by_pk(db, pk), batch)
+    spec = JobSpec.of(parse_session(document.encode()), enclosed.events)
+    queue.enqueue(db, caller, pk, spec, enclosed.session_context.environment_variables or {})
+    return catalog.by_pk(db, pk)
 
 
 def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[Any]:
@@ -84,7 +104,7 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
         _check_sections(after._replace(metadata=change.metadata))  # so that any job can be ended
         document = _document(after)
         # However full the quota, a job can say how it ended.
-        is_ending = row.status in wire.UNFINISHED and after.status in wire.FINISHED
+        is_ending = row.status in UNFINISHED and after.status in ENDINGS
         if (growth := len(document) - row.record_size) > (64 * KIB if is_ending else 0):
             accounts.require_room(hub, db, caller.user_pk, growth)
         _link_files(db, caller, row.pk, change.file_ids)
@@ -108,7 +128,7 @@ def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> No
             catalog.unshare(db, row, caller.user_pk)
             return
         drop(db, row)
-    queue.announce(hub, row.pk, erased_variables=row.status in wire.UNFINISHED)
+    queue.announce(hub, row.pk, erased_variables=row.status in UNFINISHED)
     garbage.delete_blobs(hub)
 
 
@@ -141,6 +161,7 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
 
 
 def _check(session: Session) -> None:
+    session.check_supported()  # or the fields that we do not know would be dropped
     if not re.fullmatch(r"[a-z_]{1,32}", session.status):
         raise bad_request("'status' is not a word in lower case")
     if len(_needed_files(session)) > MAX_FILES:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from git_teleport import keychain
-from git_teleport.environments import kinds as environments
+from git_teleport.environments import choose as environments
 from git_teleport.environments.base import git_problems
+from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import git_hook
 from git_teleport.integration.manuals import found_manual, manual_folder
@@ -40,7 +41,7 @@ def diagnose(
     }
     if checkout:
         checks["hook"] = lambda: _hook(config)
-    names = [place.name for place in environments.configured_places(config)]
+    names = [definition.name for definition in environments.configured(config)]
     for name in filter(None, [*names, *map(config.get, ("teleport.env", "teleport.prePush.env"))]):
         checks[f"env {name}"] = functools.partial(_environment, name, location, config)
     for name, check in checks.items():
@@ -133,8 +134,8 @@ def _hook(config: Config) -> Verdict:
 
 
 def _environment(name: str, location: str, config: Config) -> Verdict:
-    place = environments.place_named(name, config, location)
-    with contextlib.closing(environments.environment_at(place)) as environment:
+    definition = environments.named(name, config, location)
+    with contextlib.closing(open_environment(definition)) as environment:
         faults = [_failed(problem) for problem in environment.check()]
     if not faults:
         return Verdict("ok", "jobs can run there")

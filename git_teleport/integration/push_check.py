@@ -1,49 +1,41 @@
-"""Running teleport.prePush.command as a job. Only its verdict counts, so no branch is made."""
+"""Running teleport.prePush.command as a job. Only its verdict counts, so it has no branch."""
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
-from git_teleport.environments.base import require_ready
-from git_teleport.environments.kinds import environment_at, place_named
+from git_teleport.environments import choose
+from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure
-from git_teleport.jobs.launch import Request, launch
-from git_teleport.jobs.outcome import reservation as reserving
-from git_teleport.jobs.state import Job
-from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.capture.capture import capture_commit
-from git_teleport.stores.choose import chosen_location, default_location, open_store
-from git_teleport.stores.directory import DirectoryStore
+from git_teleport.jobs.job import Job
+from git_teleport.jobs.launch import Launcher
+from git_teleport.jobs.options import RunOptions
+from git_teleport.model.status import Status
+from git_teleport.progress import Warn, silent
+from git_teleport.repo.config import Config
+from git_teleport.stores.choose import chosen_location, default_location
 
 
 @contextlib.contextmanager
-def checking(checkout: Checkout, script: str, name: str, commit: str, ref: str) -> Iterator[Job]:
+def checking(script: str, name: str, commit: str, ref: str, warn: Warn) -> Iterator[Job]:
     """Yield the running job. Leaving before it has ended cancels it."""
-    config = checkout.config
-    place = place_named(name, config, chosen_location(None, config))
-    request = Request(
-        ("sh", "-c", script), message=f"Check before pushing {ref}", is_work_tree=False
-    )
+    config = Config.read()
+    environment = open_environment(choose.named(name, config, chosen_location(None, config)))
     # Unless a worker needs it there, a push waits for no shared store, and needs no key.
-    store = (
-        open_store(None, config)
-        if place.type == "hub"
-        else DirectoryStore(Path(default_location()))
+    store = None if environment.abilities.queues_in_store else default_location()
+    message = f"Check before pushing {ref}"
+    options = RunOptions(
+        ("sh", "-c", script), name, message=message, revision=commit, no_branch=True
     )
     with contextlib.ExitStack() as watching:
-        with contextlib.closing(environment_at(place)) as environment:
-            environment.begin(checkout)
-            captured = capture_commit(checkout, commit)
-            require_ready(place.name, environment.check())
-            [job] = launch(captured, request, environment, store, watching).jobs
+        launched = Launcher(silent, warn, watching).run(options, store, encrypt=False)
+        [job] = launched.jobs
         try:
-            yield job
+            yield Job(job, contextlib.nullcontext, warn)
         finally:
             if not job.has_ended:
                 job.cancel()
             job.mark_read()
-            reserving.release(job)
-            if job.status == "completed":  # a failed one stays, to be looked at
+            if job.status == Status.COMPLETED:  # a failed one stays, to be looked at
                 with contextlib.suppress(Failure):
-                    store.delete_session(job.id)
+                    launched.batch.store.delete_session(job.id)
                 job.delete()

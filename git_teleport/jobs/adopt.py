@@ -1,52 +1,98 @@
-"""Getting a job's result out of a store, and taking on a job that another machine started."""
+"""Taking on a job that another machine, or a script, started.
+
+A record never starts a job, pushes, or names a host to connect to: only the environments that are
+configured here are tried.
+"""
+
+import contextlib
 
 from git_teleport import disk
+from git_teleport.environments import choose
+from git_teleport.environments.channel import Attachment
+from git_teleport.environments.definition import Definition
+from git_teleport.environments.hub import on_hub
+from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import parse_order
-from git_teleport.jobs.state import Job, Place, Ticket
-from git_teleport.model.result import parse_result
+from git_teleport.jobs import stored_result, supervisor
+from git_teleport.jobs.state import JobState, Launch
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import Result
+from git_teleport.model.sections import Placement
 from git_teleport.model.session import Session
-from git_teleport.model.status import ENDINGS
-from git_teleport.repo.checkout import Checkout
-from git_teleport.stores.base import Store
+from git_teleport.model.status import Status
+from git_teleport.repo.config import Config
+from git_teleport.session.surroundings import Surroundings
 from git_teleport.stores.choose import is_hub
 
 
-def adopt(store: Store, session: Session, checkout: Checkout | None) -> Job:
-    """A record never starts a job, pushes, or moves a branch that exists."""
+def adopt(surroundings: Surroundings, session: Session) -> JobState:
+    checkout, config, store = surroundings
     if session.kind != "job":
         hint = f"continue it with 'git teleport resume {session.id}'"
         raise Failure("not_a_job", f"session {session.id} is not a job", hint=hint)
-    order, on_hub = parse_order(session.metadata.get("job")), is_hub(store.location)
-    on_hub = on_hub and order.for_worker and not store.encrypted
-    if not on_hub and session.status not in ENDINGS:
-        hint = "follow it on the machine that started it"
-        raise Failure("job_running", f"job {session.id} is still {session.status}", hint=hint)
-    job = Job(session.id)
-    job.prepare(order._replace(id=session.id))
-    if not on_hub:
-        download_result(store, session, job)
-        job.output.write_text("The output is on the machine that started this job.\n")
-        job.end()
-    place = Place(
-        session.environment_id or "", "hub" if on_hub else "local", {"url": store.location}
+    session.check_supported()
+    job, name = JobState(session.id), session.environment_id or ""
+    is_on_hub = session.is_for_workers and is_hub(store.location) and not store.encrypted
+    way = on_hub(name, store.location) if is_on_hub else _way_to(session, config)
+    launch = Launch(
+        way or Definition(name, ""),
+        store.location,
+        store.encrypted,
+        *((str(checkout.top), str(checkout.git_dir)) if checkout else ("/", "")),
+        session_url=store.session_url(job.id),
+        adopted=True,
     )
-    top, url = str(checkout.top) if checkout else "/", store.session_url(job.id)
-    job.issue(Ticket(place, top, store.location, session.created_at, url, adopted=True))
+    if not is_on_hub and (result := session.result):
+        job.prepare(JobSpec(session))
+        stored_result.download_files(store, session, job, result)
+        job.finish(result)
+        job.log_elsewhere.touch()
+        job.end()
+        job.note_told(session.status)
+        job.begin(launch)
+        job.settle()
+    elif way:
+        _follow(job, session, launch)
+    else:
+        raise _out_of_reach(session, "job_running", f"job {job.id} is still {session.status}")
     return job
 
 
-def download_result(store: Store, session: Session, job: Job) -> None:
-    section = session.metadata.get("result")
-    result = parse_result(
-        (section if isinstance(section, dict) else {}) | {"status": session.status}
-    )
-    wanted = {job.result_seed: result.start and result.file_id}
-    if result.conversation_id:
-        transcript = session.transcript
-        wanted[job.result_conversation] = transcript.file_id if transcript else None
-    for path, file_id in wanted.items():
-        if file_id:
-            with disk.replacing(path) as file:
-                file.writelines(store.read_file(file_id))
-    job.finish(result)
+def fetch_log(job: JobState) -> None:
+    """Of one that was adopted after it had ended. Its host keeps that for a while."""
+    session = job.spec().session
+    if not (way := _way_to(session, Config.read())):
+        raise _out_of_reach(session, "no_log", f"the log of job {job.id} is not here")
+    channel = open_environment(way).connect(job.id, interactive=True)
+    with contextlib.closing(channel), disk.replacing(job.output, durable=False) as output:
+        for report in channel.receive(0):
+            if isinstance(report, bytes):
+                output.write(report)
+            elif isinstance(report, Result | Attachment):
+                break
+    job.log_elsewhere.unlink(missing_ok=True)
+
+
+def _follow(job: JobState, session: Session, launch: Launch) -> None:
+    """Nothing is kept of a job that cannot be reached, so that the user can mend the way."""
+    channel = open_environment(launch.environment).connect(job.id, interactive=True)
+    with contextlib.closing(channel), disk.locked(job.supervisor_lock) as lock:
+        job.prepare(JobSpec(session))
+        job.note_told(session.status)
+        if session.status == Status.QUEUED:
+            job.queued.touch()
+        job.begin(launch)
+        supervisor.start([supervisor.Charge(job, lock, channel.descriptors)])
+
+
+def _way_to(session: Session, config: Config) -> Definition | None:
+    placement = None if session.is_shared else session.section(Placement)
+    return placement and choose.reaching(session.environment_id or "", placement, config)
+
+
+def _out_of_reach(session: Session, code: str, message: str) -> Failure:
+    placement, started_on = session.section(Placement) or Placement(), session.work.host
+    hint = f"ask on {started_on or 'the machine that started it'}"
+    if placement.host and placement.host != started_on:
+        hint += f", or add the {placement.kind} host '{placement.host}' with 'git teleport env add'"
+    return Failure(code, message, hint=hint)

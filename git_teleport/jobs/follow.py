@@ -1,104 +1,124 @@
 """Looking at jobs from the foreground. Nothing here disturbs them."""
 
 import contextlib
-import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from git_teleport.errors import Failure
-from git_teleport.jobs.state import Job, Notification, unread_jobs
+from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs.state import JobState, Notification, unread_jobs, unsettled_jobs
+from git_teleport.progress import Warn
 
-_MOST_REVIVALS = 3  # in a row, without a keeper that lasts
+_MOST_REVIVALS = 3  # in a row, without a supervisor that lasts
 _LASTING = 10.0
 _CATCHING_UP = 3.0
 
 
-class Vigil:
-    """Tells whether a job goes on, and replaces a keeper that is lost."""
+class Follower:
+    """Tells whether a job goes on, and replaces a supervisor that is lost."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: JobState) -> None:
         self._job = job
         self._revivals: list[float] = []
 
     def goes_on(self) -> bool:
         job = self._job
-        if job.has_keeper or job.has_ended:
+        if job.has_supervisor or job.has_ended:
             return not job.has_ended
         if not job.exists:
-            raise Failure("not_found", f"job {job.id} was deleted", hint="run it again")
+            raise NotFound(f"job {job.id} was deleted", hint="run it again")
         from git_teleport.jobs.supervisor import revive
 
         now = time.monotonic()
         self._revivals = [*(then for then in self._revivals if now - then < _LASTING), now]
         try:
             if len(self._revivals) > _MOST_REVIVALS:
-                raise Failure("unreachable", f"job {job.id} cannot be followed; see '{job.log}'")
+                why = job.trouble.read_text() if job.trouble.exists() else f"see '{job.log}'"
+                raise Failure("unreachable", f"job {job.id} cannot be followed: {why}")
             time.sleep(0.2 * (len(self._revivals) - 1))
-            revive(job)
+            revive(job, connect=True, interactive=True)
         except Failure as failure:
-            failure.hint = f"the job goes on; try 'git teleport attach {job.id}' later"
+            failure.hint = (
+                f"it will be cancelled once it is reached; 'git teleport wait {job.id}' tries again"
+                if job.is_cancelled
+                else f"the job goes on; try 'git teleport attach {job.id}' later"
+            )
             raise
         return True
 
-
-def output_of(job: Job) -> Iterator[bytes]:
-    """Until the job has ended, with an empty chunk before each pause."""
-    return job.tail(Vigil(job).goes_on)
-
-
-def wait_for(job: Job, seconds: float | None = None) -> bool:
-    """Whether it ended in time."""
-    started, vigil = time.monotonic(), Vigil(job)
-    while vigil.goes_on():
-        waited = time.monotonic() - started
-        if seconds is not None and waited >= seconds:
-            return False
-        time.sleep(min(0.005 + waited / 50, 0.2))
-    return True
+    def wait(self, seconds: float | None = None) -> bool:
+        """Whether it ended in time."""
+        started = time.monotonic()
+        while self.goes_on():
+            waited = time.monotonic() - started
+            if seconds is not None and waited >= seconds:
+                return False
+            time.sleep(min(0.005 + waited / 50, 0.2))
+        return True
 
 
-def catch_up(jobs: list[Job], *, patient: bool = True) -> list[tuple[Job, Failure]]:
-    """Give keepers to the jobs that lack one, and time to report. Returns those out of reach."""
-    if not (lost := [job for job in jobs if not (job.has_keeper or job.has_ended)]):
-        return []
-    from git_teleport.jobs.detaching import detach
-    from git_teleport.jobs.supervisor import revive
-
-    unreachable = []
-    for job in lost:
+def catch_up(jobs: Iterable[JobState], *, patient: bool = True) -> list[tuple[JobState, Failure]]:
+    """Give the unsettled a supervisor, and time to report. Returns those that are out of reach."""
+    unreachable, behind = [], []
+    for job in (job for job in jobs if not (job.is_settled and job.has_ended)):
         try:
-            if patient or job.ticket().place.type == "local":
-                revive(job, interactive=False)
-            else:
-                detach(functools.partial(revive, job, interactive=False), job.log)
+            if not job.has_supervisor:
+                from git_teleport.jobs.supervisor import revive
+
+                revive(job, connect=patient)
+                behind.append(job)
+            elif patient and job.launch().adopted:
+                behind.append(job)
         except Failure as failure:
             unreachable.append((job, failure))
     deadline = time.monotonic() + (_CATCHING_UP if patient else 0.5)
-    while time.monotonic() < deadline and any(j.has_keeper and not j.has_ended for j in lost):
+    while time.monotonic() < deadline and any(
+        job.has_supervisor and not job.caught_up.exists() for job in behind
+    ):
         time.sleep(0.01)
     return unreachable
 
 
-def unread_from(directory: Path | None) -> list[Job]:
-    """All unread jobs, or those of the checkout that holds `directory`."""
-    found = []
-    for job in unread_jobs():
-        with contextlib.suppress(Failure):  # one damaged record must not hide the rest
-            top = job.ticket().checkout
-            if directory is None or directory.is_relative_to(top):
-                found.append(job)
-    return found
+def settle(store_location: str, warn: Warn) -> None:
+    """Before a store is read, so that it shows no job as running which is known to have ended."""
+    unsettled = unsettled_jobs()
+    for job in (job for job in unsettled if job.has_ended):
+        from git_teleport.jobs.reconcile import reconcile
+
+        try:
+            if (launch := job.launch()).store == store_location:
+                with launch.acting():
+                    reconcile(job)
+        except (Failure, OSError) as error:
+            warn(f"the store does not show yet how job {job.id} ended: {error}")
+            break  # or each would wait for a store that is away
+    catch_up((job for job in unsettled if not job.has_ended), patient=False)
 
 
-def notifications(jobs: list[Job], *, peek: bool) -> list[Notification]:
-    """Of the jobs that have ended unwatched. Without `peek`, nobody is given them again."""
+def inbox(directory: Path | None, warn: Warn, *, peek: bool, patient: bool) -> list[Notification]:
+    """How jobs ended unwatched: all, or those of the checkout that holds `directory`."""
+
+    def is_wanted(job: JobState) -> bool:
+        try:
+            return directory is None or directory.is_relative_to(job.launch().checkout)
+        except Failure:
+            return False
+
+    unread_jobs()  # which upgrades the first release's, and so finds the unsettled among them
+    for job, failure in catch_up(filter(is_wanted, unsettled_jobs()), patient=patient):
+        warn(f"job {job.id} is out of reach: {failure.message}")
+    return notifications(filter(is_wanted, unread_jobs()), warn, peek=peek)
+
+
+def notifications(jobs: Iterable[JobState], warn: Warn, *, peek: bool) -> list[Notification]:
+    """Of those that have ended unwatched. Without `peek`, nobody is given them again."""
     found = []
-    for job in jobs:
-        with contextlib.suppress(BlockingIOError, Failure):
-            if job.has_ended:
-                with job.unwatched(wait=False):
-                    notification = job.notification()
-                    if peek or job.mark_read():
-                        found.append(notification)
+    for job in (job for job in jobs if job.has_ended):
+        try:
+            with contextlib.suppress(BlockingIOError, FileNotFoundError), job.unwatched(wait=False):
+                notification = job.notification()
+                if peek or job.mark_read():
+                    found.append(notification)
+        except Failure as failure:  # one damaged record must not hide the rest
+            warn(f"job {job.id} is passed over: {failure.message}")
     return found

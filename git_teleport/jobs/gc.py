@@ -1,50 +1,165 @@
-"""Deleting what jobs leave on this machine."""
+"""`gc` and `rm`: deleting sessions, and what jobs leave on this machine."""
 
 import contextlib
 import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.errors import Failure
-from git_teleport.jobs.follow import wait_for
-from git_teleport.jobs.state import Job, all_jobs, jobs_home
+from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs import follow
+from git_teleport.jobs.state import JobState, all_jobs
+from git_teleport.model.session import FILE_ID, SESSION_ID, Collected, Session
+from git_teleport.progress import Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.runner.folder import jobs_home
+from git_teleport.session import retention
+from git_teleport.session.find import naming_unreadable
+from git_teleport.session.surroundings import Surroundings
+from git_teleport.stores.base import Store
 
 IDLE_CHECKOUTS_LAST = 30 * 86400
 
 
-def forget(job: Job) -> None:
-    """A job that still runs is stopped first."""
-    if job.exists and not job.has_ended:
-        job.cancel()
-        with contextlib.suppress(Failure):
-            wait_for(job, 15)
-    job.delete()
+class Spared(NamedTuple):
+    """Something old enough to go, which may be the only copy."""
+
+    name: str  # a session's id, or a directory
+    reason: str
 
 
-def _delete_unrecorded(before: float) -> None:
-    """The others go with their sessions."""
-    for job in all_jobs():
-        if job.has_ended and not job.is_unread and not job.recorded.exists():
+class GcReceipt(NamedTuple):
+    deleted: list[str]
+    titles: list[str]  # of the deleted
+    kept: list[Spared]
+    files: int
+    freed_bytes: int
+
+
+def collect(
+    here: Surroundings,
+    older_than: float | None,
+    warn: Warn,
+    *,
+    everywhere: bool,
+    force: bool,
+    dry_run: bool,
+) -> GcReceipt:
+    checkout, config, store = here
+    follow.settle(store.location, warn)
+    if older_than is None:
+        older_than = retention.configured_age(config, everywhere=everywhere)
+    scope = None if everywhere else checkout
+    with naming_unreadable(store, warn):
+        old = [] if older_than is None else list(retention.expired(store, scope, older_than))
+    kept = [] if force else list(_only_copies(old, checkout))
+    gone = [each for each in old if each.id not in {spared.name for spared in kept}]
+    for session in [] if dry_run else gone:
+        with contextlib.suppress(NotFound):  # another machine was quicker
+            store.delete_session(session.id)
+        JobState(session.id).delete()
+    if not dry_run:
+        _delete_job_folders(scope, older_than, force=force)
+    kept += _delete_idle_checkouts(force=force, dry_run=dry_run)
+    freed = Collected() if dry_run else store.collect()
+    return GcReceipt([each.id for each in gone], [each.title for each in gone], kept, *freed)
+
+
+def remove(
+    store: Store, names: Iterable[str], warn: Warn, *, force: bool, dry_run: bool
+) -> list[str]:
+    """Sessions, or uploaded files. None is deleted unless all can be. Returns their whole ids."""
+    follow.settle(store.location, warn)
+    ids = [name if FILE_ID.fullmatch(name) else _session_id(store, name, force) for name in names]
+    ids = list(dict.fromkeys(ids))
+    for name in [] if dry_run else ids:
+        if FILE_ID.fullmatch(name):
+            store.delete_file(name)
+            continue
+        if (job := JobState(name)).exists and not job.has_ended:
+            job.cancel()
             with contextlib.suppress(Failure):
-                if job.ticket().place.type != "hub" and job.output.stat().st_mtime <= before:
-                    job.delete()
+                follow.Follower(job).wait(15)
+        with contextlib.suppress(*([NotFound] if job.exists else [])):
+            store.delete_session(name)
+        job.delete()
+    return ids
 
 
-def sweep(older_than: float | None) -> None:
-    """Ended jobs of that age that were read, and checkouts that have been idle for a month."""
-    now = time.time()
-    if older_than is not None:
-        _delete_unrecorded(now - older_than)
+def _session_id(store: Store, name: str, force: bool) -> str:
+    try:
+        return retention.deletable_id(store, name, force=force)
+    except NotFound:  # a job that only this machine knows
+        job = JobState(name)
+        if SESSION_ID.fullmatch(name) and job.exists and (force or job.has_ended):
+            return name
+        raise
+
+
+def _only_copies(sessions: Iterable[Session], checkout: Checkout | None) -> Iterator[Spared]:
+    for session in sessions:
+        job, result = JobState(session.id), session.result
+        if job.exists:
+            is_needed = _is_needed(job)
+        elif result and result.has_changes:  # and whether its own machine has them is not known
+            is_only_commits = result.tip and not (result.artifacts or result.submodules)
+            is_needed = not (checkout and is_only_commits and _has(checkout, result.tip or ""))
+        else:
+            is_needed = False
+        if is_needed:
+            yield Spared(session.id, f"take its result with 'git teleport pull {session.id}'")
+
+
+def _has(checkout: Checkout, commit: str) -> bool:
+    listing = ("for-each-ref", "--count=1", f"--contains={commit}")
+    return bool(checkout.resolve(commit) and checkout.git.run(*listing))
+
+
+def _is_needed(job: JobState) -> bool:
+    """Its result is unread, or is on no branch and in no work tree."""
+    try:
+        if job.is_unread or not job.has_ended:
+            return True
+        result, taken, wants_branch = job.ending(), job.taken(), job.spec().branch
+    except Failure:
+        return True
+    if taken.applied or not (wants_branch or result.artifacts):
+        return False
+    return bool(result.submodules or (result.has_changes and not taken.is_landed))
+
+
+def _delete_job_folders(scope: Checkout | None, older_than: float | None, *, force: bool) -> None:
+    """Also of jobs whose sessions were deleted elsewhere, or were never stored."""
+    for job in [] if older_than is None else all_jobs():
+        with contextlib.suppress(Failure, OSError):
+            is_old = time.time() - (job.path / "ended").stat().st_mtime >= (older_than or 0)
+            if is_old and _is_within(job, scope) and (force or not _is_needed(job)):
+                job.delete()
     for scratch in jobs_home().glob(f"{disk.TEMPORARY_PREFIX}*"):
         if disk.is_abandoned(scratch):
             disk.remove(scratch)
-    for idle in (disk.cache_home() / "checkouts").glob("*/[0-9]*/idle"):
-        with contextlib.suppress(OSError), disk.locked(idle.with_name("lock"), wait=False):
-            if now - idle.stat().st_mtime > IDLE_CHECKOUTS_LAST:
-                for path in idle.parent.iterdir():
+
+
+def _is_within(job: JobState, scope: Checkout | None) -> bool:
+    launch = job.launch()
+    is_here = scope and Path(launch.git_dir or "/").is_relative_to(scope.common_dir)
+    return not scope or bool(is_here) or launch.checkout == str(scope.top)
+
+
+def _delete_idle_checkouts(*, force: bool, dry_run: bool) -> Iterator[Spared]:
+    home = disk.cache_home() / "checkouts"
+    for idle in [*home.glob("*/*/idle"), *home.glob("user-*/*/*/idle")]:
+        root = idle.parent
+        with contextlib.suppress(OSError, Failure), disk.locked(root / "lock", wait=False):
+            if time.time() - idle.stat().st_mtime <= IDLE_CHECKOUTS_LAST:
+                continue
+            listing = ("ls-files", "-o", "--directory", "--no-empty-directory")
+            if not force and Checkout.at(root / "checkout").git.run(*listing):
+                yield Spared(str(root / "checkout"), "it is idle, but holds files that jobs made")
+            elif not dry_run:
+                if root.name.startswith("slurm-"):
+                    (root / "free").rename(root / "taken")  # as a node would claim it
+                for path in root.iterdir():
                     if path.name != "lock":
                         disk.remove(path)
-    for free in (disk.cache_home() / "checkouts").glob("*/slurm-*/free"):
-        with contextlib.suppress(OSError):
-            if now - free.stat().st_mtime > IDLE_CHECKOUTS_LAST:
-                free.rename(free.with_name("taken"))  # as a node would claim it
-                disk.remove(free.parent)

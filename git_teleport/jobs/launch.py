@@ -1,235 +1,212 @@
-"""Starting jobs: any number of them from one capture, in one environment."""
+"""Starting jobs: any number of them from one capture, in one environment. All start, or none."""
 
 import contextlib
-import os
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
-from git_teleport.environments.base import Environment, Postponed, repository_label
-from git_teleport.environments.batch import Batch, Departure
-from git_teleport.errors import Failure, Refusal
-from git_teleport.jobs import forge, matrix
-from git_teleport.jobs import reconcile as recording
-from git_teleport.jobs import supervisor as keeper
-from git_teleport.jobs.order import AgentTask, Order, Withheld
-from git_teleport.jobs.outcome import reservation as reserving
-from git_teleport.jobs.state import Job, Ticket, jobs_home
-from git_teleport.model.session import Outcome, SessionContext, Source, new_session_id, timestamp
-from git_teleport.progress import Progress, silent
+from git_teleport.environments import choose
+from git_teleport.environments.base import Environment, Unconfirmed, require_ready
+from git_teleport.environments.definition import Definition
+from git_teleport.environments.kinds import open_environment
+from git_teleport.errors import Failure
+from git_teleport.jobs.options import RunOptions
+from git_teleport.jobs.state import JobState, Launch
+from git_teleport.progress import Progress, Warn
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.repo.refnames import is_valid_branch, short_name
-from git_teleport.runner import withheld as withholding
-from git_teleport.seed.capture.capture import Capture
-from git_teleport.seed.create import Ladder
-from git_teleport.seed.secrets import find_secrets
-from git_teleport.session import titles
+from git_teleport.runner.folder import jobs_home
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.base import Store
+from git_teleport.stores.choose import chosen_location, open_store
 
 if TYPE_CHECKING:
-    from git_teleport.agents.conversation import Packed
-
-
-class Request(NamedTuple):
-    command: tuple[str, ...] = ()
-    agent: AgentTask | None = None
-    model: str | None = None
-    conversation: "Packed | None" = None
-    message: str | None = None
-    directory: str = "."
-    variables: Mapping[str, str] = {}
-    # One job for each. Unlike `variables`, these are recorded, and are not masked.
-    variants: Sequence[Mapping[str, str]] = ({},)
-    timeout: float | None = None
-    artifacts: tuple[str, ...] = ()
-    branch: str | None = None
-    reuse_branch: bool = False
-    push: bool = False
-    pull_request: str | None = None
-    from_source: bool = False
-    scope: str | None = None
-    max_size: int | None = None
-    has_includes: bool = False
-    is_work_tree: bool = True  # and not a commit
-    follows: str | None = None  # the job whose next turn this is
-    began_on: str | None = None  # see Order
-    withheld: tuple[Withheld, ...] = ()  # in the job that it follows
+    from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.jobs.plan import Beginning
 
 
 class Launched(NamedTuple):
-    jobs: list[Job]
-    uploaded_bytes: int
-    warnings: list[str]
+    batch: "Batch"  # as it was planned
+    jobs: list[JobState]  # none after a dry run
+    uploaded_bytes: int = 0
 
 
-def launch(
-    captured: Capture,
-    request: Request,
-    environment: Environment,
-    store: Store,
-    watching: contextlib.ExitStack | None = None,
-    progress: Progress = silent,
-) -> Launched:
-    """`environment` has passed its `check`. The jobs count as watched until `watching` closes."""
-    config = captured.checkout.config
-    with (
-        disk.scratch_directory(jobs_home()) as scratch,
-        contextlib.ExitStack() as held,
-        contextlib.ExitStack() as undoing,
-    ):
-        departures = _departures(captured, request, environment, store, undoing)
-        batch = Batch(
-            captured,
-            departures,
-            request.variables,
-            request.conversation,
-            Ladder.chosen(config, request.scope, request.max_size, widest="head"),
-            request.from_source,
-            store,
-            scratch,
-            progress,
-            [],
-        )
-        submitted = environment.submit(batch)
-        undoing.pop_all()
-        for job, _, ticket, _ in departures:
-            held.enter_context(job.recording())
-            if watching:
-                watching.enter_context(job.watched())
-            with disk.locked(job.keeper_lock) as lock:
-                job.issue(ticket)
-                job.mark_unread()
-                # One connection that is refused must not orphan this job and the rest.
-                try:
-                    follower = environment.follower(job, batch)
-                except Failure as failure:
-                    follower = Postponed(failure)
-                keeper.start(job, follower, lock)
-        warnings = recording.record_start(batch, submitted, marks=request.is_work_tree)
-    return Launched([each.job for each in departures], submitted.uploaded_bytes, warnings)
+class Launcher(NamedTuple):
+    progress: Progress
+    warn: Warn
+    # The jobs count as watched until this closes, so that they notify nobody else.
+    watching: contextlib.ExitStack | None = None
+
+    def run(
+        self, options: RunOptions, store_option: str | None, *, encrypt: bool | None = None
+    ) -> Launched:
+        """On the caller's checkout."""
+        options.check()
+        try:
+            checkout = Checkout.current()
+        except Failure as failure:
+            if failure.code == "not_a_repository":
+                definition = _definition(options, Config.read(), store_option)
+                with contextlib.closing(open_environment(definition)) as environment:
+                    require_ready(environment.name, [failure, *environment.check()])
+            raise
+
+        def prepare(scratch: Path) -> tuple[Store, "Beginning"]:
+            store = open_store(store_option, checkout.config, encrypt=encrypt)
+            wanted = options.untracked, options.include, options.exclude, options.revision
+            captured = take_snapshot(checkout, CaptureOptions(*wanted), store, warn=self.warn)
+            from git_teleport.jobs.plan import beginning_at
+
+            return store, beginning_at(captured, options, store, scratch)
+
+        definition = _definition(options, checkout.config, store_option)
+        return self.launch(checkout, definition, options, prepare)
+
+    def launch(
+        self,
+        checkout: Checkout,
+        definition: Definition,
+        options: RunOptions,
+        prepare: Callable[[Path], tuple[Store, "Beginning"]],
+    ) -> Launched:
+        """`prepare` is called with a scratch directory, while the environment is being reached."""
+        with (
+            disk.scratch_directory(jobs_home()) as scratch,
+            contextlib.closing(open_environment(definition)) as environment,
+        ):
+            environment.begin(checkout, dry_run=options.dry_run)
+            problems = []
+            try:
+                store, beginning = prepare(scratch)
+                from git_teleport.jobs.plan import plan
+
+                batch = plan(beginning, options, environment, store, scratch, self.progress)
+            except Failure as failure:
+                problems.append(failure)
+            require_ready(environment.name, [*problems, *environment.check()])
+            with batch.captured.on_trial(keep=not options.dry_run):
+                cargo = environment.pack(batch)
+                if options.dry_run:
+                    return Launched(batch, [])
+                launch = _launch_of(batch, definition, options, beginning)
+                launched = self._start(batch, cargo, environment, launch)
+            if options.revision is None and not beginning.earlier_turns:
+                _leave_marks(batch)
+            return launched
+
+    def _start(
+        self, batch: "Batch", cargo: "Cargo", environment: Environment, launch: Launch
+    ) -> Launched:
+        from git_teleport.jobs import reconcile, supervisor
+        from git_teleport.jobs.outcome import reservation
+
+        jobs = [JobState(spec.id) for spec in batch.specs]
+        with contextlib.ExitStack() as held:
+            with _deleted_on_failure(jobs):
+                specs = [
+                    reservation.reserve(job, spec, batch.captured)
+                    for job, spec in zip(jobs, batch.specs, strict=True)
+                ]
+                batch = batch._replace(specs=specs)
+                uploaded = environment.submit(batch, cargo)
+                locks = [held.enter_context(disk.locked(job.supervisor_lock)) for job in jobs]
+                # Known here before they start, so that none runs unknown if we are killed.
+                for job, spec in zip(jobs, specs, strict=True):
+                    held.enter_context(reconcile.exclusively(job))
+                    if self.watching:
+                        self.watching.enter_context(job.watched())
+                    if environment.abilities.has_queue:
+                        job.queued.touch()
+                    job.prepare(spec)
+                    job.mark_unread()
+                    job.begin(launch._replace(session_url=batch.store.session_url(job.id)))
+            held.enter_context(_supervised_if_interrupted(jobs))
+            self._release(environment, jobs)
+            with contextlib.ExitStack() as connected:
+                charges = [
+                    supervisor.Charge(job, lock, _descriptors(environment, job, connected))
+                    for job, lock in zip(jobs, locks, strict=True)
+                ]
+                supervisor.start(charges)
+            if not environment.abilities.queues_in_store:
+                reconcile.record_launch(jobs, batch, cargo, self.warn)
+        return Launched(batch, jobs, uploaded)
+
+    def _release(self, environment: Environment, jobs: list[JobState]) -> None:
+        try:
+            environment.release()
+        except Unconfirmed as failure:
+            self.warn(f"the launch was not confirmed, and may have failed: {failure.message}")
+        except Failure:
+            for job in jobs:
+                job.delete()
+            raise
 
 
-def check_request(captured: Capture, request: Request) -> None:
-    """Refuse now what could not be honoured when the job has ended."""
-    branch = _named_branch(captured, request)
-    if branch is not None and not is_valid_branch(f"refs/heads/{branch}"):
-        raise Failure("bad_branch", f"'{branch}' cannot name a branch", hint="choose another")
-    if branch and len(request.variants) > 1:
-        raise Failure(
-            "bad_branch", "several jobs cannot land on one branch", hint="let each have its own"
-        )
-    existing, head = captured.refs.get(f"refs/heads/{branch}"), captured.snapshot.head
-    is_chosen = request.branch and not request.follows
-    if existing and is_chosen and not (head and captured.checkout.is_ancestor(existing.oid, head)):
-        raise Refusal(
-            "diverged",
-            f"'{branch}' has commits that the job would not start from",
-            hint="name a new branch",
-        )
-    if request.push and not forge.source_remote(captured.checkout, captured.snapshot.branch):
-        raise Failure("no_remote", "there is no remote to push to", hint="leave out --push")
-    if request.push and branch and not (request.reuse_branch or branch.startswith(reserving.OURS)):
-        raise Refusal(
-            "push_restricted",
-            f"a job may push only under '{reserving.OURS}', not to '{branch}'",
-            hint=f"name it '{reserving.OURS}{branch}', or use --reuse-branch",
-        )
+def _definition(options: RunOptions, config: Config, store_option: str | None) -> Definition:
+    definition = choose.named(options.env, config, chosen_location(store_option, config))
+    return choose.with_assignments(definition, options.settings)
 
 
-def _filters(config: Config) -> tuple[str, ...]:
-    def converts(name: str) -> bool:
-        smudge = config.get(f"filter.{name}.smudge") or config.get(f"filter.{name}.process")
-        return smudge not in (None, "cat")
+def _launch_of(
+    batch: "Batch", definition: Definition, options: RunOptions, beginning: "Beginning"
+) -> Launch:
+    from git_teleport.jobs.forge import source_remote
 
-    return tuple(filter(converts, config.subsections("filter")))
-
-
-def _named_branch(captured: Capture, request: Request) -> str | None:
-    if request.branch is not None or not request.reuse_branch:
-        return request.branch
-    if not captured.snapshot.branch:
-        raise Failure(
-            "no_branch", "there is no current branch to reuse", hint="name one with --branch"
-        )
-    return short_name(captured.snapshot.branch)
-
-
-def _departures(
-    captured: Capture,
-    request: Request,
-    environment: Environment,
-    store: Store,
-    undoing: contextlib.ExitStack,
-) -> list[Departure]:
-    check_request(captured, request)
-    checkout, snapshot, config = captured.checkout, captured.snapshot, captured.checkout.config
-    source = forge.source_remote(checkout, snapshot.branch)
-    pull = (
-        None if request.pull_request is None else forge.pull_request(request.pull_request, source)
+    checkout = batch.captured.checkout
+    remote = source_remote(checkout, batch.captured.snapshot.branch) if options.push else None
+    return Launch(
+        definition,
+        batch.store.location,
+        batch.store.encrypted,
+        str(checkout.top),
+        str(checkout.git_dir),
+        push_to=remote.name if remote else None,
+        notify_command=checkout.config.get("teleport.notifyCommand"),
+        follows=next(iter(beginning.earlier_turns), None),
     )
-    task = request.agent.prompt if request.agent else shlex.join(request.command)
-    if not store.encrypted and (secret := next(find_secrets(os.fsencode(task)), None)):
-        raise Refusal(
-            "secret_found",
-            f"the {'prompt' if request.agent else 'command'} would be recorded with {secret.kind}",
-            hint="give it to the job as a variable, with -e NAME",
-        )
-    name = titles.describe(config, message=request.message, prompt_or_command=task)
-    named = _named_branch(captured, request)
-    withheld = request.withheld or withholding.withheld_from(
-        captured, has_includes=request.has_includes
-    )
-    departures = []
-    for settings in request.variants:
-        job = Job(new_session_id())
-        undoing.callback(job.delete)
-        variant = matrix.label(settings)
-        slug = "-".join(filter(None, (name.slug, titles.slugify(" ".join(settings.values())))))
-        disk.private_directory(job.path)
-        order = Order(
-            id=job.id,
-            title=f"{name.title} ({titles.shortened(variant)})" if variant else name.title,
-            repository=repository_label(checkout),
-            branch=named or reserving.reserve(job, checkout.common_dir, slug, captured.refs),
-            tree=withholding.without(captured.objects, snapshot.files_tree, withheld),
-            command=request.command,
-            agent=request.agent,
-            model=request.model,
-            pull_request=pull and f"{pull.owner}/{pull.repo}#{pull.number}",
-            directory=request.directory,
-            timeout=request.timeout,
-            artifacts=request.artifacts,
-            withheld=withheld,
-            settings=dict(settings),
-            filters=_filters(config),
-            began_on=request.began_on,
-            for_worker=environment.place.type == "hub",
-            author_name=os.environ.get("GIT_AUTHOR_NAME") or config.get("user.name") or "",
-            author_email=os.environ.get("GIT_AUTHOR_EMAIL") or config.get("user.email") or "",
-        )
-        job.prepare(order)
-        ticket = Ticket(
-            environment.place,
-            str(checkout.top),
-            store.location,
-            timestamp(),
-            session_url=store.session_url(job.id),
-            may_advance=bool(named),
-            reuses_branch=request.reuse_branch,
-            push_to=source.name if source and request.push else None,
-            follows=request.follows,
-            head=snapshot.head,
-            branch=snapshot.branch,
-            notify_command=config.get("teleport.notifyCommand"),
-        )
-        sources = [Source(source.url, snapshot.head, request.reuse_branch)] if source else []
-        context = SessionContext(
-            sources=tuple(sources),
-            outcomes=(Outcome(forge.git_info(source, order.branch)),),
-            reuse_outcome_branches=request.reuse_branch,
-            model=request.model,
-            github_pr=pull,
-        )
-        departures.append(Departure(job, order, ticket, context))
-    return departures
+
+
+@contextlib.contextmanager
+def _deleted_on_failure(jobs: list[JobState]) -> Iterator[None]:
+    try:
+        for job in jobs:
+            disk.private_directory(job.path)
+        yield
+    except BaseException:
+        for job in jobs:
+            job.delete()
+        raise
+
+
+@contextlib.contextmanager
+def _supervised_if_interrupted(jobs: list[JobState]) -> Iterator[None]:
+    """They may have started. Ctrl-C cancels them, as it would a moment later."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit) as interruption:
+        from git_teleport.jobs.supervisor import Charge, start
+
+        for job in jobs if isinstance(interruption, KeyboardInterrupt) else ():
+            job.cancel()
+        start([Charge(job) for job in jobs])
+        raise
+
+
+def _descriptors(
+    environment: Environment, job: JobState, connected: contextlib.ExitStack
+) -> tuple[int, ...]:
+    """Made here, where a password can be asked for. Should that fail, the supervisor tries."""
+    with contextlib.suppress(Failure):
+        channel = environment.connect(job.id, interactive=True)
+        return connected.enter_context(contextlib.closing(channel)).descriptors
+    return ()
+
+
+def _leave_marks(batch: "Batch") -> None:
+    from git_teleport.session.send import leave_marks
+
+    with contextlib.suppress(OSError):  # without them, resuming a job needs a flag
+        for spec in batch.specs:
+            leave_marks(batch.captured, spec.session, spec.session.work)

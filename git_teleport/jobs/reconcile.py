@@ -1,159 +1,172 @@
-"""Jobs as sessions in a store, so that they can be listed, shown and resumed like sent work."""
+"""Keeping a job's session in the store and its state on this machine the same.
+
+Whatever is missed, because a store is away or a process is killed, is made up the next time: a job
+stays unsettled until both sides have its ending. Call these while its `Launch` is `acting`.
+"""
 
 import contextlib
-from collections.abc import Mapping
-from pathlib import Path
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from git_teleport import disk, shapes
-from git_teleport.environments.batch import Batch, Departure, Submitted
+from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
-from git_teleport.jobs.order import AgentTask
-from git_teleport.jobs.state import Job
-from git_teleport.model.result import Result
+from git_teleport.jobs import stored_result
+from git_teleport.jobs.state import JobState
+from git_teleport.model.result import LOST, Result
+from git_teleport.model.sections import History, metadata_of
+from git_teleport.model.status import ENDINGS
+from git_teleport.progress import Progress, Warn, silent
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.repo.git import Git
-from git_teleport.runner.folder import Folder, open_own
-from git_teleport.seed.assemble import Thinness
-from git_teleport.seed.create import Ladder
-from git_teleport.seed.marks import Marks
-from git_teleport.session import record
-from git_teleport.session.send import leave_marks
-from git_teleport.session.shipment import Shipment, upload_shipment
-from git_teleport.shapes import Json
-from git_teleport.stores.base import Draft, Store
+from git_teleport.runner.folder import jobs_home, share
+from git_teleport.stores.base import Store
 from git_teleport.stores.choose import open_store
 
-
-def publish(
-    batch: Batch,
-    departure: Departure,
-    shipment: Shipment,
-    draft: Draft,
-    status: str,
-    variables: Mapping[str, str] | None = None,
-) -> int:
-    """Returns how many bytes were uploaded."""
-    job, order, ticket, context = departure
-    captured, marks = batch.captured, Marks(batch.captured.checkout)
-    turns = (
-        [ticket.follows, *(j.id for j in Job(ticket.follows).earlier_turns())]
-        if ticket.follows
-        else []
-    )
-    parent = next(iter(marks.among(turns)), None) if turns else marks.latest()
-    shipped = upload_shipment(shipment, draft, batch.progress)
-    work = record.describe_work(captured, shipment, parent)
-    work = work._replace(
-        ancestors=tuple(dict.fromkeys([*turns, *work.ancestors])),
-        fork_point=work.fork_point or work.head,  # so that `diff` shows the job's commits too
-    )
-    sent = record.new_session(
-        job.id, order.title, work, shipment, shipped, record.keys_of(captured), parent
-    )
-    files, sections = [*sent.file_ids], {"job": shapes.to_json(order)}
-    if batch.conversation:
-        files.append(draft.put_file(batch.conversation.path, batch.progress).id)
-        sections["transcript"] = batch.conversation.section(files[-1])._asdict()
-    session = sent._replace(
-        kind="job",
-        status=status,
-        environment_id=ticket.place.name,
-        session_context=context._replace(
-            seed_bundle_file_id=shipped.seed_file_id, base_file_ids=shipped.base_file_ids
-        ),
-        file_ids=tuple(files),
-        metadata=sent.metadata | sections,
-    )
-    events = _instructions(order.agent) if order.agent else []
-    if batch.store.session_url(job.id) and not batch.store.encrypted:
-        events.append(record.preview_event(captured, work))
-    draft.publish(session, events, variables)
-    batch.sessions.append(session)
-    return shipped.uploaded_bytes
+if TYPE_CHECKING:
+    from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.session.shipment import Shipment
 
 
-def record_start(batch: Batch, submitted: Submitted, *, marks: bool) -> list[str]:
-    """The jobs are running already, so a store that fails is only worth a warning."""
+def exclusively(job: JobState) -> contextlib.AbstractContextManager[None]:
+    return job.holding("record.lock")
+
+
+def store_of(job: JobState) -> Store:
+    launch = job.launch()
+    return open_store(launch.store, Config.read(), encrypt=launch.is_encrypted)
+
+
+def record_launch(jobs: Sequence[JobState], batch: "Batch", cargo: "Cargo", warn: Warn) -> None:
+    """Hold the jobs `exclusively`. They are running already, so a failure is only a warning."""
     try:
-        if not submitted.is_published:
-            shipment = _resumable(batch, submitted)
-            for departure in batch.departures:
-                # A hub would offer a job that is published as queued to its own workers.
-                with batch.store.draft(departure.job.id) as draft:
-                    publish(batch, departure, shipment, draft, "running")
-                departure.job.recorded.touch()
-                if departure.job.status == "queued":
-                    with batch.store.draft(departure.job.id) as draft:
-                        draft.amend(status="queued")
-        for session in batch.sessions if marks else ():
-            leave_marks(batch.captured, session, session.work)
+        shipment = _resumable(batch, cargo, warn)
+        for job, spec in zip(jobs, batch.described(shipment), strict=True):
+            job.prepare(spec)
+            share(shipment.path, job.work_seed)
+            if batch.conversation:
+                share(batch.conversation, job.work_conversation)
+        for job in jobs:
+            _publish(job, batch.store, batch.progress)
     except (Failure, OSError) as error:
-        return [f"the job runs, but could not be recorded in '{batch.store.location}': {error}"]
-    return []
+        warn(f"the job runs, and is recorded once '{batch.store.location}' takes it: {error}")
 
 
-def record_running(job: Job) -> None:
-    """Should the store be away, it still learns of the ending."""
-    with job.recording(), contextlib.suppress(Failure, OSError):
-        if job.recorded.exists():
-            with _store_of(job).draft(job.id) as draft:
-                draft.amend(status="running")
+def reconcile(job: JobState) -> bool:
+    """Whether the store is known to have all of its result."""
+    with exclusively(job):
+        result = job.result()
+        status, is_stored = result.status if result else job.status, False
+        if job.spec().session.is_for_workers:  # so the hub knows best
+            job.note_told(status)
+            if result and result.may_be_completed and job.has_ended:
+                _await_worker(job)
+                return False
+        elif job.told() != status:
+            is_stored = _tell(job, store_of(job), status, result)
+        if job.has_ended:
+            job.settle()
+        return is_stored
 
 
-def record_ending(job: Job) -> None:
-    with job.recording():
-        if job.recorded.exists():
-            with contextlib.suppress(NotFound):  # deleted meanwhile
-                amend(_store_of(job), job, job.ending())
+def take_result(job: JobState, result: Result) -> None:
+    """One that came without its files has been put in the store already."""
+    if stored_result.missing_files(job, result):
+        take_stored_result(job, Failure(LOST, "its result was deleted"), result)
+    elif not job.result():
+        job.finish(result)
 
 
-def _store_of(job: Job) -> Store:
-    top = Path(job.ticket().checkout)
-    return open_store(job.ticket().store, Config.read(Git(top if top.is_dir() else Path("/"))))
+def take_stored_result(job: JobState, otherwise: Failure, result: Result | None = None) -> None:
+    store = store_of(job)
+    try:
+        session = store.session(job.id)
+    except NotFound:
+        session = None
+    if session and (result := result or session.result):
+        stored_result.download_files(store, session, job, result)
+        job.note_told(session.status)
+        job.finish(result)
+    elif session and job.launch().adopted:  # it may be our way to the host that is wrong
+        raise otherwise
+    else:
+        job.finish(Result(summary=otherwise.message, reason=LOST))
 
 
-def amend(store: Store, folder: Folder, result: Result) -> None:
-    """Give a job's session its result, and the conversation that it ended with."""
-    order, sections = folder.order(), {}
-    with store.draft(order.id) as draft, disk.scratch_directory(folder.path.parent) as scratch:
-        if result.start:
-            file_id = draft.put_file(_taken_out(folder.result_seed, scratch)).id
-            result = result._replace(file_id=file_id)
-        if result.conversation_id and order.agent:
-            from git_teleport.model.sections import Transcript
+def send_history(job: JobState) -> None:
+    """For a worker that cannot fetch it. HEAD's, whatever the worker asks for."""
+    from git_teleport.seed.capture.capture import capture_commit
+    from git_teleport.seed.create import Ladder, build_seed, write_seed
 
-            file_id = draft.put_file(_taken_out(folder.result_conversation, scratch)).id
-            transcript = Transcript(order.agent.name, result.conversation_id, file_id)
-            sections["transcript"] = transcript._asdict()
-        draft.amend(status=result.status, metadata=sections | {"result": shapes.to_json(result)})
-
-
-def _taken_out(path: Path, scratch: Path) -> Path:
-    """A copy that a confined job cannot have turned into a link."""
-    with open_own(path) as source, open(scratch / path.name, "xb") as copy:
-        copy.writelines(disk.read_chunks(source))
-    return scratch / path.name
+    store, head = store_of(job), job.spec().session.work.head
+    if job.launch().adopted or not head or store.session(job.id).section(History):
+        return
+    checkout = Checkout.current()
+    ladder = Ladder.chosen(checkout.config, "head", None)
+    with disk.scratch_directory(jobs_home()) as scratch, store.draft(job.id) as draft:
+        with build_seed(capture_commit(checkout, head, submodules=False), ladder) as seed:
+            write_seed(seed, scratch / "seed")
+        draft.amend(metadata=metadata_of(History(draft.put_file(scratch / "seed").id)))
 
 
-def _resumable(batch: Batch, submitted: Submitted) -> Shipment:
+def _tell(job: JobState, store: Store, status: str, result: Result | None) -> bool:
+    is_stored = False
+    if job.told() is None:
+        _publish(job, store)
+    try:
+        if result:
+            here = f"'{job.path}' on {os.uname().nodename}"
+            is_stored = stored_result.store_result(store, job.id, job, result, here)
+        elif job.told() not in (status, *ENDINGS):
+            with store.draft(job.id) as draft:
+                draft.amend(status=status)
+    except Failure as failure:
+        # It was deleted meanwhile, or another machine has seen it end.
+        if failure.code not in ("not_found", "job_finished"):
+            raise
+    job.note_told(status)
+    return is_stored
+
+
+def _publish(job: JobState, store: Store, progress: Progress = silent) -> None:
+    spec, files = job.spec(), (job.work_seed, job.work_conversation)
+    with store.draft(job.id) as draft:
+        seed, talk = (draft.put_file(f, progress).id if f.exists() else None for f in files)
+        draft.publish(*spec.with_files(seed, (), talk))
+    job.note_told(spec.session.status)
+    for path in files:
+        path.unlink(missing_ok=True)
+
+
+def _await_worker(job: JobState) -> None:
+    try:
+        stored = store_of(job).session(job.id).result
+    except NotFound:
+        job.settle()
+        return
+    if stored and not stored.may_be_completed:
+        job.reopen()
+        job.mark_unread()
+
+
+def _resumable(batch: "Batch", cargo: "Cargo", warn: Warn) -> "Shipment":
     """The work as other clones can complete it. History is never stored for a record alone."""
-    own = submitted.shipment
-    default, prerequisites = own.seed.manifest.default_branch, own.seed.header.prerequisites
-    if default and default.oid and prerequisites:
+    from git_teleport.seed.assemble import Thinness
+    from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
+    from git_teleport.seed.create import Ladder
+
+    captured, sent = batch.captured, cargo.work
+    commits, default = tuple(captured.snapshot.commits), captured.default_branch()
+    if commits and default and default.oid:
         try:
+            if not batch.store.encrypted:
+                refuse_committed_secrets(captured)
             return batch.work(Thinness(remote=True), Ladder(("head",)))
         except Failure as error:
-            if error.code != "too_large":
+            if error.code == "secret_found":
+                warn(f"the store is given none of your commits, since {error.message}")
+            elif error.code != "too_large":
                 raise
-    if submitted.leans_on_host:
-        return batch.work(Thinness(since=prerequisites), Ladder(("head",), None))
-    return own
-
-
-def _instructions(task: AgentTask) -> list[Json]:
-    mode = {
-        "type": "control_request",
-        "request": {"subtype": "set_permission_mode", "mode": task.mode},
-    }
-    prompt = {"type": "user", "message": {"role": "user", "content": task.prompt}}
-    return [{"type": "event", "data": data} for data in ([mode, prompt] if task.mode else [prompt])]
+    if cargo.leans_on_host or (commits and not sent.seed.header.prerequisites):
+        return batch.work(Thinness(since=commits), Ladder(("head",), None))
+    return sent

@@ -1,6 +1,6 @@
-"""This machine's record of the jobs that it started, wherever they run.
+"""What this machine knows of the jobs that it started or follows, wherever they run.
 
-Each has a `Folder` here. A detached keeper fills it from the job's environment, so that every verb
+Each has a folder here, which its supervisor fills from the job's environment, so that every verb
 reads only local files. `inbox` is run before each turn of an agent, so this module is light.
 """
 
@@ -11,43 +11,46 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport import disk, shapes
+from git_teleport import caller, disk, shapes
+from git_teleport.environments.definition import Definition
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import VERSION
 from git_teleport.model.result import Result
-from git_teleport.runner.folder import Folder, is_locked
+from git_teleport.model.status import Status
+from git_teleport.repo.git import unlocated_environment
+from git_teleport.runner.folder import Folder, is_locked, jobs_home
+from git_teleport.runner.mailbox import Mailbox
 
 
-class Place(NamedTuple):
-    """An environment as it was configured at the launch."""
+class Launch(NamedTuple):
+    """This machine's part in a job. No store has it, since no record may decide these things."""
 
-    name: str
-    type: str
-    settings: dict[str, str] = {}  # noqa: RUF012 (never mutated)
-
-
-class Ticket(NamedTuple):
-    place: Place
-    checkout: str  # the top of the work tree that it came from
+    environment: Definition
     store: str
-    created_at: str
+    is_encrypted: bool | None  # None: as configured
+    checkout: str  # the top of the work tree that the outcome is for
+    git_dir: str = ""
     session_url: str | None = None
-    may_advance: bool = False  # its branch may exist already, and is then fast-forwarded
-    reuses_branch: bool = False  # and may be pushed, whatever it is called
     push_to: str | None = None  # a remote
-    follows: str | None = None  # the job whose next turn this is
     notify_command: str | None = None
+    follows: str | None = None  # the job whose next turn this is
     adopted: bool = False  # another machine started it
-    head: str | None = None
-    branch: str | None = None  # that it came from, as a full ref name
-    version: int = VERSION
+
+    def acting(self) -> contextlib.AbstractContextManager[None]:
+        """In its checkout, whose configuration says how to reach the store."""
+        environment = unlocated_environment()
+        if not os.path.isdir(self.checkout):
+            return caller.acting_in(Path("/"), environment)
+        if os.path.isdir(self.git_dir):
+            environment |= {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": self.checkout}
+        return caller.acting_in(Path(self.checkout), environment)
 
 
 class Taken(NamedTuple):
     """What has been done with the result."""
 
+    is_landed: bool = False
     branch: str | None = None
-    pushed: bool = False
+    pushed_as: str | None = None
     applied: dict[str, str] = {}  # noqa: RUF012 (never mutated) from work tree to undo record
 
 
@@ -65,21 +68,40 @@ class Notification(NamedTuple):
     reason: str | None = None  # why it ended, if that was not the command's doing
 
 
-class Job(Folder):
+class JobState(Folder):
     def __init__(self, job_id: str) -> None:
         super().__init__(jobs_home() / job_id)
         self.id = job_id
-        self.keeper_lock = self.path / "keeper.lock"
-        self.recorded = self.path / "recorded"  # its session is in the store, to be amended
+        self.supervisor_lock = self.path / "supervisor.lock"
+        self.outbox = Mailbox(self.path / "outbox")
         self.queued = self.path / "queued"  # exists while it waits for its turn, and may say why
-        self._unread = jobs_home() / "unread" / job_id
+        self.caught_up = self.path / "caught-up"  # its supervisor has had all the output so far
+        self.trouble = self.path / "trouble"  # why the last supervisor failed
+        self.log_elsewhere = self.path / "log-elsewhere"  # its result came from the store alone
+        # What its session is to hold, until the store has it.
+        self.work_seed = self.path / "work.seed"
+        self.work_conversation = self.path / "work.conversation"
+        self._unread = self.path.parent / "unread" / job_id
+        self._unsettled = self.path.parent / "unsettled" / job_id
 
-    def issue(self, ticket: Ticket) -> None:
-        disk.write_file(self.path / "ticket", shapes.dumps(ticket), durable=False)
+    def begin(self, launch: Launch) -> None:
+        """From now on every verb sees it."""
+        self.unsettle()
+        disk.write_file(self.path / "launch", shapes.dumps(launch), durable=False)
 
-    def ticket(self) -> Ticket:
+    @property
+    def exists(self) -> bool:
+        if (self.path / "ticket").exists():
+            from git_teleport.jobs.migration import upgrade
+
+            for status in upgrade(self.path):
+                self.note_told(status)
+                self.unsettle()
+        return (self.path / "launch").exists()
+
+    def launch(self) -> Launch:
         try:
-            return shapes.loads(Ticket, (self.path / "ticket").read_bytes())
+            return shapes.loads(Launch, (self.path / "launch").read_bytes())
         except ValueError as error:
             raise Failure(
                 "bad_record",
@@ -88,26 +110,47 @@ class Job(Folder):
             ) from None
 
     @property
-    def exists(self) -> bool:
-        return (self.path / "ticket").exists()
-
-    @property
     def has_ended(self) -> bool:
-        """Its result is here, and the store has been told."""
+        """Its result is here."""
         return (self.path / "ended").exists()
 
     def end(self) -> None:
         (self.path / "ended").touch()
 
+    def reopen(self) -> None:
+        """There is more to its result, so it is to be followed again."""
+        for name in ("result", "ended"):
+            (self.path / name).unlink(missing_ok=True)
+
     @property
-    def has_keeper(self) -> bool:
-        return is_locked(self.keeper_lock)
+    def has_supervisor(self) -> bool:
+        return is_locked(self.supervisor_lock)
 
     @property
     def status(self) -> str:
         if self.has_ended:
             return self.ending().status
-        return "queued" if self.queued.exists() else "running"
+        return Status.QUEUED if self.queued.exists() else Status.RUNNING
+
+    def told(self) -> str | None:
+        """The status that the store has. None if it has no session yet."""
+        with contextlib.suppress(FileNotFoundError):
+            return (self.path / "told").read_text()
+        return None
+
+    def note_told(self, status: str) -> None:
+        disk.write_file(self.path / "told", status.encode(), durable=False)
+
+    @property
+    def is_settled(self) -> bool:
+        """It has ended, and this machine and the store agree on how."""
+        return not self._unsettled.exists()
+
+    def unsettle(self) -> None:
+        _mark(self._unsettled)
+
+    def settle(self) -> None:
+        self._unsettled.unlink(missing_ok=True)
 
     def taken(self) -> Taken:
         with contextlib.suppress(FileNotFoundError, ValueError):
@@ -118,19 +161,19 @@ class Job(Folder):
         disk.write_file(self.path / "taken", shapes.dumps(taken), durable=False)
 
     def notification(self) -> Notification:
-        order, ticket = self.order(), self.ticket()
+        spec, launch = self.spec(), self.launch()
         result = self.ending() if self.has_ended else Result(self.status)
         return Notification(
             self.id,
-            order.title,
-            ticket.place.name,
-            result.status,
+            spec.session.title,
+            launch.environment.name,
+            str(result.status),
             result.exit_code,
-            self.taken().branch or (order.branch if result.tip else None),
+            self.taken().branch or (spec.branch if result.tip else None),
             result.summary,
             result.notes,
             str(self.output),
-            ticket.session_url,
+            launch.session_url,
             result.reason,
         )
 
@@ -139,8 +182,7 @@ class Job(Folder):
         return self._unread.exists()
 
     def mark_unread(self) -> None:
-        disk.private_directory(self._unread.parent)
-        self._unread.touch()
+        _mark(self._unread)
 
     def mark_read(self) -> bool:
         """True for exactly one caller, who is to deliver the notification."""
@@ -152,48 +194,53 @@ class Job(Folder):
 
     def watched(self) -> contextlib.AbstractContextManager[None]:
         """While this is held, the notification is the watcher's to deliver."""
-        return self._holding("watch.lock", fcntl.LOCK_SH)
+        return self.holding("watch.lock", fcntl.LOCK_SH)
 
     def unwatched(self, *, wait: bool) -> contextlib.AbstractContextManager[None]:
         """Raises BlockingIOError rather than `wait` for the watchers to go."""
-        return self._holding("watch.lock", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-
-    def recording(self) -> contextlib.AbstractContextManager[None]:
-        """A quick job must not be amended in the store before it is published."""
-        return self._holding("record.lock", fcntl.LOCK_EX)
-
-    def earlier_turns(self) -> list["Job"]:
-        """Nearest first."""
-        turns = [self]
-        while turns[-1].exists and (follows := turns[-1].ticket().follows):
-            turns.append(Job(follows))
-        return turns[1:]
+        return self.holding("watch.lock", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
     @contextlib.contextmanager
-    def _holding(self, name: str, kind: int) -> Iterator[None]:
+    def holding(self, name: str, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
+        """Unlike `disk.locked`, this does not bring back a folder that was deleted."""
         with open(self.path / name, "a+b") as file:
-            fcntl.lockf(file, kind)  # which, unlike flock, a forked keeper does not inherit
+            fcntl.flock(file, kind)
             yield
+
+    def earlier_turns(self) -> list["JobState"]:
+        """Nearest first."""
+        turns = [self]
+        while turns[-1].exists and (follows := turns[-1].launch().follows):
+            turns.append(JobState(follows))
+        return turns[1:]
 
     def delete(self) -> None:
         self.mark_read()
+        self.settle()
         disk.remove(self.path)
 
 
-def jobs_home() -> Path:
-    return disk.data_home() / "jobs"
-
-
-def all_jobs() -> list[Job]:
+def all_jobs() -> list[JobState]:
     return _jobs_named_in(jobs_home())
 
 
-def unread_jobs() -> list[Job]:
+def unsettled_jobs() -> list[JobState]:
+    return _jobs_named_in(jobs_home() / "unsettled")
+
+
+def unread_jobs() -> list[JobState]:
     """Ended or not, oldest first."""
-    found = _jobs_named_in(jobs_home() / "unread")
-    return sorted(found, key=lambda job: (job.path / "ticket").stat().st_mtime_ns)
+    return _jobs_named_in(jobs_home() / "unread")
 
 
-def _jobs_named_in(folder: Path) -> list[Job]:
-    names = os.listdir(folder) if folder.is_dir() else []
-    return [job for job in map(Job, names) if job.exists]
+def _jobs_named_in(folder: Path) -> list[JobState]:
+    times = {}
+    for entry in os.scandir(folder) if folder.is_dir() else ():
+        with contextlib.suppress(FileNotFoundError):
+            times[entry.name] = entry.stat().st_mtime_ns
+    return [job for job in map(JobState, sorted(times, key=times.__getitem__)) if job.exists]
+
+
+def _mark(path: Path) -> None:
+    disk.private_directory(path.parent)
+    path.touch()

@@ -1,96 +1,219 @@
-"""The process that sees a job to its end: it follows it, records it and announces it.
+"""The process that sees jobs to their ends: it follows them, settles them and announces them.
 
-A keeper can be lost to a reboot or a dropped connection. The next verb starts another.
+It is a new program, not a fork: on macOS a fork dies in the Keychain, and a caller of the API may
+have threads. One can be lost to a reboot, and the next verb then starts another.
 """
 
 import contextlib
+import fcntl
 import json
 import os
 import subprocess
+import sys
+import threading
 import time
-from collections.abc import Callable
-from typing import IO
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
 
 from git_teleport import disk, shapes
-from git_teleport.environments.base import Follower
-from git_teleport.environments.kinds import environment_at
-from git_teleport.errors import Failure
-from git_teleport.jobs.detaching import detach
-from git_teleport.jobs.outcome import reservation as reserving
-from git_teleport.jobs.state import Job
+from git_teleport.environments.channel import Attachment, Channel, Waiting
+from git_teleport.environments.kinds import open_environment
+from git_teleport.environments.link import reap
+from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs import reconcile
+from git_teleport.jobs.outcome import reservation
+from git_teleport.jobs.state import JobState
+from git_teleport.model.events import NeedsHistory
+from git_teleport.model.result import Result
 from git_teleport.repo.git import unlocated_environment
+from git_teleport.runner import interpreter
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
 
 
-def start(job: Job, follower: Follower, lock: IO[bytes]) -> None:
-    """`lock` is the job's `keeper_lock`, which passes to the keeper."""
-    with contextlib.closing(follower), lock:
-        detach(lambda: _keep(job, follower, lock), job.log)
+class Charge(NamedTuple):
+    """A job for a new supervisor, and what that inherits with it."""
+
+    job: JobState
+    lock: IO[bytes] | None = None  # its `supervisor_lock`
+    descriptors: tuple[int, ...] = ()  # of its channel
 
 
-def revive(job: Job, *, interactive: bool = True) -> None:
-    """Make sure that an unfinished job has a keeper. Raises Failure if it cannot be reached."""
-    with contextlib.suppress(BlockingIOError), disk.locked(job.keeper_lock, wait=False) as lock:
-        if not job.has_ended:
-            start(job, _follower(job, interactive), lock)
+def start(charges: Sequence[Charge]) -> None:
+    inherited = {job.id: [lock.fileno(), *rest] if lock else [] for job, lock, rest in charges}
+    with open(charges[0].job.log, "ab") as log:
+        process = subprocess.Popen(
+            [*interpreter.command("jobs.supervisor"), json.dumps(inherited)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            cwd="/",
+            env=unlocated_environment(),
+            pass_fds=[number for numbers in inherited.values() for number in numbers],
+            start_new_session=True,
+        )
+    reap(process)
+    for charge in charges:
+        if charge.lock:
+            charge.lock.close()
 
 
-def _follower(job: Job, interactive: bool) -> Follower:
-    if job.result():
-        return Follower()
-    return environment_at(job.ticket().place).reconnect(job, interactive=interactive)
+def revive(job: JobState, *, connect: bool, interactive: bool = False) -> None:
+    """Give it a supervisor if it has none. With `connect`, raises Failure if it is out of reach."""
+    with contextlib.ExitStack() as stack, contextlib.suppress(BlockingIOError):
+        lock = stack.enter_context(disk.locked(job.supervisor_lock, wait=False))
+        for stale in (job.caught_up, job.trouble):
+            stale.unlink(missing_ok=True)
+        descriptors: tuple[int, ...] = ()
+        if connect and not job.result():
+            with job.launch().acting(), contextlib.suppress(NotFound):  # the store may know
+                channel = channel_to(job, interactive=interactive)
+                descriptors = stack.enter_context(contextlib.closing(channel)).descriptors
+        start([Charge(job, lock, descriptors)])
 
 
-def _keep(job: Job, follower: Follower, lock: IO[bytes]) -> None:
-    with lock:
-        _attempt(job, lambda: follower, lock)
-    # The lock is free between attempts, so that a verb can try, and say what is wrong.
-    for delay in _RETRY_DELAYS:
-        if job.has_ended:
-            return
-        time.sleep(delay)
-        if not job.exists:
-            return
-        try:
-            with disk.locked(job.keeper_lock, wait=False) as lock:
-                if not job.has_ended:
-                    _attempt(job, lambda: _follower(job, interactive=False), lock)
-        except BlockingIOError:
-            return
+def channel_to(job: JobState, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
+    environment = open_environment(job.launch().environment)
+    return environment.connect(job.id, interactive=interactive, inherited=inherited)
 
 
-def _attempt(job: Job, connect: Callable[[], Follower], lock: IO[bytes]) -> None:
+def main() -> None:
+    for job_id, inherited in json.loads(sys.argv[1]).items():
+        for number in inherited:
+            os.set_inheritable(number, False)
+        threading.Thread(target=_supervise, args=(JobState(job_id), inherited)).start()
+
+
+def _supervise(job: JobState, inherited: Sequence[int]) -> None:
+    with contextlib.suppress(FileNotFoundError, BlockingIOError):  # deleted, or seen to by another
+        if inherited:
+            with open(inherited[0], "rb"):
+                has_news = _attempt(job, inherited[1:])
+            if has_news:
+                _announce(job)
+        # The lock is free between attempts, so that a verb can try, and say what is wrong.
+        with job.holding("retry.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
+            for delay in _RETRY_DELAYS:
+                if job.is_settled:
+                    return
+                time.sleep(delay)
+                with contextlib.suppress(BlockingIOError):
+                    with job.holding(job.supervisor_lock.name, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                        has_news = _attempt(job, ())
+                    if has_news:
+                        _announce(job)
+
+
+def _attempt(job: JobState, descriptors: Sequence[int]) -> bool:
+    """Whether it was this that saw the job end."""
     try:
-        with contextlib.closing(connect()) as follower:
-            follower.follow()
-    except (Failure, OSError):
-        return
-    _conclude(job)
-    lock.close()
-    _announce(job)
-
-
-def _conclude(job: Job) -> None:
-    from git_teleport.jobs import reconcile as recording
-
-    result = job.ending()
-    job.queued.unlink(missing_ok=True)
-    if not result.tip:
-        reserving.release(job)
-    try:
-        recording.record_ending(job)
+        with job.launch().acting(), contextlib.ExitStack() as stack:
+            if job.has_ended:
+                reconcile.reconcile(job)
+            if job.has_ended:
+                return False
+            channel = None if job.result() else _follow(job, descriptors, stack)
+            _conclude(job, channel)
+            return True
     except (Failure, OSError) as error:
-        job.finish(result._replace(notes=(*result.notes, f"the store was not told: {error}")))
-    if result.tip and job.ticket().push_to:
+        if job.path.exists():
+            disk.write_file(job.trouble, os.fsencode(Failure.of(error).message), durable=False)
+        return False
+
+
+def _follow(
+    job: JobState, descriptors: Sequence[int], stack: contextlib.ExitStack
+) -> Channel | None:
+    """Until its result is here."""
+    try:
+        channel = channel_to(job, interactive=False, inherited=descriptors)
+        stack.enter_context(contextlib.closing(channel))
+        with _passing_on_controls(job, channel):
+            result = _receive(job, channel)
+    except NotFound as failure:
+        reconcile.take_stored_result(job, otherwise=failure)
+        return None
+    reconcile.take_result(job, result)
+    return channel
+
+
+def _receive(job: JobState, channel: Channel) -> Result:
+    with open(job.output, "ab") as output:
+        for report in channel.receive(output.tell()):
+            match report:
+                case bytes():
+                    output.write(report)
+                    output.flush()
+                case Waiting(reason):
+                    _note_waiting(job, reason)
+                case NeedsHistory():
+                    reconcile.send_history(job)
+                case Attachment(name, chunks):
+                    with disk.replacing(job.path / name) as file:
+                        file.writelines(chunks)
+                case Result():
+                    return report
+    raise Failure("unreachable", f"job {job.id} was cut off before its result")
+
+
+def _note_waiting(job: JobState, reason: str | None) -> None:
+    if reason is not None:
+        disk.write_file(job.queued, os.fsencode(reason), durable=False)
+    elif job.queued.exists():
+        job.queued.unlink()
+        with contextlib.suppress(Failure, OSError):  # the store still learns of the ending
+            reconcile.reconcile(job)
+    job.caught_up.touch()
+
+
+@contextlib.contextmanager
+def _passing_on_controls(job: JobState, channel: Channel) -> Iterator[None]:
+    """In threads: input that the job does not read must not hold up a cancellation."""
+    done = threading.Event()
+
+    def pass_on_cancel() -> None:
+        while not done.wait(0.05):
+            with contextlib.suppress(Failure):
+                if job.is_cancelled:
+                    channel.cancel()
+                    return
+
+    def empty_outbox() -> None:
+        while not done.wait(0.05):
+            with contextlib.suppress(Failure, OSError):
+                for name, control in job.outbox.take():
+                    channel.send(control, name)
+
+    for task in (pass_on_cancel, empty_outbox):
+        threading.Thread(target=task, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _conclude(job: JobState, channel: Channel | None) -> None:
+    result, is_stored = job.ending(), False
+    for spent in (job.queued, job.outbox.path):
+        disk.remove(spent)
+    if not result.tip:
+        reservation.release(job)
+    with contextlib.suppress(Failure, OSError):  # it stays unsettled, and is tried again
+        is_stored = reconcile.reconcile(job)
+    if channel:
+        with contextlib.suppress(Failure):
+            channel.acknowledge(is_stored=is_stored)
+    if result.tip and job.launch().push_to:
         from git_teleport.jobs.outcome.land import push_unattended
 
         push_unattended(job)
     job.end()
+    if job.told() == result.status and not result.may_be_completed:
+        job.settle()
 
 
-def _announce(job: Job) -> None:
-    if not (command := job.ticket().notify_command):
+def _announce(job: JobState) -> None:
+    if not (command := (launch := job.launch()).notify_command):
         return
     with job.unwatched(wait=True):
         if not job.is_unread:
@@ -101,11 +224,10 @@ def _announce(job: Job) -> None:
         for name, value in notification._asdict().items()
         if isinstance(value, str | int)
     }
-    top = job.ticket().checkout
     subprocess.run(
         command,
         shell=True,
-        cwd=top if os.path.isdir(top) else "/",
+        cwd=launch.checkout if os.path.isdir(launch.checkout) else "/",
         env=unlocated_environment() | told,
         input=json.dumps(shapes.to_json(notification)).encode() + b"\n",
     )

@@ -1,29 +1,95 @@
-"""The state that an agent's next turn starts from."""
+"""An agent's next turn: a new job on the state and the conversation that the last ended with."""
+
+from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.errors import BadSeed
-from git_teleport.jobs.state import Job
+from git_teleport.environments import choose
+from git_teleport.environments.kinds import kind_named
+from git_teleport.errors import BadSeed, Failure
+from git_teleport.jobs.launch import Launched, Launcher
+from git_teleport.jobs.options import RunOptions
+from git_teleport.jobs.outcome.land import land, origin_of
+from git_teleport.jobs.plan import Beginning
+from git_teleport.jobs.state import JobState
+from git_teleport.model.job import OUR_BRANCHES
+from git_teleport.model.sections import Transcript
+from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture.capture import Capture, capture_commit
+from git_teleport.seed.capture.capture import capture_commit
 from git_teleport.seed.capture.stash import WorkingState
-from git_teleport.seed.manifest import Snapshot
+from git_teleport.stores.base import Store
+from git_teleport.stores.choose import open_store
 
 
-def ended_with(job: Job) -> Snapshot:
-    with open(job.result_seed, "rb") as file:
-        if manifest := Bundle(disk.read_chunks(file)).leading_manifest():
-            return manifest.snapshot
-    raise BadSeed(f"the result of job {job.id} has no manifest", hint="run it again")
+def next_turn(
+    job: JobState, given: RunOptions, launcher: Launcher, store_option: str | None
+) -> Launched:
+    """`job` has ended. What is not `given` is as it was for that."""
+    spec, launch, result = job.spec(), job.launch(), job.ending()
+    context, agent = spec.context, spec.context.agent or result.agent
+    if not (spec.is_for_agent and agent and result.start):
+        hint = "start one with 'git teleport run --agent NAME -p PROMPT'"
+        raise Failure("not_an_agent", f"no agent ran in job {job.id}", hint=hint)
+    checkout = origin_of(job)
+    land(job, checkout)
+    branch = job.taken().branch or (spec.branch if context.reuse_outcome_branches else None)
+    # Another machine's record chooses neither the program nor what it may do.
+    own = SessionContext() if launch.adopted else context
+    options = given._replace(
+        agent=agent,
+        model=given.model or context.model,
+        permission_mode=given.permission_mode or (None if launch.adopted else spec.permission_mode),
+        allowed_tools=given.allowed_tools or own.allowed_tools,
+        variables={**own.variables, **given.variables},
+        branch=branch,
+        no_branch=not spec.branch,
+        reuse_branch=bool(launch.push_to and branch and not branch.startswith(OUR_BRANCHES)),
+        push=bool(launch.push_to),
+    )
+    options.check()
+    encrypt = None if store_option else launch.is_encrypted
+    store = open_store(store_option or launch.store, checkout.config, encrypt=encrypt)
+    definition = choose.named(launch.environment.name, checkout.config, store.location)
+    if definition.kind == launch.environment.kind:  # with the options that the last turn was given
+        per_job = {each.name for each in kind_named(definition.kind).settings if each.is_per_job}
+        earlier = [each for each in launch.environment.assignments if each.name in per_job]
+        definition = choose.with_assignments(definition, earlier)
+
+    def prepare(_: Path) -> tuple[Store, Beginning]:
+        return store, _beginning(job, checkout, agent, own.matrix)
+
+    launched = launcher.launch(checkout, definition, options, prepare)
+    job.mark_read()
+    return launched
 
 
-def next_turn(job: Job, checkout: Checkout, previous: Snapshot) -> Capture:
+def _beginning(job: JobState, checkout: Checkout, agent: str, variant: dict[str, str]) -> Beginning:
     """On the outcome, so as to extend it, but with the index and withheld files to give back."""
-    result = job.ending()
+    spec, result = job.spec(), job.ending()
+    with open(job.result_seed, "rb") as file:
+        if not (manifest := Bundle(disk.read_chunks(file)).leading_manifest()):
+            raise BadSeed(f"the result of job {job.id} has no manifest", hint="run it again")
+    previous = manifest.snapshot
     captured = capture_commit(checkout, result.tip or result.start or "", previous.branch)
     snapshot = captured.snapshot._replace(
         index_tree=previous.index_tree,
         files_tree=previous.files_tree,
         intent_to_add=previous.intent_to_add,
     )
-    return captured._replace(state=WorkingState(snapshot, snapshot.files_tree))
+    context = SessionContext(
+        github_pr=spec.context.github_pr,
+        directory=spec.context.directory,
+        artifacts=spec.context.artifacts,
+        withheld=spec.context.withheld,
+        began_on=previous.head,
+    )
+    talk = result.conversation_id
+    return Beginning(
+        captured._replace(state=WorkingState(snapshot, snapshot.files_tree)),
+        context,
+        [variant],
+        holds_wip=not (spec.source and spec.source.allow_unrestricted_git_push),
+        conversation=(Transcript(agent, talk, ""), job.result_conversation) if talk else None,
+        earlier_turns=tuple(each.id for each in (job, *job.earlier_turns())),
+    )

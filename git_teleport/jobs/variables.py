@@ -1,87 +1,70 @@
-"""The write-only variables of a job, as users give them. No message quotes a value."""
+"""The variables of a job, as users give them. No message quotes a value."""
 
-import contextlib
+import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.units import KIB, MIB
 
 MAX_VALUE_SIZE = 120 * KIB  # Linux allows 128 KiB in one variable
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_ENTRY = re.compile(
-    rf"""[ \t]*(?:(?:export[ \t]+)?(?P<name>{NAME})[ \t]*(?:=(?:[ \t]++(?!\#))?+
-        (?: '(?P<single>[^']*)' | "(?P<double>(?:[^"\\]|\\.)*+)"
-          | (?P<bare>(?!["'])(?:[^\s]|[ \t]++(?![#\n]))*+) ))?)?
-        [ \t]*(?:\#[^\n]*)?\n""",
-    re.X | re.S,
-)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$"}
 
 
-def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
+def gather(assignments: Iterable[str], files: Iterable[Path] = ()) -> dict[str, str]:
     """`K=V`, or `K` for its value here. They override the files."""
     variables: dict[str, str] = {}
     for path in files:
         variables |= _read_file(path)
     for assignment in assignments:
         name, has_value, value = assignment.partition("=")
-        if not re.fullmatch(NAME, name):
-            raise _bad("-e was given something that does not start with a variable's name")
+        _check_name(name)
         variables[name] = value if has_value else _inherited(name)
-        if value:
-            _hide_from_ps(name, value)
-    for name, value in variables.items():
-        if "\0" in value or len(os.fsencode(value)) > MAX_VALUE_SIZE:
-            raise _bad(f"the value of {name} has a NUL, or is larger than 120 KiB")
     return variables
 
 
+def check(secrets: Mapping[str, str], plain: Mapping[str, str]) -> None:
+    for name, value in (*secrets.items(), *plain.items()):
+        _check_name(name)
+        if name in secrets and name in plain:
+            raise _bad(f"{name} is set twice", "give it to either -e or --var")
+        if "\0" in value or len(os.fsencode(value)) > MAX_VALUE_SIZE:
+            raise _bad(f"the value of {name} has a NUL, or is larger than 120 KiB")
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise _bad("a variable was given that does not start with a name")
+
+
 def _read_file(path: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MIB + 1) + "\n"
+        with open(caller.path(path), encoding="utf-8-sig") as file:
+            text = file.read(MIB + 1)
     except UnicodeDecodeError:
         raise _bad(f"'{path}' is not UTF-8 text", "save it as UTF-8") from None
-    if len(text) > MIB + 1:
+    if len(text) > MIB:
         raise _bad(f"'{path}' is larger than 1 MiB", "give the job large values in files")
-    variables, position = {}, 0
-    while position < len(text):
-        if not (entry := _ENTRY.match(text, position)):
-            line = text.count("\n", 0, position) + 1
+    variables = {}
+    for name, value, (source, line), is_malformed in parse_stream(io.StringIO(text)):
+        if is_malformed or not re.fullmatch(NAME, name or "_"):
+            line += source.count("\n", 0, len(source) - len(source.lstrip()))
             raise _bad(f"line {line} of '{path}' is not NAME=VALUE")
-        position = entry.end()
-        if entry["double"] is not None:
-            value = re.sub(
-                r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), entry["double"]
-            )
-        else:
-            value = entry["bare"] if entry["single"] is None else entry["single"]
-        if name := entry["name"]:
+        if name:
             # As the bytes that the file has, whatever the locale.
             variables[name] = _inherited(name) if value is None else os.fsdecode(value.encode())
     return variables
 
 
-def _hide_from_ps(name: str, value: str) -> None:
-    """The keeper and the runner are forks, and would show our arguments for all their life."""
-    prefix, secret = os.fsencode(f"{name}="), os.fsencode(value)
-    with contextlib.suppress(OSError), open("/proc/self/mem", "r+b", buffering=0) as memory:
-        start, end = map(
-            int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47]
-        )
-        arguments = os.pread(memory.fileno(), end - start, start)
-        os.pwrite(
-            memory.fileno(), arguments.replace(prefix + secret, prefix + b"*" * len(secret)), start
-        )
-
-
 def _inherited(name: str) -> str:
-    if name not in os.environ:
+    if name not in caller.environ():
         raise _bad(f"{name} is not set here", f"export it, or write {name}=VALUE")
-    return os.environ[name]
+    return caller.environ()[name]
 
 
 def _bad(message: str, hint: str = "write NAME=VALUE, or NAME for its value here") -> Failure:

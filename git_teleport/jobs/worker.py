@@ -1,35 +1,37 @@
-"""Running a hub's jobs. Only this process holds the token; each runner is a new one without it."""
+"""Serving a hub's queue. A result stays on the worker's disk until the hub has it."""
 
-import codecs
 import contextlib
-import hashlib
 import os
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport import disk
-from git_teleport.environments.hub import HISTORY, NEEDS_HISTORY
-from git_teleport.errors import Failure
-from git_teleport.jobs import reconcile as recording
-from git_teleport.jobs.order import parse_order
-from git_teleport.model.result import LOST, Result
-from git_teleport.repo.git import unlocated_environment
+from git_teleport import disk, shapes
+from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs.leased_job import LeasedJob, send_output
+from git_teleport.jobs.stored_result import store_result
+from git_teleport.model.events import Output, bytes_of, parse_event
+from git_teleport.model.result import LEASE_EXPIRED, LOST, Result
+from git_teleport.model.status import Status
+from git_teleport.repo.config import Config
 from git_teleport.runner.folder import Folder
-from git_teleport.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
-from git_teleport.runner.run import PRIVATE_VARIABLES
-from git_teleport.stores.hub.queue import Claim, JobQueue, LeaseLost, output_event
+from git_teleport.stores.hub.queue import Claim, JobQueue
 from git_teleport.stores.hub.retry import Transient
+from git_teleport.stores.hub.store import HubStore
 
-_HISTORY_PATIENCE = 600
-_OUTAGE_PATIENCE = 3600  # for each job, in all
 _CLAIM_WAIT = 20
-# Its input ends without a line only if the worker dies. Unlike ">", mkdir follows no link.
-_DEAD_MANS_SWITCH = "read _ || { mkdir cancel; rm -f variables; }"
+_REDELIVERY = 5  # seconds between looks for results that are still here
+
+
+class Lease(NamedTuple):
+    """Kept beside a job's folder, out of a confined job's reach. Useless without the token."""
+
+    hub: str
+    environment: str
+    job_id: str
+    secret: str
 
 
 class Worker(NamedTuple):
@@ -38,43 +40,45 @@ class Worker(NamedTuple):
     users: Sequence[str]
     slots: int
     wrapper: str | None  # a shell command, which is given the runner's as its arguments
+    agent: str | None
+    config: Config
     report: Callable[[str], None]
 
     def serve(self) -> None:
-        """Until it is interrupted. Its jobs are then cancelled, and their changes sent back."""
-        self.queue.register(self.name, self.users)
+        """Until its environment is removed, when it lets its jobs end, or it is interrupted.
+
+        An interruption cancels them, and their changes are sent back.
+        """
+        self.queue.register(self.name, self.users, self.agent)
         self.report(f"Serving {self.name} for {self.queue.store.location}")
-        self._clear_up()
-        running: list[_Assignment] = []
+        threading.Thread(target=self._keep_delivering, daemon=True).start()
+        running: dict[threading.Thread, threading.Event] = {}
         try:
-            while True:
-                running = [each for each in running if each.is_alive()]
-                if len(running) >= self.slots:
-                    time.sleep(0.05)
-                elif claim := self._claim():
-                    running.append(_Assignment(self, claim))
-                    running[-1].start()
+            try:
+                self._take_jobs(running)
+            except NotFound:
+                self.report(f"{self.name} was removed; stopping once its jobs have ended")
+            except Failure:
+                _join(running)
+                raise
+            _join(running)
         finally:
-            for each in running:
-                each.stop.set()
-            for each in running:
-                with contextlib.suppress(KeyboardInterrupt):  # git repeats the terminal's signal
-                    each.join()
+            for stop in running.values():
+                stop.set()
+            with contextlib.suppress(KeyboardInterrupt):  # git repeats the terminal's signal
+                _join(running)
+            _join(running)
 
-    def _clear_up(self) -> None:
-        """After workers that were killed."""
-        for folder in map(Folder, _home().glob(f"{disk.TEMPORARY_PREFIX}*")):
-            with contextlib.suppress(Failure, OSError):
-                if disk.is_abandoned(folder.path) and not folder.has_runner():
-                    if folder.result_seed.exists():
-                        self.keep_result(folder, folder.order().id)
-                    disk.remove(folder.path)
-
-    def keep_result(self, folder: Folder, job_id: str) -> Path:
-        """It did not reach the hub, so this may be the only copy."""
-        kept = folder.result_seed.rename(_home() / f"{job_id}.seed")
-        self.report(f"Job {job_id} left its result in {kept}")
-        return kept
+    def _take_jobs(self, running: dict[threading.Thread, threading.Event]) -> None:
+        while True:
+            for thread in [each for each in running if not each.is_alive()]:
+                del running[thread]
+            if len(running) >= self.slots:
+                time.sleep(0.05)
+            elif claim := self._claim():
+                stop = threading.Event()
+                (thread := threading.Thread(target=self._run, args=(claim, stop))).start()
+                running[thread] = stop
 
     def _claim(self) -> Claim | None:
         try:
@@ -84,149 +88,77 @@ class Worker(NamedTuple):
             time.sleep(5)
             return None
 
-
-class _Assignment(threading.Thread):
-    def __init__(self, worker: Worker, claim: Claim) -> None:
-        super().__init__()
-        self._worker, self._claim, self._id = worker, claim, claim.session.id
-        self.stop, self._done = threading.Event(), threading.Event()
-        self._patience: float = _OUTAGE_PATIENCE
-        self._store = worker.queue.leased_store(claim.lease)
-        self._store.hub.policy = claim.store.hub.policy._replace(persists=self._persists)
-        # Users share neither history nor build caches.
-        owner = hashlib.sha256(f"{claim.store.location}\0{claim.owner}".encode()).hexdigest()[:16]
-        self._checkouts = checkouts_home() / f"user-{owner}"
-
-    def run(self) -> None:
-        report, store = self._worker.report, self._store
-        report(f"Job {self._id} from {self._claim.owner}: {self._claim.session.title}")
-        threading.Thread(target=self._keep_lease, daemon=True).start()
+    def _run(self, claim: Claim, stop: threading.Event) -> None:
+        session, store = claim.session, self.queue.leased_store(claim.lease)
+        self.report(f"Job {session.id} from {claim.owner}: {session.title}")
+        root = _home() / f"{session.id}-{os.urandom(4).hex()}"
+        lease = Lease(store.location, self.name, session.id, claim.lease)
         try:
-            with disk.scratch_directory(_home()) as path, _cancelled_if_we_die(path):
-                try:
-                    result = self._carry_out(Folder(path))
-                    recording.amend(store, Folder(path), result)
-                except (Failure, OSError) as error:
-                    failure = Failure.of(error)
-                    result = Result.of_failure(failure)
-                    if Folder(path).result_seed.exists():
-                        kept = self._worker.keep_result(Folder(path), self._id)
-                        result = result._replace(notes=(f"its seed is '{kept}' on the worker",))
-                    with store.draft(self._id) as draft:
-                        draft.amend(status="failed", metadata={"result": result._asdict()})
-            report(f"Job {self._id} {result.status}")
-        except Failure as failure:
-            report(f"Job {self._id} was given up: {failure.message}")
-        finally:
-            self._done.set()
+            with disk.locked(root / "lock"):
+                disk.write_file(root / "lease", shapes.dumps(lease))
+                folder = Folder(disk.private_directory(root / "job"))
+                with (job := LeasedJob(claim, store, folder, stop)).leased():
+                    result = job.carry_out(self.agent, self.wrapper, self.config)
+                    self._deliver(store, session.id, folder, result)
+        except (Failure, OSError) as error:
+            self.report(f"Job {session.id} is kept in {root} until the hub takes it: {error}")
 
-    def _persists(self, delay: float) -> bool:
-        """Nobody is here to try again, so a job outwaits an outage that a command would not."""
-        self._patience -= delay
-        return self._patience > 0 and not self.stop.is_set()
+    def _keep_delivering(self) -> None:
+        """What a worker that was killed, or cut off from the hub, has left."""
+        while True:
+            for path in _home().glob("*/lease"):
+                with contextlib.suppress(Failure, OSError, ValueError):
+                    self._deliver_kept(path.parent)
+            time.sleep(_REDELIVERY)
 
-    def _keep_lease(self) -> None:
-        while not self._done.is_set():
-            try:
-                if self._claim.heartbeat(wait=True):
-                    self.stop.set()
-                    self._done.wait(self._claim.lease_seconds / 3)
-            except LeaseLost:
-                self.stop.set()
-                return
-            except Failure:
-                self._done.wait(1)
+    def _deliver_kept(self, root: Path) -> None:
+        lease, folder = shapes.loads(Lease, (root / "lease").read_bytes()), Folder(root / "job")
+        if (lease.hub, lease.environment) != (self.queue.store.location, self.name):
+            return
+        with disk.locked(root / "lock", wait=False):
+            if (root / "lease").exists() and not folder.has_runner():
+                store = self.queue.leased_store(lease.secret)
+                with contextlib.suppress(Failure, OSError):
+                    said = map(parse_event, store.events(lease.job_id))
+                    sent = sum(len(bytes_of(each.text)) for each in said if type(each) is Output)
+                    send_output(store, lease.job_id, folder.tail(lambda: False, sent))
+                self._deliver(store, lease.job_id, folder, folder.ending())
 
-    def _carry_out(self, folder: Folder) -> Result:
-        session = self._claim.session
-        order = parse_order(session.metadata.get("job"))._replace(id=self._id)
-        folder.prepare(order)
-        context, have = session.session_context, Mirror(order.repository, self._checkouts).tips()
-        tips = [*session.work.base_tips, *[""] * len(context.base_file_ids)]
-        for number, (file_id, tip) in enumerate(zip(context.base_file_ids, tips, strict=False)):
-            if tip not in have:
-                self._download(file_id, folder.history / f"{number:04}")
-        self._download(context.seed_bundle_file_id or "", folder.seed)
-        if transcript := session.transcript:
-            self._download(transcript.file_id, folder.conversation)
-        result = self._start_runner(folder)
-        if result.reason == "missing_base" and (whole := self._ask_for_history()):
-            self._download(whole, folder.history / "whole")
-            (folder.path / "result").unlink()
-            result = self._start_runner(folder)
-        return result
-
-    def _start_runner(self, folder: Folder) -> Result:
-        folder.leave_variables(self._claim.environment_variables)
-        command = [sys.executable, "-P", "-m", "git_teleport.runner", str(folder.path)]
-        if wrapper := self._worker.wrapper:
-            command = ["/bin/sh", "-c", f'{wrapper} "$@"', "wrapper", *command]
-        environment = {
-            k: v for k, v in unlocated_environment().items() if k not in PRIVATE_VARIABLES
-        }
-        environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
-        environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
-        with subprocess.Popen(
-            command,
-            env=environment,
-            cwd=folder.path,
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as runner:
-            try:
-                self._relay_output(folder, runner)
-            except BaseException:
-                folder.cancel()
+    def _deliver(self, store: HubStore, job_id: str, folder: Folder, result: Result) -> None:
+        """Raises Failure if it is worth trying again."""
+        kept = _home() / f"{job_id}.seed"
+        where = f"'{kept}' on {os.uname().nodename}"
+        try:
+            is_late = bool((stored := store.session(job_id).result) and stored.may_be_completed)
+            is_stored = store_result(
+                store, job_id, folder, _late(result) if is_late else result, where
+            )
+            told = "had been given up; the hub now has what it left" if is_late else result.status
+            self.report(f"Job {job_id} {told}")
+        except (Failure, OSError) as error:
+            is_just_late = Failure.of(error).code == "job_finished" and not stored
+            if isinstance(error, Transient) or is_just_late:
                 raise
-        died = f"its runner exited with status {runner.returncode} before the job ended"
-        return folder.result() or Result(summary=died, reason=LOST)
+            is_stored = False
+            self.report(f"Job {job_id} was given up: {error}")
+        if not is_stored and folder.result_seed.exists():
+            self.report(f"Job {job_id} left its result in {folder.result_seed.rename(kept)}")
+        disk.remove(folder.path.parent)
 
-    def _relay_output(self, folder: Folder, runner: subprocess.Popen[bytes]) -> None:
-        decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        for chunk in folder.tail(lambda: runner.poll() is None):
-            if self.stop.is_set():
-                folder.cancel()
-            self._send(decoder.decode(chunk))
-        self._send(decoder.decode(b"", final=True))
 
-    def _send(self, text: str) -> None:
-        """A gap in the log, from a long outage or a full quota, is no reason to lose the job."""
-        if text:
-            with contextlib.suppress(Failure):
-                self._store.append_events(self._id, [output_event(text)])
+def _late(result: Result) -> Result:
+    """A job that the hub has failed stays failed, but its changes and its exit code count."""
+    summary = f"its worker was lost, and came back; by then the job was {result.status}"
+    reason = LOST if result.exit_code is None else LEASE_EXPIRED
+    notes = (*filter(None, [result.summary]), *result.notes)
+    return result._replace(status=Status.FAILED, reason=reason, summary=summary, notes=notes)
 
-    def _ask_for_history(self) -> str | None:
-        store, deadline = self._store, time.monotonic() + _HISTORY_PATIENCE
-        store.append_events(self._id, [{"type": "event", "data": {"type": NEEDS_HISTORY}}])
-        while time.monotonic() < deadline and not self.stop.wait(0.5):
-            if isinstance(section := store.session(self._id).metadata.get(HISTORY), dict):
-                return str(section.get("file_id"))
-        return None
 
-    def _download(self, file_id: str, path: Path) -> None:
-        disk.private_directory(path.parent)
-        with disk.replacing(path, durable=False) as file:
-            file.writelines(self._store.read_file(file_id))
+def _join(threads: dict[threading.Thread, threading.Event]) -> None:
+    # An interrupted `join` would leave its thread marked as ended.
+    while any(each.is_alive() for each in threads):
+        time.sleep(0.05)
 
 
 def _home() -> Path:
-    return disk.data_home() / "hosted"
-
-
-@contextlib.contextmanager
-def _cancelled_if_we_die(folder: Path) -> Iterator[None]:
-    """The hub fails a job whose worker is lost, so it must not go on unseen, wrapped or not."""
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _DEAD_MANS_SWITCH],
-        cwd=folder,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
-        stdin=subprocess.PIPE,
-        stdout=quiet,
-        stderr=quiet,
-        start_new_session=True,
-    ) as switch:
-        try:
-            yield
-        finally:
-            switch.communicate(b"\n")
+    return disk.data_home() / "claimed"

@@ -34,7 +34,20 @@ class NeedsHistory(NamedTuple):
     """A worker cannot clone the source, and asks the submitter for a `History` section."""
 
 
-Event = Output | Diff | Message | PermissionMode | NeedsHistory
+class Input(NamedTuple):
+    """A piece of a job's standard input. An empty one ends it."""
+
+    text: str
+
+
+class Signal(NamedTuple):
+    """For a job's command."""
+
+    name: str  # as in "SIGUSR1", since the numbers differ between systems
+
+
+Control = Input | Signal
+Event = Output | Diff | Message | PermissionMode | NeedsHistory | Input | Signal
 
 
 def dump_event(event: Event) -> Json:
@@ -51,6 +64,10 @@ def dump_event(event: Event) -> Json:
             data = {"type": "control_request", "request": request}
         case NeedsHistory():
             data = {"type": "needs_history"}
+        case Input(text):
+            data = {"type": "control_request", "request": {"subtype": "input", "text": text}}
+        case Signal(name):
+            data = {"type": "control_request", "request": {"subtype": "signal", "name": name}}
     return {"type": "event", "data": data}
 
 
@@ -70,7 +87,19 @@ def parse_event(event: Json) -> Event | None:
             return PermissionMode(mode)
         case {"type": "needs_history"}:
             return NeedsHistory()
+        case {"type": "control_request", "request": {"subtype": "input", "text": str(text)}}:
+            return Input(text)
+        case {"type": "control_request", "request": {"subtype": "signal", "name": str(name)}}:
+            return Signal(name)
     return None
+
+
+def bytes_of(text: str) -> bytes:
+    """Of `Output` and `Input`, where bytes that are not UTF-8 travel as lone surrogates."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
 
 
 def _text_of(content: object) -> str:

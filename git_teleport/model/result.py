@@ -8,6 +8,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.status import ENDINGS
 
 LOST = "runner_lost"
+LEASE_EXPIRED = "lease_expired"
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -25,6 +26,7 @@ class Result(NamedTuple):
     # The submodules that it changed, each with the tree of files that it began with.
     submodules: dict[bytes, str] = {}  # noqa: RUF012 (never mutated)
     notes: tuple[str, ...] = ()
+    agent: str | None = None  # that ran, which a worker may have chosen
     conversation_id: str | None = None
     file_id: str | None = None  # of the seed, in a store
 
@@ -33,6 +35,15 @@ class Result(NamedTuple):
         details = f": {'; '.join(failure.details[:5])}" if failure.details else ""
         notes = (failure.hint,) if failure.hint else ()
         return cls(summary=failure.message + details, reason=failure.code, notes=notes)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.tip or self.artifacts or self.submodules)
+
+    @property
+    def may_be_completed(self) -> bool:
+        """Its worker was lost, and may yet return with what the job left."""
+        return self.reason == LEASE_EXPIRED and self.exit_code is None
 
     @property
     def exit_status(self) -> int:

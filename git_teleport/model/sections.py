@@ -23,6 +23,13 @@ class History(NamedTuple):
     file_id: str
 
 
+class Placement(NamedTuple):
+    """Where a job runs, unless that is on a hub's workers. Nothing connects on its word alone."""
+
+    kind: str = ""
+    host: str = ""
+
+
 class Shared(NamedTuple):
     """A hub adds this to a session of another user's."""
 
@@ -37,7 +44,7 @@ class Sealed(NamedTuple):
     content: str = ""
 
 
-Section = Work | Result | Transcript | History | Shared | Sealed
+Section = Work | Result | Transcript | History | Placement | Shared | Sealed
 
 
 def name_of(kind: type) -> str:

@@ -1,5 +1,6 @@
 """What a store holds: sessions, their events, and files."""
 
+import json
 import os
 import re
 from datetime import UTC, datetime
@@ -7,9 +8,10 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
+from git_teleport.model.migration import upgraded
 from git_teleport.model.requirements import SUPPORTED, require_supported
 from git_teleport.model.result import Result, parse_result
-from git_teleport.model.sections import Section, Shared, Transcript, metadata_of, name_of
+from git_teleport.model.sections import Placement, Section, Shared, Transcript, metadata_of, name_of
 from git_teleport.model.status import ENDINGS
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
@@ -32,9 +34,9 @@ class Source(NamedTuple):
 
 
 class GitInfo(NamedTuple):
-    type: str  # "github" or "git"
-    repo: str
-    branches: tuple[str, ...]
+    type: str = "git"  # or "github"
+    repo: str = ""
+    branches: tuple[str, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -50,16 +52,51 @@ class PullRequest(NamedTuple):
     number: int
 
 
+class Author(NamedTuple):
+    name: str = ""
+    email: str = ""
+
+
+class Withheld(NamedTuple):
+    """A file that a job was given on request, but that no commit may hold."""
+
+    path: bytes
+    committed_mode: int = 0  # of the version that HEAD has, if any
+    committed_oid: str = ""
+
+
 class SessionContext(NamedTuple):
-    """A session's input and output. Its environment variables are never part of a record."""
+    """A session's input, and what a job does with it. docs/hub.md describes each field.
+
+    A job's write-only `environment_variables` are never part of a record.
+    """
 
     sources: tuple[Source, ...] = ()
     seed_bundle_file_id: str | None = None
     base_file_ids: tuple[str, ...] = ()  # seeds that the session's own builds on, oldest first
+
+    command: tuple[str, ...] = ()
+    agent: str | None = None
+    agent_command: str | None = None
+    model: str | None = None
+    allowed_tools: tuple[str, ...] = ()
+    github_pr: PullRequest | None = None
+    directory: str = "."
+    timeout: float | None = None
+    takes_input: bool = False
+    variables: dict[str, str] = {}  # noqa: RUF012 (never mutated)
+    matrix: dict[str, str] = {}  # noqa: RUF012 (never mutated)
+    checkout_key: str | None = None
+    required_filters: tuple[str, ...] = ()
+
     outcomes: tuple[Outcome, ...] = ()
     reuse_outcome_branches: bool = False
-    model: str | None = None
-    github_pr: PullRequest | None = None
+    push_outcome: bool = False
+    artifacts: tuple[str, ...] = ()
+    author: Author = Author()
+    withheld: tuple[Withheld, ...] = ()
+    # For a later turn, which starts on a commit of the last: the commit under the unfinished work.
+    began_on: str | None = None
 
 
 class Session(NamedTuple):
@@ -94,6 +131,11 @@ class Session(NamedTuple):
     @property
     def transcript(self) -> Transcript | None:
         return self.section(Transcript)
+
+    @property
+    def is_for_workers(self) -> bool:
+        """A job that a hub queues, as opposed to one that it only has the record of."""
+        return self.kind == "job" and name_of(Placement) not in self.metadata
 
     @property
     def is_shared(self) -> bool:
@@ -159,13 +201,15 @@ def parse_session(document: bytes) -> Session:
     try:
         if len(document) > MAX_RECORD_SIZE:
             raise ValueError("it is larger than 1 MiB")
-        session = shapes.loads(Session, document)
+        session = shapes.from_json(Session, upgraded(json.loads(document)))
         if not SESSION_ID.fullmatch(session.id) or not all(
             map(FILE_ID.fullmatch, session.file_ids)
         ):
             raise ValueError("it has a malformed id")
         if session.created.tzinfo is None:
             raise ValueError("its time has no zone")
+    except RecursionError:
+        raise bad_record("it is nested too deeply") from None
     except ValueError as error:
         raise bad_record(error) from None
     return session
@@ -174,6 +218,9 @@ def parse_session(document: bytes) -> Session:
 def amended(session: Session, status: str | None, metadata: Json, file_ids: list[str]) -> Session:
     """The record after `Draft.amend`."""
     session.check_supported()
+    if session.kind == "job" and session.status in ENDINGS and status not in (None, session.status):
+        message = f"job {session.id} has ended already, as '{session.status}'"
+        raise Failure("job_finished", message, hint="run it again as a new job")
     return session._replace(
         status=status or session.status,
         metadata=session.metadata | metadata,

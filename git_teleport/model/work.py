@@ -35,3 +35,4 @@ class Work(NamedTuple):
     base_is_cut: bool = False  # the bases lack some of the history behind their tips
     anchors: tuple[str, ...] = ()  # commits by which a shallow clone can recognise the repository
     fork_point: str | None = None  # where the counted commits start
+    tree: str | None = None  # that a job must start from: the files, less what is withheld

@@ -74,6 +74,12 @@ class Checkout:
         return cls(Git(path))
 
     @classmethod
+    def located(cls, top: Path, git_dir: Path) -> Self:
+        """Also where no `.git` leads from the one to the other."""
+        located = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(top)}
+        return cls(Git(top, unlocated_environment() | located))
+
+    @classmethod
     def rooted_at(cls, path: Path) -> Self | None:
         return cls.at(path) if (path / ".git").exists() else None
 

@@ -1,1 +1,1 @@
-"""The one runner. It needs a prepared `Folder`, git, and nothing from the network."""
+"""The far end of a job. It needs git and the standard library, and no store."""

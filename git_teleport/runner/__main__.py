@@ -1,4 +1,4 @@
-"""`python -m git_teleport.runner DIRECTORY`, for a worker or a scheduler."""
+"""`python -m git_teleport.runner DIRECTORY`, for a worker."""
 
 import sys
 from pathlib import Path

@@ -9,7 +9,7 @@ from git_teleport.agents import conversation, jsonl
 from git_teleport.agents.base import Portable, next_id
 from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import AgentTask, Order
+from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.task import Task
@@ -20,24 +20,27 @@ _SUMMARY_LENGTH = 2000
 class AgentTurn(Task):
     def __init__(
         self,
-        order: Order,
-        task: AgentTask,
+        spec: JobSpec,
         variables: Mapping[str, str],
         log: BinaryIO,
         folder: Folder,
         directory: Path,
         left_behind: list[str],
     ) -> None:
-        super().__init__(order, variables, log)
+        super().__init__((), variables, log)
         self._folder, self._directory, self._values = folder, directory, list(variables.values())
-        self._agent = agent_named(task.name, task.template)
+        self._agent = agent_named(spec.context.agent or "", spec.context.agent_command)
         self._report, self._line = self._agent.report(), bytearray()
         self._resumed: str | None = None
         self._earlier_size = 0
         if folder.conversation.exists():
             self._install(left_behind)
         self.command = self._agent.command(
-            task.prompt, model=order.model, mode=task.mode, resume=self._resumed
+            spec.prompt,
+            model=spec.context.model,
+            mode=spec.permission_mode,
+            resume=self._resumed,
+            tools=spec.context.allowed_tools,
         )
 
     def write(self, chunk: bytes) -> None:
@@ -54,6 +57,7 @@ class AgentTurn(Task):
             self._show(bytes(self._line))
         summary = self.masker.text(self._report.summary)[:_SUMMARY_LENGTH]
         result = super().conclude(result._replace(summary=result.summary or summary))
+        result = result._replace(agent=self._agent.name)
         if self._report.failed and result.status == "completed":
             result = result._replace(status="failed", exit_code=1)
         try:

@@ -2,111 +2,142 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from git_teleport.errors import Refusal
-from git_teleport.jobs.order import Order
+from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
-from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
-from git_teleport.runner import withheld as withholding
+from git_teleport.runner import withheld
+from git_teleport.runner.artifacts import Artifacts
+from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.rescue import Rescue
-from git_teleport.runner.warm_checkout import Started, commit, ignored_files
+from git_teleport.runner.warm_checkout import Started, commit
 from git_teleport.seed.assemble import Thinness
-from git_teleport.seed.capture import hashing
 from git_teleport.seed.capture.capture import Capture, capture
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.capture.stash import WorkingState
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.seed.secrets import has_credential_name
+from git_teleport.seed.manifest import Snapshot
 from git_teleport.text import printable
 
 _MOST_NOTES = 50
 
 
-class Gathering:
+class Changes:
     """Make one before the command runs."""
 
-    def __init__(self, started: Started, order: Order, rescue: Rescue) -> None:
-        self._started, self._order, self._rescue = started, order, rescue
-        self._submodules = {}
+    def __init__(
+        self, started: Started, spec: JobSpec, variables: Mapping[str, str], rescue: Rescue
+    ) -> None:
+        self._started, self._spec, self._rescue = started, spec, rescue
+        self._holdback = Holdback(variables)
+        self._artifacts = Artifacts(started.checkout, spec.context.artifacts)
+        self._held_back: dict[bytes, str] = {}
+        self._began = {b"": started.snapshot}
         if started.sent.submodules:
-            self._submodules = dict(_submodule_states(self._capture(started.checkout)[0]))
+            self._began |= {path: inner.snapshot for path, inner in _submodules(self._capture())}
 
-    def result(self, ending: Result, seed: Path) -> Result:
-        order, start, sent = self._order, self._started.start, self._started.sent.snapshot
-        captured, notes = self._capture(self._started.checkout)
+    def result(self, ending: Result, seed: Path, *, from_source: bool) -> Result:
+        """`from_source` is for a job that had no seed, whose start its owner may have to fetch."""
+        spec, start, sent = self._spec, self._started.start, self._started.sent.snapshot
+        captured, notes = self._capture_without_secrets()
         objects, now = captured.objects, captured.snapshot
         has_commits = now.head not in (None, start, sent.head)
         tip = now.head if now.head and has_commits else start
-        tree = withholding.without(objects, now.files_tree, order.withheld)
+        tree = withheld.without(objects, now.files_tree, spec.context.withheld)
         if tree != objects.commit(tip).tree:
-            message = f"{printable(order.title)}\n\nWhat job {order.id} left uncommitted."
-            tip = commit(objects, order, tree, tip, message, int(time.time()))
+            message = f"What job {spec.id} left uncommitted."
+            message = f"{printable(spec.session.title)}\n\n{message}".lstrip()
+            tip = commit(objects, spec, tree, tip, message, int(time.time()))
         changed = [
-            p for p, state in _submodule_states(captured) if self._submodules.get(p) != state
+            path
+            for path, inner in _submodules(captured)
+            if _state(self._began.get(path)) != _state(inner.snapshot)
         ]
         notes += (
             f"changes in the submodule {printable(path)} are on no branch; "
-            f"'git teleport pull --apply {order.id}' merges them"
+            f"'git teleport pull --apply {spec.id}' merges them"
             for path in changed
         )
-        artifacts = self._artifacts(captured, notes)
+        artifacts = self._artifacts.commit(objects, self._holdback, notes)
         left = [each.path for each in captured.all_left_behind()]
         rescued = self._rescue.files(captured.checkout, left)
         rescued += self._rescue.refs(captured.checkout, [tip, *sent.commits, *now.commits])
         ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES], *rescued))
-        if tip == start and not (changed or artifacts or order.agent):
+        if tip == start and not (changed or artifacts or spec.is_for_agent):
             return ending
         if not (has_commits or now.operation or sent.operation or sent.conflicts):
             # To be resumed, the work is unfinished again, as it was sent.
             now = sent._replace(files_tree=now.files_tree, raw=now.raw, private=now.private)
-            if order.began_on:
-                now = now._replace(
-                    head=order.began_on, head_tree=objects.commit(order.began_on).tree
-                )
+            if began_on := spec.context.began_on:
+                now = now._replace(head=began_on, head_tree=objects.commit(began_on).tree)
             captured = captured._replace(state=WorkingState(now, now.files_tree))
         also = tuple(dict.fromkeys(filter(None, (start, tip, artifacts))))
-        thinness = Thinness(since=tuple(sent.commits))
+        is_fetchable = from_source and captured.default_branch()
+        thinness = Thinness(remote=True) if is_fetchable else Thinness(since=tuple(sent.commits))
         with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
             write_seed(built, seed)
-        began = {path: self._submodules[path][1] for path in changed if path in self._submodules}
+        began = {path: self._began[path].files_tree for path in changed if path in self._began}
         ending = ending._replace(submodules=began)
         return ending._replace(start=start, tip=None if tip == start else tip, artifacts=artifacts)
 
-    def _capture(self, checkout: Checkout) -> tuple[Capture, list[str]]:
-        given = tuple(f":(literal){os.fsdecode(each.path)}" for each in self._order.withheld)
-        wishes, secrets = Selection(untracked=True, include=given), {}
-        try:
-            captured = capture(checkout, wishes)
-        except Refusal as refusal:
-            # One file with a secret in it must not cost the rest of the result.
-            secrets = {printable(each.path): f"holds {each.reason}" for each in refusal.findings}
-            excluded = tuple(f":(literal){path}" for path in secrets)
-            captured = capture(checkout, wishes._replace(exclude=excluded))
-        left = ((printable(path), why) for path, why in captured.all_left_behind())
-        return captured, [f"left behind: {path} ({secrets.get(path, why)})" for path, why in left]
-
-    def _artifacts(self, captured: Capture, notes: list[str]) -> str | None:
-        checkout, objects = captured.checkout, captured.objects
-        paths = []
-        for path in ignored_files(checkout, list(map(os.fsencode, self._order.artifacts))):
-            if has_credential_name(path):
-                notes.append(f"left behind: {printable(path)} (looks like a credential)")
-            elif os.path.isfile(checkout.path(path)) and not os.path.islink(checkout.path(path)):
-                paths.append(path)
-        if not paths:
-            return None
-        entries = {
-            path: Entry(EXECUTABLE if os.access(checkout.path(path), os.X_OK) else FILE, oid)
-            for path, oid in hashing.exact_bytes(checkout, paths).items()
+    def _capture_without_secrets(self) -> tuple[Capture, list[str]]:
+        """One file with a secret in it must not cost the rest of the result."""
+        self._held_back.clear()
+        captured, notes = self._capture(), []
+        for path, inner in [(b"", captured), *_submodules(captured)]:
+            notes += self._take_back_commits(path, inner)
+        captured = self._capture() if notes else captured
+        found = {
+            os.path.join(above, path): reason
+            for above, inner in [(b"", captured), *_submodules(captured)]
+            if above in self._began
+            for path, reason in self._holdback.files(inner, self._began[above].files_tree).items()
         }
-        tree = edit_tree(objects, checkout.empty_tree, entries)
-        return objects.write_commit(tree, [], "Artifacts\n", 1)
+        if found:
+            self._held_back |= found
+            captured = self._capture()
+        for path, why in captured.all_left_behind():
+            notes.append(f"left behind: {printable(path)} ({self._held_back.get(path, why)})")
+        return captured, notes
+
+    def _take_back_commits(self, path: bytes, captured: Capture) -> list[str]:
+        """If one holds a secret. Their changes are then uncommitted, and are judged by the file."""
+        began, head = self._began.get(path), captured.snapshot.head
+        if not (began and head and (base := began.head or self._started.start) != head):
+            return []
+        if not (reason := self._holdback.objection_to_commits(captured, [base, *began.commits])):
+            return []
+        rescue = self._rescue.within(path)
+        captured.checkout.git.run("update-ref", "refs/heads/held-back", head)
+        captured.checkout.git.run("update-ref", "HEAD", base)
+        kept = rescue.refs(captured.checkout, [base, *began.commits]) if path else []
+        return [f"its commits were squashed, since one {reason}", *kept]
+
+    def _capture(self) -> Capture:
+        def literal(paths: Iterator[bytes]) -> tuple[str, ...]:
+            return tuple(f":(literal){os.fsdecode(path)}" for path in paths)
+
+        given = literal(each.path for each in self._spec.context.withheld)
+        wishes = Selection(untracked=True, include=given)
+        try:
+            return capture(
+                self._started.checkout, wishes._replace(exclude=literal(iter(self._held_back)))
+            )
+        except Refusal as refusal:
+            found = {each.path: f"holds {each.reason}" for each in refusal.findings}
+            if found.keys() <= self._held_back.keys():
+                raise
+            self._held_back |= found
+            return self._capture()
 
 
-def _submodule_states(captured: Capture) -> Iterator[tuple[bytes, tuple[str | None, str]]]:
+def _submodules(captured: Capture) -> Iterator[tuple[bytes, Capture]]:
     for path, _, inner, _ in captured.submodules:
-        yield path, (inner.snapshot.head, inner.snapshot.files_tree)
-        yield from ((path + b"/" + below, state) for below, state in _submodule_states(inner))
+        yield path, inner
+        yield from ((path + b"/" + below, deeper) for below, deeper in _submodules(inner))
+
+
+def _state(snapshot: Snapshot | None) -> tuple[str | None, str] | None:
+    return (snapshot.head, snapshot.files_tree) if snapshot else None

@@ -1,8 +1,9 @@
 """A job's directory, which is all that its runner and those who follow it share.
 
-Whoever prepares it writes `order`, `seed`, and perhaps `history/*`, `conversation` and
+Whoever prepares it writes `spec`, and perhaps `seed`, `history/*`, `conversation` and
 `variables`. `python -m git_teleport.runner DIRECTORY` can then be started at any time, on any
-machine that sees it. The runner appends to `output`, obeys `cancel`, and writes `result` last.
+machine that sees it. The runner appends to `output`, obeys `cancel` and `controls`, and writes
+`result` last.
 """
 
 import contextlib
@@ -16,10 +17,13 @@ from typing import BinaryIO
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import Order, parse_order
+from git_teleport.model.job import JobSpec
 from git_teleport.model.result import LOST, Result, parse_result
+from git_teleport.model.session import bad_record, parse_session
+from git_teleport.runner.mailbox import Mailbox
 from git_teleport.units import MIB
 
+RESULT_FILES = ("result.seed", "result.conversation")
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
 
 
@@ -30,17 +34,22 @@ class Folder:
         self.history = path / "history"  # seeds that `seed` builds on, taken in name order
         self.conversation = path / "conversation"
         self.output = path / "output"
-        self.result_seed = path / "result.seed"
-        self.result_conversation = path / "result.conversation"
+        self.controls = Mailbox(path / "controls")
+        self.result_seed, self.result_conversation = (path / name for name in RESULT_FILES)
         self.log = path / "log"  # of our own processes, should one crash
         self.runner_lock = path / "runner.lock"
 
-    def prepare(self, order: Order) -> None:
-        disk.write_file(self.path / "order", shapes.dumps(order), durable=False)
-        self.output.touch(mode=0o600)
+    def prepare(self, spec: JobSpec) -> None:
+        disk.write_file(self.path / "spec", shapes.dumps(spec), durable=False)
+        if not self.output.exists():
+            self.output.touch(mode=0o600)
 
-    def order(self) -> Order:
-        return parse_order(self._read("order"))
+    def spec(self) -> JobSpec:
+        return parse_spec(self._read("spec"))
+
+    def withdraw(self) -> None:
+        """Take back a job that has not started."""
+        disk.remove(self.path)
 
     def leave_variables(self, variables: Mapping[str, str]) -> None:
         """For a runner that starts later. It deletes the file as it reads it."""
@@ -61,7 +70,8 @@ class Folder:
         return os.path.lexists(self.path / "cancel") or not self.path.exists()
 
     def finish(self, result: Result) -> None:
-        (self.path / "variables").unlink(missing_ok=True)
+        for private in (self.path / "variables", self.controls.path):
+            disk.remove(private)
         with disk.replacing(self.path / "result", durable=bool(result.start)) as file:
             file.write(shapes.dumps(result))
 
@@ -88,9 +98,11 @@ class Folder:
         """Why it has yet to start, which may be unknown. None if it is in no queue."""
         return None
 
-    def forget(self) -> None:
-        """Its result is safe elsewhere."""
-        disk.remove(self.path)
+    def note_collected(self, *, is_stored: bool) -> None:
+        """A client has the result. The log stays for the user's other machines."""
+        (self.path / "collected").touch()
+        for name in ("seed", "conversation", *(RESULT_FILES if is_stored else ())):
+            disk.remove(self.path / name)
 
     def tail(
         self, goes_on: Callable[[], bool], offset: int = 0, *, pauses: bool = True
@@ -118,6 +130,19 @@ class Folder:
             return None
         except (ValueError, RecursionError):
             raise Failure("bad_record", f"the job's {name} is damaged") from None
+
+
+def parse_spec(document: object) -> JobSpec:
+    try:
+        spec = shapes.from_json(JobSpec, document)
+    except ValueError as error:
+        raise bad_record(error) from None
+    return spec._replace(session=parse_session(shapes.dumps(spec.session)))
+
+
+def jobs_home() -> Path:
+    """Holds a folder for each job that this machine started or follows."""
+    return disk.data_home() / "jobs"
 
 
 def open_own(path: Path) -> BinaryIO:

@@ -1,9 +1,11 @@
-"""What crosses an ssh connection: lines of JSON, each followed by `size` bytes if it has one."""
+"""What a client and a host say: lines of JSON, each followed by `size` bytes if it has one."""
 
 import json
 import os
+import threading
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
@@ -11,10 +13,31 @@ from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
-PROTOCOL = 1
+PROTOCOL = 2
 GREETING = b"git-teleport runner\n"  # what comes before it is a login script's chatter
-RESULT_FILES = ("result.seed", "result.conversation")
 _LONGEST_LINE = 16 * MIB
+
+
+Purpose = Literal["check", "launch", "follow"]
+
+
+class Beside(NamedTuple):
+    """The client is on the host's own machine."""
+
+    jobs: str  # the directory of its own job folders, which then serve both
+    top: str  # of the checkout that lends its history
+    git_dir: str
+
+
+class Greeting(NamedTuple):
+    """The client's first frame."""
+
+    purpose: Purpose = "follow"
+    job: str = ""  # to follow
+    checkout_key: str = ""
+    directory: str | None = None  # for jobs and checkouts
+    sbatch: tuple[str, ...] | None = None  # its options, if jobs go to Slurm
+    beside: Beside | None = None
 
 
 class Hangup(Failure):
@@ -30,12 +53,13 @@ def failure_in(fields: Json) -> Failure:
 class Frames:
     def __init__(self, reader: IO[bytes], writer: IO[bytes]) -> None:
         self._reader, self._writer = reader, writer
+        self._turn = threading.RLock()  # one thread may send while another reads and answers
 
-    def send(self, kind: str, payload: bytes = b"", **fields: object) -> None:
+    def send(self, kind: str, payload: bytes = b"", /, **fields: object) -> None:
         self.write(shapes.dumps({"kind": kind, "size": len(payload)} | fields) + b"\n" + payload)
 
     def send_file(self, name: str, path: Path, progress: Progress = silent) -> int:
-        with open(path, "rb") as file:
+        with self._turn, open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             self.write(shapes.dumps({"kind": "file", "name": name, "size": size}) + b"\n")
             for chunk in disk.read_chunks(file):
@@ -45,9 +69,10 @@ class Frames:
 
     def write(self, data: bytes) -> None:
         try:
-            self._writer.write(data)
-            self._writer.flush()
-        except BrokenPipeError:
+            with self._turn:
+                self._writer.write(data)
+                self._writer.flush()
+        except (BrokenPipeError, ValueError):  # the latter once it is closed
             raise Hangup from None
 
     def await_greeting(self) -> None:
@@ -56,7 +81,7 @@ class Frames:
                 raise Hangup
 
     def receive(self) -> Json:
-        """Raises the other side's failure. Call `copy` next if there is a payload."""
+        """Raises the other side's failure. Read `payload` next if there is a payload."""
         try:
             frame = shapes.from_json(Json, json.loads(self._reader.readline(_LONGEST_LINE)))
             frame["size"] = shapes.from_json(int, frame.get("size"))
@@ -66,10 +91,10 @@ class Frames:
             raise failure_in(frame)
         return frame
 
-    def copy(self, frame: Json, file: IO[bytes]) -> None:
+    def payload(self, frame: Json) -> Iterator[bytes]:
         remaining = frame["size"]
         while remaining > 0:
             if not (chunk := self._reader.read(min(remaining, disk.CHUNK_SIZE))):
                 raise Hangup
-            remaining -= file.write(chunk)
-        file.flush()
+            remaining -= len(chunk)
+            yield chunk

@@ -1,34 +1,39 @@
-"""The far end of an ssh connection. It prepares jobs' folders, starts runners, and relays them."""
+"""The far end of a connection. It prepares jobs' folders, starts their runners, and relays them."""
 
 import contextlib
+import functools
 import importlib
 import os
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from git_teleport import __version__, disk
-from git_teleport.errors import Failure
-from git_teleport.jobs.detaching import detach
-from git_teleport.jobs.order import REPOSITORY, parse_order
-from git_teleport.model.result import LOST, Result
+from git_teleport import __version__, disk, shapes
+from git_teleport.errors import Failure, NotFound
+from git_teleport.model.events import Input, Signal, parse_event
+from git_teleport.model.job import CHECKOUT_KEY
+from git_teleport.model.result import Result
 from git_teleport.model.session import SESSION_ID
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
 from git_teleport.runner import frames
-from git_teleport.runner.folder import Folder, share
+from git_teleport.runner.daemon import detach
+from git_teleport.runner.folder import RESULT_FILES, Folder, parse_spec, share
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.slurm.controller import Controller
 from git_teleport.runner.slurm.submission import Submission
 from git_teleport.shapes import Json
 
+_LOGS_LAST = 14 * 86400  # after a result is collected, for the user's other machines
 
-def serve() -> None:
+
+def main() -> None:
     """Answer on standard input and output until the client goes."""
     line = frames.Frames(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
-    with contextlib.suppress(frames.Hangup), disk.scratch_directory(_home()) as staging:
+    with contextlib.suppress(frames.Hangup), disk.scratch_directory(_usual_home()) as staging:
         line.write(frames.GREETING)
-        host = _Host(line, staging)
-        with host.unconfirmed:
+        with contextlib.closing(_Host(line, staging)) as host:
             while True:
                 frame = line.receive()
                 try:
@@ -36,134 +41,157 @@ def serve() -> None:
                 except frames.Hangup:
                     break
                 except OSError as error:
-                    host.unconfirmed.close()
+                    host.close()
                     line.send("failure", code="os_error", message=f"on the host: {error}")
                 except Failure as failure:
-                    host.unconfirmed.close()
+                    host.close()
                     line.send("failure", **vars(failure))
     os._exit(0)  # a thread may still be reading
 
 
-def _home() -> Path:
+def _usual_home() -> Path:
     return disk.data_home() / "hosted"
 
 
 class _Host:
     def __init__(self, line: frames.Frames, staging: Path) -> None:
         self._line, self._staging = line, staging
+        self._greeting = frames.Greeting()
         self._mirror = Mirror("none")
-        self._home = _home()
-        self._sbatch: list[str] | None = None  # its options, if this is a login node
-        self.unconfirmed = contextlib.ExitStack()  # takes back a launch that fails half way
+        self._lender: Checkout | None = None
+        self._home = _usual_home()
+        self._held: list[tuple[Folder, Mapping[str, str]]] = []
 
     def handle(self, frame: Json) -> None:
         match frame["kind"]:
             case "hello":
-                self._greet(frame)
-                if frame.get("repository") and self._sbatch is None:
-                    # A job is coming, and the client is still packing it.
-                    importlib.import_module("git_teleport.runner.run")
+                self._greet(shapes.from_json(frames.Greeting, frame))
+                return
             case "file" if frame["name"] in ("seed", "history", "conversation"):
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
-                    self._line.copy(frame, file)
+                    file.writelines(self._line.payload(frame))
+                return
             case "history":
                 self._mirror.take(self._staging / "history")
-                self._line.send("done")
             case "keep":
                 self._mirror.take(self._staging / "seed", with_files=True)
-                self._line.send("done")
-            case "start":
-                self._start(self._prepare(frame["order"]), frame["variables"])
-                self._line.send("done")
-            case "launched":
-                self.unconfirmed.pop_all()
-                self._line.send("done")
+            case "submit":
+                self._submit(frame["spec"], frame["variables"])
+            case "release":
+                self._release()
             case "follow" if SESSION_ID.fullmatch(frame["id"]):
                 self._relay(self._folder(frame["id"]), frame["offset"])
+                self._prune()
                 raise frames.Hangup
             case _:
                 raise Failure("version_mismatch", "the runner was asked something it cannot do")
+        self._line.send("done")
 
-    def _greet(self, frame: Json) -> None:
-        version, problems, repository = "", [], frame.get("repository") or ""
-        if slurm := frame.get("slurm"):
-            self._sbatch = slurm["options"]
-            if slurm["directory"]:
-                shared = Path.home() / os.path.expandvars(os.path.expanduser(slurm["directory"]))
-                self._home = shared / "jobs"
-                os.environ[HOME_VARIABLE] = str(shared / "checkouts")
-            if frame.get("checking"):
-                disk.private_directory(self._home)
-                problems = Controller.here().problems(slurm["options"], rehearse=not repository)
+    def close(self) -> None:
+        """Take back a launch that was never released."""
+        while self._held:
+            self._held.pop()[0].withdraw()
+
+    def _greet(self, greeting: frames.Greeting) -> None:
+        self._greeting, version, problems = greeting, "", []
+        if greeting.directory:
+            shared = Path.home() / os.path.expandvars(os.path.expanduser(greeting.directory))
+            self._home = shared / "jobs"
+            os.environ[HOME_VARIABLE] = str(shared / "checkouts")
+        if greeting.sbatch is not None and greeting.purpose != "follow":
+            disk.private_directory(self._home)
+            rehearse = greeting.purpose == "check"
+            problems = Controller.here().problems(greeting.sbatch, rehearse=rehearse)
         with contextlib.suppress(Failure):
             version = Git().text("version")
-        if REPOSITORY.fullmatch(repository):
-            self._mirror = Mirror(repository)
+        if CHECKOUT_KEY.fullmatch(greeting.checkout_key):
+            self._mirror = Mirror(greeting.checkout_key)
         self._line.send(
             "hello",
             protocol=frames.PROTOCOL,
             version=__version__,
             git=version,
             tips=self._mirror.tips(),
+            has_job=bool(SESSION_ID.fullmatch(job := greeting.job) and (self._home / job).exists()),
             problems=[vars(problem) for problem in problems],
         )
+        if greeting.purpose == "launch" and greeting.sbatch is None:
+            # The client is still packing the job.
+            importlib.import_module("git_teleport.runner.run")
+            with contextlib.suppress(ModuleNotFoundError):
+                importlib.import_module("git_teleport.repo.libgit2")
+        if (beside := greeting.beside) and greeting.purpose == "launch":
+            self._home = Path(beside.jobs)
+            self._lender = Checkout.located(Path(beside.top), Path(beside.git_dir))
 
     def _folder(self, job_id: str) -> Folder:
-        return (Folder if self._sbatch is None else Submission)(self._home / job_id)
+        return (Folder if self._greeting.sbatch is None else Submission)(self._home / job_id)
 
-    def _prepare(self, document: object) -> Folder:
-        order = parse_order(document)
-        folder = self._folder(order.id)
-        folder.prepare(order)
+    def _submit(self, document: object, variables: Mapping[str, str]) -> None:
+        spec = parse_spec(document)
+        spec.check(has_seed=True)
+        folder = self._folder(spec.id)
+        self._held.append((folder, variables))
+        folder.prepare(spec)
         for target in (folder.seed, folder.conversation):
             if (self._staging / target.name).exists():
                 share(self._staging / target.name, target)
-        return folder
-
-    def _start(self, folder: Folder, variables: Mapping[str, str]) -> None:
         if isinstance(folder, Submission):
-            self.unconfirmed.callback(folder.withdraw)
-            folder.submit(self._sbatch or (), variables)
-            return
-        self.unconfirmed.callback(folder.forget)
+            folder.submit(self._greeting.sbatch or (), variables)
 
-        def work() -> None:
-            from git_teleport.runner.run import run
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        for folder, variables in held:
+            # From here on a job fails by itself, and says so to whoever follows it.
+            try:
+                if isinstance(folder, Submission):
+                    folder.release()
+                else:
+                    from git_teleport.runner.run import run
 
-            run(folder, variables)
-
-        with disk.locked(folder.runner_lock):
-            detach(work, folder.log)
+                    detach(folder, functools.partial(run, folder, variables, self._lender))
+            except OSError as error:
+                folder.finish(Result.of_failure(Failure.of(error)))
 
     def _relay(self, folder: Folder, offset: int) -> None:
         if not folder.path.exists():
-            self._line.send("result", result=Result(summary="the host has lost it", reason=LOST))
-            return
+            raise NotFound(f"{os.uname().nodename} has no job {folder.path.name}")
         gone = threading.Event()
         listener = threading.Thread(target=self._listen, args=(folder, gone), daemon=True)
         listener.start()
-        told: str | None = ""
+        told: tuple[str | None] | None = None
         # Opened afresh, a file on NFS shows the last that another machine wrote.
         for goes_on in (folder.has_runner, lambda: False):
             for chunk in folder.tail(goes_on, offset):
                 if gone.is_set():
                     return
-                if (waiting := folder.waiting()) != told:
-                    self._line.send("waiting", reason=(told := waiting))
                 if chunk:
                     self._line.send("output", chunk)
                     offset += len(chunk)
+                elif (waiting := (folder.waiting(),)) != told:
+                    told = waiting
+                    self._line.send("waiting", reason=waiting[0])
         result = folder.ending()
-        for name in frames.RESULT_FILES:
+        for name in RESULT_FILES:
             if (folder.path / name).exists():
                 self._line.send_file(name, folder.path / name)
         self._line.send("result", result=result)
         listener.join()
 
     def _listen(self, folder: Folder, gone: threading.Event) -> None:
-        with contextlib.suppress(Failure):
-            while (kind := self._line.receive()["kind"]) == "cancel":
-                folder.cancel()
-            if kind == "forget":  # the client has the result on its disk
-                folder.forget()
+        with contextlib.suppress(Failure, OSError):
+            while (frame := self._line.receive())["kind"] != "collected":
+                if frame["kind"] == "cancel":
+                    folder.cancel()
+                elif isinstance(control := parse_event(frame["event"]), Input | Signal):
+                    folder.controls.put(control, frame["name"])
+                    self._line.send("delivered")
+            folder.note_collected(is_stored=frame["is_stored"])
         gone.set()
+
+    def _prune(self) -> None:
+        """A result that nobody has collected may be the only copy, and stays."""
+        for collected in self._home.glob("*/collected"):
+            with contextlib.suppress(OSError):
+                if time.time() - collected.stat().st_mtime > _LOGS_LAST:
+                    disk.remove(collected.parent)

@@ -20,6 +20,7 @@ class Masker:
         self._secrets = sorted((p for p in pieces if len(p) >= SHORTEST_MASKED), key=len)[::-1]
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)) or b"(?!)")
         self._held = b""
+        self.count = 0  # of the values that `feed` and `flush` have hidden
 
     def feed(self, chunk: bytes) -> bytes:
         """Holds back only an end that the next chunk could complete."""
@@ -34,13 +35,15 @@ class Masker:
                 cut = min(cut, match.start())
                 break
             shown += (text[position : match.start()], MASK)
-            position = match.end()
+            position, self.count = match.end(), self.count + 1
         self._held = text[cut:]
         return b"".join([*shown, text[position:cut]])
 
     def flush(self) -> bytes:
         held, self._held = self._held, b""
-        return self._pattern.sub(MASK, held)
+        shown, count = self._pattern.subn(MASK, held)
+        self.count += count
+        return shown
 
     def text(self, whole: str) -> str:
         return os.fsdecode(self._pattern.sub(MASK, os.fsencode(whole)))

@@ -6,12 +6,15 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.events import Input, Signal, bytes_of
+from git_teleport.runner.mailbox import Mailbox
 
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL
 _POLL = 0.05
@@ -20,38 +23,47 @@ _PR_SET_CHILD_SUBREAPER = 36
 _DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read _; kill -s KILL 0"
 
 
+class Invocation(NamedTuple):
+    command: Sequence[str]
+    directory: Path
+    environment: Mapping[str, str]
+    takes_input: bool
+
+
 class Exit(NamedTuple):
     code: int
     stopped_as: str | None = None  # the status that `should_stop` gave
 
 
-def supervise(
-    command: Sequence[str],
-    cwd: Path,
-    environment: Mapping[str, str],
+def execute(
+    invocation: Invocation,
     write: Callable[[bytes], None],
+    controls: Mailbox,
     should_stop: Callable[[], str | None],
 ) -> Exit:
-    """Raises OSError if `command` cannot be started."""
+    """Raises OSError if the command cannot be started."""
     _adopt_orphans()
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         ["/bin/sh", "-c", _DEAD_MANS_SWITCH], stdin=subprocess.PIPE, stdout=quiet, process_group=0
     ) as switch:
         job = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=environment,
-            stdin=quiet,
+            invocation.command,
+            cwd=invocation.directory,
+            env=invocation.environment,
+            stdin=subprocess.PIPE if invocation.takes_input else quiet,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             process_group=switch.pid,
         )
         assert job.stdout
+        if job.stdin:
+            threading.Thread(target=_feed, args=(job.stdin, controls), daemon=True).start()
         with job.stdout:
             output, stopped_as = _Output(job.stdout.fileno(), write), None
             try:
                 while job.poll() is None and not (stopped_as := should_stop()):
+                    _pass_on_signals(job, controls)
                     output.copy(_POLL)
             finally:
                 _stop_everything(job, switch.pid, output)
@@ -60,6 +72,24 @@ def supervise(
                 pass
     code = job.wait()
     return Exit(128 - code if code < 0 else code, stopped_as)
+
+
+def _feed(stdin: IO[bytes], controls: Mailbox) -> None:
+    """In a thread, since the command may not be reading."""
+    with contextlib.suppress(OSError), stdin:
+        while True:
+            for _, piece in controls.take(Input):
+                if not (isinstance(piece, Input) and piece.text):
+                    return
+                stdin.write(bytes_of(piece.text))
+                stdin.flush()
+            time.sleep(_POLL / 2)
+
+
+def _pass_on_signals(job: subprocess.Popen[bytes], controls: Mailbox) -> None:
+    for _, control in controls.take(Signal):
+        if isinstance(control, Signal) and control.name in signal.Signals.__members__:
+            job.send_signal(signal.Signals[control.name])
 
 
 class _Output:

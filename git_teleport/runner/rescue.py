@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
@@ -10,23 +12,32 @@ from git_teleport.repo.git import lines
 from git_teleport.repo.refnames import short_name
 
 
-class Rescue:
-    def __init__(self, repository_folder: Path, job_id: str) -> None:
-        self.folder = repository_folder / f"rescued-{job_id}"
-        self.place = f"'{self.folder}' on {os.uname().nodename}"
+class Rescue(NamedTuple):
+    folder: Path
+
+    @classmethod
+    def of_job(cls, repository_folder: Path, job_id: str) -> Self:
+        return cls(repository_folder / f"rescued-{job_id}")
+
+    @property
+    def where(self) -> str:
+        return f"'{self.folder}' on {os.uname().nodename}"
+
+    def within(self, path: bytes) -> "Rescue":
+        return Rescue(self.folder / os.fsdecode(path))
 
     def whole(self, top: Path) -> None:
-        disk.remove(self.folder)
-        shutil.move(top, self.folder)
+        disk.private_directory(self.folder.parent)
+        shutil.move(top, disk.temporary_name(self.folder) if self.folder.exists() else self.folder)
 
-    def files(self, checkout: Checkout, paths: list[bytes]) -> list[str]:
+    def files(self, checkout: Checkout, paths: Iterable[bytes]) -> list[str]:
         """Returns a note, if any were kept."""
-        sources = (checkout.top / os.fsdecode(path) for path in paths)
-        for source in (each for each in sources if each.is_dir() or each.is_file()):
+        sources = [checkout.top / os.fsdecode(path) for path in paths]
+        for source in filter(os.path.lexists, sources):
             target = self.folder / source.relative_to(checkout.top)
             disk.private_directory(target.parent)
             shutil.move(source, target)
-        return [f"what was left behind is in {self.place}"] if self.folder.exists() else []
+        return [f"what was left behind is in {self.where}"] if self.folder.exists() else []
 
     def refs(self, checkout: Checkout, carried: list[str]) -> list[str]:
         """Branches and a stash with commits that none of `carried` reaches."""
@@ -37,4 +48,4 @@ class Rescue:
         bundle = disk.private_directory(self.folder) / "refs.bundle"
         revisions = lines([*names, *(f"^{oid}" for oid in carried)])
         checkout.git.run("bundle", "create", "--quiet", bundle, "--stdin", stdin=revisions)
-        return [f"{', '.join(map(short_name, names))}: in refs.bundle in {self.place}"]
+        return [f"{', '.join(map(short_name, names))}: in refs.bundle in {self.where}"]

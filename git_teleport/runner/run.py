@@ -10,28 +10,29 @@ from typing import BinaryIO
 
 from git_teleport import disk
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import Order
+from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
+from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
-from git_teleport.runner import process
-from git_teleport.runner.changes import Gathering
+from git_teleport.runner import process, source
+from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.task import Task
-from git_teleport.runner.warm_checkout import Started, Workplace, free_workplace
+from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
 from git_teleport.seed.bundle import Bundle
 
 # Ours, and no job's business.
 PRIVATE_VARIABLES = ("GIT_TELEPORT_TOKEN", "GIT_TELEPORT_KEY", "GIT_TELEPORT_KEY_FILE")
-Workplaces = Callable[[Order], AbstractContextManager[Workplace]]
+ClaimCheckout = Callable[[JobSpec], AbstractContextManager[WarmCheckout]]
 
 
 def run(
     folder: Folder,
     variables: Mapping[str, str],
     lender: Checkout | None = None,
-    workplaces: Workplaces = free_workplace,
+    claim_checkout: ClaimCheckout = free_checkout,
 ) -> None:
     """Hold `folder.runner_lock`, in a process that does nothing else. SIGTERM cancels the job.
 
@@ -39,99 +40,112 @@ def run(
     """
     signal.signal(signal.SIGTERM, lambda *_: folder.cancel())
     try:
-        result = _run(folder, variables, lender, workplaces)
+        result = _run(folder, variables, lender, claim_checkout)
     except (Failure, OSError) as error:
         result = _failed(error)
     folder.finish(result)
 
 
 def _run(
-    folder: Folder, variables: Mapping[str, str], lender: Checkout | None, workplaces: Workplaces
+    folder: Folder,
+    variables: Mapping[str, str],
+    lender: Checkout | None,
+    claim_checkout: ClaimCheckout,
 ) -> Result:
-    order = folder.order()
+    spec = folder.spec()
+    spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
-        return Result("cancelled", summary="cancelled before it started")
-    with workplaces(order) as workplace, open(folder.output, "ab") as log:
-        started = workplace.receive(folder.seed, lender or _mirror_for(folder, order))
-        gathering = Gathering(started, order, workplace.rescue)
-        ending = _execute(folder, order, started, variables, log)
+        return Result(Status.CANCELLED, summary="cancelled before it started")
+    with claim_checkout(spec) as warm, open(folder.output, "ab") as log:
+        started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
+        changes = Changes(started, spec, variables, warm.rescue)
+        ending = _execute(folder, spec, started, variables, log)
         try:
-            result = gathering.result(ending, folder.result_seed)
+            result = changes.result(ending, folder.result_seed, from_source=not has_seed)
         except (Failure, OSError) as error:
             # The next job would wipe what may be the only copy.
-            workplace.rescue.whole(workplace.top)
+            warm.rescue.whole(warm.top)
             failed = _failed(error)
             return failed._replace(
                 summary=f"its changes could not be gathered: {failed.summary}",
-                notes=(f"they are in {workplace.rescue.place}",),
+                notes=(f"they are in {warm.rescue.where}",),
             )
-        workplace.vacate(started.checkout)
+        head = started.sent.snapshot.head
+        result = source.with_outcome_pushed(result, spec, started.checkout, head)
+        warm.vacate(started.checkout)
     for spent in (folder.seed, folder.conversation, folder.history):
         disk.remove(spent)
     return result
 
 
-def _mirror_for(folder: Folder, order: Order) -> Checkout | None:
-    mirror = Mirror(order.repository)
+def _mirror_for(folder: Folder, spec: JobSpec) -> Checkout | None:
+    mirror = Mirror(spec.checkout_key)
     for seed in sorted(folder.history.glob("*")):
         mirror.take(seed)
+    if spec.source and not folder.seed.exists():
+        source.write_seed_of(spec.source, mirror, folder.seed)
     with open(folder.seed, "rb") as file:
-        needed = Bundle(disk.read_chunks(file)).header.prerequisites
+        bundle = Bundle(disk.read_chunks(file))
+        needed, manifest = bundle.header.prerequisites, bundle.leading_manifest()
     if not needed:
         return None
     if not (lender := mirror.checkout()) or len(lender.lookup(needed)) < len(needed):
+        if spec.source and not (manifest and manifest.fetchable):
+            mirror.fetch(spec.source._replace(revision=None))
         mirror.take(folder.seed)  # which fetches them, if the seed says from where
         return mirror.checkout()
     return lender
 
 
 def _execute(
-    folder: Folder, order: Order, started: Started, variables: Mapping[str, str], log: BinaryIO
+    folder: Folder, spec: JobSpec, started: Started, variables: Mapping[str, str], log: BinaryIO
 ) -> Result:
-    directory = (started.checkout.top / order.directory).resolve()
+    context = spec.context
+    directory = (started.checkout.top / context.directory).resolve()
     if not directory.is_relative_to(started.checkout.top):
-        raise Failure("bad_path", f"'{order.directory}' is outside the checkout")
+        raise Failure("bad_path", f"'{context.directory}' is outside the checkout")
     directory.mkdir(parents=True, exist_ok=True)
-    task = Task(order, variables, log)
-    if order.agent:
+    task = Task(context.command, variables, log)
+    if spec.is_for_agent:
         from git_teleport.runner.agent_turn import AgentTurn
 
         left = [os.fsdecode(each.path) for each in started.sent.left_behind]
-        task = AgentTurn(order, order.agent, variables, log, folder, directory, left)
-    deadline = time.monotonic() + (order.timeout or float("inf"))
+        task = AgentTurn(spec, variables, log, folder, directory, left)
+    deadline = time.monotonic() + (context.timeout or float("inf"))
 
     def should_stop() -> str | None:
         if folder.is_cancelled:
-            return "cancelled"
-        return "timed_out" if time.monotonic() > deadline else None
+            return Status.CANCELLED
+        return Status.TIMED_OUT if time.monotonic() > deadline else None
 
-    environment = _environment(order, started, directory) | dict(variables)
+    environment = _environment(spec, started, directory) | dict(variables)
+    invocation = process.Invocation(task.command, directory, environment, context.takes_input)
     try:
-        code, stopped_as = process.supervise(
-            task.command, directory, environment, task.write, should_stop
-        )
+        code, stopped_as = process.execute(invocation, task.write, folder.controls, should_stop)
     except OSError as error:
         if error.filename != task.command[0]:
             return task.conclude(_failed(error))
         task.write(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}\n"))
         code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
-    summary = f"timed out after {order.timeout:g} s" if stopped_as == "timed_out" else ""
-    return task.conclude(Result(stopped_as or ("failed" if code else "completed"), code, summary))
+    summary = f"timed out after {context.timeout:g} s" if stopped_as == Status.TIMED_OUT else ""
+    status = stopped_as or (Status.FAILED if code else Status.COMPLETED)
+    return task.conclude(Result(status, code, summary))
 
 
-def _environment(order: Order, started: Started, directory: Path) -> dict[str, str]:
+def _environment(spec: JobSpec, started: Started, directory: Path) -> dict[str, str]:
+    context, pull = spec.context, spec.context.github_pr
     told = {
-        "GIT_TELEPORT_SESSION": order.id,
-        "GIT_TELEPORT_BRANCH": order.branch,
+        "GIT_TELEPORT_SESSION": spec.id,
+        "GIT_TELEPORT_BRANCH": spec.branch,
         "GIT_TELEPORT_BASE": started.sent.snapshot.head,
-        "GIT_TELEPORT_MODEL": order.model,
-        "GIT_TELEPORT_PR": order.pull_request,
+        "GIT_TELEPORT_MODEL": context.model,
+        "GIT_TELEPORT_PR": pull and f"{pull.owner}/{pull.repo}#{pull.number}",
         "PWD": str(directory),
     }
     hidden = {*told, *PRIVATE_VARIABLES, HOME_VARIABLE}
     inherited = {k: v for k, v in unlocated_environment().items() if k not in hidden}
-    given = {name: value for name, value in told.items() if value}
-    return {"PYTHONUNBUFFERED": "1"} | inherited | given | order.settings
+    given = {name: value.replace("\0", "") for name, value in told.items() if value}
+    return {"PYTHONUNBUFFERED": "1"} | inherited | given | context.variables | context.matrix
 
 
 def _failed(error: Failure | OSError) -> Result:

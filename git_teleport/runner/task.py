@@ -1,10 +1,9 @@
 """What a job runs, and how its output becomes the log."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
-from git_teleport.jobs.order import Order
 from git_teleport.model.result import Result
 from git_teleport.runner.masker import Masker
 from git_teleport.text import printable
@@ -16,8 +15,8 @@ _REMEMBERED = 4096
 class Task:
     """A plain command. Its last line of output is the job's summary."""
 
-    def __init__(self, order: Order, variables: Mapping[str, str], log: BinaryIO) -> None:
-        self.command = list(order.command)
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str], log: BinaryIO) -> None:
+        self.command = list(command)
         self.masker = Masker(variables.values())
         self._log, self._end = log, b""
 

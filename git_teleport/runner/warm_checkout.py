@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,14 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.jobs.order import Order
+from git_teleport.model.job import JobSpec
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.commits import AUTHOR
+from git_teleport.repo.commits import Person
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import ObjectStore
-from git_teleport.runner import withheld as withholding
+from git_teleport.runner import leftovers, withheld
+from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
 from git_teleport.runner.rescue import Rescue
 from git_teleport.seed import lfs
@@ -29,6 +31,11 @@ from git_teleport.seed.restore.repository import configure
 from git_teleport.seed.restore.unpack import unpack
 
 _INHERITED_SETTINGS = ("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile")
+_HIDDEN_SETUP = (
+    *("info/attributes", "info/grafts", "info/sparse-checkout", "objects/info/alternates"),
+    *("config.worktree", "shallow", "index.lock", "HEAD.lock", "packed-refs.lock"),
+)
+_UNTRACKED = ("ls-files", "-zo", "--exclude-standard")
 _BORROWED_REFS = ("refs/tags/", "refs/remotes/")
 
 
@@ -36,21 +43,26 @@ class Started(NamedTuple):
     checkout: Checkout
     sent: Manifest
     start: str  # HEAD, or a commit on it of the work that was sent
+    snapshot: Snapshot  # of the checkout as the command finds it
 
 
-class Workplace:
-    def __init__(self, root: Path, order: Order) -> None:
-        self._root, self._order = root, order
+class WarmCheckout:
+    """No ignored file is ever deleted here. One that is in the way is rescued."""
+
+    def __init__(self, root: Path, spec: JobSpec) -> None:
+        self._root, self._spec, self._context = root, spec, spec.context
         self.top = root / "checkout"
         self._git_dir = self.top / ".git"
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
         self._busy = root / "busy"  # names the job whose command has started and not been gathered
-        self._shape, self._was_warm = b"", False
-        self.rescue = Rescue(root.parent, order.id)
+        self._aside = root / "aside"  # holds the ignored files while the checkout is made anew
+        self._shape, self._setup = b"", b""
+        self._was_warm = False
+        self.rescue = Rescue.of_job(root.parent, spec.id)
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
         if self._busy.exists() and self.top.exists():  # its runner died
-            Rescue(self._root.parent, self._busy.read_text()).whole(self.top)
+            Rescue.of_job(self._root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
         try:
             started = self._receive(seed, lender)
@@ -60,48 +72,68 @@ class Workplace:
             # It may name commits that the lender has pruned, or have been damaged by a job.
             started = self._receive(seed, lender)
         self._require_filters(started.checkout)
-        self._busy.write_text(self._order.id)
+        is_sparse = started.sent.sparse or started.sent.submodules
+        self._setup = self._hidden_setup(started.checkout, has_flags=bool(is_sparse))
+        self._busy.write_text(self._spec.id)
         return started
 
     def vacate(self, checkout: Checkout) -> None:
         """Leave only tracked files and ignored ones for the next job."""
         self._busy.unlink(missing_ok=True)
         with contextlib.suppress(Failure, OSError):
-            self._delete_ignored(checkout, [b":(literal)" + w.path for w in self._order.withheld])
-            checkout.git.run("clean", "-ffdq")
+            given = [b":(literal)" + each.path for each in self._context.withheld]
+            for path in ignored_files(checkout, given):
+                disk.remove(checkout.top / os.fsdecode(path))
+            with checkout.git.start("clean", "-ffdq") as cleaning:
+                is_as_it_was = self._hidden_setup(checkout) == self._setup
+                cleaning.output()
             if len(list(checkout.objects_dir.glob("pack/*.pack"))) > MOST_PACKS:
                 checkout.git.run("gc", "--quiet", "--prune=now")
-            disk.write_file(self._idle, self._shape, durable=False)
+            disk.write_file(self._idle, self._shape if is_as_it_was else b"", durable=False)
+
+    def _hidden_setup(self, checkout: Checkout, *, has_flags: bool = True) -> bytes:
+        """What a job can change without `git status` showing it, and would spoil the next."""
+        listing = checkout.git.run("ls-files", "-zv", "--recurse-submodules") if has_flags else b""
+        flagged = re.findall(rb"(?:^|\0)([a-zS] [^\0]*)", listing)
+        files = (self._git_dir / name for name in _HIDDEN_SETUP)
+        found = {file.name: file.read_bytes() for file in files if file.is_file()}
+        return hashlib.sha256(shapes.dumps([flagged, found])).digest()
 
     def _receive(self, seed: Path, lender: Checkout | None) -> Started:
         with open(seed, "rb") as file, contextlib.ExitStack() as stack:
             self._was_warm = False
             bundle = Bundle(disk.read_chunks(file))
             if not (leading := bundle.leading_manifest()):
-                raise Failure("bad_seed", "the job's seed has no manifest", hint="run it again")
+                hint = "make it with 'git seed create' or 'git seed upload'"
+                raise Failure("bad_seed", "the job's seed has no manifest", hint=hint)
             checkout = self._open(bundle.header.object_format, leading, lender)
-            self._reset_refs(checkout, lender, bundle.header.prerequisites)
-            if self._was_warm:  # or an earlier job's report would pass for this one's
-                self._delete_ignored(checkout, list(map(os.fsencode, self._order.artifacts)))
+            # What an earlier job left as ignored may no longer be, and is not this job's work.
+            earlier = self.rescue.within(b"earlier")
+            with checkout.git.start(*_UNTRACKED) as listing:
+                self._reset_refs(checkout, lender, bundle.header.prerequisites)
+                earlier.files(checkout, listing.output().split(b"\0")[:-1])
             unpacked = stack.enter_context(unpack(checkout, bundle, vouched=True))
             unpacked.quarantine.admit()
             with open_objects(checkout) as objects:
                 start, snapshot = self._committed(objects, unpacked.manifest.snapshot)
             is_new = not self._was_warm
-            place = Site(fresh=is_new, cloning=is_new and not lender)
+            site = Site(fresh=is_new, cloning=is_new and not lender)
             policy = Policy("run", when_dirty="discard")
-            plan = Plan(checkout, unpacked, policy, stack, place, snapshot)
+            plan = Plan(checkout, unpacked, policy, stack, site, snapshot)
             plan.carry_out()
-            if any(each.path.endswith(b".gitignore") for each in plan.move.writes):
-                # What an earlier job left as ignored may no longer be, and is not this job's work.
-                others = checkout.git.run("ls-files", "-zo", "--exclude-standard")
-                for path in set(others.split(b"\0")[:-1]) - plan.move.arriving:
-                    disk.remove(checkout.top / os.fsdecode(path))
-            return Started(checkout, unpacked.manifest, start)
+            if (had_aside := self._aside.exists()) and not leftovers.merge(self._aside, self.top):
+                earlier.whole(self._aside)
+            rules = (each.path.endswith(b".gitignore") for each in plan.move.writes)
+            if had_aside or (self._was_warm and any(rules)):
+                others = checkout.git.run(*_UNTRACKED)
+                earlier.files(checkout, set(others.split(b"\0")[:-1]) - plan.move.arriving)
+            return Started(checkout, unpacked.manifest, start, snapshot)
 
     def _require_filters(self, checkout: Checkout) -> None:
         """Without one, the job would read pointers or ciphertext, and commit plain text."""
-        for name in set(self._order.filters).difference(checkout.config.subsections("filter")):
+        for name in set(self._context.required_filters).difference(
+            checkout.config.subsections("filter")
+        ):
             if checkout.git.run("ls-files", "-co", "--", f":(attr:filter={name})", ok=(0, 128)):
                 raise Failure(
                     "no_filter",
@@ -111,22 +143,21 @@ class Workplace:
 
     def _committed(self, objects: ObjectStore, sent: Snapshot) -> tuple[str, Snapshot]:
         """The job starts on a commit of the work, so that its own commits can keep their ids."""
-        tree = withholding.without(objects, sent.files_tree, self._order.withheld)
+        tree = withheld.without(objects, sent.files_tree, self._context.withheld)
         if sent.head and tree == sent.head_tree:
             start = sent.head
         else:
             time = state_time(objects, sent)
-            start = commit(objects, self._order, tree, sent.head, "Work in progress", time)
+            start = commit(objects, self._spec, tree, sent.head, "Work in progress", time)
         if sent.operation or sent.conflicts:  # finishing it may be the job
             return start, sent
         return start, sent._replace(head=start, head_tree=tree, index_tree=tree, intent_to_add=())
 
     def _open(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> Checkout:
-        order = self._order
+        context = self._context
         lent = lender and (str(lender.common_dir), sorted(lender.shallow_commits()))
         partial = lender.is_partial if lender else manifest.partial
         submodules = [(each.path, each.name) for each in manifest.submodules]
-        author = (order.author_name, order.author_email)
         shape = (
             object_format,
             lent,
@@ -134,16 +165,14 @@ class Workplace:
             manifest.remotes,
             manifest.sparse,
             submodules,
-            author,
-            order.filters,
+            context.author,
+            context.required_filters,
         )
         self._shape = hashlib.sha256(shapes.dumps(shape)).digest()
         with contextlib.suppress(OSError):
             was_alike = self._idle.read_bytes() == self._shape
             self._idle.unlink()
-            patterns = self._git_dir / "info/sparse-checkout"
-            kept = patterns.read_bytes() if patterns.exists() else None
-            if was_alike and kept == (manifest.sparse and manifest.sparse.patterns):
+            if was_alike:
                 shutil.copyfile(self._root / "config", self._git_dir / "config")
                 disk.remove(self._git_dir / "hooks")
                 self._was_warm = True
@@ -151,12 +180,13 @@ class Workplace:
             self._create(object_format, manifest._replace(partial=partial, fetchable=False), lender)
         excluded = lender and lender.common_dir / "info/exclude"
         rules = [excluded.read_bytes()] if excluded and excluded.is_file() else []
-        rules += (b"/" + _escaped(each.path) for each in order.withheld)
+        rules += (b"/" + _escaped(each.path) for each in context.withheld)
         disk.write_file(self._git_dir / "info/exclude", b"\n".join([*rules, b""]), durable=False)
         return Checkout.at(self.top)
 
     def _create(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> None:
-        _remove_tree(self.top)
+        leftovers.set_aside(self.top, self._aside)
+        author = Person(*self._context.author).storable()
         git = Git(disk.private_directory(self.top))
         git.run("init", "--quiet", "--template=", f"--object-format={object_format}")
         configure(git, self._git_dir, manifest)
@@ -164,10 +194,10 @@ class Workplace:
             "gc.auto": "0",
             "maintenance.auto": "false",
             "core.fsmonitor": "false",
-            "user.name": self._order.author_name or AUTHOR[0],
-            "user.email": self._order.author_email or AUTHOR[1],
+            "user.name": author.name,
+            "user.email": author.email,
         }
-        if "lfs" in self._order.filters and shutil.which("git-lfs"):
+        if "lfs" in self._context.required_filters and shutil.which("git-lfs"):
             git.run("lfs", "install", "--local", "--skip-repo", "--force")
         if lender:
             borrowed = os.fsencode(f"{lender.objects_dir}\n")
@@ -212,44 +242,26 @@ class Workplace:
         for script in filter(None, (deletions, updates)):
             checkout.git.run("update-ref", "--no-deref", "--stdin", stdin=lines(script))
 
-    def _delete_ignored(self, checkout: Checkout, pathspecs: list[bytes]) -> None:
-        for path in ignored_files(checkout, pathspecs):
-            disk.remove(checkout.top / os.fsdecode(path))
-
 
 @contextlib.contextmanager
-def free_workplace(order: Order) -> Iterator[Workplace]:
+def free_checkout(spec: JobSpec) -> Iterator[WarmCheckout]:
     for number in itertools.count(1):
-        root = checkouts_home() / order.repository / str(number)
+        root = checkouts_home() / spec.checkout_key / str(number)
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(disk.locked(root / "lock", wait=False))
             except BlockingIOError:
                 continue
-            yield Workplace(root.resolve(), order)
+            yield WarmCheckout(root.resolve(), spec)
             return
 
 
-def ignored_files(checkout: Checkout, pathspecs: list[bytes]) -> list[bytes]:
-    if not pathspecs:
-        return []
-    listing = checkout.git.run("ls-files", "-zoi", "--exclude-standard", "--", *pathspecs)
-    return listing.split(b"\0")[:-1]
-
-
 def commit(
-    objects: ObjectStore, order: Order, tree: str, parent: str | None, message: str, time: int
+    objects: ObjectStore, spec: JobSpec, tree: str, parent: str | None, message: str, time: int
 ) -> str:
     """In the user's name, since it lands on their branch."""
-    name, email = (
-        "".join(c for c in given if c not in "<>\n\0") or usual
-        for given, usual in zip((order.author_name, order.author_email), AUTHOR, strict=True)
-    )
-    person = f"{name} <{email}> {time} +0000"
-    header = [f"tree {tree}", *([f"parent {parent}"] if parent else [])]
-    return objects.write(
-        "commit", lines([*header, f"author {person}", f"committer {person}", "", message])
-    )
+    parents, author = [parent] if parent else [], Person(*spec.context.author)
+    return objects.write_commit(tree, parents, f"{message}\n", time, author)
 
 
 def _refs_in(listing: str) -> dict[str, str]:
@@ -263,14 +275,3 @@ def _escaped(path: bytes) -> bytes:
         b"?" if byte == 10 else b"\\%c" % byte if byte in b"\\*?[ " else b"%c" % byte
         for byte in path
     )
-
-
-def _remove_tree(top: Path) -> None:
-    """Some build tools leave directories that cannot be written."""
-    disk.remove(top)
-    for folder, names, _ in os.walk(top):
-        for path in (Path(folder, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
-    if top.exists():
-        shutil.rmtree(top)

@@ -101,7 +101,7 @@ def new_session(
     session = Session(
         id=session_id,
         title=title,
-        created_at=_after(parent),
+        created_at=time_after(parent),
         parent_id=work.ancestors[0] if work.ancestors else None,
         session_context=SessionContext(tuple(sources), shipped.seed_file_id, shipped.base_file_ids),
         repository_keys=tuple(keys),
@@ -144,7 +144,7 @@ def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:
     return next(iter(published), None)
 
 
-def _after(parent: Mark | None) -> str:
+def time_after(parent: Mark | None) -> str:
     """Now, unless the parent's machine has a faster clock: a session is never older than it."""
     now = datetime.now(UTC)
     if parent and parent.time:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -82,22 +83,27 @@ def seeds_of(
 
     For a job that has ended, that is the state which it ended with.
     """
-    session.check_supported()
-    context = session.session_context
-    if not context.seed_bundle_file_id:
+    seeds = seeds_under(store, session, progress)
+    if (result := session.section(Result)) and result.file_id:
+        return Bundle(store.read_file(result.file_id, progress)), seeds
+    if not session.session_context.seed_bundle_file_id:
         raise Failure(
             "no_seed", f"session {session.id} holds no work", hint="see 'git teleport list'"
         )
+    return Bundle(seeds[-1].chunks()), seeds[:-1]
+
+
+def seeds_under(store: Store, session: Session, progress: Progress = silent) -> list[Base]:
+    """All that a job's result may build on: the session's bases, and then its own seed."""
+    session.check_supported()
+    context = session.session_context
     tips = [tip if tip.isalnum() else "" for tip in session.work.base_tips]
-    tips += [""] * len(context.base_file_ids)
-    bases = [
-        Base(tip, functools.partial(store.read_file, file_id, progress))
-        for tip, file_id in zip(tips, context.base_file_ids, strict=False)
+    named = itertools.zip_longest(context.base_file_ids, tips[: len(context.base_file_ids)])
+    return [
+        Base(tip or "", functools.partial(store.read_file, file_id, progress))
+        for file_id, tip in (*named, (context.seed_bundle_file_id, ""))
+        if file_id
     ]
-    own = functools.partial(store.read_file, context.seed_bundle_file_id, progress)
-    if (result := session.section(Result)) and result.file_id:
-        return Bundle(store.read_file(result.file_id, progress)), [*bases, Base("", own)]
-    return Bundle(own()), bases
 
 
 def resuming(

@@ -29,14 +29,15 @@ def is_hub(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
-def open_store(option: str | None, config: Config) -> Store:
+def open_store(option: str | None, config: Config, *, encrypt: bool | None = None) -> Store:
+    """`encrypt` overrides `teleport.encrypt`."""
     location = chosen_location(option, config)
     if location.startswith("remote:"):
         from git_teleport.stores.remote.store import open_remote_store
 
         return open_remote_store(location.removeprefix("remote:"), config)
     store = _open_plain(location, config)
-    if config.boolean("teleport.encrypt"):
+    if config.boolean("teleport.encrypt") if encrypt is None else encrypt:
         from git_teleport.stores.encryption.store import encrypted
 
         return encrypted(store, config)

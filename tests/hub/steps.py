@@ -3,15 +3,23 @@
 import pytest
 
 from git_teleport.errors import Failure
-from git_teleport.model.session import Session, new_session_id, timestamp
+from git_teleport.model.events import Output, dump_event
+from git_teleport.model.session import Session, SessionContext, Source, new_session_id, timestamp
 
 
 def submit(store, environment="gpu", variables=None, path=None, events=()):
     job = Session(new_session_id(), "a job", timestamp(), "job", "queued", None, environment)
+    job = job._replace(
+        session_context=SessionContext((Source("/a/repository"),), command=("true",))
+    )
     with store.draft(job.id) as draft:
         job = job._replace(file_ids=(draft.put_file(path).id,) if path else ())
         draft.publish(job, events, variables)
     return job
+
+
+def output_event(text):
+    return dump_event(Output(text))
 
 
 def finish(claim, status="completed", **result):

@@ -55,6 +55,7 @@ def test_a_session_in_the_designs_shape_needs_no_id_or_file_list(user):
         "session_context": {
             "sources": [{"type": "git_repository", "url": "https://example.com/o/r"}],
             "seed_bundle_file_id": file_id,
+            "command": ["pytest", "-x"],
             "github_pr": {"owner": "o", "repo": "r", "number": 7},
             "environment_variables": {"K": "write-only"},
         },

@@ -28,6 +28,11 @@ ROUTES = {
     "PUT /v1/drafts/{draft_id}/files/{file_id}": ("write", None, 404),
     "DELETE /v1/drafts/{draft_id}": ("write", None, 200),
     "POST /v1/sessions": ("write", lambda names: {"file_ids": [names["file_id"]]}, 404),
+    "POST /v1/sessions/batch": (
+        "write",
+        lambda names: {"sessions": [{"file_ids": [names["file_id"]]}]},
+        404,
+    ),
     "GET /v1/sessions": ("read", None, 200),
     "GET /v1/sessions/{session_id}": ("read", None, 404),
     "PATCH /v1/sessions/{session_id}": ("write", {"status": "failed"}, 404),

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from git_teleport.model.events import Diff, dump_event
-from git_teleport.stores.hub.queue import output_event
-from tests.hub.steps import finish, submit
+from tests.hub.steps import finish, output_event, submit
 from tests.stores.contract import publish
 from tests.support.agents import ClaudeTranscript
 
@@ -97,7 +96,7 @@ def test_any_record_is_shown_as_text(page, user):
     events = [dump_event(Diff(patch, True)), {"type": MARKUP}, {"data": {"type": "diff"}}]
     store = user.store()
     marked = publish(store, title=MARKUP, parent_id=MARKUP, metadata={"work": work}, events=events)
-    opaque = publish(store, title="", metadata={"work": 1, "result": [], "transcript": "x"})
+    opaque = publish(store, title="", metadata={"a script's own": [1]})
     visit(page, user, "/")
     assert page.locator(".sessions a").all_inner_texts() == [opaque.id, MARKUP]
     page.get_by_role("link", name=MARKUP).click()

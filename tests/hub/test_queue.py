@@ -6,8 +6,8 @@ import requests
 
 from git_teleport import __version__
 from git_teleport.errors import NotFound
-from git_teleport.stores.hub.queue import LeaseLost, output_event
-from tests.hub.steps import code_of, finish, submit
+from git_teleport.stores.hub.connection import LeaseLost
+from tests.hub.steps import code_of, finish, output_event, submit
 from tests.stores.contract import content_of, event, file_with
 from tests.support.flaky_proxy import Answer, Buffer, CutResponse
 from tests.support.hub import eventually
@@ -40,7 +40,7 @@ def test_a_job_goes_from_submitter_to_worker_and_back(hubs, pool, tmp_path):
     assert claim.environment_variables == {"K": "v"}
     assert content_of(claim.store, job.file_ids[0]) == b"seed"
     assert list(claim.store.events(job.id)) == [event(0)]
-    assert not claim.heartbeat()
+    assert not claim.heartbeat().cancel_requested
     claim.store.append_events(job.id, [output_event("hello\n")])
     with claim.store.draft(job.id) as draft:
         result = draft.put_file(file_with(tmp_path, b"result"))
@@ -125,7 +125,7 @@ def test_a_worker_hears_of_a_cancellation(hubs, pool):
     claim = working(user.at(hubs[1])).claim("gpu")
     heard = pool.submit(claim.heartbeat, wait=True)
     assert user.queue().cancel(job.id).status == "running"
-    assert heard.result()
+    assert heard.result().cancel_requested
     assert finish(claim, "cancelled").status == "cancelled"
 
 
@@ -178,12 +178,13 @@ def test_only_a_silent_workers_job_fails_even_across_a_restart(start_hub, pool):
     time.sleep(1)
     hub.start()
     while queue.store.session(lost.id).status == "running":
-        assert not beating.heartbeat(wait=True)
+        assert not beating.heartbeat(wait=True).cancel_requested
     failed = queue.store.session(lost.id)
     assert (failed.status, failed.metadata["result"]["reason"]) == ("failed", "lease_expired")
-    for attempt in (silent.heartbeat, lambda: finish(silent)):
-        with pytest.raises(LeaseLost):
-            attempt()
+    with pytest.raises(LeaseLost):
+        silent.heartbeat()
+    assert code_of(finish, silent) == "job_finished"
+    assert finish(silent, "failed", summary="what it left").result.summary == "what it left"
     assert queue.claim("gpu", wait=0) is None
     assert finish(beating).id == alive.id
 

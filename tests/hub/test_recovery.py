@@ -1,13 +1,13 @@
 """Jobs, when their worker is killed or their hub is unwell. tests/proofs has the long versions."""
 
 import os
+import signal
 import threading
 import time
 from types import SimpleNamespace
 
 import pytest
 
-from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.hub import janitor, rejections
 from git_teleport.hub.settings import Limits, Storage
@@ -29,20 +29,39 @@ def pool(user, proxy, laptop, tmp_path):
     return lambda *options: worker(through, tmp_path / "worker", os.environ["PATH"], *options)
 
 
-def test_a_wrapped_job_stops_with_its_worker_and_keeps_its_work(pool, user, laptop, tmp_path):
+def test_a_wrapped_job_stops_with_its_worker_whose_successor_delivers_it(pool, laptop):
     with pool("--wrapper", "nice") as process:
         job = started(laptop, "echo x >new; echo $$; exec sleep 100", "--env", "gpu")
         process.kill()
     eventually(lambda: not is_alive(output(job)))
-    hosted = tmp_path / "worker/.local/share/git-teleport/hosted"
-    (folder,) = hosted.iterdir()
-    eventually((folder / "result").exists)
-    with disk.locked(folder / "runner.lock"):
-        os.utime(folder, (0, 0))
     with pool():
-        eventually(lambda: os.listdir(hosted) == [f"{job['id']}.seed"])
-    laptop.seed("verify", hosted / f"{job['id']}.seed")
-    user.store().delete_session(job["id"])  # which ends its keeper
+        ended = laptop.json("teleport", "wait", job["id"], check=False)
+    assert (ended["status"], laptop.git("show", f"{ended['branch']}:new")) == ("cancelled", "x")
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
+def test_what_a_lost_worker_kept_reaches_its_owner_when_it_returns(
+    start_hub, laptop, tmp_path, how
+):
+    laptop.env |= (user := start_hub("--lease", "2").user()).env
+    script = "trap 'echo saved | tee last; exit' TERM; echo began; sleep 100 & wait"
+    with worker(user, tmp_path / "worker", os.environ["PATH"]) as process:
+        job = started(laptop, script, "--env", "gpu")
+        process.send_signal(how)
+        lost = laptop.json("teleport", "wait", job["id"], check=False)
+        assert (lost["reason"], lost["branch"]) == ("lease_expired", None)
+        process.send_signal(signal.SIGCONT)
+        with worker(user, tmp_path / "worker", os.environ["PATH"]):
+            [late] = eventually(lambda: laptop.json("teleport", "inbox"))
+    assert (late["status"], late["reason"], output(job)) == (
+        "failed",
+        "lease_expired",
+        "began\nsaved\n",
+    )
+    assert (
+        laptop.git("show", laptop.json("teleport", "pull", job["id"])["branch"] + ":last")
+        == "saved"
+    )
 
 
 def test_a_job_outwaits_outages_that_its_retries_would_not(pool, proxy, laptop):
@@ -69,14 +88,14 @@ def test_heartbeats_never_sleep_through_a_lease(user, proxy, monkeypatch):
     claim = queue.claim("gpu")
     monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=slept.append))
     proxy.fail(Answer(503))
-    assert not claim.heartbeat()
+    assert not claim.heartbeat().cancel_requested
     assert max(slept) < claim.lease_seconds / 2
 
 
 def test_leases_do_not_expire_just_after_a_full_disk(tmp_path, monkeypatch):
     expired = threading.Event()
     monkeypatch.setattr(janitor, "INTERVAL", 0.01)
-    monkeypatch.setattr(janitor.jobs, "expire_leases", lambda hub: expired.set())
+    monkeypatch.setattr(janitor.queue, "expire_leases", lambda hub: expired.set())
     with open_hub(Storage(tmp_path / "hub", None, None), Limits(lease=0.4)) as hub:
         with janitor.running(hub):
             time.sleep(0.1)

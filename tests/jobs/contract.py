@@ -3,12 +3,17 @@
 That fixture makes the environment `laptop`'s default, and returns its name.
 """
 
+import contextlib
 import json
 import os
+import signal
+import subprocess
 from pathlib import Path
 
+from git_teleport import Teleport, disk
 from tests.support.hub import eventually
 from tests.support.repos import Repo
+from tests.support.seeds import TOKEN
 
 
 def run(repo, script, *options, check=True):
@@ -182,6 +187,44 @@ class Contract:
                 assert repo.git("show", f"{job['branch']}:a") == "a\nmore"
                 assert output(job) == ("a\nedit\n" if repo is laptop else "")
 
+    def test_input_and_signals_reach_the_command(self, place, laptop):
+        data = "line\n\udcff" * 60_000
+        ran = laptop.teleport("run", "-i", "--", "sh", "-c", "tee copy | wc -c", input=data)
+        assert int(ran.stdout) == 360_000
+        teleport = Teleport(laptop.path, environ=os.environ | laptop.env)
+        script = "trap 'echo heard; exit 7' USR1; read x; echo $x; sleep 300 & wait"
+        job = teleport.run(["sh", "-c", script], input=True)
+        job.write(b"ready\n")
+        eventually(job.logs)
+        job.send_signal(signal.SIGUSR1)
+        assert (job.wait().exit_code, job.logs()) == (7, "ready\nheard\n")
+
+    def test_a_dry_run_refuses_what_a_real_one_does_and_starts_nothing(self, place, laptop):
+        for options in (["--pr=nonsense"], ["--var", f"K={TOKEN}"], ["--branch=a..b"]):
+            codes = {
+                laptop.error("teleport", "run", *options, *n, "true")["code"] for n in ([], ["-n"])
+            }
+            assert len(codes) == 1
+        assert laptop.json("teleport", "run", "-n", "true")["environment"] == place
+        assert laptop.json("teleport", "list") == laptop.json("teleport", "inbox") == []
+
+    def test_a_file_with_a_variables_value_is_held_back(self, place, laptop):
+        script = "echo $DB $CI $LR | tee leak; echo $CI $LR >fine"
+        job = run(laptop, script, "-eDB=made-up-4f9q2z7k", "-eCI=true", "--var=LR=0.000125")
+        assert output(job) == "*** *** 0.000125\n"
+        assert laptop.git("diff", "--name-only", "HEAD", job["branch"]) == "fine"
+        assert "leak (holds the value of DB" in job["notes"][0]
+
+    def test_ignored_files_outlast_whatever_later_jobs_ask(self, place, laptop):
+        laptop.write(".gitignore", "*.ckpt\n")
+        run(laptop, "mkdir d/out; echo weights >d/out/1.ckpt")
+        job = run(laptop, "echo more >2.ckpt", "--artifact=*.ckpt")
+        assert [Path(each).name for each in job["artifacts"]] == ["2.ckpt"]
+        laptop.sh("git remote add other /elsewhere; git config user.name Other; git rm -qr e")
+        job = run(laptop, "cat d/out/1.ckpt 2.ckpt; ls")
+        assert output(job).split() == ["weights", "more", "2.ckpt", "a", "b", "d"]
+        assert (job["branch"], job["notes"]) == (None, [])
+
     def test_agent_takes_turns(self, place, laptop):
         prompt = "run: echo 1 >made"
         first = laptop.json("teleport", "run", "--agent", "claude", "-p", prompt, "--model", "m")
@@ -193,3 +236,35 @@ class Contract:
         assert prompt in laptop.teleport("show", "--transcript", second["id"]).stdout
         assert laptop.json("teleport", "resume", second["id"])["transcript"]["agent"] == "claude"
         assert laptop.read("made") == "1\n2\n"
+
+
+class RemoteContract(Contract):
+    """For an environment that the user's other machines can reach too."""
+
+    def test_another_machine_follows_cancels_and_pulls(self, place, laptop, other_machine):
+        laptop.sh("echo c >c; git add c; git commit -qm unpushed; echo edit >>a")
+        job = started(laptop, "echo x >half; echo began; sleep 300")
+        with switched_off(job):
+            assert other_machine.teleport("logs", job["id"]).stdout == "began\n"
+            assert other_machine.json("teleport", "cancel", job["id"])["status"] == "cancelled"
+            branch = other_machine.json("teleport", "pull", job["id"])["branch"]
+            assert other_machine.json("teleport", "list")[0]["status"] == "cancelled"
+        assert other_machine.git("show", f"{branch}:half", f"{branch}:c") == "x\nc"
+        assert laptop.json("teleport", "wait", job["id"], check=False)["branch"] == branch
+        assert laptop.git("rev-parse", branch) == other_machine.git("rev-parse", branch)
+
+    def test_another_machine_reads_the_log_of_a_job_that_has_ended(
+        self, place, laptop, other_machine
+    ):
+        job = run(laptop, "echo said | tee new")
+        assert other_machine.teleport("logs", job["id"]).stdout == "said\n"
+        assert other_machine.json("teleport", "wait", job["id"])["branch"] == job["branch"]
+
+
+@contextlib.contextmanager
+def switched_off(job):
+    """The machine that started `job` neither follows it nor tries to."""
+    folder = Path(job["output_file"]).parent
+    subprocess.run(["pkill", "-KILL", "-f", f"jobs.supervisor.*{job['id']}"], check=True)
+    with disk.locked(folder / "supervisor.lock"):
+        yield

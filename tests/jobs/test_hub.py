@@ -4,15 +4,17 @@ import subprocess
 
 import pytest
 
-from tests.jobs.contract import Contract, is_alive, output, run, started
+from git_teleport.jobs.state import all_jobs
+from tests.jobs.contract import RemoteContract, is_alive, output, started
 from tests.support.hub import HubProcess, eventually
 from tests.support.repos import sealed_environment
 
 
 @contextlib.contextmanager
-def worker(user, home, path, *options):
-    command = ["git-teleport", "worker", "-q", "--env", "gpu", *options]
-    with subprocess.Popen(command, env=sealed_environment(home, path) | user.env) as process:
+def worker(user, home, path, *options, reports=subprocess.DEVNULL):
+    command = ["git-teleport", "worker", "--env", "gpu", *options]
+    environment = sealed_environment(home, path) | user.env
+    with subprocess.Popen(command, env=environment, stderr=reports, text=True) as process:
         try:
             eventually(user.queue().environments)
             yield process
@@ -41,15 +43,29 @@ def place(owner, laptop):
     return "gpu"
 
 
-class TestHub(Contract):
+class TestHub(RemoteContract):
     pass
 
 
-def test_another_machine_takes_the_result(place, owner, laptop, desktop, tmp_path):
-    job = run(laptop, "echo x | tee new", "--background")
-    desktop.env = owner.env | sealed_environment(tmp_path / "elsewhere", os.environ["PATH"])
-    ended = desktop.json("teleport", "wait", job["id"])
-    assert (desktop.git("show", f"{ended['branch']}:new"), output(ended)) == ("x", "x\n")
+def test_a_matrix_that_the_hub_cannot_take_whole_starts_nothing(laptop, tmp_path):
+    with HubProcess(tmp_path / "data", "--quota", "40K") as hub:
+        laptop.env |= (user := hub.user()).env
+        user.queue().register("gpu")
+        values = ",".join(map(str, range(40)))
+        error = laptop.error("teleport", "run", "--env=gpu", f"--matrix=N={values}", "true")
+        assert error["code"] == "quota_exceeded"
+        assert list(user.store().sessions()) == all_jobs() == []
+
+
+def test_removing_the_environment_lets_its_job_end(hub, laptop, tmp_path):
+    laptop.env |= (user := hub.user()).env
+    with worker(user, tmp_path / "worker", os.environ["PATH"], reports=subprocess.PIPE) as process:
+        job = started(laptop, f"echo; until [ -e {tmp_path}/go ]; do sleep .05; done", "--env=gpu")
+        laptop.teleport("env", "remove", "gpu")
+        assert "removed" in next(line for line in process.stderr if "stopping" in line)
+        (tmp_path / "go").touch()
+        assert laptop.json("teleport", "wait", job["id"])["status"] == "completed"
+        assert process.wait(30) == 0
 
 
 def test_lost_worker_fails_its_job(laptop, tmp_path):

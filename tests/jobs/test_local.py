@@ -10,7 +10,7 @@ from git_teleport.errors import Failure
 from git_teleport.jobs import variables
 from git_teleport.jobs.state import all_jobs
 from git_teleport.runner.masker import Masker
-from tests.jobs.contract import Contract, output, run, started
+from tests.jobs.contract import Contract, output, run, started, switched_off
 from tests.support.agents import TRANSCRIPTS
 from tests.support.hub import eventually
 
@@ -113,10 +113,10 @@ def test_paused_merge_can_be_finished(laptop):
     assert laptop.git("rev-parse", f"{job['branch']}^2") == laptop.git("rev-parse", "side")
 
 
-def test_job_lost_with_its_keeper_is_listed_as_failed(laptop):
-    job = started(laptop, "echo $(ps -o ppid= -p $PPID) $PPID; sleep 300")
-    for pid in output(job).split():
-        os.kill(int(pid), signal.SIGKILL)
+def test_job_lost_with_its_supervisor_is_listed_as_failed(laptop):
+    job = started(laptop, "echo $PPID; sleep 300")
+    with switched_off(job):
+        os.kill(int(output(job)), signal.SIGKILL)
     eventually(lambda: laptop.json("teleport", "list")[0]["status"] == "failed")
     told = laptop.teleport("inbox", "--format", "agent").stdout
     assert job["id"] in told and laptop.teleport("inbox", "--format", "agent").stdout == ""

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -79,11 +78,86 @@ def test_a_host_without_another_filter_runs_nothing(place, laptop):  # noqa: F81
     assert laptop.error("teleport", "pull", "--apply", job["id"])["code"] == "no_result"
 
 
-def test_an_earlier_jobs_ignored_files_are_not_the_next_ones_changes(laptop):
-    laptop.write(".gitignore", "gen\n")
-    run(laptop, "mkdir gen; echo secret >gen/x")
-    laptop.sh("rm .gitignore")
-    assert run(laptop, "true")["branch"] is None
+@pytest.mark.parametrize("rules", [".gitignore", ".git/info/exclude"])
+def test_an_earlier_jobs_ignored_files_are_not_the_next_ones_changes(laptop, rules):
+    laptop.write(rules, "gen\n")
+    run(laptop, "mkdir gen; echo weights >gen/x")
+    laptop.run("rm", rules)
+    job = run(laptop, "true")
+    assert (job["branch"], (rescued(job) / "earlier/gen/x").read_text()) == (None, "weights\n")
+
+
+@pytest.mark.parametrize(
+    "spoiling",
+    [
+        "git update-index --assume-unchanged a; echo stamp >a",
+        "git update-index --skip-worktree a; rm a",
+        "git sparse-checkout set e",
+        "echo 'a eol=crlf' >.git/info/attributes; rm a; git checkout a",
+        "touch .git/index.lock",
+    ],
+)
+def test_nothing_that_a_job_does_to_git_spoils_the_next(laptop, spoiling):
+    laptop.write(".gitignore", "cache\n")
+    run(laptop, f"echo warm >cache; {spoiling}")
+    job = run(laptop, "cat a d/x cache; git ls-files -v a; echo edit >>a")
+    assert Path(job["output_file"]).read_bytes() == b"a\nx\nwarm\nH a\n"
+    assert laptop.git("show", f"{job['branch']}:a") == "a\nedit"
+
+
+@pytest.mark.parametrize("options", [["--reuse-branch"], ["--reuse-branch", "--branch=shared"]])
+def test_work_in_progress_is_pushed_only_under_teleport(laptop, origin, options):
+    laptop.write("private", "notes\n")
+    job = run(laptop, "echo formatted >>a", "--push", *options)
+    pushed = laptop.git("ls-remote", "--heads", "origin").split()
+    assert (pushed[0], len(pushed)) == (laptop.git("rev-parse", "HEAD"), 4)
+    assert job["pushed"] and pushed[3].startswith("refs/heads/teleport/")
+
+
+def test_a_later_turn_does_not_publish_the_first_ones_work_in_progress(laptop):
+    laptop.write("private", "notes\n")
+    first = agent(
+        laptop,
+        "echo 1 >one; git add one; git commit -qm one",
+        "--push",
+        "--reuse-branch",
+        "--branch=shared",
+    )
+    say(laptop, first, "echo 2 >two")
+    assert laptop.git("ls-remote", "origin", "refs/heads/shared") == ""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo $PW >conf; git add conf; git commit -qm conf; git rm -q conf; git commit -qm gone",
+        "git commit -q --allow-empty -m $PW",
+        "echo $PW >conf; git commit -q --allow-empty -m own; git add conf; echo clean >conf",
+        "echo $PW >report.log",
+        "cat ../token >conf; git add conf; git commit -qm conf",
+    ],
+)
+def test_no_secret_that_a_job_writes_reaches_the_repository(laptop, script):
+    laptop.write(".gitignore", "*.log\n")
+    script = f"printf %s%s {TOKEN[:9]} {TOKEN[9:]} >../token; {script}; echo fine >other"
+    job = run(laptop, script, "-ePW=hunter2", "--artifact=*.log", "--push")
+    everything = laptop.git("cat-file", "--batch", "--batch-all-objects")
+    assert "hunter2" not in everything and TOKEN not in everything
+    assert laptop.git("show", f"{job['branch']}:other") == "fine" and job["notes"]
+
+
+def test_a_file_that_had_the_value_already_still_comes_back(laptop):
+    laptop.write("a", "the staging-cluster\n")
+    job = run(laptop, "echo more >>a", "-eWHERE=staging-cluster")
+    assert laptop.git("show", f"{job['branch']}:a") == "the staging-cluster\nmore"
+
+
+def test_a_committed_token_does_not_reach_the_store_with_a_jobs_record(laptop, desktop):
+    laptop.write("conf", TOKEN)
+    commit = laptop.commit()
+    assert "none of your commits" in laptop.teleport("run", "true").stderr
+    [job] = desktop.json("teleport", "list")
+    assert desktop.error("teleport", "resume", job["id"])["details"] == [commit]
 
 
 def test_what_a_result_cannot_carry_is_kept_aside(laptop):
@@ -129,13 +203,12 @@ def test_short_values_are_masked_in_a_conversation_that_stays_readable(laptop):
     assert "*** *** ***" in shown and "user:" in shown and not re.search("hunter2|73915", shown)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_value_does_not_stay_on_any_command_line(laptop):
     value = f"secret-of-{laptop.path.parent.name}"
     job = started(laptop, "echo up; sleep 60", "-e", f"TOKEN={value}")
     processes = subprocess.check_output(["ps", "-eww", "-o", "args"], text=True, errors="replace")
     laptop.teleport("cancel", job["id"])
-    assert "TOKEN=*" in processes and value not in processes
+    assert job["id"] in processes and value not in processes
 
 
 def test_a_token_in_a_prompt_is_not_recorded(laptop):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.jobs.contract import Contract, output, run, started
+from tests.jobs.contract import Contract, RemoteContract, output, run, started
 from tests.support.hub import HubProcess, eventually
 from tests.support.slurm import running_slurm
 from tests.support.sshd import running_sshd
@@ -25,6 +25,9 @@ def slurm(sealed_session):
 def place(slurm, laptop):
     laptop.env["SLURM_CONF"] = str(slurm.config)
     laptop.git("config", "--global", "teleport-env.cluster.type", "slurm")
+    laptop.git(
+        "config", "--global", "teleport-env.cluster.directory", laptop.path.parent / "shared"
+    )
     laptop.git("config", "--global", "teleport.env", "cluster")
     return "cluster"
 
@@ -38,7 +41,7 @@ def wrap(laptop, program, script):
     return laptop.env | {"PATH": f"{path.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
-class TestSlurm(Contract):
+class TestSlurm(RemoteContract):
     pass
 
 
@@ -93,7 +96,7 @@ def test_every_ending_is_told_once_even_if_slurm_forgets(place, slurm, laptop, t
     """All in one test, since Slurm looks at time limits only every 30 s."""
     laptop.git("config", "teleport.notifyCommand", f"cat >>'{tmp_path}/told'")
     laptop.git("config", "teleport-env.forgetful.type", "slurm")
-    laptop.git("config", "teleport-env.forgetful.directory", tmp_path / "shared")
+    laptop.git("config", "teleport-env.forgetful.directory", tmp_path / "apart")
     unfinished = f'exec {shutil.which("squeue")} "$@" --states=PD,R,CG'
     environments = {place: laptop.env, "forgetful": wrap(laptop, "squeue", unfinished)}
     expected = {}
@@ -149,7 +152,7 @@ def test_every_ending_is_told_once_even_if_slurm_forgets(place, slurm, laptop, t
     slurm.await_node()
 
 
-def test_what_sbatch_refuses_is_told_and_leaves_nothing(place, slurm, laptop, home, tmp_path):
+def test_what_sbatch_refuses_is_told_and_leaves_nothing(place, slurm, laptop, tmp_path):
     error = laptop.error("teleport", "run", "--partition=nowhere", "--", "true")
     assert "nowhere" in error["message"]
     once = f'case "$*" in *teleport-*) mkdir {tmp_path}/once || exit 1; esac'
@@ -157,7 +160,7 @@ def test_what_sbatch_refuses_is_told_and_leaves_nothing(place, slurm, laptop, ho
     error = laptop.error("teleport", "run", "--matrix=K=a,b", "--sbatch=hold", "--", "true")
     assert error["code"] == "slurm"
     assert "teleport-" not in slurm.run("squeue", "-h", "-tPD", "-o%j")
-    assert not list(home.rglob("order"))
+    assert not list(tmp_path.rglob("spec"))
 
 
 def test_job_outlives_a_silent_controller(place, laptop, tmp_path):

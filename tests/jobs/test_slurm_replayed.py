@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from git_teleport.environments import sbatch as options
+from git_teleport.environments.slurm import sbatch_argument
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.runner.slurm.controller import Controller
@@ -72,4 +72,4 @@ def test_many_waiting_jobs_ask_the_controller_seldom(stand_in, tmp_path, monkeyp
 @pytest.mark.parametrize("option", ["requeue", "--arr=1-3", "export=ALL", "-p", "mem 8G", "a=\n"])
 def test_options_that_would_break_a_promise_are_refused(option):
     with pytest.raises(Failure, match="sbatch"):
-        options.arguments([option])
+        sbatch_argument(option)

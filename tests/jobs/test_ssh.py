@@ -1,9 +1,14 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.jobs.contract import Contract, output, run, started
+from git_teleport.environments.definition import Assignment, Definition
+from git_teleport.environments.shell import Ssh
+from tests.jobs.contract import RemoteContract, output, run, started
+from tests.support.hub import eventually
 from tests.support.sshd import running_sshd
 
 pytestmark = pytest.mark.service
@@ -26,8 +31,19 @@ def place(host, laptop):
     return "box"
 
 
-class TestSsh(Contract):
-    pass
+class TestSsh(RemoteContract):
+    """As `env add --install` leaves a host: with no package but the standard library."""
+
+    @pytest.fixture(autouse=True, scope="class")
+    def bare_python(self, host):
+        install = Ssh(Definition(host.host, "ssh", (Assignment("sshCommand", host.ssh_command),)))
+        install.install(interactive=False)
+        python = host.home / ".local/share/git-teleport/runner/python"
+        python.unlink()
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+        python.chmod(0o700)
+        yield
+        shutil.rmtree(python.parent)
 
 
 def test_one_connection_carries_only_what_is_missing(place, host, laptop):
@@ -58,18 +74,39 @@ def test_job_outlives_the_connection(place, host, laptop, tmp_path):
     assert output(job) == "one\ntwo\n"
 
 
-def test_installs_the_runner(place, host, laptop):
-    laptop.teleport("env", "add", "--install", "other", host.host)
-    python = host.home / ".local/share/git-teleport/runner/python"
-    python.unlink()
-    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')  # the standard library alone
-    python.chmod(0o700)
+def test_a_runner_that_an_earlier_release_installed_is_replaced(place, host, laptop):
+    installed = host.home / ".local/share/git-teleport/runner"
+    installed.mkdir(parents=True)
+    (installed / "python").symlink_to(sys.executable)
     try:
-        assert output(run(laptop, "cat a", "--env", "other")) == "a\n"
-        first = laptop.json("teleport", "run", "--env=other", "--agent=claude", "-p", "one")
-        assert laptop.json("teleport", "say", first["id"], "two")["summary"] == "Turn 2: two"
+        assert output(run(laptop, "cat a")) == "a\n"
+        assert (installed / "git_teleport/runner/host.py").exists()
     finally:
-        laptop.run("rm", "-r", host.home / ".local/share/git-teleport/runner")
+        laptop.run("rm", "-r", installed)
+
+
+def test_a_cancel_that_cannot_get_through_says_what_will_happen(place, host, laptop, tmp_path):
+    script = f'[ ! -e {tmp_path}/down ] || exit 255; echo $$ >{tmp_path}/pid; exec {host.ssh_command} "$@"'
+    laptop.write("../ssh", script)
+    laptop.env["GIT_SSH_COMMAND"] = f"sh {tmp_path}/ssh"
+    job = started(laptop, "echo began; sleep 300")
+    (tmp_path / "down").touch()
+    os.kill(int((tmp_path / "pid").read_text()), 9)
+    error = laptop.error("teleport", "cancel", job["id"])
+    assert "not cancelled yet" in error["message"] and "will be cancelled" in error["hint"]
+    (tmp_path / "down").unlink()
+    eventually(lambda: (Path(job["output_file"]).parent / "ended").exists())
+    assert laptop.json("teleport", "show", job["id"])["status"] == "cancelled"
+
+
+def test_a_record_never_chooses_the_host_to_connect_to(place, host, laptop, other_machine):
+    job = started(laptop, "echo began; sleep 300")
+    other_machine.teleport("env", "remove", "box")
+    logins = host.logins()
+    assert "env add" in other_machine.error("teleport", "logs", job["id"])["hint"]
+    assert host.logins() == logins
+    other_machine.teleport("env", "add", "called-otherwise", host.host)
+    assert other_machine.json("teleport", "cancel", job["id"])["status"] == "cancelled"
 
 
 def test_reports_every_failure_at_once(place, laptop):

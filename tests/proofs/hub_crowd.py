@@ -6,8 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from git_teleport.stores.hub.queue import output_event
-from tests.hub.steps import finish, submit
+from tests.hub.steps import finish, output_event, submit
 from tests.proofs.hub_rig import conclude, logged_errors, parse_arguments, rig
 from tests.stores.contract import content_of, event, file_with, publish
 

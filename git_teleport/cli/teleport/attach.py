@@ -1,6 +1,7 @@
 import click
 
-from git_teleport.cli import jobs, options
+from git_teleport.cli import foreground, options
+from git_teleport.cli.context import teleport
 
 
 @click.command("attach")
@@ -12,6 +13,6 @@ def command(name: str, store_location: str | None) -> None:
 
     Ctrl-C cancels the job. Ctrl-Z, or closing the terminal, leaves it running.
     """
-    job = jobs.find_job(name, store_location)
-    with job.watched():
-        jobs.attend(job)
+    job = teleport(store_location).job(name)
+    with job.state.watched():
+        foreground.attend([job], {})

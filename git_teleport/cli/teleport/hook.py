@@ -114,14 +114,13 @@ def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
 
 
 def _run(script: str, environment: str, commit: str, ref: str) -> None:
-    from git_teleport.cli.jobs import print_output
+    from git_teleport.cli.foreground import print_output
     from git_teleport.integration.push_check import checking
-    from git_teleport.jobs.follow import output_of
 
     ui.status(f"Checking {ref} at {commit[:12]} on {environment}: {script}")
-    with checking(Checkout.current(), script, environment, commit, ref) as job:
-        print_output(output_of(job), sys.stderr)
-        result = job.ending()
+    with checking(script, environment, commit, ref, ui.warn) as job:
+        print_output(job.stream(), sys.stderr)
+        result = job.state.ending()
     if result.status != "completed":
         raise Refusal(
             "check_failed",

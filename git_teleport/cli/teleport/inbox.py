@@ -1,11 +1,10 @@
 import json
-from pathlib import Path
 
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.jobs import headline
-from git_teleport.jobs import follow as watching
+from git_teleport.cli.context import teleport
+from git_teleport.cli.render.jobs import headline
 from git_teleport.jobs.state import Notification
 
 
@@ -22,10 +21,7 @@ from git_teleport.jobs.state import Notification
 def command(peek: bool, form: str) -> None:
     """Print how the jobs ended that nobody was watching, and mark them read."""
     for_agent = form == "agent"
-    unread = watching.unread_from(Path.cwd() if for_agent else None)
-    for job, failure in watching.catch_up(unread, patient=not for_agent):
-        ui.warn(f"job {job.id} is out of reach: {failure.message}")
-    found = watching.notifications(unread, peek=peek)
+    found = teleport().inbox(peek=peek, here=for_agent)
     ui.emit(found)
     for notification in found:
         (_print_for_agent if for_agent else _print)(notification)

@@ -2,7 +2,6 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
-from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.render.tables import print_sessions
 from git_teleport.session.surroundings import checkout_if_any, surroundings
 
@@ -20,7 +19,6 @@ from git_teleport.session.surroundings import checkout_if_any, surroundings
 @options.reporting
 def command(everything: bool, limit: int, store_location: str | None) -> None:
     """List this repository's sessions, newest first."""
-    settle_lost()
     sessions = teleport(store_location).sessions(all=everything, limit=limit)
     if ui.output.json:
         ui.emit(sessions)

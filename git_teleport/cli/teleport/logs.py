@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from git_teleport.cli import jobs, options, ui
-from git_teleport.jobs import follow as watching
+from git_teleport.cli import foreground, options, ui
+from git_teleport.cli.context import teleport
 
 
 @click.command("logs")
@@ -13,14 +13,8 @@ from git_teleport.jobs import follow as watching
 @options.reporting
 def command(name: str, follow: bool, store_location: str | None) -> None:
     """Print a job's output. Ctrl-C leaves the job alone."""
-    job = jobs.find_job(name, store_location)
-    for _, failure in [] if follow else watching.catch_up([job]):
-        ui.warn(f"there may be more: {failure.message}")
-    chunks = watching.output_of(job) if follow else job.tail(lambda: False)
+    job = teleport(store_location).job(name)
     if ui.output.json:
-        output = b"".join(chunks).decode(errors="replace")
-        ui.emit(
-            {"id": job.id, "status": job.status, "output_file": str(job.output), "output": output}
-        )
+        ui.emit(job.logs(follow=follow)._asdict())
     else:
-        jobs.print_output(chunks, sys.stdout)
+        foreground.print_output(job.stream(follow=follow), sys.stdout)

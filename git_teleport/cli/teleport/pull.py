@@ -2,9 +2,11 @@ import os
 
 import click
 
-from git_teleport.cli import jobs, options, ui
+from git_teleport.cli import options, ui
+from git_teleport.cli.context import teleport
+from git_teleport.cli.render.jobs import print_ending
+from git_teleport.jobs.job import ApplyReceipt
 from git_teleport.repo.checkout import Checkout
-from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.units import counted
 
 
@@ -16,27 +18,21 @@ from git_teleport.units import counted
 @options.reporting
 def command(name: str, applies: bool, allow_conflicts: bool, store_location: str | None) -> None:
     """Make the branch of a job that has ended."""
-    if allow_conflicts and not applies:
-        raise click.UsageError("--allow-conflicts needs --apply")
-    checkout = Checkout.current() if applies else checkout_if_any()
-    job = jobs.find_job(name, store_location)
-    jobs.require_ended(job)
-    report = jobs.deliver(job, checkout)
-    if not (applies and checkout):
-        ui.emit(report)
+    job = teleport(store_location).job(name)
+    pulled = job.pull(apply=applies, allow_conflicts=allow_conflicts)
+    print_ending(job, pulled)
+    ui.emit(pulled)
+    if not isinstance(pulled, ApplyReceipt):
         return
-    from git_teleport.jobs.outcome.apply import apply
-
-    paths, conflicts, notes = apply(job, checkout, with_conflicts=allow_conflicts)
-    ui.emit(report | {"applied": paths, "conflicts": conflicts})
-    if not paths:
+    if not pulled.applied:
         ui.receipt("The work tree already has all of it")
         return
-    ui.receipt(f"Changed {counted(len(paths), 'file')} in the work tree")
-    for note in notes:
+    ui.receipt(f"Changed {counted(len(pulled.applied), 'file')} in the work tree")
+    for note in pulled.applied_notes:
         ui.receipt(f"  {note}")
-    for path in conflicts:
-        ui.say(ui.Styled("  conflict: ", "red"), os.path.relpath(os.fsdecode(checkout.path(path))))
+    top = Checkout.current().top if pulled.conflicts else ""
+    for path in pulled.conflicts:
+        ui.say(ui.Styled("  conflict: ", "red"), os.path.relpath(os.path.join(top, path)))
     ui.receipt("Take it back with: git teleport undo")
-    if conflicts:
+    if pulled.conflicts:
         raise click.exceptions.Exit(1)

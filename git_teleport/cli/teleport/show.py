@@ -1,9 +1,9 @@
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.jobs import settle_lost
 from git_teleport.cli.render.tables import age
 from git_teleport.errors import NotFound
+from git_teleport.jobs.follow import settle
 from git_teleport.model.result import Result
 from git_teleport.model.session import Session
 from git_teleport.session.find import ListedSession
@@ -19,8 +19,8 @@ from git_teleport.units import format_size
 @options.reporting
 def command(session_id: str, transcript: bool, store_location: str | None) -> None:
     """Describe a session."""
-    settle_lost()
     store = surroundings(store_location).store
+    settle(store.location, ui.warn)
     session = store.session(session_id)
     with ui.paged():
         if transcript:

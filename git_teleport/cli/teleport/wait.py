@@ -3,9 +3,9 @@ import time
 
 import click
 
-from git_teleport.cli import jobs, matrix, options, ui
-from git_teleport.errors import Refusal
-from git_teleport.jobs.follow import wait_for
+from git_teleport.cli import foreground, options, ui
+from git_teleport.cli.context import teleport
+from git_teleport.cli.render.jobs import print_ending, print_table
 
 
 @click.command("wait")
@@ -15,22 +15,18 @@ from git_teleport.jobs.follow import wait_for
 @options.reporting
 def command(names: tuple[str, ...], timeout: float | None, store_location: str | None) -> None:
     """Wait for jobs to end and make their branches. Exit as the first that failed did."""
-    found = {job.id: job for job in (jobs.find_job(name, store_location) for name in names)}
-    started = time.monotonic()
+    jobs = list({job.id: job for job in map(teleport(store_location).job, names)}.values())
+    started, receipts = time.monotonic(), []
+    is_matrix = len(jobs) > 1 and any(job.matrix for job in jobs)
     with contextlib.ExitStack() as stack:
-        for job in found.values():
-            stack.enter_context(job.watched())
-        for job in found.values():
-            if not wait_for(job, timeout and timeout - (time.monotonic() - started)):
-                raise Refusal(
-                    "job_running",
-                    f"job {job.id} is still {job.status}",
-                    hint=f"wait again, or stop it with 'git teleport cancel {job.id}'",
-                )
-        ended = list(found.values())
-        if len(ended) > 1 and any(job.order().settings for job in ended):
-            reports = matrix.deliver(ended)
-        else:
-            reports = [jobs.deliver(job) for job in ended]
+        for job in jobs:
+            stack.enter_context(job.state.watched())
+        for job in jobs:  # no result is taken, and so read, unless all can be shown
+            job.await_end(timeout and timeout - (time.monotonic() - started))
+        for job in jobs:
+            receipts.append(job.wait())
+            if not is_matrix:
+                print_ending(job, receipts[-1])
+    reports = print_table(jobs, receipts) if is_matrix else [each._asdict() for each in receipts]
     ui.emit(reports if len(names) > 1 else reports[0])
-    raise click.exceptions.Exit(jobs.exit_status(ended))
+    foreground.exit_as(jobs)

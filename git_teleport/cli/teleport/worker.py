@@ -21,6 +21,7 @@ from git_teleport.stores.choose import chosen_location, is_hub
     "--allow-user", "users", multiple=True, metavar="USER", help="Also run this user's jobs."
 )
 @click.option("--wrapper", metavar="COMMAND", help="Start each job's runner through this.")
+@click.option("--agent", metavar="NAME", help="The agent for a job that has only a prompt.")
 @click.option("--stdio", is_flag=True, help="Serve one ssh client instead of a hub.")
 @options.store
 @options.reporting
@@ -29,6 +30,7 @@ def command(
     slots: int,
     users: tuple[str, ...],
     wrapper: str | None,
+    agent: str | None,
     stdio: bool,
     store_location: str | None,
 ) -> None:
@@ -37,18 +39,21 @@ def command(
     A job has all the rights of this account, unless --wrapper confines it.
     """
     if stdio:
-        from git_teleport.runner.host import serve
+        from git_teleport.runner.host import main
 
-        serve()
+        main()
     if not name:
         raise click.UsageError("name the environment to serve with --env")
     config = Config.read()
     if not is_hub(location := chosen_location(store_location, config)):
         raise Failure("not_a_hub", f"the store '{location}' is not a hub", hint="add --store URL")
+    from git_teleport.agents.choose import configured_agent
     from git_teleport.environments.hub import queue_at
     from git_teleport.jobs.worker import Worker
 
+    if agent:
+        configured_agent(config, agent)
     wrapper = wrapper or config.get("teleport.workerWrapper")
     if users and not wrapper:
         ui.warn(f"jobs from {', '.join(users)} will have all the rights of this account")
-    Worker(queue_at(location), name, users, slots, wrapper, ui.status).serve()
+    Worker(queue_at(location), name, users, slots, wrapper, agent, config, ui.status).serve()

@@ -6,7 +6,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
 
-_PRIMITIVES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_PRIMITIVES = {str: "string", bytes: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def schema_of(shape: Any) -> Json:

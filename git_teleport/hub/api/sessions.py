@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from git_teleport import shapes
 from git_teleport.errors import Failure
 from git_teleport.hub import catalog, events, following, queue, sessions
+from git_teleport.hub.accounts import Caller
 from git_teleport.hub.api import access
 from git_teleport.hub.api.access import Reader, RequestKey, ThisHub, Writer
 from git_teleport.hub.api.bodies import Document, parsed, reply
@@ -34,6 +35,8 @@ _enclosed = schema_of(sessions.Enclosures)["properties"]
 _variables = _enclosed.pop("session_context")["properties"]
 _NEW_SESSION["properties"]["session_context"]["properties"] |= _variables
 _NEW_SESSION["properties"] |= _enclosed
+_NEW_SESSIONS = schema_of(wire.NewSessions)
+_NEW_SESSIONS["properties"]["sessions"]["items"] = _NEW_SESSION
 
 
 def base_url(request: Request) -> str:
@@ -47,6 +50,14 @@ def _described(request: Request, row: Row[Any]) -> Json:
     return record | {"owner": row.owner, "session_url": f"{base_url(request)}/sessions/{row.id}"}
 
 
+def _created(request: Request, caller: Caller, row: Row[Any]) -> Json:
+    session = _described(request, row)
+    if "read" in caller.scopes:
+        return session
+    # It may have existed already.
+    return {"title": ""} | {name: session[name] for name in ("id", "created_at", "session_url")}
+
+
 @router.post("", **takes(_NEW_SESSION, gives=_SESSION))
 def create_session(
     hub: ThisHub, caller: Writer, request: Request, key: RequestKey, body: Document
@@ -55,12 +66,17 @@ def create_session(
 
     `environment_variables` go to the worker that claims the job, and to nobody else.
     """
-    row = sessions.create(hub, caller, parsed(Json, body), key)
-    session = _described(request, row)
-    if "read" not in caller.scopes:  # it may have existed already
-        named = ("id", "created_at", "session_url")
-        session = {"title": ""} | {name: session[name] for name in named}
-    return reply(session)
+    [row] = sessions.create(hub, caller, [parsed(Json, body)], key)
+    return reply(_created(request, caller, row))
+
+
+@router.post("/batch", **takes(_NEW_SESSIONS, gives=wire.SessionPage))
+def create_sessions(
+    hub: ThisHub, caller: Writer, request: Request, key: RequestKey, body: Document
+) -> Response:
+    """Create several, such as the jobs of a matrix: all of them, or none."""
+    rows = sessions.create(hub, caller, parsed(wire.NewSessions, body).sessions, key)
+    return reply({"data": [_created(request, caller, row) for row in rows], "next_page": None})
 
 
 @router.get("", **gives(wire.SessionPage))

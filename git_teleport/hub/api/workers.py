@@ -1,8 +1,9 @@
 """/v1/environments, and the claims and heartbeats of the workers that serve them."""
 
 import time
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from git_teleport.errors import Failure
@@ -24,13 +25,13 @@ from git_teleport.stores.hub import wire
 router = APIRouter(prefix="/v1", tags=["workers"])
 
 
-@router.get("/environments", **gives(wire.EnvironmentPage))
+@router.get("/environments", **gives(wire.WorkersPage))
 def list_environments(hub: ThisHub, caller: Anyone) -> Response:
     """The caller's own, and those of others that name the caller."""
     return reply(environments.visible(hub, caller))
 
 
-@router.post("/environments", **takes(wire.Registration, gives=wire.Environment))
+@router.post("/environments", **takes(wire.Registration, gives=wire.Workers))
 def register_environment(hub: ThisHub, caller: Worker, body: Document) -> Response:
     return reply(environments.register(hub, caller, parsed(wire.Registration, body)))
 
@@ -64,12 +65,22 @@ async def claim_job(
         if job or hub.bell.is_closing or time.monotonic() >= deadline:
             break
         await current.over.wait()
+        await run_in_threadpool(environments.require_registered, hub, served)
     return reply(wire.ClaimReply(job))
 
 
 @router.post("/sessions/{session_id}/heartbeat", **gives(wire.Heartbeat))
-async def heartbeat(hub: ThisHub, caller: JobCaller, session_id: str, wait: Wait = 0) -> Response:
-    """Renew the lease, then wait up to `wait` seconds for the job to be cancelled."""
+async def heartbeat(
+    hub: ThisHub,
+    caller: JobCaller,
+    session_id: str,
+    wait: Wait = 0,
+    after: Annotated[int | None, Query(ge=0, le=1 << 53)] = None,
+) -> Response:
+    """Renew the lease, then wait up to `wait` seconds for the job to be cancelled.
+
+    With `after`, also for `control_request` events past that cursor.
+    """
     if caller.job_pk is None:
         hint = f"send the claim's lease in {wire.LEASE_HEADER}"
         raise Failure("forbidden", "only a job's worker sends heartbeats", hint=hint)
@@ -77,7 +88,9 @@ async def heartbeat(hub: ThisHub, caller: JobCaller, session_id: str, wait: Wait
     job_pk = await run_in_threadpool(queue.renew, hub, caller, session_id)
     while True:
         current = hub.bell.round(job_pk)
-        stop = await run_in_threadpool(queue.should_stop, hub, job_pk)
-        if stop or hub.bell.is_closing or time.monotonic() >= deadline:
-            return reply(wire.Heartbeat(stop))
+        news = await run_in_threadpool(queue.news, hub, job_pk, after)
+        is_due = hub.bell.is_closing or time.monotonic() >= deadline
+        if news.cancel_requested or news.controls or is_due:
+            return reply(news)
+        after = None if after is None else news.cursor
         await current.over.wait()

@@ -25,6 +25,7 @@ from git_teleport.hub.api.sessions import Cursor, base_url
 from git_teleport.hub.pages import views
 from git_teleport.hub.rejections import STATUSES, bad_request
 from git_teleport.hub.state import Hub
+from git_teleport.model.status import ENDINGS
 from git_teleport.stores.hub import wire
 
 router = APIRouter(include_in_schema=False)
@@ -170,7 +171,7 @@ def _update(hub: Hub, session_pk: int, page: events.Page) -> Response:
             "state": _templates.get_template("state.html").render(item=item),
             "cursor": page.cursor,
             "status": page.status,
-            "ended": page.status in wire.FINISHED and not page.has_more,
+            "ended": page.status in ENDINGS and not page.has_more,
         }
     )
 

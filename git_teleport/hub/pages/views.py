@@ -10,6 +10,8 @@ from sqlalchemy import Row
 
 from git_teleport.errors import Failure
 from git_teleport.hub import catalog
+from git_teleport.model.events import Diff, Message, Output, parse_event
+from git_teleport.model.result import Result
 from git_teleport.model.session import Session
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
@@ -21,11 +23,11 @@ _MOST_DIFF_LINES = 20_000
 _LONGEST_RAW_EVENT = 20_000
 
 
-class Summary(NamedTuple):
+class ShownSession(NamedTuple):
     session: Session
     owner: str
     work: Work
-    result: Json
+    result: Result | None
 
 
 class Line(NamedTuple):
@@ -43,7 +45,7 @@ class FileDiff(NamedTuple):
         return sum(line.kind == kind for line in self.lines)
 
 
-class Entry(NamedTuple):
+class ShownEvent(NamedTuple):
     """One event, or a run of output events."""
 
     kind: str  # "output", "diff", "message" or "other"
@@ -53,11 +55,11 @@ class Entry(NamedTuple):
     truncated: bool = False
 
 
-def summary(row: Row[Any]) -> Summary:
-    session, work = catalog.record_of(row), Work()
+def summary(row: Row[Any]) -> ShownSession:
+    session, work, result = catalog.record_of(row), Work(), None
     with contextlib.suppress(Failure):
-        work = session.work
-    return Summary(session, row.owner, work, _object(session.metadata.get("result")))
+        work, result = session.work, session.result
+    return ShownSession(session, row.owner, work, result)
 
 
 def shown(value: object) -> object:
@@ -67,7 +69,7 @@ def shown(value: object) -> object:
     return "" if value is None else value
 
 
-def entries(bodies: Iterable[str]) -> Iterator[Entry]:
+def entries(bodies: Iterable[str]) -> Iterator[ShownEvent]:
     output: list[str] = []
     for body in bodies:
         entry = _entry(json.loads(body))
@@ -82,31 +84,25 @@ def entries(bodies: Iterable[str]) -> Iterator[Entry]:
         yield _output(output)
 
 
-def _output(texts: list[str]) -> Entry:
-    return Entry("output", text=re.sub(r"\r\n?", "\n", _TERMINAL_CODES.sub("", "".join(texts))))
+def _output(texts: list[str]) -> ShownEvent:
+    return ShownEvent(
+        "output", text=re.sub(r"\r\n?", "\n", _TERMINAL_CODES.sub("", "".join(texts)))
+    )
 
 
-def _entry(event: Json) -> Entry:
-    data = _object(event.get("data"))
-    match data:
-        case {"type": "output", "text": str(text)}:
-            return Entry("output", text=text)
-        case {"type": "diff", "patch": str(patch)}:
+def _entry(event: Json) -> ShownEvent:
+    match parse_event(event):
+        case Output(text):
+            return ShownEvent("output", text=text)
+        case Diff(patch, truncated):
             lines = patch.removesuffix("\n").split("\n", _MOST_DIFF_LINES) if patch else []
-            is_cut = bool(data.get("truncated")) or len(lines) > _MOST_DIFF_LINES
-            return Entry("diff", files=_file_diffs(lines[:_MOST_DIFF_LINES]), truncated=is_cut)
-        case {"type": "user" | "assistant" as role, "message": {"content": content}}:
-            if text := _message_text(content):
-                return Entry("message", role, text)
+            is_cut = truncated or len(lines) > _MOST_DIFF_LINES
+            return ShownEvent("diff", files=_file_diffs(lines[:_MOST_DIFF_LINES]), truncated=is_cut)
+        case Message(role, text):
+            return ShownEvent("message", role, text)
+    data = event["data"] if isinstance(event.get("data"), dict) else {}
     raw = json.dumps(data or event, indent=2, ensure_ascii=False)[:_LONGEST_RAW_EVENT]
-    return Entry("other", str(data.get("type") or event.get("type") or "event")[:80], raw)
-
-
-def _message_text(content: object) -> str:
-    if isinstance(content, list):
-        texts = (_object(block).get("text") for block in content)
-        return "\n\n".join(text for text in texts if isinstance(text, str))
-    return content if isinstance(content, str) else ""
+    return ShownEvent("other", str(data.get("type") or event.get("type") or "event")[:80], raw)
 
 
 def _file_diffs(patch: list[str]) -> tuple[FileDiff, ...]:
@@ -140,7 +136,3 @@ def _file_name(header: str) -> str:
     if first.replace("a/", "b/", 1) == second:
         return first.replace("a/", "", 1)
     return names.replace("a/", "", 1).replace(" b/", " → ", 1)
-
-
-def _object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}

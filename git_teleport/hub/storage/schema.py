@@ -160,7 +160,7 @@ events = Table(
     _required("body", Text),
 )
 
-# A job that is queued (it has no lease) or whose lease has not expired.
+# A job that is queued (it has no lease) or whose lease still reaches it.
 jobs = Table(
     "jobs",
     metadata,
@@ -179,6 +179,7 @@ environments = _numbered(
     _required("version", Text),
     _required("users", Text),  # each name between spaces
     _required("last_seen_at", Double),
+    Column("agent", Text),  # that its workers run for a job which names none
 )
 
 # What a request with an Idempotency-Key led to.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.outcome.land import take_objects
-from git_teleport.jobs.state import Job
+from git_teleport.jobs.state import JobState
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
@@ -70,7 +70,7 @@ class _Merge:
         return move
 
 
-def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Applied:
+def apply_changes(job: JobState, checkout: Checkout, *, with_conflicts: bool = False) -> Applied:
     """The job has been landed in `checkout`. Raises Refusal, and changes nothing, on a conflict."""
     result = job.ending()
     if result.reason and not result.start:
@@ -110,7 +110,7 @@ def apply(job: Job, checkout: Checkout, *, with_conflicts: bool = False) -> Appl
 
 
 def _submodule_merges(
-    job: Job, checkout: Checkout, stack: contextlib.ExitStack
+    job: JobState, checkout: Checkout, stack: contextlib.ExitStack
 ) -> Iterator[tuple[bytes, TouchedSubmodule, _Merge]]:
     """With each one's path from the top, and a slash. A superproject comes before its own."""
     bases = job.ending().submodules
@@ -136,7 +136,7 @@ def _submodule_merges(
             pending.append((prefix, inner, unpacked.manifest))
 
 
-def _base(job: Job, checkout: Checkout) -> str | None:
+def _base(job: JobState, checkout: Checkout) -> str | None:
     """What was sent; for a later turn, the last state that this work tree was given."""
     base = job.ending().start
     for turn in job.earlier_turns() if base else ():

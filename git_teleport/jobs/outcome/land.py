@@ -2,18 +2,21 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
-from git_teleport.jobs.outcome import reservation as reserving
-from git_teleport.jobs.state import Job
+from git_teleport.jobs.outcome import reservation
+from git_teleport.jobs.state import JobState
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.repo.trees import EXECUTABLE, FILE, start_diff
-from git_teleport.seed import lfs, limits
+from git_teleport.runner import source
+from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import clean_state
 from git_teleport.seed.restore.branches import checked_out_elsewhere
@@ -22,40 +25,57 @@ from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.quarantine import blame_seed
-from git_teleport.seed.restore.unpack import unpack
+from git_teleport.seed.restore.unpack import Base, unpack
 from git_teleport.seed.tree_checks import refuse_tree_bombs, safe_differences
 
 
 class Landed(NamedTuple):
-    branch: str | None
-    pushed: bool
     artifacts: list[str]
     warnings: list[str]
 
 
-def origin_of(job: Job) -> Checkout:
-    if checkout := Checkout.rooted_at(top := Path(job.ticket().checkout)):
+def origin_of(job: JobState) -> Checkout:
+    top, git_dir = Path(job.launch().checkout), job.launch().git_dir
+    if top.is_dir() and os.path.isdir(git_dir):
+        return Checkout.located(top, Path(git_dir))
+    if checkout := Checkout.rooted_at(top):
         return checkout
     raise Failure(
         "not_a_repository",
-        f"job {job.id} came from '{top}', which is no longer a checkout",
-        hint=f"run 'git teleport pull {job.id}' in a clone of that repository",
+        f"job {job.id} has no checkout here to land in",
+        hint=f"run 'git teleport pull {job.id}' in a clone of its repository",
     )
 
 
-def take_objects(job: Job, checkout: Checkout, *, vouched: bool = True) -> None:
+def take_objects(job: JobState, checkout: Checkout) -> None:
     """A result was made by whatever the job ran, so it is checked like any other seed."""
-    result = job.ending()
+    try:
+        _take_objects(job, checkout, ())
+    except Failure as failure:
+        if failure.code != "missing_base":
+            raise
+        # It began on commits that only another machine had, which its session holds.
+        from git_teleport.jobs.reconcile import store_of
+        from git_teleport.session.resume import seeds_under
+
+        with job.launch().acting():
+            store = store_of(job)
+        _take_objects(job, checkout, seeds_under(store, store.session(job.id)))
+
+
+def _take_objects(job: JobState, checkout: Checkout, bases: Sequence[Base]) -> None:
+    result, launch, sent = job.ending(), job.launch(), job.spec().session.work.tree
     commits = [*filter(None, (result.start, result.tip, result.artifacts))]
     if not commits:
         return
+    vouched = str(checkout.top) == launch.checkout and not launch.adopted
     with (
         open(job.result_seed, "rb") as file,
-        unpack(checkout, Bundle(disk.read_chunks(file)), vouched=vouched) as unpacked,
+        unpack(checkout, Bundle(disk.read_chunks(file)), bases, vouched=vouched) as unpacked,
     ):
         view = unpacked.view
         trees = view.lookup(f"{oid}^{{commit}}^{{tree}}" for oid in commits)
-        if len(trees) < len(set(commits)) or next(iter(trees.values())) != job.order().tree:
+        if len(trees) < len(set(commits)) or sent not in (None, next(iter(trees.values()))):
             raise BadSeed(f"job {job.id} did not start from what was sent", hint="run it again")
         gaps = ["--missing=allow-promisor"] if view.is_partial else []
         try:
@@ -69,44 +89,44 @@ def take_objects(job: Job, checkout: Checkout, *, vouched: bool = True) -> None:
         unpacked.quarantine.admit()
 
 
-def land(job: Job, checkout: Checkout, *, vouched: bool = True) -> Landed:
-    """Doing it again changes nothing."""
-    tip = job.ending().tip
+def land(job: JobState, checkout: Checkout | None) -> Landed:
+    """By default where it came from. Doing it again changes nothing."""
+    checkout, tip = checkout or origin_of(job), job.ending().tip
     warnings: list[str] = []
-    with disk.locked(job.path / "land.lock"):
-        take_objects(job, checkout, vouched=vouched)
-        if tip:
+    with job.holding("land.lock"):
+        take_objects(job, checkout)
+        if tip and job.spec().branch:
             branch = _place(job, checkout, tip, warnings)
             job.note_taken(job.taken()._replace(branch=branch))
-            reserving.release(job)
+            reservation.release(job)
             try:
                 _push(job, checkout, tip)
             except Failure as error:
                 warnings.append(f"{error.message}: {'; '.join(error.details)}".removesuffix(": "))
-        taken = job.taken()
-        return Landed(taken.branch, taken.pushed, _extract_artifacts(job, checkout), warnings)
+        artifacts = _extract_artifacts(job, checkout)
+        job.note_taken(job.taken()._replace(is_landed=True))
+        return Landed(artifacts, warnings)
 
 
-def push_unattended(job: Job) -> None:
+def push_unattended(job: JobState) -> None:
     """Should it fail, `land` tries again where someone can read why."""
-    with contextlib.suppress(Failure, OSError), disk.locked(job.path / "land.lock"):
+    with contextlib.suppress(Failure, OSError), job.holding("land.lock"):
         if tip := job.ending().tip:
             take_objects(job, checkout := origin_of(job))
             _push(job, checkout, tip)
 
 
-def _place(job: Job, checkout: Checkout, tip: str, warnings: list[str]) -> str:
-    wanted, ticket = job.order().branch, job.ticket()
-    stem = wanted.removeprefix(reserving.OURS).removesuffix(f"-{job.id}").replace("/", "-")
-    spares = [f"{reserving.OURS}{stem}-{job.id}", f"teleport-{job.id}"]
-    names = [name for name in (wanted, *spares) if is_valid_branch(f"refs/heads/{name}")]
-    earlier = job.taken().branch
+def _place(job: JobState, checkout: Checkout, tip: str, warnings: list[str]) -> str:
+    spec = job.spec()
+    wanted, earlier = spec.branch, job.taken().branch
     if earlier and earlier == wanted and checkout.is_ancestor(tip, f"refs/heads/{earlier}"):
         return earlier
-    for name in dict.fromkeys(names):
+    may_exist = spec.context.reuse_outcome_branches and not spec.session.is_shared
+    for name in dict.fromkeys(filter(None, (wanted, spec.spare_branch, f"teleport-{job.id}"))):
         try:
-            _advance(checkout, f"refs/heads/{name}", tip, may_exist=ticket.may_advance)
-            return name
+            if is_valid_branch(ref := f"refs/heads/{name}"):
+                _advance(checkout, ref, tip, may_exist=may_exist)
+                return name
         except Refusal as refusal:
             if name == wanted:
                 warnings.append(f"'{name}' was left as it is: {refusal.message}")
@@ -149,32 +169,27 @@ def _fast_forward(checkout: Checkout, ref: str, old: str | None, tip: str) -> No
             move.write("pull")
 
 
-def _push(job: Job, checkout: Checkout, tip: str) -> None:
+def _push(job: JobState, checkout: Checkout, tip: str) -> None:
     """From here, with the user's own credentials: no host needs any."""
-    ticket, branch = job.ticket(), job.order().branch
-    if not ticket.push_to or job.taken().pushed:
-        return
-    if not (ticket.reuses_branch or branch.startswith(reserving.OURS)):
-        raise Refusal("push_restricted", f"a job may not push to '{branch}'")
-    git = checkout.online.with_settings({f"remote.{ticket.push_to}.mirror": "false"})
-    # No hook runs, since the job may have written it, so do what LFS's own would.
-    if lfs.is_used(checkout):
-        git.run("lfs", "push", "--", ticket.push_to, tip)
-    options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
-    git.run("push", *options, "--", ticket.push_to, f"{tip}:refs/heads/{branch}")
-    job.note_taken(job.taken()._replace(pushed=True))
+    if (remote := job.launch().push_to) and not job.taken().pushed_as:
+        spec = job.spec()
+        branch = spec.branch_to_push(holds_wip=job.ending().start != spec.session.work.head)
+        source.push(checkout, remote, tip, branch)
+        job.note_taken(job.taken()._replace(pushed_as=branch))
 
 
-def _extract_artifacts(job: Job, checkout: Checkout) -> list[str]:
+def _extract_artifacts(job: JobState, checkout: Checkout) -> list[str]:
     if not (commit := job.ending().artifacts):
         return []
     paths = []
-    for path, _, new in safe_differences(start_diff(checkout.git, checkout.empty_tree, commit)):
-        if new and new.mode in (FILE, EXECUTABLE):
-            target = job.path / "artifacts" / os.fsdecode(path)
-            disk.private_directory(target.parent)
-            mode = 0o777 if new.mode == EXECUTABLE else 0o666
-            with disk.replacing(target, mode=mode, durable=False) as file:
-                checkout.git.start("cat-file", "blob", new.oid, stdout=file).output()
-            paths.append(str(target))
+    found = safe_differences(start_diff(checkout.git, checkout.empty_tree, commit))
+    with ObjectReader(checkout.git) as reader:
+        for path, _, new in found:
+            if new and new.mode in (FILE, EXECUTABLE):
+                target = job.path / "artifacts" / os.fsdecode(path)
+                disk.private_directory(target.parent)
+                mode = 0o777 if new.mode == EXECUTABLE else 0o666
+                with disk.replacing(target, mode=mode, durable=False) as file:
+                    file.writelines(reader.stream(new.oid))
+                paths.append(str(target))
     return paths

@@ -3,31 +3,35 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Collection
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_teleport import disk
-from git_teleport.jobs.state import Job, jobs_home
+from git_teleport.jobs.state import JobState
+from git_teleport.model.job import JobSpec
+from git_teleport.model.session import Outcome
 
-OURS = "teleport/"
+if TYPE_CHECKING:
+    from git_teleport.seed.capture.capture import Capture
 
 
-def reserve(job: Job, repository: Path, slug: str, refs: Collection[str]) -> str:
-    """`teleport/SLUG`, unless a branch or another job has that name."""
-    branch = f"{OURS}{slug}"
-    if not any(f"/{branch}/" in f"{ref}/" for ref in refs):
-        digest = hashlib.sha256(os.fsencode(f"{repository}\0{branch}")).hexdigest()[:32]
-        link = disk.private_directory(jobs_home() / "branches") / digest
-        if not link.exists():  # its job was deleted
-            link.unlink(missing_ok=True)
+def reserve(job: JobState, spec: JobSpec, captured: "Capture") -> JobSpec:
+    """It gets another name if a branch or another job has the one that we made up."""
+    if not (branch := spec.branch) or spec.context.reuse_outcome_branches:
+        return spec
+    if not any(f"/{branch}/" in f"{ref}/" for ref in captured.refs):
+        name = os.fsencode(f"{captured.checkout.common_dir}\0{branch}")
+        folder = disk.private_directory(job.path.parent / "branches")
+        if not (link := folder / hashlib.sha256(name).hexdigest()[:32]).exists():
+            link.unlink(missing_ok=True)  # its job was deleted
         with contextlib.suppress(FileExistsError):
             link.symlink_to(job.path)
             (job.path / "reservation").symlink_to(link)
-            return branch
-    return f"{branch}-{job.id}"
+            return spec
+    spare = spec.context.outcomes[0].git_info._replace(branches=(spec.spare_branch,))
+    return spec.with_context(spec.context._replace(outcomes=(Outcome(spare),)))
 
 
-def release(job: Job) -> None:
+def release(job: JobState) -> None:
     with contextlib.suppress(FileNotFoundError):
         (job.path / "reservation").readlink().unlink()
         (job.path / "reservation").unlink()

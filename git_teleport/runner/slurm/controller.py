@@ -26,7 +26,7 @@ _INHERITED = (
 )
 
 
-class Entry(NamedTuple):
+class QueueEntry(NamedTuple):
     number: str
     state: str
     reason: str = ""
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 class Listing(NamedTuple):
     asked_at: float
-    jobs: dict[str, Entry] | None  # None if the controller did not answer
+    jobs: dict[str, QueueEntry] | None  # None if the controller did not answer
 
 
 class Controller(NamedTuple):
@@ -95,14 +95,14 @@ class Controller(NamedTuple):
                         return state.partition(" ")[0]  # as in "CANCELLED by 1000"
         return ""
 
-    def _queue(self) -> dict[str, Entry] | None:
+    def _queue(self) -> dict[str, QueueEntry] | None:
         everything = ("--all", "--states=all", f"--user={os.getuid()}")
         try:
             text = self._run("squeue", *everything, "--noheader", "--format=%j|%i|%T|%r")
         except Failure:
             return None
         rows = (line.split("|", 3) for line in text.splitlines())
-        return {row[0]: Entry(*row[1:]) for row in rows if len(row) == 4}
+        return {row[0]: QueueEntry(*row[1:]) for row in rows if len(row) == 4}
 
     def _run(self, *command: str, script: str = "") -> str:
         try:

@@ -4,43 +4,51 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport import disk
-from git_teleport.jobs.order import Order
+from git_teleport.model.job import JobSpec
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import checkouts_home
 from git_teleport.runner.run import run
-from git_teleport.runner.warm_checkout import Workplace
+from git_teleport.runner.warm_checkout import WarmCheckout
+
+_LONGEST_HOLD = 600
 
 
-def main(path: str) -> None:
+def main() -> None:
     """Exits as the job did, so that Slurm's own records are right."""
-    folder = Folder(Path(path))
+    folder = Folder(Path(sys.argv[1]))
     signal.signal(signal.SIGTERM, lambda *_: folder.cancel())
+    deadline = time.monotonic() + _LONGEST_HOLD
+    while (folder.path / "held").exists() and not folder.is_cancelled:
+        if time.monotonic() > deadline:
+            sys.exit("the launch of this job was never completed")
+        time.sleep(0.1)
     try:
         (folder.path / "started").mkdir()
     except (FileExistsError, FileNotFoundError) as error:  # an operator can requeue any job
         sys.exit(f"the job has run already, or this node cannot see it: {error}")
-    run(folder, folder.take_variables(), workplaces=lambda order: _claimed(folder, order))
+    run(folder, folder.take_variables(), claim_checkout=lambda spec: _claimed(folder, spec))
     sys.exit(folder.ending().exit_status)
 
 
 @contextlib.contextmanager
-def _claimed(folder: Folder, order: Order) -> Iterator[Workplace]:
+def _claimed(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
     """A runner that is killed never frees its checkout, so what it wrote there is kept."""
-    home = checkouts_home() / order.repository
+    home = checkouts_home() / spec.checkout_key
     for free in sorted(home.glob("slurm-*/free")):
         with contextlib.suppress(FileNotFoundError):
             free.rename(free.with_name("taken"))  # which only one node can do
             root = free.parent
             break
     else:
-        root = disk.private_directory(home / f"slurm-{order.id}")
-    workplace = Workplace(root.resolve(), order)
-    disk.write_file(folder.path / "checkout", os.fsencode(workplace.top), durable=False)
+        root = disk.private_directory(home / f"slurm-{spec.id}")
+    warm = WarmCheckout(root.resolve(), spec)
+    disk.write_file(folder.path / "checkout", os.fsencode(warm.top), durable=False)
     try:
-        yield workplace
+        yield warm
     finally:
         (root / "free").touch()

@@ -3,24 +3,20 @@
 import contextlib
 import os
 import shlex
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.model.result import Result
+from git_teleport.model.result import Result, parse_result
+from git_teleport.runner import interpreter
 from git_teleport.runner.folder import Folder, open_own
 from git_teleport.runner.mirror import HOME_VARIABLE, checkouts_home
 from git_teleport.runner.slurm import endings
-from git_teleport.runner.slurm.controller import Controller, Entry
+from git_teleport.runner.slurm.controller import Controller, QueueEntry
 from git_teleport.units import KIB
 
-_START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from git_teleport.runner.slurm.node import main; main(sys.argv[2])"
-)
 _SOONEST, _LATEST = 0.25, 30.0  # seconds between questions to the controller
 _FIRST_QUESTION = 2.0
 _EPILOG = 15.0  # how long a result waits for Slurm to explain it
@@ -31,22 +27,25 @@ class Submission(Folder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._name = f"teleport-{path.name}"
-        self._number = path / "number"
+        self._number, self._verdict = path / "number", path / "verdict"
         self._withdrawn = path / "withdrawn"  # unlike `cancel`, never written for a signal
         # A later follower may be started from a shell that knows another cluster, or none.
         saved = self._read("controller")
         self._controller = shapes.from_json(Controller, saved) if saved else Controller.here()
-        self._entry: Entry | None = None
+        self._entry: QueueEntry | None = None
         self._phase: tuple[bool, bool, bool] | None = None
         self._changed_at = self._asked_at = time.time()
         self._is_told_to_stop = False
         self._ended_at: float | None = None
 
     def submit(self, options: Sequence[str], variables: Mapping[str, str]) -> None:
+        """It may get a node at once, but runs nothing before `release`."""
+        (self.path / "held").touch()
         self.leave_variables(variables)
         disk.write_file(self.path / "controller", shapes.dumps(self._controller), durable=False)
-        package = Path(__file__).parents[3]
-        runner = shlex.join([sys.executable, "-I", "-c", _START, str(package), str(self.path)])
+        runner = shlex.join(
+            [*interpreter.command("runner.slurm.node", isolated=True), str(self.path)]
+        )
         script = (
             f"#!/bin/sh\nexport {HOME_VARIABLE}={shlex.quote(str(checkouts_home()))}\n"
             f"exec {runner}\n"
@@ -56,9 +55,12 @@ class Submission(Folder):
         number = self._controller.submit([*options, *ours], script)
         disk.write_file(self._number, number.encode(), durable=False)
 
+    def release(self) -> None:
+        (self.path / "held").unlink()
+
     def withdraw(self) -> None:
-        """Take back a job that nobody will follow. Without its folder it cannot run."""
-        disk.remove(self.path)
+        self.cancel()  # for a node that sees `held` go before the rest
+        super().withdraw()
         with contextlib.suppress(Failure):
             self._controller.cancel(self._name)
 
@@ -76,7 +78,7 @@ class Submission(Folder):
     def has_runner(self) -> bool:
         """Files tell of the usual course. The controller is asked ever less while none changes."""
         now, result = time.time(), self.result()
-        if result and self._is_undisturbed(result):
+        if self._verdict.exists() or (result and self._is_undisturbed(result)):
             return False
         phase = (self._has_started, bool(result), self._withdrawn.exists())
         if phase != self._phase:
@@ -104,6 +106,15 @@ class Submission(Folder):
         return bool(is_coming) and now - self._ended_at < _FILE_CACHES
 
     def ending(self) -> Result:
+        """Slurm forgets, and another of the user's machines may ask much later."""
+        if self._verdict.exists():
+            return parse_result(self._read(self._verdict.name))
+        result = self._judged()
+        with contextlib.suppress(OSError):
+            disk.write_file(self._verdict, shapes.dumps(result), durable=False)
+        return result
+
+    def _judged(self) -> Result:
         if (own := self.result()) and self._is_undisturbed(own):
             return own
         # This stops a node that was wrongly given up, and makes NFS read the directory afresh.
@@ -129,10 +140,11 @@ class Submission(Folder):
             result = result._replace(notes=(*result.notes, note))
         return result
 
-    def forget(self) -> None:
+    def note_collected(self, *, is_stored: bool) -> None:
         """A node that was given up may yet write its result, which would be the only copy."""
-        if self.result() or not self._has_started:
-            super().forget()
+        own = self.result()
+        if not self._has_started or (own and own.start == self.ending().start):
+            super().note_collected(is_stored=is_stored)
 
     @property
     def _has_started(self) -> bool:

@@ -1,7 +1,7 @@
 """Searching the commits that no remote has, before they go where others can read them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from git_teleport.errors import Finding, Refusal
 from git_teleport.repo.checkout import Checkout, Ref
@@ -36,6 +36,11 @@ def refuse_committed_secrets(
         f"if it is no secret, allow these commits for good with '{allow}'; or add --include PATH",
         findings=[f._replace(path=folder + f.path) for folder, _, found in places for f in found],
     )
+
+
+def secrets_committed(objects: ObjectStore, tip: str, since: Iterable[str]) -> list[Finding]:
+    with remembered(objects.checkout) as verdicts:
+        return CommitSearch(objects, verdicts, set(since)).history({tip})
 
 
 def _findings(

@@ -1,57 +1,28 @@
 """A hub's job queue, for those who submit jobs and the workers that run them.
 
-To submit a job, publish a session of kind "job" and status "queued" with an `environment_id`,
-through the ordinary `Draft.publish`, which also takes its environment variables. Then:
-
-    queue = JobQueue(open_hub_store(location, config))
-    for event in queue.follow(session.id): ...
-    session = queue.store.session(session.id)      # its final status and metadata["result"]
-
-A worker needs only a token with the "worker" scope:
-
-    queue.register("gpu")
-    while True:
-        if claim := queue.claim("gpu"):
-            # In a thread, until the job ends: `if claim.heartbeat(wait=True): stop the job`.
-            claim.store.read_file(...), claim.store.events(claim.session.id)
-            claim.store.append_events(claim.session.id, [output_event(text)])
-            with claim.store.draft(claim.session.id) as draft:
-                draft.put_file(result_seed)
-                draft.amend(status="completed", metadata={"result": {"exit_code": 0, ...}})
-
-The hub sees to these:
-
-- One worker at most ever gets a job. Nothing puts it back in the queue.
-- If heartbeats stop for `lease_seconds`, the job becomes "failed", and its metadata["result"] is
-  {"exit_code": None, "summary": why, "reason": "lease_expired"}.
-- A finished job's status never changes: amending it to another fails with code "job_finished".
-  So append the last output before the final `amend`; followers stop there.
-- Only a claim yields the environment variables, and they are erased when the job ends.
-- The `environment_id` "gpu" means the submitter's own environment. Another user's is "OWNER/gpu",
-  and its worker must name the submitter: both sides agree before code or secrets cross.
-
-Every call retries what is transient, and raises `retry.Transient` if that does not pass.
+docs/hub.md states what the hub promises. Every call retries what is transient, and raises
+`retry.Transient` if that does not pass.
 """
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport import __version__
 from git_teleport.errors import Failure
+from git_teleport.model.job import JobSpec
 from git_teleport.model.session import Session
+from git_teleport.model.status import UNFINISHED
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
-from git_teleport.stores.hub.connection import LeaseLost
-from git_teleport.stores.hub.store import HubStore, checked_session, path_segment, session_path
-from git_teleport.stores.hub.wire import Environment
-
-__all__ = ["Claim", "Environment", "JobQueue", "LeaseLost", "output_event"]
-
-
-def output_event(text: str) -> Json:
-    return {"type": "event", "data": {"type": "output", "text": text}}
+from git_teleport.stores.hub.store import (
+    HubStore,
+    checked_session,
+    creation,
+    path_segment,
+    session_path,
+)
 
 
 class Claim(NamedTuple):
@@ -61,18 +32,18 @@ class Claim(NamedTuple):
     owner: str  # the user who submitted it
     environment_variables: dict[str, str]
     # Acts under the lease: it reads this job, its events and its files, appends events, and adds
-    # files and amends through `draft`. It reaches nothing else, and raises LeaseLost once the
-    # lease has expired.
+    # files and amends through `draft`. It reaches nothing else. Append the last output before the
+    # final `amend`, since followers stop there.
     store: HubStore
     lease_seconds: float
     lease: str  # with the worker's token, `JobQueue.leased_store` makes `store` in another process
 
-    def heartbeat(self, *, wait: bool = False) -> bool:
-        """Renew the lease. True if the job is to be cancelled, or has ended.
+    def heartbeat(self, *, wait: bool = False, after: int | None = None) -> wire.Heartbeat:
+        """Renew the lease, and learn of a cancellation, and of controls past the cursor `after`.
 
         Call it at least every third of `lease_seconds`. With `wait` the hub holds its answer for
-        that long, or until it would be True, so a loop needs no sleep and hears at once. After
-        True it answers at once: keep the lease alive, with sleeps, until the final `amend`.
+        that long, or until there is news, so a loop needs no sleep. After a cancellation it
+        answers at once: keep the lease alive, with sleeps, until the final `amend`.
         Raises LeaseLost if the hub has given the job up.
         """
         hub, seconds = self.store.hub, min(self.lease_seconds / 3, wire.LONGEST_WAIT) * wait
@@ -80,9 +51,9 @@ class Claim(NamedTuple):
             wire.Heartbeat,
             "POST",
             f"{session_path(self.session.id)}/heartbeat",
-            params={"wait": seconds},
+            params={"wait": seconds, "after": after},
             timeout=seconds + self.lease_seconds / 3,  # leaves time to try another connection
-        ).cancel_requested
+        )
 
 
 class JobQueue:
@@ -92,14 +63,21 @@ class JobQueue:
         self.store = store
         self._hub = store.hub
 
-    def register(self, name: str, users: Sequence[str] = ()) -> Environment:
-        """Create or update an environment. `users` see it too, as "OWNER/NAME"."""
-        body = wire.Registration(name, __version__, tuple(users))
-        return self._hub.call(Environment, "POST", "/v1/environments", body)
+    def submit(self, specs: Sequence[JobSpec], variables: Mapping[str, str]) -> None:
+        """All of them or none. An open draft must hold their files."""
+        bodies = tuple(creation(spec.session, spec.events, variables) for spec in specs)
+        self._hub.call(wire.SessionPage, "POST", "/v1/sessions/batch", wire.NewSessions(bodies))
 
-    def environments(self) -> list[Environment]:
+    def register(
+        self, name: str, users: Sequence[str] = (), agent: str | None = None
+    ) -> wire.Workers:
+        """Create or update an environment. `users` see it too, as "OWNER/NAME"."""
+        body = wire.Registration(name, __version__, tuple(users), agent)
+        return self._hub.call(wire.Workers, "POST", "/v1/environments", body)
+
+    def environments(self) -> list[wire.Workers]:
         """One's own, and those of others that name this user."""
-        return list(self._hub.call(wire.EnvironmentPage, "GET", "/v1/environments").data)
+        return list(self._hub.call(wire.WorkersPage, "GET", "/v1/environments").data)
 
     def remove(self, name: str) -> None:
         """Forget one's own environment. Its queued jobs wait for it to be registered again."""
@@ -155,7 +133,7 @@ class JobQueue:
             for page in pages:
                 heard, after = heard + 1, page.cursor
                 yield page
-                if page.status not in wire.UNFINISHED and not page.has_more:
+                if page.status not in UNFINISHED and not page.has_more:
                     return
             streaming = streaming and heard > 1  # one that ends at once is no better than paging
 

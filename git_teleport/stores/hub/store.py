@@ -168,8 +168,7 @@ class _HubDraft(base.Draft):
         events: Sequence[Json] = (),
         environment_variables: Mapping[str, str] | None = None,
     ) -> None:
-        body = shapes.to_json(session) | {"events": list(events), "draft_id": self.id}
-        body["session_context"]["environment_variables"] = dict(environment_variables or {})
+        body = creation(session, events, environment_variables or {}) | {"draft_id": self.id}
         # Files that the record does not name may be meant for a later `amend`.
         if spare := set(self._file_ids) - set(session.file_ids):
             del body["draft_id"]
@@ -181,6 +180,13 @@ class _HubDraft(base.Draft):
         session = self._hub.call(Session, "PATCH", session_path(self._session_id), body)
         self.is_holding = False
         return checked_session(session)
+
+
+def creation(session: Session, events: Sequence[Json], variables: Mapping[str, str]) -> Json:
+    """The body that creates a session."""
+    body: Json = shapes.to_json(session) | {"events": list(events)}
+    body["session_context"]["environment_variables"] = dict(variables)
+    return body
 
 
 def session_path(id_or_prefix: str) -> str:

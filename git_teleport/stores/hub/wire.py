@@ -9,6 +9,7 @@ from git_teleport.units import MIB
 
 MAX_BODY_SIZE = 8 * MIB
 MAX_EVENTS_AT_ONCE = 10_000
+MAX_SESSIONS_AT_ONCE = 100
 MAX_REPOSITORY_KEYS = 100  # those after these do not count; so many still fit in a URL
 LONGEST_WAIT = 25  # seconds that a long poll lasts at most; proxies commonly allow 30
 PING_INTERVAL = 2  # seconds that an event stream stays silent at most
@@ -19,9 +20,6 @@ EVENT_STREAM = "text/event-stream"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")  # of a user or an environment
 NAME_RULE = "use up to 64 letters, digits and '_.@-', starting with a letter or digit"
 DRAFT_ID = r"^[a-z0-9]{8,64}$"
-
-UNFINISHED = ("queued", "running")
-FINISHED = ("completed", "failed", "cancelled", "timed_out")
 
 
 class Problem(NamedTuple):
@@ -80,6 +78,10 @@ class SessionPage(NamedTuple):
     unreadable: tuple[str, ...] = ()  # the ids of damaged records, which `data` leaves out
 
 
+class NewSessions(NamedTuple):
+    sessions: tuple[Json, ...]
+
+
 class Amendment(NamedTuple):
     status: str | None = None
     metadata: Json = {}  # noqa: RUF012 (never mutated)
@@ -111,10 +113,11 @@ class Registration(NamedTuple):
     name: str
     version: str = ""
     users: tuple[str, ...] = ()  # who may run jobs here, besides the worker's own user
+    agent: str | None = None  # that runs a prompt, unless the job names its own
 
 
-class Environment(NamedTuple):
-    """A name that workers take jobs under."""
+class Workers(NamedTuple):
+    """An environment on a hub: the workers that take jobs under one name."""
 
     id: str  # a job's `environment_id`: "gpu" if it is one's own, else "OWNER/gpu"
     name: str
@@ -123,10 +126,11 @@ class Environment(NamedTuple):
     users: tuple[str, ...]
     last_seen_at: str
     online: bool  # a worker has asked for a job, or sent a heartbeat, within the last minute
+    agent: str | None = None
 
 
-class EnvironmentPage(NamedTuple):
-    data: tuple[Environment, ...]
+class WorkersPage(NamedTuple):
+    data: tuple[Workers, ...]
     next_page: str | None = None
 
 
@@ -149,3 +153,5 @@ class ClaimReply(NamedTuple):
 
 class Heartbeat(NamedTuple):
     cancel_requested: bool
+    controls: tuple[Json, ...] = ()  # events
+    cursor: int = 0  # the `after` that continues from here

@@ -1,0 +1,160 @@
+"""Being the terminal of jobs: their output, their input, and the keys that stop them."""
+
+import codecs
+import contextlib
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+import click
+
+from git_teleport.api import Teleport
+from git_teleport.cli import ui
+from git_teleport.cli.render import jobs as render
+from git_teleport.errors import Failure
+from git_teleport.jobs.job import Job
+from git_teleport.jobs.options import RunOptions
+from git_teleport.shapes import Json
+from git_teleport.text import printable
+from git_teleport.units import KIB
+
+_STYLE = re.compile(r"(\x1b\[[0-9;]{0,64}[mK])")
+_UNFINISHED_STYLE = re.compile(r"\x1b(\[[0-9;]{0,64})?\Z")
+_ONE_KEYPRESS = 0.5  # git passes on a SIGINT that the terminal has already sent us
+_LONGEST_LINE = 64 * KIB
+
+
+def launch(
+    teleport: Teleport, wanted: RunOptions, *, background: bool, after: str | None = None
+) -> None:
+    with contextlib.ExitStack() as watching:
+        launched = teleport.launch(wanted, after=after, watching=None if background else watching)
+        if wanted.dry_run:
+            render.print_rehearsal(launched)
+            return
+        render.print_start(launched, background=background)
+        extra = {"uploaded_bytes": launched.uploaded_bytes, "left_behind": launched.left_behind}
+        if background:
+            render.print_background(launched.jobs, extra, is_matrix=bool(wanted.matrix))
+        else:
+            attend(launched.jobs, extra, is_matrix=bool(wanted.matrix))
+
+
+def attend(jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False) -> None:
+    """Be the foreground of jobs that are watched, and exit as the first that failed did."""
+    first = jobs[0]
+    if first.state.spec().context.takes_input:
+        threading.Thread(target=_pass_on_input, args=(first,), daemon=True).start()
+    try:
+        with _keys(jobs):
+            chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(first)
+            print_output(chunks, sys.stderr if ui.output.json else sys.stdout)
+    except _Detached:
+        render.print_background(jobs, extra, is_matrix=is_matrix)
+        return
+    receipts = [job.wait() for job in jobs]
+    if is_matrix:
+        ui.emit([report | extra for report in render.print_table(jobs, receipts)])
+    else:
+        render.print_ending(first, receipts[0], ui.status)
+        ui.emit(receipts[0]._asdict() | extra)
+    exit_as(jobs)
+
+
+def exit_as(ended: Iterable[Job]) -> None:
+    statuses = (job.state.ending().exit_status for job in ended)
+    raise click.exceptions.Exit(next(filter(None, statuses), 0))
+
+
+def print_output(chunks: Iterable[bytes], stream: TextIO) -> None:
+    """Exactly, except that a terminal gets only text and colours."""
+    decoder, held = codecs.getincrementaldecoder("utf-8")("replace"), ""
+    for chunk in chunks:
+        if stream.isatty():
+            text = held + decoder.decode(chunk)
+            cut = (
+                unfinished.start() if (unfinished := _UNFINISHED_STYLE.search(text)) else len(text)
+            )
+            parts, held = _STYLE.split(text[:cut]), text[cut:]
+            parts[::2] = (printable(part, keep="\n\r\t\b") for part in parts[::2])
+            chunk = "".join(parts).encode(stream.encoding, "replace")
+        stream.buffer.write(chunk)
+        stream.flush()
+
+
+def _pass_on_input(job: Job) -> None:
+    with contextlib.suppress(Failure, OSError):  # following the output says what is wrong
+        while data := os.read(0, 256 * KIB):
+            job.write(data)
+        job.write(b"")
+
+
+def _telling_of_queue(job: Job) -> Iterator[bytes]:
+    told = ""
+    for chunk in job.stream():
+        with contextlib.suppress(FileNotFoundError):
+            if not (chunk or ui.output.json) and (why := job.state.queued.read_text()) not in (
+                "",
+                told,
+            ):
+                ui.status(f"  waiting in the queue: {(told := why)}")
+        yield chunk
+
+
+def _interleaved(jobs: Sequence[Job]) -> Iterator[bytes]:
+    sources = [_labelled_lines(job) for job in jobs]
+    while sources:
+        is_idle = True
+        for source in list(sources):
+            if (lines := next(source, None)) is None:
+                sources.remove(source)
+            elif lines:
+                is_idle = False
+                yield lines
+        if is_idle:
+            time.sleep(0.05)
+
+
+def _labelled_lines(job: Job) -> Iterator[bytes]:
+    """Whole lines as they come, and an empty chunk while there are none."""
+    label, held = f"[{render.label_of(job)}] ".encode(errors="replace"), b""
+    for chunk in job.stream(pauses=False):
+        *lines, held = (held + chunk).split(b"\n")
+        if len(held) > _LONGEST_LINE:
+            lines, held = [*lines, held], b""
+        yield b"".join(label + line + b"\n" for line in lines)
+    if held:
+        yield label + held + b"\n"
+
+
+class _Detached(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _keys(jobs: Sequence[Job]) -> Iterator[None]:
+    """Ctrl-C cancels, and a second one stops waiting for that. Ctrl-Z only stops watching."""
+    interrupted: list[float] = []
+
+    def interrupt(*_: object) -> None:
+        interrupted.append(time.monotonic())
+        for job in jobs:
+            job.state.cancel()
+        if interrupted[-1] - interrupted[0] > _ONE_KEYPRESS:
+            raise KeyboardInterrupt
+
+    def suspend(*_: object) -> None:
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+        os.killpg(0, signal.SIGCONT)  # the git that started us has stopped, and must end too
+        raise _Detached
+
+    before = signal.signal(signal.SIGINT, interrupt), signal.signal(signal.SIGTSTP, suspend)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before[0])

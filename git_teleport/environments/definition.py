@@ -1,0 +1,29 @@
+"""An environment as the user has configured it."""
+
+from typing import NamedTuple
+
+SECTION = "teleport-env"
+
+
+class EnvironmentSetting(NamedTuple):
+    """A key under teleport-env.NAME, and an option of `env add`."""
+
+    name: str
+    metavar: str
+    help: str
+    is_repeated: bool = False
+    is_per_job: bool = False  # `run` takes it too
+
+
+class Assignment(NamedTuple):
+    name: str  # of a `EnvironmentSetting`
+    value: str
+
+
+class Definition(NamedTuple):
+    name: str
+    kind: str
+    assignments: tuple[Assignment, ...] = ()  # a later one overrides an earlier
+
+    def get(self, name: str) -> str | None:
+        return next((each.value for each in reversed(self.assignments) if each.name == name), None)

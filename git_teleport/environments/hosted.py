@@ -1,0 +1,180 @@
+"""Environments whose far end is `runner.host`. One connection launches a job and follows it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from git_teleport.environments.base import Environment, Unconfirmed, git_problems
+from git_teleport.environments.channel import Channel
+from git_teleport.environments.link import HostLink, LinkChannel
+from git_teleport.environments.shell import Outdated, Shell
+from git_teleport.errors import Failure, NotFound
+from git_teleport.repo.checkout import Checkout
+from git_teleport.runner import frames
+from git_teleport.shapes import Json
+from git_teleport.units import KIB
+
+if TYPE_CHECKING:
+    from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.seed.assemble import Thinness
+
+_WORTH_KEEPING = 128 * KIB
+
+
+class HostedEnvironment(Environment):
+    shell: Shell
+    greeting = frames.Greeting()  # what its kind has to tell the host
+    _link: HostLink | None = None
+    _answer: Json | None = None
+
+    def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
+        self.greeting = self.greeting._replace(
+            purpose="check" if dry_run else "launch", checkout_key=checkout_key(checkout)
+        )
+        self._link = HostLink.opened(self.shell, self.greeting, interactive=True)
+
+    def check(self) -> list[Failure]:
+        greeting = self.greeting if self._link else self.greeting._replace(purpose="check")
+        try:
+            self._link, self._answer = self._greeted(greeting, self._link, interactive=True)
+        except Failure as failure:
+            return [failure]
+        problems = git_problems(str(self._answer.get("git") or ""), self.shell.where)
+        return [*problems, *map(frames.failure_in, self._answer.get("problems") or ())]
+
+    def pack(self, batch: "Batch") -> "Cargo":
+        from git_teleport.environments.batch import Cargo
+        from git_teleport.seed.assemble import Thinness
+
+        if not (base := _base_of(batch)):
+            return Cargo(batch.work(Thinness()))
+        is_there = base in self._tips(batch, "commit")
+        history = None if is_there else batch.history(base, next(self._thinnesses(batch)))
+        trees = self._tips(batch, "tree")[:2]
+        return Cargo(batch.work(Thinness(since=(base,), trees=trees)), history, bool(trees))
+
+    def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        sent = self._send_files(batch, cargo)
+        for spec in batch.specs:
+            self._connected.ask("submit", spec=spec, variables=dict(batch.secrets))
+        return sent
+
+    def release(self) -> None:
+        try:
+            self._connected.ask("release")
+        except Failure as failure:
+            self.close()
+            raise Unconfirmed(failure.code, failure.message) from None
+
+    def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
+        link, self._link = (
+            HostLink.inherited(self.shell, inherited) if inherited else self._link,
+            None,
+        )
+        if not link:
+            greeting = self.greeting._replace(purpose="follow", job=job_id)
+            link, answer = self._greeted(greeting, None, interactive=interactive)
+            if not answer.get("has_job"):
+                link.close()
+                hint = f"check that '{self.name}' is the same host and account on both machines"
+                raise NotFound(f"{self.shell.where} has no job {job_id}", hint=hint)
+        return LinkChannel(link, job_id)
+
+    def install(self) -> None:
+        self.shell.install(interactive=True)
+
+    def close(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            (link.close if self._answer else link.abandon)()
+
+    @property
+    def _connected(self) -> HostLink:
+        assert self._link, "`check` has passed"
+        return self._link
+
+    def _greeted(
+        self, greeting: frames.Greeting, link: HostLink | None, *, interactive: bool
+    ) -> tuple[HostLink, Json]:
+        link = link or HostLink.opened(self.shell, greeting, interactive=interactive)
+        try:
+            try:
+                answer = link.answer()
+            except Outdated:  # the user had us put it there, so it is ours to keep current
+                link.close()
+                self.shell.install(interactive=interactive)
+                link = HostLink.opened(self.shell, greeting, interactive=interactive)
+                answer = link.answer()
+            if answer.get("protocol") != frames.PROTOCOL:
+                message = f"the runner on {self.shell.where} is from another release"
+                raise Failure("version_mismatch", message, hint=self.shell.how_to_install)
+        except BaseException:
+            link.abandon()
+            raise
+        return link, answer
+
+    def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
+        sent = self._send_history(batch, cargo.history) if cargo.history else 0
+        sent += self._send_file("seed", cargo.work.path, batch)
+        # So that large uncommitted files cross once. Credentials are not left on the host.
+        is_large = cargo.work.seed.size > _WORTH_KEEPING
+        if is_large and _base_of(batch) and not batch.specs[0].context.withheld:
+            self._connected.ask("keep")
+        if batch.conversation:
+            from git_teleport.agents.conversation import repack_for_any_python
+
+            repack_for_any_python(batch.conversation, plain := batch.scratch / "for-any-python")
+            sent += self._send_file("conversation", plain, batch)
+        return sent
+
+    def _send_file(self, name: str, path: Path, batch: "Batch") -> int:
+        with self._connected.explaining():
+            return self._connected.line.send_file(name, path, batch.progress)
+
+    def _send_history(self, batch: "Batch", thinnest: Path) -> int:
+        sent, seed, (_, *thicker) = 0, thinnest, self._thinnesses(batch)
+        while True:
+            sent += self._send_file("history", seed, batch)
+            try:
+                self._connected.ask("history")
+                return sent
+            except Failure as failure:
+                if not thicker or failure.code == "unreachable":
+                    raise
+            seed = batch.history(_base_of(batch) or "", thicker.pop(0))
+
+    def _tips(self, batch: "Batch", kind: str) -> tuple[str, ...]:
+        """The host's tips of that kind which are here too, newest first."""
+        objects, length = batch.captured.objects, len(batch.captured.checkout.empty_tree)
+        tips = map(str, (self._answer or {}).get("tips") or ())
+        ours = (tip for tip in tips if re.fullmatch(f"[0-9a-f]{{{length}}}", tip))
+        return tuple(tip for tip in ours if (found := objects.describe(tip)) and found[0] == kind)
+
+    def _thinnesses(self, batch: "Batch") -> Iterator["Thinness"]:
+        """From what the host is hoped to have or get, to nothing at all."""
+        from git_teleport.seed.assemble import Thinness
+
+        known = self._tips(batch, "commit")
+        trees = tuple(batch.captured.objects.commit(tip).tree for tip in known[:2])
+        if batch.from_source:
+            yield Thinness(since=known, remote=True, trees=trees)
+        if known:
+            yield Thinness(since=known, trees=trees)
+        yield Thinness()
+
+
+def checkout_key(checkout: Checkout) -> str:
+    """One for each clone, so that unrelated work never shares a checkout or its caches."""
+    folder = checkout.common_dir
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", folder.parent.name).strip("-")[:40] or "repository"
+    clone = f"{os.uname().nodename}\0{folder}\0{folder.stat().st_ino}\0{checkout.object_format}"
+    return f"{name}-{hashlib.sha256(os.fsencode(clone)).hexdigest()[:12]}"
+
+
+def _base_of(batch: "Batch") -> str | None:
+    """A paused operation names commits off HEAD's history, so its seed stands alone."""
+    snapshot = batch.captured.snapshot
+    return None if snapshot.operation else snapshot.head

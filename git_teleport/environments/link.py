@@ -1,0 +1,136 @@
+"""One connection to a host. It launches jobs, and then becomes the channel to one."""
+
+import contextlib
+import queue
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from typing import IO, Self
+
+from git_teleport import caller, shapes
+from git_teleport.environments.channel import Attachment, Channel, Report, Waiting
+from git_teleport.environments.shell import Shell
+from git_teleport.model.events import Control, dump_event
+from git_teleport.model.result import parse_result
+from git_teleport.repo.git import scratch_file
+from git_teleport.runner import frames
+from git_teleport.runner.folder import RESULT_FILES
+from git_teleport.shapes import Json
+
+
+class HostLink:
+    def __init__(self, shell: Shell, reader: IO[bytes], writer: IO[bytes]) -> None:
+        self._shell, self._files = shell, [writer, reader]
+        self._process: subprocess.Popen[bytes] | None = None
+        self.descriptors = (reader.fileno(), writer.fileno())
+        self.line = frames.Frames(reader, writer)
+
+    @classmethod
+    def opened(cls, shell: Shell, greeting: frames.Greeting, *, interactive: bool) -> Self:
+        """Returns at once. `answer` waits for the host."""
+        pipe, stderr = subprocess.PIPE, scratch_file()
+        process = subprocess.Popen(
+            shell.host_command(interactive=interactive),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=stderr,
+            cwd=caller.named_directory(),
+            env=caller.environ(),
+        )
+        assert process.stdin and process.stdout
+        link = cls(shell, process.stdout, process.stdin)
+        link._process = process
+        link._files.append(stderr)
+        with contextlib.suppress(frames.Hangup):  # `answer` says why
+            link.line.send("hello", **shapes.to_json(greeting))
+        return link
+
+    @classmethod
+    def inherited(cls, shell: Shell, descriptors: Sequence[int]) -> Self:
+        return cls(shell, open(descriptors[0], "rb"), open(descriptors[1], "wb"))
+
+    def answer(self) -> Json:
+        with self.explaining():
+            self.line.await_greeting()
+            return self.line.receive()
+
+    def ask(self, kind: str, **fields: object) -> None:
+        with self.explaining():
+            self.line.send(kind, b"", **fields)
+            self.line.receive()
+
+    @contextlib.contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except frames.Hangup:
+            if not self._process:
+                raise
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
+            self._files[-1].seek(0)
+            said = self._files[-1].read(1 << 16).decode(errors="replace").splitlines()[-5:]
+            raise self._shell.explain(self._process.returncode, said) from None
+
+    def abandon(self) -> None:
+        """For one that has not answered, and may be asking for a password."""
+        if self._process:
+            self._process.kill()
+        self.close()
+
+    def close(self) -> None:
+        """The host goes when its input ends, which is when no process holds this any more."""
+        for file in self._files:
+            with contextlib.suppress(OSError):
+                file.close()
+        if self._process:
+            reap(self._process)
+
+
+class LinkChannel(Channel):
+    def __init__(self, link: HostLink, job_id: str) -> None:
+        self._link, self._line, self._id = link, link.line, job_id
+        self._receipts: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._is_following = threading.Event()
+        self.descriptors = link.descriptors
+
+    def receive(self, offset: int) -> Iterator[Report]:
+        line = self._line
+        with self._link.explaining():
+            try:
+                line.send("follow", id=self._id, offset=offset)
+            finally:
+                self._is_following.set()
+            while (frame := line.receive())["kind"] != "result":
+                if frame["kind"] == "file" and frame.get("name") in RESULT_FILES:
+                    yield Attachment(frame["name"], line.payload(frame))
+                elif frame["kind"] == "waiting":
+                    yield Waiting(None if (why := frame.get("reason")) is None else str(why))
+                elif frame["kind"] == "delivered":
+                    self._receipts.put(True)
+                else:
+                    yield from line.payload(frame)
+        yield parse_result(frame.get("result"))
+
+    def send(self, control: Control, name: str) -> None:
+        self._is_following.wait()
+        self._line.send("control", name=name, event=dump_event(control))
+        if not self._receipts.get():
+            raise frames.Hangup
+
+    def cancel(self) -> None:
+        self._is_following.wait()
+        self._line.send("cancel")
+
+    def acknowledge(self, *, is_stored: bool) -> None:
+        self._line.send("collected", is_stored=is_stored)
+
+    def close(self) -> None:
+        self._receipts.put(False)
+        self._link.close()
+
+
+def reap(process: subprocess.Popen[bytes]) -> None:
+    """It may outlive us. Should it not, a caller of the API must not be left with a zombie."""
+    if process.poll() is None:
+        threading.Thread(target=process.wait, daemon=True).start()

@@ -1,0 +1,126 @@
+"""Ways to start `runner.host`: on this machine, or through the user's own ssh."""
+
+import re
+import shlex
+import subprocess
+from abc import ABC, abstractmethod
+
+from git_teleport import caller
+from git_teleport.environments.definition import Definition, EnvironmentSetting
+from git_teleport.errors import Failure
+from git_teleport.repo.git import scratch_file
+from git_teleport.runner import frames, interpreter
+
+SSH_SETTINGS = (
+    EnvironmentSetting("host", "HOST", "The ssh host."),
+    EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
+)
+_INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
+_UNREACHABLE, _NOT_FOUND, _OUTDATED = 255, 127, 93
+_START = (
+    f'r={_INSTALLED}; if [ -x "$r/python" ]; then '
+    f'[ "$(cat "$r/protocol" 2>/dev/null || echo 1)" -ge {frames.PROTOCOL} ] || exit {_OUTDATED}; '
+    f'exec "$r/python" -I -c "{interpreter.program("runner.host")}" "$r"; fi; '
+    'PATH="$PATH:$HOME/.local/bin"; exec git-teleport worker --stdio'
+)
+_INSTALL = (
+    f'set -e; r={_INSTALLED}; for p in python3 python3.14 python3.13 python3.12 python3.11 ""; do '
+    '"$p" -c "import sys; assert sys.version_info >= (3, 11)" 2>/dev/null && break; done; '
+    '[ "$p" ] || { echo "it has no Python 3.11 or later" >&2; exit 1; }; '
+    'umask 077; n="$r.$$"; mkdir -p "$n"; tar -xzf - -C "$n"; '
+    'ln -s "$("$p" -c "import sys; print(sys.executable)")" "$n/python"; '
+    f'echo {frames.PROTOCOL} >"$n/protocol"; rm -rf "$r"; mv "$n" "$r"'
+)
+_DESTINATION = re.compile(r"(ssh://)?([\w.+-]+@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?(1)(:\d+)?/?)")
+
+
+class Outdated(Failure):
+    """The runner that we installed is from an earlier release."""
+
+
+class Shell(ABC):
+    where: str  # for messages
+    how_to_install = "install git-teleport again"
+
+    @abstractmethod
+    def host_command(self, *, interactive: bool) -> list[str]: ...
+
+    def explain(self, status: int | None, said: list[str]) -> Failure:
+        """Why that command has ended."""
+        message = f"the runner on {self.where} stopped"
+        return Failure("unreachable", message, hint=self.how_to_install, details=said)
+
+    def install(self, *, interactive: bool) -> None:
+        raise Failure("usage", "--install needs a HOST")
+
+
+class Here(Shell):
+    where = "this machine"
+
+    def host_command(self, *, interactive: bool) -> list[str]:
+        return [*_shielded(""), *interpreter.command("runner.host")]
+
+
+class Ssh(Shell):
+    def __init__(self, definition: Definition) -> None:
+        self._definition, self.host = definition, definition.get("host") or definition.name
+        if self.host.startswith("-") or not _DESTINATION.fullmatch(self.host):
+            hint = "give [USER@]HOST or ssh://[USER@]HOST[:PORT]"
+            raise Failure("bad_host", f"'{self.host}' does not name an ssh host", hint=hint)
+        self.where = f"'{self.host}'"
+        kind = "" if definition.kind == "ssh" else f" --{definition.kind}"
+        self.how_to_install = (
+            f"run 'git teleport env add --install{kind} {definition.name} {self.host}'"
+        )
+
+    def host_command(self, *, interactive: bool) -> list[str]:
+        runner = self._definition.get("runner")
+        return self._command(f"{runner} worker --stdio" if runner else _START, interactive)
+
+    def explain(self, status: int | None, said: list[str]) -> Failure:
+        if status == _OUTDATED:
+            message = f"the runner on {self.where} is from an earlier release"
+            return Outdated("version_mismatch", message, hint=self.how_to_install)
+        if status == _NOT_FOUND and "git-teleport" in "".join(said):
+            return Failure("no_runner", f"{self.where} has no runner", hint=self.how_to_install)
+        if status == _UNREACHABLE:
+            message, hint = f"{self.where} cannot be reached", f"make 'ssh {self.host}' work"
+            return Failure("unreachable", message, hint=hint, details=said)
+        return super().explain(status, said)
+
+    def install(self, *, interactive: bool) -> None:
+        """Copy this package to the host. As a runner it needs only Python and git there."""
+        import tarfile
+
+        with scratch_file() as archive:
+            with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+                for path in sorted(interpreter.PACKAGE.rglob("*.py")):
+                    tar.add(path, path.relative_to(interpreter.PACKAGE.parent))
+            archive.seek(0)
+            done = subprocess.run(
+                self._command(_INSTALL, interactive),
+                stdin=archive,
+                capture_output=True,
+                cwd=caller.named_directory(),
+                env=caller.environ(),
+            )
+        if done.returncode:
+            raise Failure(
+                "install_failed",
+                f"the runner could not be installed on {self.where}",
+                hint="install git-teleport there yourself, and name it with --runner",
+                details=done.stderr.decode(errors="replace").splitlines(),
+            )
+
+    def _command(self, script: str, interactive: bool) -> list[str]:
+        variables = caller.environ()
+        program = variables.get("GIT_SSH_COMMAND") or self._definition.get("sshCommand")
+        program = program or shlex.quote(variables.get("GIT_SSH") or "ssh")
+        options = ["-T", "-oServerAliveInterval=15", "-oConnectTimeout=20"]
+        options += [] if interactive else ["-oBatchMode=yes"]
+        return [*_shielded(f"env {program}"), *options, self.host, f"sh -c {shlex.quote(script)}"]
+
+
+def _shielded(program: str) -> list[str]:
+    """It starts at the terminal, where it may prompt, and must outlive that and its keys."""
+    return ["/bin/sh", "-c", f'trap "" HUP INT QUIT TSTP; exec {program} "$@"', "sh"]

@@ -1,0 +1,276 @@
+"""One job, as the API gives it and the verbs use it."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from git_teleport import shapes
+from git_teleport.errors import Failure, Refusal
+from git_teleport.jobs.follow import Follower, catch_up
+from git_teleport.jobs.state import JobState, Notification, all_jobs
+from git_teleport.model.counts import Counts
+from git_teleport.model.events import Input, Signal
+from git_teleport.model.session import SESSION_ID
+from git_teleport.model.work import StayedBehind
+from git_teleport.progress import Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.session.surroundings import checkout_if_any, surroundings
+from git_teleport.shapes import Json
+from git_teleport.units import KIB
+
+if TYPE_CHECKING:
+    from git_teleport.jobs.launch import Launched
+
+Acting = Callable[[], contextlib.AbstractContextManager[None]]
+_CANCELLING = 60  # seconds
+_INPUT_PIECE, _INPUT_PIECES = 256 * KIB, 16
+
+
+@dataclass
+class JobReceipt:
+    """A result that has been taken. Its first fields are those of the notification."""
+
+    id: str
+    title: str
+    environment: str
+    status: str
+    exit_code: int | None
+    branch: str | None
+    summary: str
+    notes: tuple[str, ...]
+    output_file: str
+    session_url: str | None
+    reason: str | None
+    pushed: bool
+    artifacts: list[str]
+    warnings: list[str]
+
+    def _asdict(self) -> Json:
+        return dict(vars(self))
+
+
+@dataclass
+class ApplyReceipt(JobReceipt):
+    applied: list[str]
+    conflicts: list[str]
+    applied_notes: list[str]
+
+
+class Log(str):
+    """A job's output so far, which also has the keys of `logs --json`."""
+
+    id: str
+    status: str
+    output_file: str
+    output: str
+
+    def _asdict(self) -> Json:
+        return dict(vars(self))
+
+
+class Job:
+    """It outlives this object and this process. `Teleport.job` finds it again."""
+
+    def __init__(self, state: JobState, acting: Acting, warn: Warn) -> None:
+        self.state, self._acting, self._warn = state, acting, warn
+        self.id, self.output_file = state.id, str(state.output)
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}>"
+
+    @property
+    def title(self) -> str:
+        return self.state.spec().session.title
+
+    @property
+    def environment(self) -> str:
+        return self.state.launch().environment.name
+
+    @property
+    def session_url(self) -> str | None:
+        return self.state.launch().session_url
+
+    @property
+    def matrix(self) -> dict[str, str]:
+        return self.state.spec().context.matrix
+
+    @property
+    def status(self) -> str:
+        return str(self.state.status)
+
+    def wait(self, timeout: float | None = None) -> JobReceipt:
+        """Wait for the end, and make its branch. A job that fails raises nothing."""
+        with self._acting(), self.state.watched():
+            self.await_end(timeout)
+            return self._land(checkout_if_any() if self.state.launch().adopted else None)
+
+    def await_end(self, timeout: float | None = None) -> None:
+        """Only wait. Raises Refusal if it takes longer than `timeout` seconds."""
+        with self._acting():
+            self._look_for_late_result()
+            if not Follower(self.state).wait(timeout):
+                raise Refusal(
+                    "job_running",
+                    f"job {self.id} is still {self.status}",
+                    hint=f"wait again, or stop it with 'git teleport cancel {self.id}'",
+                )
+
+    def pull(self, *, apply: bool = False, allow_conflicts: bool = False) -> JobReceipt:
+        """Make the branch of a job that has ended. `apply` also merges it into the work tree."""
+        if allow_conflicts and not apply:
+            raise Failure("usage", "--allow-conflicts needs --apply")
+        with self._acting():
+            checkout = Checkout.current() if apply else checkout_if_any()
+            self.require_ended()
+            receipt = self._land(checkout)
+            if not (apply and checkout):
+                return receipt
+            from git_teleport.jobs.outcome.apply import apply_changes
+
+            applied = apply_changes(self.state, checkout, with_conflicts=allow_conflicts)
+            return ApplyReceipt(*vars(receipt).values(), *shapes.to_json(applied).values())
+
+    def cancel(self) -> Notification:
+        """Stop it and every process that it started. What it has changed still comes back."""
+        with self._acting():
+            self.state.cancel()
+            try:
+                has_ended = Follower(self.state).wait(_CANCELLING)
+            except Failure as failure:
+                failure.message = f"job {self.id} is not cancelled yet: {failure.message}"
+                catch_up([self.state], patient=False)  # so that one keeps trying
+                raise
+            if not has_ended:
+                self._warn(f"job {self.id} was asked to stop, but has not yet")
+            return self.state.notification()
+
+    def logs(self, *, follow: bool = False) -> Log:
+        """With `follow`, all of it, once the job has ended."""
+        text = b"".join(self.stream(follow=follow)).decode(errors="replace")
+        log = Log(text)
+        log.id, log.status, log.output_file, log.output = (
+            self.id,
+            self.status,
+            self.output_file,
+            text,
+        )
+        return log
+
+    def stream(self, *, follow: bool = True, pauses: bool = True) -> Iterator[bytes]:
+        """The output as it comes, with an empty chunk whenever there is no more for now."""
+        follower = Follower(self.state)
+
+        def goes_on() -> bool:
+            with self._acting():
+                return follow and follower.goes_on()
+
+        with self._acting():
+            self._fetch_log()
+            for _, failure in catch_up([] if follow else [self.state]):
+                self._warn(f"there may be more: {failure.message}")
+        return self.state.tail(goes_on, pauses=pauses)
+
+    def write(self, data: bytes) -> None:
+        """To its standard input, if it was started with `input`. No bytes end the input."""
+        with self._acting():
+            if not self.state.spec().context.takes_input:
+                hint = "start it with 'git teleport run --input'"
+                raise Failure("no_input", f"job {self.id} takes no input", hint=hint)
+            follower = Follower(self.state)
+            for start in range(0, len(data) or 1, _INPUT_PIECE):
+                while follower.goes_on() and len(self.state.outbox.names()) >= _INPUT_PIECES:
+                    time.sleep(0.01)
+                if not self.state.has_ended:
+                    piece = data[start : start + _INPUT_PIECE].decode(errors="surrogateescape")
+                    self.state.outbox.put(Input(piece))
+
+    def send_signal(self, number: int) -> None:
+        """To its command, as soon as that runs."""
+        with self._acting():
+            if Follower(self.state).goes_on():
+                self.state.outbox.put(Signal(signal.Signals(number).name))
+
+    def require_ended(self) -> None:
+        with self._acting():
+            self._look_for_late_result()
+            for _, failure in catch_up([] if self.state.has_ended else [self.state]):
+                raise failure
+            if not self.state.has_ended:
+                hint = f"wait for it with 'git teleport wait {self.id}'"
+                raise Failure("job_running", f"job {self.id} is still {self.status}", hint=hint)
+
+    def _fetch_log(self) -> None:
+        if self.state.log_elsewhere.exists():
+            from git_teleport.jobs.adopt import fetch_log
+
+            try:
+                fetch_log(self.state)
+            except Failure as failure:
+                self._warn(": ".join(filter(None, (failure.message, failure.hint))))
+
+    def _look_for_late_result(self) -> None:
+        if self.state.has_ended and self.state.ending().may_be_completed:
+            from git_teleport.jobs.reconcile import reconcile
+
+            with contextlib.suppress(Failure), self.state.launch().acting():
+                reconcile(self.state)
+            if not self.state.has_ended:
+                Follower(self.state).wait()
+
+    def _land(self, checkout: Checkout | None) -> JobReceipt:
+        state, result = self.state, self.state.ending()
+        artifacts: list[str] = []
+        warnings: list[str] = []
+        if result.has_changes:
+            from git_teleport.jobs.outcome.land import land
+
+            artifacts, warnings = land(state, checkout)
+        if result.may_be_completed:
+            warnings.append("if its worker returns, what the job left will be in 'inbox'")
+        elif state.told() != result.status and not state.is_settled:
+            warnings.append("the store does not show yet how it ended; it is told when it is back")
+            catch_up([state], patient=False)
+        state.mark_read()
+        return JobReceipt(*state.notification(), bool(state.taken().pushed_as), artifacts, warnings)
+
+
+class LaunchReceipt(NamedTuple):
+    jobs: list[Job]  # none after a dry run
+    environment: str
+    matrix: list[dict[str, str]]  # one for each job, which is empty outside a matrix
+    directory: str  # the top of the work tree
+    counts: Counts
+    left_behind: list[StayedBehind]
+    uploaded_bytes: int
+
+    @classmethod
+    def of(cls, launched: "Launched", jobs: list[Job]) -> "LaunchReceipt":
+        from git_teleport.session.receipts import stayed_behind
+
+        captured, specs = launched.batch.captured, launched.batch.specs
+        return cls(
+            jobs,
+            specs[0].session.environment_id or "",
+            [spec.context.matrix for spec in specs],
+            str(captured.checkout.top),
+            captured.counts(),
+            stayed_behind(captured.all_left_behind()),
+            launched.uploaded_bytes,
+        )
+
+
+def find_job(name: str, store_option: str | None) -> JobState:
+    """One that this machine knows, or else one that the store does. A prefix of its id will do."""
+    if SESSION_ID.fullmatch(name) and (job := JobState(name)).exists:
+        return job
+    if ids := [job.id for job in all_jobs() if name and job.id.startswith(name)]:
+        from git_teleport.stores.base import unique_match
+
+        return JobState(unique_match(name, ids))
+    from git_teleport.jobs.adopt import adopt
+
+    here = surroundings(store_option)
+    return adopt(here, here.store.session(name))

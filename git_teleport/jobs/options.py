@@ -1,0 +1,69 @@
+"""What a user asks of a job, before it is worked out into a session."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from git_teleport.environments.definition import Assignment
+from git_teleport.errors import Failure
+
+
+class RunOptions(NamedTuple):
+    """Each is the option of `git teleport run` by that name."""
+
+    command: Sequence[str] = ()
+    env: str | None = None
+    settings: Sequence[Assignment] = ()  # of the environment, such as Slurm's `time`
+    message: str | None = None
+    timeout: float | None = None
+    input: bool = False
+    secrets: Mapping[str, str] = {}  # -e
+    variables: Mapping[str, str] = {}  # --var
+    matrix: Sequence[str] = ()
+    pr: str | None = None
+    dry_run: bool = False
+
+    agent: str | None = None
+    prompt: str | None = None
+    model: str | None = None
+    permission_mode: str | None = None
+    allowed_tools: Sequence[str] = ()
+    transcript: str | None = None
+    redact: bool = False
+
+    revision: str | None = None
+    untracked: bool | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    scope: str | None = None
+    max_size: int | None = None
+    source: bool = False
+
+    branch: str | None = None
+    no_branch: bool = False
+    reuse_branch: bool = False
+    push: bool = False
+    artifacts: Sequence[str] = ()
+
+    def check(self) -> None:
+        if mistake := self._mistake():
+            raise Failure("usage", mistake, hint="see 'git teleport run -h'")
+
+    def _mistake(self) -> str | None:
+        for_agents = ("prompt", "permission_mode", "allowed_tools", "transcript", "redact")
+        if self.agent and (self.command or self.prompt is None or self.input):
+            return "--agent needs -p PROMPT, and takes no command and no input"
+        if not self.agent and (stray := next((k for k in for_agents if getattr(self, k)), None)):
+            return f"--{stray.replace('_', '-')} needs --agent"
+        if not (self.agent or (self.command and self.command[0])):
+            return "name a command after '--', or an agent with --agent"
+        if self.revision is not None and (self.include or self.exclude):
+            return "--revision runs a commit, so there is nothing to include or exclude"
+        if self.no_branch and (self.branch or self.reuse_branch or self.push):
+            return "--no-branch leaves no branch to name, reuse or push"
+        if self.input and self.matrix:
+            return "the jobs of a matrix cannot share one input"
+        if self.scope not in (None, "auto", "all", "head", "squashed"):
+            return f"there is no scope '{self.scope}'"
+        if self.timeout is not None and self.timeout <= 0:
+            return "--timeout must be more than zero"
+        return None

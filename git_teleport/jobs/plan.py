@@ -1,0 +1,234 @@
+"""Working a user's options out into jobs' sessions. It refuses now what would fail later."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import caller
+from git_teleport.environments.base import Environment
+from git_teleport.environments.batch import Batch
+from git_teleport.environments.hosted import checkout_key
+from git_teleport.errors import Failure, Refusal
+from git_teleport.jobs import forge, matrix, variables
+from git_teleport.jobs.options import RunOptions
+from git_teleport.model.job import OUR_BRANCHES, JobSpec, instructions
+from git_teleport.model.sections import Transcript, metadata_of
+from git_teleport.model.session import (
+    Author,
+    Outcome,
+    Session,
+    SessionContext,
+    Source,
+    new_session_id,
+)
+from git_teleport.model.status import Status
+from git_teleport.model.work import Work
+from git_teleport.progress import Progress
+from git_teleport.repo.config import Config
+from git_teleport.repo.refnames import is_valid_branch, short_name
+from git_teleport.runner import withheld
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.capture.selection import Selection
+from git_teleport.seed.create import Ladder
+from git_teleport.seed.marks import Marks
+from git_teleport.seed.secrets import find_secrets
+from git_teleport.session import record, titles
+from git_teleport.stores.base import Store
+
+
+class Beginning(NamedTuple):
+    """What jobs start from: the caller's own work, or what an earlier turn ended with."""
+
+    captured: Capture
+    context: SessionContext  # the fields that go with that work
+    variants: Sequence[Mapping[str, str]]  # one job for each
+    holds_wip: bool
+    conversation: tuple[Transcript, Path] | None = None
+    earlier_turns: tuple[str, ...] = ()  # nearest first
+
+
+def beginning_at(captured: Capture, options: RunOptions, store: Store, scratch: Path) -> Beginning:
+    checkout, here = captured.checkout, caller.directory()
+    context = SessionContext(
+        directory=os.path.relpath(here, checkout.top) if here.is_relative_to(checkout.top) else ".",
+        artifacts=Selection.typed_in_cwd(checkout, None, options.artifacts, ()).include,
+        withheld=withheld.withheld_from(captured),
+    )
+    variants = matrix.variants(options.matrix, {*options.secrets, *options.variables})
+    conversation = _conversation(captured, options, store, scratch) if options.agent else None
+    return Beginning(captured, context, variants, captured.snapshot.has_wip, conversation)
+
+
+def plan(
+    beginning: Beginning,
+    options: RunOptions,
+    environment: Environment,
+    store: Store,
+    scratch: Path,
+    progress: Progress,
+) -> Batch:
+    captured, turns = beginning.captured, beginning.earlier_turns
+    config, marks = captured.checkout.config, Marks(captured.checkout)
+    variables.check(options.secrets, options.variables)
+    named = _named_branch(beginning, options)
+    template = _with_task(
+        JobSpec(Session("", "", "", session_context=beginning.context)), options, config
+    )
+    context = _with_surroundings(template.context, beginning, options, is_named=bool(named))
+    task = template.prompt or shlex.join(context.command)
+    if not store.encrypted:
+        _refuse_recorded_secrets(task, beginning, options)
+    name = titles.describe(config, message=options.message, prompt_or_command=task)
+    parent = next(iter(marks.among(turns)), None) if turns else marks.latest()
+    work = Work(
+        head=captured.snapshot.head,
+        ancestors=tuple(dict.fromkeys([*turns, *record.ancestors_after(parent)])),
+        tree=withheld.without(captured.objects, captured.snapshot.files_tree, context.withheld),
+    )
+    transcript, conversation = beginning.conversation or (None, None)
+    placement = None if environment.abilities.queues_in_store else environment.placement
+    remote = forge.source_remote(captured.checkout, captured.snapshot.branch)
+    specs = []
+    for variant in beginning.variants:
+        label = titles.shortened(matrix.label(variant))
+        slug = "-".join(filter(None, (name.slug, titles.slugify(" ".join(variant.values())))))
+        outcome = Outcome(forge.git_info(remote, named or f"{OUR_BRANCHES}{slug}"))
+        session = Session(
+            id=new_session_id(),
+            title=f"{name.title} ({label})" if label else name.title,
+            created_at=record.time_after(parent),
+            kind="job",
+            status=Status.QUEUED if environment.abilities.has_queue else Status.RUNNING,
+            parent_id=next(iter(work.ancestors), None),
+            environment_id=environment.name,
+            session_context=context._replace(
+                matrix=dict(variant), outcomes=() if options.no_branch else (outcome,)
+            ),
+            metadata=metadata_of(work, transcript, placement),
+        )
+        specs.append(JobSpec(session, template.events))
+        specs[-1].check(has_seed=True)
+    ladder = Ladder.chosen(config, options.scope, options.max_size, widest="head")
+    sending = (options.secrets, conversation, ladder, options.source)
+    return Batch(captured, specs, *sending, parent, store, scratch, progress)
+
+
+def _with_task(spec: JobSpec, options: RunOptions, config: Config) -> JobSpec:
+    context = spec.context._replace(
+        command=tuple(options.command),
+        model=options.model,
+        allowed_tools=tuple(options.allowed_tools),
+        timeout=options.timeout,
+        takes_input=options.input,
+        variables=dict(options.variables),
+    )
+    if not options.agent:
+        return spec.with_context(context)
+    from git_teleport.agents.choose import configured_agent, configured_mode
+
+    agent, prompt = configured_agent(config, options.agent), options.prompt or ""
+    mode = agent.job_mode(options.permission_mode or configured_mode(config, agent.name))
+    agent.command(prompt, model=context.model, mode=mode, tools=context.allowed_tools)
+    context = context._replace(agent=agent.name, agent_command=agent.template)
+    return spec.with_context(context)._replace(events=instructions(prompt, mode))
+
+
+def _with_surroundings(
+    context: SessionContext, beginning: Beginning, options: RunOptions, *, is_named: bool
+) -> SessionContext:
+    checkout, snapshot = beginning.captured.checkout, beginning.captured.snapshot
+    config, environ = checkout.config, caller.environ()
+    remote = forge.source_remote(checkout, snapshot.branch)
+    is_unrestricted = options.reuse_branch and not beginning.holds_wip
+
+    def converts(name: str) -> bool:
+        smudge = config.get(f"filter.{name}.smudge") or config.get(f"filter.{name}.process")
+        return smudge not in (None, "cat")
+
+    return context._replace(
+        sources=(Source(remote.url, snapshot.head, is_unrestricted),) if remote else (),
+        github_pr=context.github_pr
+        if options.pr is None
+        else forge.pull_request(options.pr, remote),
+        checkout_key=checkout_key(checkout),
+        required_filters=tuple(filter(converts, config.subsections("filter"))),
+        reuse_outcome_branches=is_named,
+        author=Author(
+            environ.get("GIT_AUTHOR_NAME") or config.get("user.name") or "",
+            environ.get("GIT_AUTHOR_EMAIL") or config.get("user.email") or "",
+        ),
+    )
+
+
+def _named_branch(beginning: Beginning, options: RunOptions) -> str | None:
+    """The outcome's branch, unless we are to make a name up."""
+    captured, branch = beginning.captured, options.branch
+    checkout, snapshot = captured.checkout, captured.snapshot
+    if branch is None and options.reuse_branch:
+        if not snapshot.branch:
+            hint = "name one with --branch"
+            raise Failure("no_branch", "there is no current branch to reuse", hint=hint)
+        branch = short_name(snapshot.branch)
+    if branch is not None and not is_valid_branch(f"refs/heads/{branch}"):
+        raise Failure("bad_branch", f"'{branch}' cannot name a branch", hint="choose another")
+    if branch and len(beginning.variants) > 1:
+        hint = "let each have its own"
+        raise Failure("bad_branch", "several jobs cannot land on one branch", hint=hint)
+    existing, head = captured.refs.get(f"refs/heads/{branch}"), snapshot.head
+    is_chosen = options.branch and not beginning.earlier_turns
+    if existing and is_chosen and not (head and checkout.is_ancestor(existing.oid, head)):
+        message = f"'{branch}' has commits that the job would not start from"
+        raise Refusal("diverged", message, hint="name a new branch")
+    if options.push and not forge.source_remote(checkout, snapshot.branch):
+        raise Failure("no_remote", "there is no remote to push to", hint="leave out --push")
+    is_ours = not branch or branch.startswith(OUR_BRANCHES)
+    if options.push and not (is_ours or options.reuse_branch):
+        raise Refusal(
+            "push_restricted",
+            f"a job may push only under '{OUR_BRANCHES}', not to '{branch}'",
+            hint=f"name it '{OUR_BRANCHES}{branch}', or use --reuse-branch",
+        )
+    return branch
+
+
+def _refuse_recorded_secrets(task: str, beginning: Beginning, options: RunOptions) -> None:
+    plain = [options.variables, *beginning.variants]
+    texts = {
+        "the prompt" if options.agent else "the command": task,
+        "a variable": "\n".join(map(matrix.label, plain)),
+    }
+    for what, text in texts.items():
+        if secret := next(find_secrets(os.fsencode(text)), None):
+            raise Refusal(
+                "secret_found",
+                f"{what} would be recorded with {secret.kind}",
+                hint="make it a write-only variable, as in 'git teleport run -e NAME'",
+            )
+
+
+def _conversation(
+    captured: Capture, options: RunOptions, store: Store, scratch: Path
+) -> tuple[Transcript, Path] | None:
+    from git_teleport.agents import conversation
+    from git_teleport.agents.choose import configured_agent
+
+    checkout = captured.checkout
+    agent = configured_agent(checkout.config, options.agent or "")
+    which = (
+        agent.name if options.transcript == "auto" and not agent.template else options.transcript
+    )
+    if not (found := conversation.wanted(checkout.config, which, checkout.top)):
+        return None
+    if agent.template or found.agent.name != agent.name:
+        if not which:
+            return None
+        raise Failure(
+            "wrong_agent",
+            f"{agent.name} cannot continue a conversation of {found.agent.title}",
+            hint=f"use 'git teleport run --agent {found.agent.name}'; or leave out --transcript",
+        )
+    path = scratch / "conversation"
+    packed = conversation.pack(found, path, encrypted=store.encrypted, redact=options.redact)
+    return packed.section(""), path

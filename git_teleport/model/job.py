@@ -1,0 +1,149 @@
+"""A job is its session: `environment_id`, `session_context` and the first events say all of it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from git_teleport.errors import Failure
+from git_teleport.model.events import Message, PermissionMode, dump_event, parse_event
+from git_teleport.model.session import Session, SessionContext, Source
+from git_teleport.repo import urls
+from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.shapes import Json
+
+OUR_BRANCHES = "teleport/"
+CHECKOUT_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
+
+
+class JobSpec(NamedTuple):
+    session: Session
+    events: tuple[Json, ...] = ()
+
+    @classmethod
+    def of(cls, session: Session, events: Iterable[Json]) -> Self:
+        """Keeps only the events that instruct."""
+        return cls(session, tuple(each for each in events if _instructs(each)))
+
+    @property
+    def id(self) -> str:
+        return self.session.id
+
+    @property
+    def context(self) -> SessionContext:
+        return self.session.session_context
+
+    @property
+    def source(self) -> Source | None:
+        return next(iter(self.context.sources), None)
+
+    @property
+    def prompt(self) -> str:
+        said = map(parse_event, self.events)
+        return "\n\n".join(each.text for each in said if isinstance(each, Message))
+
+    @property
+    def permission_mode(self) -> str | None:
+        said = map(parse_event, reversed(self.events))
+        return next((each.mode for each in said if isinstance(each, PermissionMode)), None)
+
+    @property
+    def is_for_agent(self) -> bool:
+        return not self.context.command
+
+    @property
+    def branch(self) -> str | None:
+        """Where its outcome should land."""
+        for outcome in self.context.outcomes:
+            return next(iter(outcome.git_info.branches), f"{OUR_BRANCHES}{self.id}")
+        return None
+
+    @property
+    def spare_branch(self) -> str:
+        """Where it lands if it may not move `branch`."""
+        stem = (self.branch or "job").removeprefix(OUR_BRANCHES).removesuffix(f"-{self.id}")
+        return f"{OUR_BRANCHES}{stem.replace('/', '-')}-{self.id}"
+
+    @property
+    def checkout_key(self) -> str:
+        context = self.context
+        origin = self.source.url if self.source else context.seed_bundle_file_id or self.id
+        return context.checkout_key or hashlib.sha256(os.fsencode(origin)).hexdigest()[:16]
+
+    def branch_to_push(self, *, holds_wip: bool) -> str:
+        """Work in progress reaches a remote only under teleport/."""
+        is_unrestricted = self.source and self.source.allow_unrestricted_git_push and not holds_wip
+        if self.branch and (is_unrestricted or self.branch.startswith(OUR_BRANCHES)):
+            return self.branch
+        return self.spare_branch
+
+    def with_context(self, context: SessionContext) -> Self:
+        return self._replace(session=self.session._replace(session_context=context))
+
+    def with_files(self, seed: str | None, bases: Sequence[str], conversation: str | None) -> Self:
+        """As a store has named them."""
+        context = self.context._replace(seed_bundle_file_id=seed, base_file_ids=tuple(bases))
+        file_ids = tuple(filter(None, (*bases, seed, conversation)))
+        session = self.session._replace(session_context=context, file_ids=file_ids)
+        if conversation and (transcript := session.transcript):
+            session = session.with_sections(transcript._replace(file_id=conversation))
+        return self._replace(session=session)
+
+    def check(self, *, has_seed: bool = False) -> None:
+        """Raises unless a runner could obey it. `has_seed` is for one that is in no store."""
+        self.session.check_supported()
+        if faults := [*self._lacks(has_seed), *self._mistakes()]:
+            raise Failure(
+                "bad_job",
+                f"the job cannot run: {'; '.join(faults)}",
+                hint="see JOBS in 'man git-teleport-hub'",
+            )
+
+    def _lacks(self, has_seed: bool) -> Iterator[str]:
+        context = self.context
+        if not self.session.environment_id:
+            yield "it has no 'environment_id'"
+        if not (has_seed or context.seed_bundle_file_id or context.sources):
+            yield "it has neither 'seed_bundle_file_id' nor 'sources'"
+        if not (context.command or self.prompt.strip()):
+            yield "it has neither a 'command' nor a 'user' event"
+        if context.push_outcome and not (context.sources and context.outcomes):
+            yield "'push_outcome' needs 'sources' and 'outcomes'"
+
+    def _mistakes(self) -> Iterator[str]:
+        context, source = self.context, self.source
+        branches = [name for each in context.outcomes for name in each.git_info.branches]
+        if max(len(context.sources), len(context.outcomes), len(branches)) > 1:
+            yield "it may have only one source, one outcome and one branch"
+        if not all(is_valid_branch(f"refs/heads/{name}") for name in branches):
+            yield "its outcome's branch is not a name that git accepts"
+        if source and not (source.type == "git_repository" and urls.is_safe(source.url)):
+            yield "its source is not a git URL or an absolute path"
+        if source and source.revision and not is_valid_branch(f"refs/heads/{source.revision}"):
+            yield "its 'revision' is not a branch, a tag, a ref or a commit id"
+        if context.command and not context.command[0]:
+            yield "its 'command' starts with an empty word"
+        if os.path.normpath(context.directory).partition("/")[0] in ("", ".."):
+            yield "its 'directory' is outside the checkout"
+        if context.timeout is not None and context.timeout <= 0:
+            yield "its 'timeout' is not more than zero"
+        if not CHECKOUT_KEY.fullmatch(self.checkout_key):
+            yield "its 'checkout_key' is not up to 100 letters, digits and '_.-'"
+        variables = context.variables | context.matrix
+        if not all(re.fullmatch(r"[^=\0]+", name) for name in variables):
+            yield "a variable has no name, or '=' in its name"
+        words = (*context.command, *context.artifacts, context.directory, *variables.values())
+        if any("\0" in word for word in words):
+            yield "it has a NUL in its command, a path or a variable"
+
+
+def instructions(prompt: str, permission_mode: str | None) -> tuple[Json, ...]:
+    """The first events of an agent's job."""
+    mode = [dump_event(PermissionMode(permission_mode))] if permission_mode else []
+    return (*mode, dump_event(Message("user", prompt)))
+
+
+def _instructs(event: Json) -> bool:
+    parsed = parse_event(event)
+    return parsed.role == "user" if isinstance(parsed, Message) else type(parsed) is PermissionMode

@@ -1,0 +1,55 @@
+"""What earlier jobs left in a checkout: caches, but perhaps the only copy of a checkpoint."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.repo.checkout import Checkout
+
+
+def set_aside(top: Path, aside: Path) -> None:
+    """Empty `top` of all that git can make again, and add the rest to `aside`."""
+    if not top.exists():
+        return
+    top.chmod(0o700)
+    with contextlib.suppress(Failure):  # without its index, every file has to be kept
+        if checkout := Checkout.rooted_at(top):
+            tracked = checkout.git.run("ls-files", "-z", "--recurse-submodules")
+            for path in map(checkout.path, tracked.split(b"\0")[:-1]):
+                with contextlib.suppress(OSError):
+                    if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
+                        os.unlink(path)
+    remove_tree(top / ".git")
+    if not merge(top, aside):
+        top.rename(disk.temporary_name(aside))
+
+
+def merge(source: Path, target: Path) -> bool:
+    """Move what `target` lacks into it, and drop empty folders. False if anything is left."""
+    source.chmod(0o700)
+    for entry in list(source.iterdir()):
+        there = target / entry.name
+        if entry.is_dir() and not entry.is_symlink():
+            if not there.is_symlink() and (there.is_dir() or not there.exists()):
+                merge(entry, there)
+        elif entry.name == ".git":  # a submodule's, whose repository has gone
+            entry.unlink()
+        elif not os.path.lexists(there):
+            target.mkdir(parents=True, exist_ok=True)
+            entry.rename(there)
+    if any(source.iterdir()):
+        return False
+    source.rmdir()
+    return True
+
+
+def remove_tree(top: Path) -> None:
+    """Some build tools leave directories that cannot be written."""
+    disk.remove(top)
+    for folder, names, _ in os.walk(top):
+        for path in (Path(folder, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(0o700)
+    disk.remove(top)
