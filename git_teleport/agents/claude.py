@@ -46,7 +46,7 @@ class Claude(base.Portable):
         return [f"--allowedTools={tool}" for tool in tools]
 
     def report(self) -> base.Report:
-        return _Report()
+        return _ClaudeReport()
 
     def continue_command(self, conversation_id: str, directory: Path, mode: str) -> list[str]:
         return ["claude", "--resume", conversation_id, "--permission-mode", self.mode(mode)]
@@ -174,7 +174,7 @@ class Claude(base.Portable):
                 yield Turn("notice" if OURS in record else "user", _as_typed(text), when)
 
 
-class _Report(base.EventReport):
+class _ClaudeReport(base.EventReport):
     def read(self, event: Record) -> Iterator[str]:
         if event.get("parent_tool_use_id"):  # a subagent's
             return

@@ -48,7 +48,7 @@ class Codex(base.Portable):
         ]
 
     def report(self) -> base.Report:
-        return _Report()
+        return _CodexReport()
 
     def continue_command(self, conversation_id: str, directory: Path, mode: str) -> list[str]:
         permissions = ["--sandbox", self.mode(mode), "--ask-for-approval", "on-request"]
@@ -168,7 +168,7 @@ class Codex(base.Portable):
                 yield Turn("notice" if OURS in record else "user", text, when)
 
 
-class _Report(base.EventReport):
+class _CodexReport(base.EventReport):
     def feed(self, line: bytes) -> list[str]:
         return [] if line.startswith(b"Reading additional input") else super().feed(line)
 

@@ -11,7 +11,8 @@ from sqlalchemy import exists, select
 from git_teleport.errors import Failure
 from git_teleport.hub.bell import Bell
 from git_teleport.hub.settings import Limits, Storage
-from git_teleport.hub.storage.blobs import Blobs, open_blobs
+from git_teleport.hub.storage.blob_url import open_blobs
+from git_teleport.hub.storage.blobs import Blobs
 from git_teleport.hub.storage.database import Database, database_url
 from git_teleport.hub.storage.schema import marker, parts
 from git_teleport.seed.capture.off_limits import BLOB_STORE_MARK

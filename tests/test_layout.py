@@ -1,0 +1,25 @@
+"""The shape of the package. `lint-imports` checks its layers."""
+
+import graphlib
+
+import pytest
+
+from tests.support import source
+
+
+def imports_of(module):
+    """Those in functions and under TYPE_CHECKING count too: they only hide a cycle."""
+    for name in source.imported_names(module).values():
+        while name and name not in source.modules():
+            name = name.rpartition(".")[0]
+        if name not in ("", module, "git_teleport"):  # every import starts with that
+            yield name
+
+
+def test_no_modules_import_each_other():
+    graph = {module: set(imports_of(module)) for module in source.modules()}
+    assert "git_teleport.errors" in graph["git_teleport.repo.git"]
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))
