@@ -1,6 +1,8 @@
 """The shape of the package. `lint-imports` checks its layers."""
 
+import ast
 import graphlib
+from collections import defaultdict
 
 import pytest
 
@@ -23,3 +25,13 @@ def test_no_modules_import_each_other():
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_no_two_modules_classes_share_a_name():
+    homes = defaultdict(list)
+    for module, node in source.definitions().values():
+        if isinstance(node, ast.ClassDef):
+            homes[node.name].append(module)
+    assert homes["Failure"] == ["git_teleport.errors"]
+    shared = [f"{name}: {', '.join(found)}" for name, found in homes.items() if len(found) > 1]
+    assert not shared, "\n".join(shared)
