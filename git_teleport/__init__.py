@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from git_teleport.api import Teleport
     from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
+    from git_teleport.jobs.options import RunOptions
 
 __version__ = "0.1.0"
-__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "Teleport"]
+__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "RunOptions", "Teleport"]
 
 
 def __getattr__(name: str) -> object:
     """Loaded on use, since every command and the far end of a job import this package."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "api" if name == "Teleport" else "errors"
+    module = {"Teleport": "api", "RunOptions": "jobs.options"}.get(name, "errors")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)
