@@ -29,12 +29,14 @@ class _Written(NamedTuple):
 
     unseen: dict[bytes, Difference] = {}  # noqa: RUF012 (never mutated) unstaged, but git is blind
     blobs: dict[bytes, str] = {}  # noqa: RUF012
+    private: tuple[bytes, ...] = ()  # as in Snapshot, where the disk has no permissions
 
 
 def remember(
     checkout: Checkout,
     staged: Sequence[Difference],
     unstaged: Collection[Difference],
+    private: Collection[bytes],
     kept: Collection[bytes],
 ) -> None:
     """These changes were just written, and the files in `kept` were left alone."""
@@ -51,13 +53,15 @@ def remember(
     }
     blobs = {path: oid for path, oid in earlier.blobs.items() if path in kept}
     blobs |= {path: new.oid for path, _, new in (*staged, *unstaged) if new}
-    if (written := _Written(unseen, blobs)) != earlier:
+    private = [*private, *(path for path in earlier.private if path in kept)]
+    unheld = () if checkout.config.boolean("core.fileMode", True) else tuple(private)
+    if (written := _Written(unseen, blobs, unheld)) != earlier:
         disk.write_file(checkout.state / _FILE, shapes.dumps(written), durable=False)
 
 
 def as_arrived(checkout: Checkout, hashed: Hashed) -> Hashed:
     """A file that still has the bytes of the blob that arrived is that blob."""
-    blobs = _written(checkout).blobs if hashed.converted else {}
+    _, blobs, private = _written(checkout)
     altered = {
         path: entry
         for path in hashed.converted
@@ -69,6 +73,7 @@ def as_arrived(checkout: Checkout, hashed: Hashed) -> Hashed:
     return hashed._replace(
         entries=hashed.entries | {p: altered[p]._replace(oid=oid) for p, oid in stored.items()},
         converted=[path for path in hashed.converted if path not in stored],
+        private=[*{*hashed.private, *filter(hashed.entries.get, private)}],
     )
 
 

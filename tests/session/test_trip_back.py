@@ -207,6 +207,13 @@ def test_modes_pass_through_a_disk_that_cannot_hold_them(laptop, limited, third)
     assert limited.json("teleport", "send")["has_wip"] is False
 
 
+def test_a_private_file_stays_private(laptop, limited):
+    laptop.sh("echo mine >notes; chmod 600 notes; git teleport send")
+    hop(limited, "chmod 755 notes; echo more >>notes")
+    laptop.teleport("resume")
+    assert (laptop.path / "notes").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_stand_in_that_was_edited_or_discarded_is_taken_as_it_is(laptop, limited):
     laptop.sh(f"{MODES}; git teleport send")
     hop(limited, "echo text >link; git checkout was-link b; rm script")

@@ -161,7 +161,9 @@ class Move:
         respelled = self._blindness.respelled(self.writes)
         write_work_tree(checkout, self.present, target, self.unstaged, respelled)
         self._has_written = True
-        stand_ins.remember(checkout, self._staged, self.unstaged.values(), self.kept)
+        stand_ins.remember(
+            checkout, self._staged, self.unstaged.values(), target.private, self.kept
+        )
         self.refs.write(checkout, action)
         operation.write_files(checkout, target.operation)
         for key, value in self._config.items():
