@@ -10,7 +10,7 @@ from git_teleport.repo import identity, remotes, seed_refs
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.refnames import is_valid_branch, is_valid_ref
-from git_teleport.repo.trees import FILE, TREE, Entry, edit_tree
+from git_teleport.repo.trees import EXECUTABLE, FILE, TREE, Entry, edit_tree
 from git_teleport.seed import lfs, manifest
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.capture.capture import Capture
@@ -278,7 +278,9 @@ class Assembly:
         walks.append(
             [*current, *([f"^{snapshot.head_tree}"] if reach.hidden and snapshot.head else [])]
         )
-        return lfs.take(self._objects, *walks)
+        changes = self._captured.changes.items()
+        staged = [path for path, c in changes if c.staged and c.staged.mode in (FILE, EXECUTABLE)]
+        return lfs.take(self._objects, staged, *walks)
 
     def _write_meta_tree(self, described: Manifest, document: bytes) -> tuple[str, str]:
         """The tree keeps reachable every object that the manifest names."""

@@ -1,7 +1,8 @@
 """The undo records of one work tree.
 
-A record is a JSON file and up to two packs. They stay outside the object database, and no ref
-points into them, so neither `git gc` nor `git push --mirror` can reach them.
+A record is a JSON file and up to two packs, with the LFS objects that those point to. They stay
+outside the object database, and no ref points into them, so neither `git gc` nor
+`git push --mirror` can reach them.
 """
 
 import contextlib
@@ -119,8 +120,10 @@ class Journal:
             self.drop(record_id)
 
     def drop(self, record_id: str) -> None:
-        for suffix in ("json", "pack", "commits.pack", "unfinished", "held"):
+        for suffix in ("json", "unfinished", "held"):
             self._file(record_id, suffix).unlink(missing_ok=True)
+        for suffix in ("pack", "commits.pack"):
+            undo_packs.remove(self._file(record_id, suffix))
 
     def load_objects(self, record: Record) -> None:
         """A newer record may have the commits that this one's build on."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import SMALL_WINDOWS, Process, lines
+from git_teleport.seed import lfs
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.units import MIB
 
@@ -61,6 +62,16 @@ def save_commits(
 def load(checkout: Checkout, pack: Path) -> None:
     with open(pack, "rb") as file:
         checkout.git.start("index-pack", "--stdin", stdin=file).output()
+    lfs.put_back(checkout, _lfs_folder(pack))
+
+
+def remove(pack: Path) -> None:
+    pack.unlink(missing_ok=True)
+    disk.remove(_lfs_folder(pack))
+
+
+def _lfs_folder(pack: Path) -> Path:
+    return pack.with_suffix(".lfs")
 
 
 def _start_walk(checkout: Checkout, revisions: Iterable[str], options: list[str]) -> Process:
@@ -89,3 +100,4 @@ def _write(checkout: Checkout, revisions: list[str], pack: Path) -> None:
     git = checkout.git.with_settings(SMALL_WINDOWS)
     with disk.replacing(pack) as file:
         git.start("pack-objects", *options, stdin=lines(revisions), stdout=file).output()
+    lfs.save(checkout, _lfs_folder(pack), revisions)
