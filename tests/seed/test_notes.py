@@ -106,4 +106,19 @@ def test_annexed_content_that_is_new_is_named(annex):
     )
     said = notes(annex)
     assert said.startswith("git-annex content stays behind")
-    assert "'committed', 'd/staged', 'data';" in said
+    assert "'committed', 'd/staged';" in said
+
+
+@pytest.mark.parametrize("there", [":", "git annex init -q; git config annex.largefiles anything"])
+def test_an_edit_to_an_annexed_file_travels_and_comes_back(annex, desktop, there):
+    annex.sh("git config annex.largefiles anything; echo edit >>data; echo new >fresh")
+    assert notes(annex) == ""
+    desktop.sh(f"git pull -q; {there}; git teleport resume")
+    assert (desktop.read("data"), desktop.read("fresh")) == ("1\nedit\n", "new\n")
+    desktop.sh("echo more >>data; git teleport send")
+    annex.teleport("resume")
+    assert annex.read("data") == "1\nedit\nmore\n"
+    assert annex.git("status", "-s") == "M data\n?? fresh"
+    annex.teleport("undo")
+    assert annex.read("data") == "1\nedit\n"
+    desktop.sh("chmod -R u+w .git")

@@ -13,7 +13,7 @@ from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change, PendingStatus
-from git_teleport.seed import stand_ins
+from git_teleport.seed import annex, stand_ins
 from git_teleport.seed.capture import hashing, leaks, notes, receivable, selection
 from git_teleport.seed.capture.continuation import continuation_of
 from git_teleport.seed.capture.selection import Selection
@@ -169,7 +169,8 @@ def _capture(
     status = stand_ins.seen_through(checkout, pending.result())
     borrowed = _borrowed_commits(objects, operation, wishes) if operation else []
     changes, left_behind, vouched = selection.choose(checkout, status, wishes, borrowed)
-    hashed = stand_ins.as_arrived(checkout, hashing.hash_changes(objects, changes))
+    hashed = annex.with_content(objects, changes, hashing.hash_changes(objects, changes))
+    hashed = stand_ins.as_arrived(checkout, hashed)
     hashed, raw = hashing.with_line_ends(objects, hashed)
     vanished = {p for p, c in changes.items() if c.untracked and not (c.head or hashed.entries[p])}
     changes = {path: change for path, change in changes.items() if path not in vanished}

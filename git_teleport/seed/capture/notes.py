@@ -1,7 +1,6 @@
 """What the receipt must add, where a capture is not all that the user may take it for."""
 
 import contextlib
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 from git_teleport.repo.checkout import Checkout
@@ -9,15 +8,13 @@ from git_teleport.repo.git import GitFailed
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.status import GitStatus
-from git_teleport.repo.trees import GITLINK, Entry, changed_files
+from git_teleport.repo.trees import changed_files
+from git_teleport.seed import annex
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.text import printable
 
 _MOST_NAMED = 5
 _MOST_COMMITS_SEARCHED = 1000
-# An unlocked file's pointer, or a locked one's symlink.
-_ANNEX_POINTER = re.compile(rb"(/|(\.\./)*\.git/)annex/objects/")
-_LONGEST_POINTER = 32 << 10
 
 
 def of_status(status: GitStatus, snapshot: Snapshot) -> Iterator[str]:
@@ -49,7 +46,7 @@ def of_exclusions(checkout: Checkout, head: str | None, pathspecs: Sequence[str]
 def of_annex(objects: ObjectStore, snapshot: Snapshot, published: str | None) -> Iterator[str]:
     """`published` is a commit that a remote has."""
     checkout = objects.checkout
-    if not checkout.config.get("annex.uuid"):
+    if not annex.is_used(checkout):
         return
     fork = (
         published
@@ -60,19 +57,13 @@ def of_annex(objects: ObjectStore, snapshot: Snapshot, published: str | None) ->
         path
         for tree in {snapshot.index_tree, snapshot.files_tree}
         for path, _, new in changed_files(checkout.git, fork or snapshot.head_tree, tree)
-        if new and _is_annexed(objects, new)
+        if new and annex.is_pointer(objects, new)
     }
     if paths:
         yield (
             f"git-annex content stays behind, and only pointers travel, for {_listed(paths)}; "
             "move it with 'git annex copy'"
         )
-
-
-def _is_annexed(objects: ObjectStore, entry: Entry) -> bool:
-    described = objects.describe(entry.oid) if entry.mode != GITLINK else None
-    is_small = described is not None and described[1] <= _LONGEST_POINTER
-    return is_small and bool(_ANNEX_POINTER.match(objects.read(entry.oid)))
 
 
 def _listed(paths: Collection[bytes]) -> str:

@@ -9,7 +9,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import Entry, parents_of
-from git_teleport.seed import stand_ins
+from git_teleport.seed import annex, stand_ins
 from git_teleport.seed.capture import hashing, off_limits, selection
 from git_teleport.seed.capture.stash import WorkingState, build_state, clean_state
 from git_teleport.seed.capture.untracked import start_status
@@ -95,7 +95,7 @@ class Local:
             return Present(state._replace(snapshot=snapshot), {}, {})
         with open_objects(checkout) as objects:
             by_git = hashing.hash_changes(objects, changes)
-            hashed = stand_ins.as_arrived(checkout, by_git)
+            hashed = stand_ins.as_arrived(checkout, annex.with_content(objects, changes, by_git))
             raw = hashing.exact_bytes(checkout, hashed.converted)
             state = build_state(objects, status, changes, hashed, raw, self.operation)
         work = {path: entry for path, entry in hashed.entries.items() if path not in index_only}
