@@ -57,6 +57,12 @@ class Operation(NamedTuple):
         return {oid for oid in self.commits if oid in named}
 
     @property
+    def new_texts(self) -> dict[str, bytes]:
+        """Its files that come from no commit: the mails of an am, or the message of a merge."""
+        names = {"am": r"rebase-apply/\d+", "merge": "MERGE_MSG"}.get(self.name, "")
+        return {name: text for name, text in self.files.items() if re.fullmatch(names, name)}
+
+    @property
     def branches(self) -> dict[str, str]:
         return {name: oid for name, oid in self.refs.items() if name.startswith("refs/heads/")}
 

@@ -33,7 +33,7 @@ def command(
     dry_run: bool,
 ) -> None:
     """Put a seed in the store: FILE, or else one made from this checkout."""
-    if file and (scope or max_size or untracked is not None or include or exclude):
+    if file and (scope or max_size or untracked is not None or exclude):
         raise click.UsageError("FILE is uploaded as it is; the other options are for making a seed")
     checkout, _, store = surroundings(store_location)
     made = None
@@ -41,6 +41,8 @@ def command(
         parent = checkout.shared_state if checkout else Path(tempfile.gettempdir())
         with disk.scratch_directory(parent) as scratch:
             path, result = _given(file, scratch / "seed")
+            if not store.encrypted:
+                _search(path, checkout, include)
             stored = None if dry_run else store.upload(path, ui.progress)
     else:
         chosen = CaptureOptions(untracked, include, exclude)
@@ -85,3 +87,14 @@ def _given(file: str, spool: Path) -> tuple[Path, dict[str, Any]]:
         "bundle_size_bytes": bundle.size,
         "left_behind": manifest.left_behind if manifest else [],
     }
+
+
+def _search(path: Path, checkout: Checkout | None, include: tuple[str, ...]) -> None:
+    from git_teleport.seed.bundle import Bundle
+    from git_teleport.seed.bundle_leaks import refuse_bundled_secrets
+    from git_teleport.seed.capture.selection import Selection
+
+    wishes = Selection(include=include)
+    if checkout:
+        wishes = Selection.typed_in_cwd(checkout, None, include, ())
+    refuse_bundled_secrets(Bundle(seed_files.read_seed(str(path))), checkout, wishes)

@@ -218,7 +218,15 @@ def _borrowed_commits(objects: ObjectStore, operation: Operation, wishes: Select
                 hint=f"finish or abort the {operation.name}; or take them with --include PATH",
                 findings=objections,
             )
-    return [oid for oid in operation.commits if oid not in operation.autostashes]
+    borrowed = [oid for oid in operation.commits if oid not in operation.autostashes]
+    if found := leaks.secrets_in_texts(objects, operation.new_texts, borrowed):
+        raise Refusal(
+            "secret_found",
+            f"the paused {operation.name} holds what looks like a live secret",
+            hint=f"finish or abort the {operation.name}",
+            findings=found,
+        )
+    return borrowed
 
 
 def _named_commits(change: Change) -> Iterable[str]:

@@ -13,7 +13,7 @@ from git_teleport.repo.git import GitFailed
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change
-from git_teleport.repo.trees import GITLINK, SYMLINK, Entry
+from git_teleport.repo.trees import FILE, GITLINK, SYMLINK, Entry
 from git_teleport.seed import lfs
 from git_teleport.seed.secrets import has_credential_name
 from git_teleport.seed.secrets.files import CREDENTIAL, Leak, credentials_in, leaks_in
@@ -123,6 +123,17 @@ def new_secrets(
         if path not in vouched
         for entry in (work.get(path), change.staged, *uncommitted_stages(change, borrowed))
         if entry and entry.oid not in renamed and entry.oid not in earlier[path]
+    )
+    return BlobSearch(objects).new_leaks(versions, ["HEAD", *borrowed])
+
+
+def secrets_in_texts(
+    objects: ObjectStore, texts: Mapping[str, bytes], borrowed: Sequence[str]
+) -> list[Finding]:
+    """`texts` are by their paths in the git directory."""
+    versions = (
+        Version(os.fsencode(f".git/{name}"), Entry(FILE, objects.write("blob", text)), ())
+        for name, text in texts.items()
     )
     return BlobSearch(objects).new_leaks(versions, ["HEAD", *borrowed])
 
