@@ -233,8 +233,7 @@ class Teleport:
         from git_teleport.jobs.gc import remove
 
         with self._acting():
-            store = surroundings(self._store).store
-            return remove(store, ids, self._warn, force=force, dry_run=dry_run)
+            return remove(surroundings(self._store), ids, self._warn, force=force, dry_run=dry_run)
 
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:

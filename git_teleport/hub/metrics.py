@@ -15,6 +15,7 @@ from sqlalchemy import func, select
 from git_teleport.errors import Failure
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import jobs, loose_blobs, sessions, users
+from git_teleport.model.status import Status
 
 _TOTALS = {
     "sessions": ("Sessions", select(func.count()).select_from(sessions)),
@@ -25,7 +26,9 @@ _TOTALS = {
     ),
     "jobs_running": (
         "Jobs that a worker has",
-        select(func.count()).select_from(jobs.join(sessions)).where(sessions.c.status == "running"),
+        select(func.count())
+        .select_from(jobs.join(sessions))
+        .where(sessions.c.status == Status.RUNNING),
     ),
     "loose_blobs": (
         "Blobs being written or deleted",

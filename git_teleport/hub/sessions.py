@@ -27,7 +27,8 @@ from git_teleport.model.session import (
     parse_session,
     timestamp,
 )
-from git_teleport.model.status import ENDINGS, UNFINISHED
+from git_teleport.model.status import ENDINGS, UNFINISHED, Status
+from git_teleport.repo import urls
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
@@ -148,13 +149,16 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
         "title": "",
         "created_at": timestamp(),
         "kind": kind,
-        "status": "queued" if kind == "job" else "sent",
+        "status": str(Status.QUEUED if kind == "job" else Status.SENT),
     }
     try:
         session = shapes.from_json(Session, usual | given)
         enclosed = shapes.from_json(Enclosures, given)
     except ValueError as error:
         raise bad_request(error) from None
+    if not session.repository_keys:  # so that `list` shows it in a clone of its source
+        keys = (urls.address(source.url).key for source in session.session_context.sources[:1])
+        session = session._replace(repository_keys=tuple(keys))
     _check(session)
     _check_sections(session)
     return session, enclosed

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import follow
+from git_teleport.jobs.adopt import adopt
 from git_teleport.jobs.state import JobState, all_jobs
 from git_teleport.model.session import FILE_ID, SESSION_ID, Collected, Session
+from git_teleport.model.status import UNFINISHED
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner.folder import jobs_home
@@ -67,24 +69,40 @@ def collect(
 
 
 def remove(
-    store: Store, names: Iterable[str], warn: Warn, *, force: bool, dry_run: bool
+    here: Surroundings, names: Iterable[str], warn: Warn, *, force: bool, dry_run: bool
 ) -> list[str]:
     """Sessions, or uploaded files. None is deleted unless all can be. Returns their whole ids."""
-    follow.settle(store.location, warn)
+    follow.settle((store := here.store).location, warn)
     ids = [name if FILE_ID.fullmatch(name) else _session_id(store, name, force) for name in names]
     ids = list(dict.fromkeys(ids))
     for name in [] if dry_run else ids:
         if FILE_ID.fullmatch(name):
             store.delete_file(name)
             continue
-        if (job := JobState(name)).exists and not job.has_ended:
-            job.cancel()
-            with contextlib.suppress(Failure):
-                follow.Follower(job).wait(15)
+        job = JobState(name)
+        try:
+            _stop(job, here)
+        except Failure as failure:
+            warn(f"job {name} could not be stopped, and may go on: {failure.message}")
         with contextlib.suppress(*([NotFound] if job.exists else [])):
             store.delete_session(name)
         job.delete()
     return ids
+
+
+def _stop(job: JobState, here: Surroundings) -> None:
+    """Whichever machine started it. Afterwards nothing would say that it runs."""
+    if not job.exists:
+        try:
+            session = here.store.session(job.id)
+        except Failure:  # a damaged record does not say where it runs
+            return
+        if session.status not in UNFINISHED or session.is_shared:
+            return
+        adopt(here, session)
+    if not job.has_ended:
+        job.cancel()
+        follow.Follower(job).wait(15)
 
 
 def _session_id(store: Store, name: str, force: bool) -> str:
@@ -103,12 +121,15 @@ def _only_copies(sessions: Iterable[Session], checkout: Checkout | None) -> Iter
         if job.exists:
             is_needed = _is_needed(job)
         elif result and result.has_changes:  # and whether its own machine has them is not known
-            is_only_commits = result.tip and not (result.artifacts or result.submodules)
-            is_needed = not (checkout and is_only_commits and _has(checkout, result.tip or ""))
+            is_needed = not (
+                checkout and result.fits_on_branch and _has(checkout, result.tip or "")
+            )
         else:
             is_needed = False
         if is_needed:
-            yield Spared(session.id, f"take its result with 'git teleport pull {session.id}'")
+            lands = session.session_context.outcomes and (not result or result.fits_on_branch)
+            pull = f"git teleport pull {'' if lands else '--apply '}{session.id}"
+            yield Spared(session.id, f"take its result with '{pull}'")
 
 
 def _has(checkout: Checkout, commit: str) -> bool:
@@ -121,12 +142,11 @@ def _is_needed(job: JobState) -> bool:
     try:
         if job.is_unread or not job.has_ended:
             return True
-        result, taken, wants_branch = job.ending(), job.taken(), job.spec().branch
+        result, taken = job.ending(), job.taken()
     except Failure:
         return True
-    if taken.applied or not (wants_branch or result.artifacts):
-        return False
-    return bool(result.submodules or (result.has_changes and not taken.is_landed))
+    is_on_branch = taken.branch and result.fits_on_branch
+    return result.has_changes and not (is_on_branch or taken.applied)
 
 
 def _delete_job_folders(scope: Checkout | None, older_than: float | None, *, force: bool) -> None:

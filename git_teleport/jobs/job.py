@@ -231,8 +231,11 @@ class Job:
         if result.may_be_completed:
             warnings.append("if its worker returns, what the job left will be in 'inbox'")
         elif state.told() != result.status and not state.is_settled:
-            warnings.append("the store does not show yet how it ended; it is told when it is back")
             catch_up([state], patient=False)
+            if not state.is_settled:
+                warnings.append(
+                    "the store does not show yet how it ended, but will once it is back"
+                )
         state.mark_read()
         return JobReceipt(*state.notification(), bool(state.taken().pushed_as), artifacts, warnings)
 

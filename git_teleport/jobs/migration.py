@@ -3,35 +3,39 @@
 import contextlib
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.model.job import instructions
 from git_teleport.model.migration import upgraded
+from git_teleport.model.status import Status
 from git_teleport.shapes import Json
 
 
-def upgrade(folder: Path) -> Iterator[str]:
-    """Yields the status that the store has, if it may have missed the job's ending.
+def upgrade(folder: Path, unsettle: Callable[[], None]) -> None:
+    """Only adds files, since that release's own supervisor may still be following the job.
 
     Damage is carried over, and is named by whoever reads the record.
     """
     with disk.locked(folder / "upgrade.lock"):
-        if not (folder / "ticket").exists():
+        if (folder / "launch").exists():
             return
+        with contextlib.suppress(FileExistsError):
+            (folder / "supervisor.lock").symlink_to("keeper.lock")
+        result = (folder / "result").read_text() if (folder / "ended").exists() else None
+        if result is None or "the store was not told" in result:
+            disk.write_file(folder / "told", Status.RUNNING.encode())
+            unsettle()
         converted: dict[str, object] = {"launch": None}
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             converted = _converted(folder)
         for name, content in converted.items():
             disk.write_file(folder / name, shapes.dumps(content))
-        result = (folder / "result").read_text() if (folder / "ended").exists() else None
-        if result is None or "the store was not told" in result:
-            yield "running"
-        (folder / "ticket").unlink()
 
 
 def _converted(folder: Path) -> dict[str, object]:
+    """`launch` comes last, as the sign that the upgrade is whole."""
     order, ticket = (json.loads((folder / name).read_bytes()) for name in ("order", "ticket"))
     name, kind, settings = (ticket["place"][key] for key in ("name", "type", "settings"))
     pairs = [(key, value) for key, value in settings.items() if key != "sbatch"]
@@ -40,15 +44,12 @@ def _converted(folder: Path) -> dict[str, object]:
     environment = {"name": name, "kind": kind, "assignments": assignments}
     agent = order["agent"]
     events = instructions(agent["prompt"], agent["mode"]) if agent else ()
-    converted: dict[str, object] = {
-        "spec": {"session": _session(order, ticket), "events": events},
-        "launch": ticket | {"environment": environment, "is_encrypted": None},
-    }
+    converted: dict[str, object] = {"spec": {"session": _session(order, ticket), "events": events}}
     if (folder / "taken").exists():
         taken = json.loads((folder / "taken").read_bytes())
         pushed = {"pushed_as": order["branch"]} if taken.get("pushed") else {}
         converted["taken"] = taken | pushed | {"is_landed": bool(taken["branch"])}
-    return converted
+    return converted | {"launch": ticket | {"environment": environment, "is_encrypted": None}}
 
 
 def _session(order: Json, ticket: Json) -> Json:

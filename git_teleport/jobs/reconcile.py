@@ -15,6 +15,7 @@ from git_teleport.jobs import stored_result
 from git_teleport.jobs.state import JobState
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.sections import History, metadata_of
+from git_teleport.model.session import Session
 from git_teleport.model.status import ENDINGS
 from git_teleport.progress import Progress, Warn, silent
 from git_teleport.repo.checkout import Checkout
@@ -71,22 +72,21 @@ def reconcile(job: JobState) -> bool:
 
 def take_result(job: JobState, result: Result) -> None:
     """One that came without its files has been put in the store already."""
-    if stored_result.missing_files(job, result):
-        take_stored_result(job, Failure(LOST, "its result was deleted"), result)
-    elif not job.result():
-        job.finish(result)
+    if not stored_result.missing_files(job, result):
+        if not job.result():
+            job.finish(result)
+    elif session := _session_in(store := store_of(job), job):
+        _take_from(store, session, job, result)
+    else:
+        note = "its changes went to the store, where its session has since been deleted"
+        job.finish(result.without_files(note))
 
 
-def take_stored_result(job: JobState, otherwise: Failure, result: Result | None = None) -> None:
-    store = store_of(job)
-    try:
-        session = store.session(job.id)
-    except NotFound:
-        session = None
-    if session and (result := result or session.result):
-        stored_result.download_files(store, session, job, result)
-        job.note_told(session.status)
-        job.finish(result)
+def take_stored_result(job: JobState, otherwise: Failure) -> None:
+    """For a job that its environment does not have."""
+    session = _session_in(store := store_of(job), job)
+    if session and (result := session.result):
+        _take_from(store, session, job, result)
     elif session and job.launch().adopted:  # it may be our way to the host that is wrong
         raise otherwise
     else:
@@ -107,6 +107,18 @@ def send_history(job: JobState) -> None:
         with build_seed(capture_commit(checkout, head, submodules=False), ladder) as seed:
             write_seed(seed, scratch / "seed")
         draft.amend(metadata=metadata_of(History(draft.put_file(scratch / "seed").id)))
+
+
+def _session_in(store: Store, job: JobState) -> Session | None:
+    with contextlib.suppress(NotFound):
+        return store.session(job.id)
+    return None
+
+
+def _take_from(store: Store, session: Session, job: JobState, result: Result) -> None:
+    stored_result.download_files(store, session, job, result)
+    job.note_told(session.status)
+    job.finish(result)
 
 
 def _tell(job: JobState, store: Store, status: str, result: Result | None) -> bool:
@@ -139,12 +151,9 @@ def _publish(job: JobState, store: Store, progress: Progress = silent) -> None:
 
 
 def _await_worker(job: JobState) -> None:
-    try:
-        stored = store_of(job).session(job.id).result
-    except NotFound:
+    if not (session := _session_in(store_of(job), job)):
         job.settle()
-        return
-    if stored and not stored.may_be_completed:
+    elif session.result and not session.result.may_be_completed:
         job.reopen()
         job.mark_unread()
 

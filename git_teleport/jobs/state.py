@@ -91,12 +91,10 @@ class JobState(Folder):
 
     @property
     def exists(self) -> bool:
-        if (self.path / "ticket").exists():
+        if not (self.path / "launch").exists() and (self.path / "ticket").exists():
             from git_teleport.jobs.migration import upgrade
 
-            for status in upgrade(self.path):
-                self.note_told(status)
-                self.unsettle()
+            upgrade(self.path, self.unsettle)
         return (self.path / "launch").exists()
 
     def launch(self) -> Launch:

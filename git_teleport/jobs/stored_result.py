@@ -30,11 +30,9 @@ def store_result(store: Store, job_id: str, folder: Folder, result: Result, othe
         if failure.code not in _NO_ROOM:
             raise
         note = f"its changes are only in {otherwise}: {failure.message}"
-        bare = Result(
-            result.status, result.exit_code, result.summary, result.reason or failure.code
-        )
+        bare = result.without_files(note)._replace(reason=result.reason or failure.code)
     with store.draft(job_id) as draft:
-        draft.amend(status=result.status, metadata=metadata_of(bare._replace(notes=(note,))))
+        draft.amend(status=result.status, metadata=metadata_of(bare))
     return False
 
 

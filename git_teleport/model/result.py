@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.model.status import ENDINGS
+from git_teleport.model.status import ENDINGS, Status
 
 LOST = "runner_lost"
 LEASE_EXPIRED = "lease_expired"
+_EXIT_STATUSES: dict[str, int] = {Status.COMPLETED: 0, Status.CANCELLED: 130, Status.TIMED_OUT: 124}
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Result(NamedTuple):
     """The "result" section of a session."""
 
-    status: str = "failed"
+    status: str = Status.FAILED
     exit_code: int | None = None
     summary: str = ""
     reason: str | None = None  # a failure's code, if the fault was not the command's
@@ -36,9 +37,16 @@ class Result(NamedTuple):
         notes = (failure.hint,) if failure.hint else ()
         return cls(summary=failure.message + details, reason=failure.code, notes=notes)
 
+    def without_files(self, why: str) -> "Result":
+        return Result(self.status, self.exit_code, self.summary, self.reason, notes=(why,))
+
     @property
     def has_changes(self) -> bool:
         return bool(self.tip or self.artifacts or self.submodules)
+
+    @property
+    def fits_on_branch(self) -> bool:
+        return not (self.artifacts or self.submodules)
 
     @property
     def may_be_completed(self) -> bool:
@@ -48,8 +56,7 @@ class Result(NamedTuple):
     @property
     def exit_status(self) -> int:
         """For a command that stands in for the job."""
-        usual = {"completed": 0, "cancelled": 130, "timed_out": 124}
-        return usual.get(self.status, self.exit_code or 128)
+        return _EXIT_STATUSES.get(self.status, self.exit_code or 128)
 
 
 def parse_result(document: object) -> Result:

@@ -12,7 +12,7 @@ from git_teleport.model.migration import upgraded
 from git_teleport.model.requirements import SUPPORTED, require_supported
 from git_teleport.model.result import Result, parse_result
 from git_teleport.model.sections import Placement, Section, Shared, Transcript, metadata_of, name_of
-from git_teleport.model.status import ENDINGS
+from git_teleport.model.status import ENDINGS, Status
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
 
@@ -100,16 +100,13 @@ class SessionContext(NamedTuple):
 
 
 class Session(NamedTuple):
-    """`status` is "sent" for work that waits to be resumed.
-
-    A job goes from "queued" or "running" to "completed", "failed", "cancelled" or "timed_out".
-    """
+    """`status` is a `Status`, unless a script has made one up."""
 
     id: str
     title: str
     created_at: str  # see `timestamp`
     kind: Literal["send", "job"] = "send"
-    status: str = "sent"
+    status: str = Status.SENT
     parent_id: str | None = None
     environment_id: str | None = None
     session_context: SessionContext = SessionContext()

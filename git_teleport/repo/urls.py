@@ -18,6 +18,11 @@ class Address(NamedTuple):
     host: str
     path: str
 
+    @property
+    def key(self) -> str:
+        """As one of a session's `repository_keys`."""
+        return f"url:{self.host}/{self.path}"
+
 
 def address(url: str) -> Address:
     match = _WITH_SCHEME.fullmatch(url) or _SCP_LIKE.fullmatch(url)

@@ -11,6 +11,7 @@ from git_teleport.agents.choose import agent_named
 from git_teleport.errors import Failure
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
+from git_teleport.model.status import Status
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.task import Task
 
@@ -58,8 +59,8 @@ class AgentTurn(Task):
         summary = self.masker.text(self._report.summary)[:_SUMMARY_LENGTH]
         result = super().conclude(result._replace(summary=result.summary or summary))
         result = result._replace(agent=self._agent.name)
-        if self._report.failed and result.status == "completed":
-            result = result._replace(status="failed", exit_code=1)
+        if self._report.failed and result.status == Status.COMPLETED:
+            result = result._replace(status=Status.FAILED, exit_code=1)
         try:
             return self._with_conversation(result)
         except (Failure, OSError) as error:

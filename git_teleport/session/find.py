@@ -42,7 +42,7 @@ class ListedSession(Session):
 def repository_keys(checkout: Checkout, head: str | None, *tips: str | None) -> list[str]:
     """Names that other clones of this repository are likely to share."""
     keys = [f"root:{oid}" for oid in identity.root_commits(checkout, head, *tips)]
-    keys += (f"url:{'/'.join(urls.address(remote.url))}" for remote in remotes.remotes_of(checkout))
+    keys += (urls.address(remote.url).key for remote in remotes.remotes_of(checkout))
     return list(dict.fromkeys([f"checkout:{identity.checkout_id(checkout)}", *keys]))
 
 

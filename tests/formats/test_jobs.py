@@ -2,6 +2,7 @@
 
 import pytest
 
+from git_teleport import disk
 from tests.support.repos import Repo, sealed_environment
 
 pytestmark = pytest.mark.samples("jobs-*")
@@ -26,6 +27,18 @@ def test_its_job_folders_open(unpacked, ids):
     assert [each["name"] for each in spared] == [ids["unread"]]
     laptop.teleport("pull", "--apply", ids["unread"])
     assert (laptop.read("second"), laptop.read("a")) == ("7\n", "a\nedit\n")
+
+
+def test_a_job_that_its_own_supervisor_still_follows_is_left_to_that(unpacked, ids, home):
+    folder = home / ".local/share/git-teleport/jobs" / ids["unread"]
+    for later in ("launch", "supervisor.lock", "ended"):
+        (folder / later).unlink(missing_ok=True)
+    laptop = Repo(unpacked.path / "laptop")
+    with disk.locked(folder / "keeper.lock"):
+        waited = laptop.error("teleport", "wait", "--timeout=1s", ids["unread"])
+        assert waited["code"] == "job_running" and (folder / "ticket").exists()
+        (folder / "ended").touch()
+    assert laptop.json("teleport", "pull", ids["unread"])["exit_code"] == 3
 
 
 def test_its_records_open_on_another_machine(unpacked, ids, monkeypatch):

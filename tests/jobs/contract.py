@@ -253,6 +253,12 @@ class RemoteContract(Contract):
         assert laptop.json("teleport", "wait", job["id"], check=False)["branch"] == branch
         assert laptop.git("rev-parse", branch) == other_machine.git("rev-parse", branch)
 
+    def test_a_job_that_another_machine_deletes_stops(self, place, laptop, other_machine):
+        job = started(laptop, "echo $$; sleep 300")
+        with switched_off(job):
+            other_machine.teleport("rm", "--force", job["id"])
+            assert not is_alive(output(job))
+
     def test_another_machine_reads_the_log_of_a_job_that_has_ended(
         self, place, laptop, other_machine
     ):

@@ -62,6 +62,7 @@ def test_the_workers_agent_runs_a_prompt_on_a_source_and_takes_another_turn(post
     events = [mode, prompt("run: echo 1 >made")]
     job = post(events, sources=[{"url": str(origin)}], outcomes=outcome("teleport/x"))
     assert laptop.json("teleport", "wait", job["id"])["branch"] == "teleport/x"
+    assert laptop.json("teleport", "list")[0]["id"] == job["id"]
     assert (
         laptop.json("teleport", "say", job["id"], "run: echo 2 >>made")["summary"][:7] == "Turn 2:"
     )

@@ -7,7 +7,7 @@ import pytest
 
 from git_teleport.environments.definition import Assignment, Definition
 from git_teleport.environments.shell import Ssh
-from tests.jobs.contract import RemoteContract, output, run, started
+from tests.jobs.contract import RemoteContract, output, run, started, switched_off
 from tests.support.hub import eventually
 from tests.support.sshd import running_sshd
 
@@ -107,6 +107,18 @@ def test_a_record_never_chooses_the_host_to_connect_to(place, host, laptop, othe
     assert host.logins() == logins
     other_machine.teleport("env", "add", "called-otherwise", host.host)
     assert other_machine.json("teleport", "cancel", job["id"])["status"] == "cancelled"
+
+
+def test_a_result_that_another_machine_took_and_deleted_keeps_its_status(
+    place, laptop, other_machine, tmp_path
+):
+    job = started(laptop, f"echo; until [ -e {tmp_path}/go ]; do sleep .05; done; echo x >new")
+    with switched_off(job):
+        (tmp_path / "go").touch()
+        other_machine.teleport("wait", job["id"])
+        assert other_machine.json("teleport", "gc", "--older-than=0s")["deleted"] == [job["id"]]
+    ended = laptop.json("teleport", "wait", job["id"])
+    assert ended["status"] == "completed" and "deleted" in ended["notes"][0]
 
 
 def test_reports_every_failure_at_once(place, laptop):

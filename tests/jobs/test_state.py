@@ -77,6 +77,22 @@ def test_gc_keeps_a_result_until_it_is_on_a_branch(laptop, elsewhere):
     assert all_jobs() == []
 
 
+@pytest.mark.parametrize("option", ["--no-branch", "--artifact=weights"])
+def test_gc_keeps_what_no_branch_holds_until_it_is_applied(laptop, option):
+    laptop.write(".gitignore", "weights\n")
+    job = run(laptop, "echo x | tee new weights", option)
+    [kept] = laptop.json("teleport", "gc", "--older-than=0s")["kept"]
+    assert f"pull --apply {job['id']}" in kept["reason"]
+    laptop.teleport("pull", "--apply", job["id"])
+    assert laptop.json("teleport", "gc", "--older-than=0s")["deleted"] == [job["id"]]
+
+
+def test_rm_says_so_when_it_cannot_stop_the_job(laptop, elsewhere):
+    job = started(laptop, "echo; sleep 300")
+    assert "may go on" in elsewhere.teleport("rm", "--force", job["id"]).stderr
+    laptop.teleport("cancel", job["id"])
+
+
 def test_gc_frees_a_job_whose_session_went_from_another_machine(laptop, elsewhere):
     elsewhere.teleport("rm", run(laptop, "echo x >new")["id"])
     laptop.teleport("gc")

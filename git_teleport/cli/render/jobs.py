@@ -14,7 +14,7 @@ from git_teleport.text import printable
 if TYPE_CHECKING:
     from git_teleport.jobs.job import Job, JobReceipt, LaunchReceipt
 
-_COLORS = {"completed": "green", "cancelled": "yellow"}
+_COLORS: dict[str, str] = {Status.COMPLETED: "green", Status.CANCELLED: "yellow"}
 
 
 def print_rehearsal(planned: "LaunchReceipt") -> None:

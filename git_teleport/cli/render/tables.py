@@ -5,9 +5,15 @@ from datetime import UTC, datetime
 
 from git_teleport.cli import ui
 from git_teleport.model.session import Session
+from git_teleport.model.status import Status
 from git_teleport.units import format_age
 
-_STATUS_COLORS = {"completed": "green", "failed": "red", "timed_out": "red", "running": "cyan"}
+_STATUS_COLORS: dict[str, str] = {
+    Status.COMPLETED: "green",
+    Status.FAILED: "red",
+    Status.TIMED_OUT: "red",
+    Status.RUNNING: "cyan",
+}
 _WIDEST_COLUMN = 32
 
 

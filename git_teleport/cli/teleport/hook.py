@@ -7,6 +7,7 @@ import click
 from git_teleport.cli import options, ui
 from git_teleport.errors import Failure, Refusal
 from git_teleport.integration import agent_hook, git_hook, hook_file, pre_push
+from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
@@ -121,7 +122,7 @@ def _run(script: str, environment: str, commit: str, ref: str) -> None:
     with checking(script, environment, commit, ref, ui.warn) as job:
         print_output(job.stream(), sys.stderr)
         result = job.state.ending()
-    if result.status != "completed":
+    if result.status != Status.COMPLETED:
         raise Refusal(
             "check_failed",
             f"teleport.prePush.command failed on {ref} with status {result.exit_status}",

@@ -103,6 +103,7 @@ def land(job: JobState, checkout: Checkout | None) -> Landed:
                 _push(job, checkout, tip)
             except Failure as error:
                 warnings.append(f"{error.message}: {'; '.join(error.details)}".removesuffix(": "))
+                warnings.append(f"it is not pushed; 'git teleport pull {job.id}' tries again")
         artifacts = _extract_artifacts(job, checkout)
         job.note_taken(job.taken()._replace(is_landed=True))
         return Landed(artifacts, warnings)

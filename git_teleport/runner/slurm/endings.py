@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from git_teleport.model.result import LOST, Result
+from git_teleport.model.status import Status
 
 
 class Cause(NamedTuple):
@@ -17,24 +18,30 @@ _DUE_TO = r"\*\*\* JOB \d+ ON .* DUE TO "
 # In the order that a log is searched: a job over its memory is also "cancelled".
 _CAUSES = {
     "OUT_OF_MEMORY": Cause(
-        "failed",
+        Status.FAILED,
         "out_of_memory",
         "it ran out of memory",
         r"Detected \d+ oom.kill event|Exceeded job memory limit",
     ),
     "TIMEOUT": Cause(
-        "timed_out", "time_limit", "it reached Slurm's time limit", _DUE_TO + "TIME LIMIT"
+        Status.TIMED_OUT, "time_limit", "it reached Slurm's time limit", _DUE_TO + "TIME LIMIT"
     ),
-    "PREEMPTED": Cause("failed", "preempted", "Slurm preempted it", _DUE_TO + "PREEMPTION"),
-    "NODE_FAIL": Cause("failed", "node_failure", "its node failed", _DUE_TO + "NODE FAILURE"),
+    "PREEMPTED": Cause(Status.FAILED, "preempted", "Slurm preempted it", _DUE_TO + "PREEMPTION"),
+    "NODE_FAIL": Cause(Status.FAILED, "node_failure", "its node failed", _DUE_TO + "NODE FAILURE"),
     "REQUEUED": Cause(
-        "failed", "requeued", "Slurm requeued it, and it was not run again", _DUE_TO + "JOB REQUEUE"
+        Status.FAILED,
+        "requeued",
+        "Slurm requeued it, and it was not run again",
+        _DUE_TO + "JOB REQUEUE",
     ),
     "CANCELLED": Cause(
-        "cancelled", "scancel", "it was cancelled in Slurm", r"\*\*\* JOB \d+ ON .* CANCELLED AT"
+        Status.CANCELLED,
+        "scancel",
+        "it was cancelled in Slurm",
+        r"\*\*\* JOB \d+ ON .* CANCELLED AT",
     ),
-    "BOOT_FAIL": Cause("failed", "node_failure", "its node did not boot"),
-    "DEADLINE": Cause("timed_out", "deadline", "it could not end by its deadline"),
+    "BOOT_FAIL": Cause(Status.FAILED, "node_failure", "its node did not boot"),
+    "DEADLINE": Cause(Status.TIMED_OUT, "deadline", "it could not end by its deadline"),
 }
 FINAL_STATES = {"COMPLETED", "FAILED", *_CAUSES}
 
@@ -48,13 +55,15 @@ def verdict(own: Result | None, state: str, log: str, *, started: bool, withdraw
     if state not in _CAUSES or state == "CANCELLED":
         state = state_in(log) or state
     if withdrawn and state in ("", "COMPLETED", "FAILED", "CANCELLED"):
-        return own or Result("cancelled", summary="" if started else "cancelled before it started")
+        return own or Result(
+            Status.CANCELLED, summary="" if started else "cancelled before it started"
+        )
     if cause := _CAUSES.get(state):
         summary = cause.summary + ("" if started else " before it started")
         return (own or Result())._replace(status=cause.status, reason=cause.reason, summary=summary)
-    if own and own.status == "cancelled":
+    if own and own.status == Status.CANCELLED:
         summary = "a signal stopped it, and Slurm does not say why"
-        return own._replace(status="failed", reason="signalled", summary=summary)
+        return own._replace(status=Status.FAILED, reason="signalled", summary=summary)
     if own:
         return own
     if started:

@@ -10,6 +10,7 @@ from pathlib import Path
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result, parse_result
+from git_teleport.model.status import Status
 from git_teleport.runner import interpreter
 from git_teleport.runner.folder import Folder, open_own
 from git_teleport.runner.mirror import HOME_VARIABLE, checkouts_home
@@ -123,7 +124,7 @@ class Submission(Folder):
             super().cancel()
             (self.path / "variables").unlink(missing_ok=True)
             own = self.result()
-            if own and own.status == "completed" and not was_disturbed:
+            if own and own.status == Status.COMPLETED and not was_disturbed:
                 return own
         result = endings.verdict(
             own,
@@ -152,7 +153,7 @@ class Submission(Folder):
 
     def _is_undisturbed(self, result: Result) -> bool:
         """A command may exit 0 on Slurm's SIGTERM, and any failure may be for lack of memory."""
-        return result.status in ("completed", "timed_out") and not self.is_cancelled
+        return result.status in (Status.COMPLETED, Status.TIMED_OUT) and not self.is_cancelled
 
     def _stop(self, started: bool) -> None:
         # Signalled alone, a runner keeps the processes that gather the job's changes.
