@@ -13,6 +13,7 @@ from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub, digest
 from git_teleport.hub.storage.schema import listings, sessions, shares, users
 from git_teleport.model.session import Session, parse_session
+from git_teleport.repo import urls
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 
@@ -79,10 +80,12 @@ def find_own(db: Connection, caller: Caller, prefix: str) -> Row[Any]:
 
 
 def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> None:
-    """Put a new session on its owner's lists."""
+    """Put a new session on its owner's lists. A script's job is on that of its source."""
     created = (session.created - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
     entry = {"user_pk": user_pk, "created": created, "session_pk": session_pk}
-    names = {_EVERY_SESSION, *map(digest, session.repository_keys[: wire.MAX_REPOSITORY_KEYS])}
+    sources = session.session_context.sources
+    keys = session.repository_keys or [urls.address(each.url).key for each in sources]
+    names = {_EVERY_SESSION, *map(digest, keys[: wire.MAX_REPOSITORY_KEYS])}
     db.execute(insert(listings), [entry | {"list": name} for name in names])
 
 

@@ -28,7 +28,6 @@ from git_teleport.model.session import (
     timestamp,
 )
 from git_teleport.model.status import ENDINGS, UNFINISHED, Status
-from git_teleport.repo import urls
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
@@ -156,9 +155,6 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
         enclosed = shapes.from_json(Enclosures, given)
     except ValueError as error:
         raise bad_request(error) from None
-    if not session.repository_keys:  # so that `list` shows it in a clone of its source
-        keys = (urls.address(source.url).key for source in session.session_context.sources[:1])
-        session = session._replace(repository_keys=tuple(keys))
     _check(session)
     _check_sections(session)
     return session, enclosed
