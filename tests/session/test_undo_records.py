@@ -155,3 +155,12 @@ def test_another_gits_lock_is_not_cleared(repo):
     repo.write(".git/index.lock", "")
     repo.error("teleport", "undo")
     assert (repo.path / ".git/index.lock").exists()
+
+
+def test_edits_that_a_later_rebase_put_in_its_autostash_are_held(laptop, desktop):
+    laptop.sh("git commit -q --allow-empty -m next; git teleport send")
+    desktop.sh("git teleport resume; echo later >a; git rebase --autostash -x false HEAD~2 || :")
+    assert "autostash of the paused rebase" in desktop.teleport("undo").stdout
+    assert listed(desktop) == [["the autostash of the paused rebase"], []]
+    desktop.sh(f"{FORGET}; git teleport undo; git rebase --abort")
+    assert desktop.read("a") == "later\n"

@@ -167,10 +167,12 @@ def _later_work(move: Move) -> list[str]:
         versions = {each.oid for each in (work, change.staged) if each and each.mode != GITLINK}
         if versions - known - {change.head and change.head.oid}:
             paths.append(printable(path))
-    commits = move.refs.dropped_commits(
-        [oid for record in records for oid in record.arrived_commits]
-    )
-    return [*sorted(paths), *(f"the commit on {line}" for line in commits)]
+    arrived = {oid for record in records for oid in record.arrived_commits}
+    commits = [f"the commit on {line}" for line in move.refs.dropped_commits(arrived)]
+    paused, coming = move.local.operation, move.destination.snapshot.commits
+    if paused and paused.autostashes.difference(arrived, coming):
+        commits.append(f"the autostash of the paused {paused.name}")
+    return [*sorted(paths), *commits]
 
 
 def _within(submodule: TouchedSubmodule, only_copies: Sequence[str]) -> list[str]:
