@@ -104,3 +104,12 @@ def test_an_empty_listing_has_the_next_send_check_again(store, bare):
     assert list(store.sessions()) == []
     with pytest.raises(Failure, match="does not give it back"):
         publish(store)
+
+
+def test_a_remote_whose_refs_never_change_is_told_apart_from_one_that_takes_none(store, bare):
+    rule(bare, "case $2 in *[!0]*) exit 1 ;; esac")
+    session = publish(store)
+    with pytest.raises(Failure) as raised:
+        store.delete_session(session.id)
+    assert "let you fast-forward or delete" in raised.value.hint
+    assert store.session(session.id) == session

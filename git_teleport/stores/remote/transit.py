@@ -187,8 +187,7 @@ class Transit:
                         reasons = re.findall(r"\[remote rejected\] \((.*)\)", verdicts)
                         if not reasons:
                             raise
-                        is_deletion = not any(update.oid for update in updates)
-                        raise self._rejected(error, reasons, is_deletion) from None
+                        raise self._rejected(error, reasons, updates) from None
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
 
     def _write_object(self, kind: str, content: bytes) -> str:
@@ -214,12 +213,16 @@ class Transit:
                 details=self._shown(error.details),
             ) from error
 
-    def _rejected(self, error: GitFailed, reasons: list[str], is_deletion: bool) -> Rejected:
+    def _rejected(
+        self, error: GitFailed, reasons: list[str], updates: Sequence[RefUpdate]
+    ) -> Rejected:
         said = [line.strip() for line in error.details if line.startswith("remote:")]
         if any("hidden ref" in reason for reason in reasons):
             wish = SHOW_REFS
-        elif is_deletion:
+        elif not any(update.oid for update in updates):
             wish = "let you delete those refs"
+        elif any(update.expected for update in updates):
+            wish = "let you fast-forward or delete those refs"
         else:
             wish = "allow those refs, and unsigned commits whose author is your user.email"
         return Rejected(
