@@ -27,13 +27,9 @@ def store_files(
 ) -> dict[bytes, str]:
     """Like `hash_files`, but a tentative store holds much data back until it is kept."""
     git = objects.checkout.git
-    if not objects.is_tentative or sum(_size(git, path) for path in paths) < _WORTH_HOLDING:
-        return hash_files(git, paths, filters=filters)
-    drivers = attributes(git, paths, "filter") if filters else {}
-    filtered = {path for path, (driver,) in drivers.items() if driver not in UNSET}
-    plain = [path for path in paths if path not in filtered]
-    held = hash_files(objects.held().writer, plain, filters=filters)
-    return held | hash_files(git, sorted(filtered))
+    if objects.is_tentative and sum(_size(git, path) for path in paths) >= _WORTH_HOLDING:
+        git = objects.held().writer
+    return hash_files(git, paths, filters=filters)
 
 
 def hash_files(

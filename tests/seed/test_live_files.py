@@ -61,3 +61,12 @@ def test_a_filter_that_fails_is_still_reported(laptop):
         "git config filter.broken.clean false; git config filter.broken.required true"
     )
     assert "broken" in " ".join(laptop.error("teleport", "send")["details"])
+
+
+def test_a_refused_send_keeps_a_filters_own_objects_and_not_the_file(laptop):
+    clean = "echo note | git hash-object -w --stdin >../note; cat"
+    laptop.git("config", "filter.noting.clean", clean)
+    laptop.sh("echo 'big filter=noting' >.gitattributes; head -c 2000000 /dev/urandom >big")
+    assert laptop.error("teleport", "send", "--max-size=1M")["code"] == "too_large"
+    assert laptop.sh("git cat-file blob $(cat ../note)") == "note\n"
+    assert laptop.sh("find .git -size +1000k") == ""
