@@ -248,3 +248,11 @@ def test_a_hidden_edit_over_a_staged_one_stays_hidden(laptop, desktop):
     hop(desktop, "git commit -qm staged; echo 1 >b")
     laptop.teleport("resume")
     assert (laptop.read("a"), laptop.git("status", "-s")) == ("hidden\n", "M b")
+
+
+def test_a_small_trip_back_does_not_load_libgit2(laptop, desktop):
+    laptop.sh("echo mine >d/x; git teleport send")
+    hop(desktop, "echo theirs >d/x")
+    imports = laptop.teleport("resume", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "restore.local" in imports and "pygit2" not in imports
+    assert laptop.state() == desktop.state()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from git_teleport.repo.blobs import hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
+from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import Entry, parents_of
 from git_teleport.seed import annex, stand_ins
@@ -15,6 +16,8 @@ from git_teleport.seed.capture.stash import WorkingState, build_state, clean_sta
 from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.operation import read_operation
+
+_FEW_PATHS = 8  # for which starting git for each tree costs less than importing libgit2
 
 
 class Present(NamedTuple):
@@ -93,7 +96,9 @@ class Local:
             state = clean_state(status.head, status.branch, self._head_tree)
             snapshot = state.snapshot._replace(operation=self.operation)
             return Present(state._replace(snapshot=snapshot), {}, {})
-        with open_objects(checkout) as objects:
+        folders = {folder for path in changes for folder in parents_of(path)}
+        engine = PlumbingObjects if len(changes) + len(folders) <= _FEW_PATHS else open_objects
+        with engine(checkout) as objects:
             by_git = hashing.hash_changes(objects, changes)
             hashed = stand_ins.as_arrived(checkout, annex.with_content(objects, changes, by_git))
             raw = hashing.exact_bytes(checkout, hashed.converted)
