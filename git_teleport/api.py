@@ -12,10 +12,7 @@ from typing import TYPE_CHECKING
 from git_teleport import caller, notices
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, Warn, silent, unheard
-from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import LOCATING_VARIABLES
-from git_teleport.session.surroundings import surroundings
-from git_teleport.stores.choose import open_store
 
 if TYPE_CHECKING:
     from git_teleport.jobs.gc import GcReceipt
@@ -25,6 +22,7 @@ if TYPE_CHECKING:
     from git_teleport.session.destination import Ask
     from git_teleport.session.find import ListedSession
     from git_teleport.session.receipts import ResumeReceipt, SendReceipt, UndoReceipt
+    from git_teleport.session.surroundings import Surroundings
 
 PathName = str | os.PathLike[str]
 
@@ -71,7 +69,9 @@ class Teleport:
         dry_run: bool = False,
     ) -> "SendReceipt":
         """Put the checkout's commits, index, edits and untracked files in the store."""
+        from git_teleport.repo.checkout import Checkout
         from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+        from git_teleport.stores.choose import open_store
 
         if scope not in (None, "auto", "all", "head", "squashed"):
             hint = "use auto, all, head or squashed"
@@ -107,10 +107,11 @@ class Teleport:
             way = chosen_way(stash=stash, worktree=worktree)
             directory = None if into is None else caller.path(into).resolve()
             options = ResumeOptions(directory, way, require_transcript, dry_run)
-            return resume(surroundings(self._store), id, options, self._progress, self._warn, ask)
+            return resume(self._surroundings(), id, options, self._progress, self._warn, ask)
 
     def undo(self, number: int = 1, *, dry_run: bool = False) -> "UndoReceipt":
         """Put back what the last arrival replaced, or the `number`th last."""
+        from git_teleport.repo.checkout import Checkout
         from git_teleport.seed.restore.undo import undo
         from git_teleport.session.receipts import UndoReceipt, position
 
@@ -127,7 +128,7 @@ class Teleport:
 
         _require_positive("limit", limit)
         with self._acting():
-            checkout, _, store = surroundings(self._store)
+            checkout, _, store = self._surroundings()
             settle(store.location, self._warn)
             return recent_sessions(store, None if all else checkout, limit, self._warn)
 
@@ -223,7 +224,7 @@ class Teleport:
         from git_teleport.jobs.gc import collect
 
         with self._acting():
-            here = surroundings(self._store)
+            here = self._surroundings()
             return collect(
                 here, older_than, self._warn, everywhere=all, force=force, dry_run=dry_run
             )
@@ -233,7 +234,12 @@ class Teleport:
         from git_teleport.jobs.gc import remove
 
         with self._acting():
-            return remove(surroundings(self._store), ids, self._warn, force=force, dry_run=dry_run)
+            return remove(self._surroundings(), ids, self._warn, force=force, dry_run=dry_run)
+
+    def _surroundings(self) -> "Surroundings":
+        from git_teleport.session.surroundings import surroundings
+
+        return surroundings(self._store)
 
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:

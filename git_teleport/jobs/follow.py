@@ -80,9 +80,9 @@ def catch_up(jobs: Iterable[JobState], *, patient: bool = True) -> list[tuple[Jo
 
 
 def settle(store_location: str, warn: Warn) -> None:
-    """Before a store is read, so that it shows no job as running which is known to have ended."""
+    """Before a store is read, so that it shows each job as this machine knows it to be."""
     unsettled = unsettled_jobs()
-    for job in (job for job in unsettled if job.has_ended):
+    for job in (job for job in unsettled if job.has_ended or job.told() != job.status):
         from git_teleport.jobs.reconcile import reconcile
 
         try:
@@ -90,7 +90,7 @@ def settle(store_location: str, warn: Warn) -> None:
                 with launch.acting():
                     reconcile(job)
         except (Failure, OSError) as error:
-            warn(f"the store does not show yet how job {job.id} ended: {error}")
+            warn(f"the store does not show yet how job {job.id} stands: {error}")
             break  # or each would wait for a store that is away
     catch_up((job for job in unsettled if not job.has_ended), patient=False)
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from git_teleport import disk
 from git_teleport.environments import choose
@@ -85,23 +85,30 @@ class Launcher(NamedTuple):
             except Failure as failure:
                 problems.append(failure)
             require_ready(environment.name, [*problems, *environment.check()])
-            with batch.captured.on_trial(keep=not options.dry_run):
-                cargo = environment.pack(batch)
-                if options.dry_run:
-                    return Launched(batch, [])
-                launch = _launch_of(batch, definition, options, beginning)
-                launched = self._start(batch, cargo, environment, launch)
-            if options.revision is None and not beginning.earlier_turns:
-                _leave_marks(batch)
-            return launched
+            jobs = [JobState(spec.id) for spec in batch.specs]
+            with self._accounting_for(jobs):
+                with batch.captured.on_trial(keep=not options.dry_run):
+                    cargo = environment.pack(batch)
+                    if options.dry_run:
+                        return Launched(batch, [])
+                    launch = _launch_of(batch, definition, options, beginning)
+                    launched = self._start(jobs, batch, cargo, environment, launch)
+                if options.revision is None and not beginning.earlier_turns:
+                    _leave_marks(batch)
+                return launched
 
     def _start(
-        self, batch: "Batch", cargo: "Cargo", environment: Environment, launch: Launch
+        self,
+        jobs: list[JobState],
+        batch: "Batch",
+        cargo: "Cargo",
+        environment: Environment,
+        launch: Launch,
     ) -> Launched:
-        from git_teleport.jobs import reconcile, supervisor
+        from git_teleport.jobs import reconcile
         from git_teleport.jobs.outcome import reservation
 
-        jobs = [JobState(spec.id) for spec in batch.specs]
+        is_ours_to_record = not environment.abilities.queues_in_store
         with contextlib.ExitStack() as held:
             with _deleted_on_failure(jobs):
                 specs = [
@@ -109,9 +116,11 @@ class Launcher(NamedTuple):
                     for job, spec in zip(jobs, batch.specs, strict=True)
                 ]
                 batch = batch._replace(specs=specs)
+                if is_ours_to_record:
+                    specs = reconcile.prepare_sessions(jobs, batch, cargo, self.warn)
                 uploaded = environment.submit(batch, cargo)
                 locks = [held.enter_context(disk.locked(job.supervisor_lock)) for job in jobs]
-                # Known here before they start, so that none runs unknown if we are killed.
+                # All is known here before they start, so that none runs unknown if we are killed.
                 for job, spec in zip(jobs, specs, strict=True):
                     held.enter_context(reconcile.exclusively(job))
                     if self.watching:
@@ -121,17 +130,24 @@ class Launcher(NamedTuple):
                     job.prepare(spec)
                     job.mark_unread()
                     job.begin(launch._replace(session_url=batch.store.session_url(job.id)))
-            held.enter_context(_supervised_if_interrupted(jobs))
-            self._release(environment, jobs)
-            with contextlib.ExitStack() as connected:
-                charges = [
-                    supervisor.Charge(job, lock, _descriptors(environment, job, connected))
-                    for job, lock in zip(jobs, locks, strict=True)
-                ]
-                supervisor.start(charges)
-            if not environment.abilities.queues_in_store:
-                reconcile.record_launch(jobs, batch, cargo, self.warn)
+            with _then_supervised(jobs, locks, environment):
+                self._release(environment, jobs)
+            if is_ours_to_record:
+                reconcile.publish_sessions(jobs, batch, self.warn)
         return Launched(batch, jobs, uploaded)
+
+    @contextlib.contextmanager
+    def _accounting_for(self, jobs: list[JobState]) -> Iterator[None]:
+        """Names those that outlive a broken launch. Ctrl-C cancels them, as it would later."""
+        try:
+            yield
+        except BaseException as error:
+            for job in (job for job in jobs if job.exists):
+                if isinstance(error, KeyboardInterrupt):
+                    job.cancel()
+                fate = "is being cancelled" if job.is_cancelled else "goes on"
+                self.warn(f"job {job.id} may have started, and {fate}; 'inbox' tells how it ends")
+            raise
 
     def _release(self, environment: Environment, jobs: list[JobState]) -> None:
         try:
@@ -181,16 +197,25 @@ def _deleted_on_failure(jobs: list[JobState]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _supervised_if_interrupted(jobs: list[JobState]) -> Iterator[None]:
-    """They may have started. Ctrl-C cancels them, as it would a moment later."""
+def _then_supervised(
+    jobs: list[JobState], locks: list[BinaryIO], environment: Environment
+) -> Iterator[None]:
+    """Also if the block is interrupted, since they may have started all the same."""
+    from git_teleport.jobs.supervisor import Charge, start
+
+    charges = list(map(Charge, jobs, locks))
     try:
         yield
-    except (KeyboardInterrupt, SystemExit) as interruption:
-        from git_teleport.jobs.supervisor import Charge, start
-
-        for job in jobs if isinstance(interruption, KeyboardInterrupt) else ():
-            job.cancel()
-        start([Charge(job) for job in jobs])
+        with contextlib.ExitStack() as connected:
+            start(
+                [
+                    each._replace(descriptors=_descriptors(environment, each.job, connected))
+                    for each in charges
+                ]
+            )
+    except BaseException:
+        if jobs[0].exists and not locks[0].closed:
+            start(charges)
         raise
 
 

@@ -13,6 +13,7 @@ from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import stored_result
 from git_teleport.jobs.state import JobState
+from git_teleport.model.job import JobSpec
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.sections import History, metadata_of
 from git_teleport.model.session import Session
@@ -38,15 +39,21 @@ def store_of(job: JobState) -> Store:
     return open_store(launch.store, Config.read(), encrypt=launch.is_encrypted)
 
 
-def record_launch(jobs: Sequence[JobState], batch: "Batch", cargo: "Cargo", warn: Warn) -> None:
+def prepare_sessions(
+    jobs: Sequence[JobState], batch: "Batch", cargo: "Cargo", warn: Warn
+) -> list[JobSpec]:
+    """Put their files in their folders, from which any process can then publish them."""
+    shipment = _resumable(batch, cargo, warn)
+    for job in jobs:
+        share(shipment.path, job.work_seed)
+        if batch.conversation:
+            share(batch.conversation, job.work_conversation)
+    return batch.described(shipment)
+
+
+def publish_sessions(jobs: Sequence[JobState], batch: "Batch", warn: Warn) -> None:
     """Hold the jobs `exclusively`. They are running already, so a failure is only a warning."""
     try:
-        shipment = _resumable(batch, cargo, warn)
-        for job, spec in zip(jobs, batch.described(shipment), strict=True):
-            job.prepare(spec)
-            share(shipment.path, job.work_seed)
-            if batch.conversation:
-                share(batch.conversation, job.work_conversation)
         for job in jobs:
             _publish(job, batch.store, batch.progress)
     except (Failure, OSError) as error:
@@ -171,11 +178,9 @@ def _resumable(batch: "Batch", cargo: "Cargo", warn: Warn) -> "Shipment":
             if not batch.store.encrypted:
                 refuse_committed_secrets(captured)
             return batch.work(Thinness(remote=True), Ladder(("head",)))
-        except Failure as error:
-            if error.code == "secret_found":
+        except Failure as error:  # the job can run without them
+            if error.code != "too_large":
                 warn(f"the store is given none of your commits, since {error.message}")
-            elif error.code != "too_large":
-                raise
     if cargo.leans_on_host or (commits and not sent.seed.header.prerequisites):
         return batch.work(Thinness(since=commits), Ladder(("head",), None))
     return sent

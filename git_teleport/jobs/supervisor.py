@@ -5,6 +5,7 @@ have threads. One can be lost to a reboot, and the next verb then starts another
 """
 
 import contextlib
+import contextvars
 import fcntl
 import json
 import os
@@ -35,12 +36,12 @@ class Charge(NamedTuple):
     """A job for a new supervisor, and what that inherits with it."""
 
     job: JobState
-    lock: IO[bytes] | None = None  # its `supervisor_lock`
+    lock: IO[bytes]  # its `supervisor_lock`
     descriptors: tuple[int, ...] = ()  # of its channel
 
 
 def start(charges: Sequence[Charge]) -> None:
-    inherited = {job.id: [lock.fileno(), *rest] if lock else [] for job, lock, rest in charges}
+    inherited = {job.id: [lock.fileno(), *rest] for job, lock, rest in charges}
     with open(charges[0].job.log, "ab") as log:
         process = subprocess.Popen(
             [*interpreter.command("jobs.supervisor"), json.dumps(inherited)],
@@ -54,8 +55,7 @@ def start(charges: Sequence[Charge]) -> None:
         )
     reap(process)
     for charge in charges:
-        if charge.lock:
-            charge.lock.close()
+        charge.lock.close()
 
 
 def revive(job: JobState, *, connect: bool, interactive: bool = False) -> None:
@@ -86,11 +86,10 @@ def main() -> None:
 
 def _supervise(job: JobState, inherited: Sequence[int]) -> None:
     with contextlib.suppress(FileNotFoundError, BlockingIOError):  # deleted, or seen to by another
-        if inherited:
-            with open(inherited[0], "rb"):
-                has_news = _attempt(job, inherited[1:])
-            if has_news:
-                _announce(job)
+        with open(inherited[0], "rb"):
+            has_news = _attempt(job, inherited[1:])
+        if has_news:
+            _announce(job)
         # The lock is free between attempts, so that a verb can try, and say what is wrong.
         with job.holding("retry.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
             for delay in _RETRY_DELAYS:
@@ -128,7 +127,7 @@ def _follow(
     try:
         channel = channel_to(job, interactive=False, inherited=descriptors)
         stack.enter_context(contextlib.closing(channel))
-        with _passing_on_controls(job, channel):
+        with _attending_to(job, channel):
             result = _receive(job, channel)
     except NotFound as failure:
         reconcile.take_stored_result(job, otherwise=failure)
@@ -159,16 +158,14 @@ def _receive(job: JobState, channel: Channel) -> Result:
 def _note_waiting(job: JobState, reason: str | None) -> None:
     if reason is not None:
         disk.write_file(job.queued, os.fsencode(reason), durable=False)
-    elif job.queued.exists():
-        job.queued.unlink()
-        with contextlib.suppress(Failure, OSError):  # the store still learns of the ending
-            reconcile.reconcile(job)
+    else:
+        job.queued.unlink(missing_ok=True)
     job.caught_up.touch()
 
 
 @contextlib.contextmanager
-def _passing_on_controls(job: JobState, channel: Channel) -> Iterator[None]:
-    """In threads: input that the job does not read must not hold up a cancellation."""
+def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
+    """In threads: neither unread input nor a store that is away may hold up the rest."""
     done = threading.Event()
 
     def pass_on_cancel() -> None:
@@ -184,8 +181,18 @@ def _passing_on_controls(job: JobState, channel: Channel) -> Iterator[None]:
                 for name, control in job.outbox.take():
                     channel.send(control, name)
 
-    for task in (pass_on_cancel, empty_outbox):
-        threading.Thread(target=task, daemon=True).start()
+    def keep_store_current() -> None:
+        pause = 0.1
+        while not done.wait(pause):
+            try:
+                if job.told() != job.status:
+                    reconcile.reconcile(job)
+                pause = 0.1
+            except (Failure, OSError):
+                pause = min(2 * pause + 1, _RETRY_DELAYS[-1])
+
+    for task in (pass_on_cancel, empty_outbox, keep_store_current):
+        threading.Thread(target=contextvars.copy_context().run, args=(task,), daemon=True).start()
     try:
         yield
     finally:

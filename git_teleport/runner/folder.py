@@ -13,15 +13,16 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.model.job import JobSpec
 from git_teleport.model.result import LOST, Result, parse_result
-from git_teleport.model.session import bad_record, parse_session
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.units import MIB
+
+if TYPE_CHECKING:
+    from git_teleport.model.job import JobSpec
 
 RESULT_FILES = ("result.seed", "result.conversation")
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
@@ -39,12 +40,12 @@ class Folder:
         self.log = path / "log"  # of our own processes, should one crash
         self.runner_lock = path / "runner.lock"
 
-    def prepare(self, spec: JobSpec) -> None:
+    def prepare(self, spec: "JobSpec") -> None:
         disk.write_file(self.path / "spec", shapes.dumps(spec), durable=False)
         if not self.output.exists():
             self.output.touch(mode=0o600)
 
-    def spec(self) -> JobSpec:
+    def spec(self) -> "JobSpec":
         return parse_spec(self._read("spec"))
 
     def withdraw(self) -> None:
@@ -132,7 +133,10 @@ class Folder:
             raise Failure("bad_record", f"the job's {name} is damaged") from None
 
 
-def parse_spec(document: object) -> JobSpec:
+def parse_spec(document: object) -> "JobSpec":
+    from git_teleport.model.job import JobSpec  # which `inbox` seldom needs
+    from git_teleport.model.session import bad_record, parse_session
+
     try:
         spec = shapes.from_json(JobSpec, document)
     except ValueError as error:

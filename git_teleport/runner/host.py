@@ -116,10 +116,7 @@ class _Host:
             problems=[vars(problem) for problem in problems],
         )
         if greeting.purpose == "launch" and greeting.sbatch is None:
-            # The client is still packing the job.
-            importlib.import_module("git_teleport.runner.run")
-            with contextlib.suppress(ModuleNotFoundError):
-                importlib.import_module("git_teleport.repo.libgit2")
+            importlib.import_module("git_teleport.runner.run")  # the client is still packing
         if (beside := greeting.beside) and greeting.purpose == "launch":
             self._home = Path(beside.jobs)
             self._lender = Checkout.located(Path(beside.top), Path(beside.git_dir))
@@ -141,6 +138,10 @@ class _Host:
 
     def _release(self) -> None:
         held, self._held = self._held, []
+        if len(held) > 1 and self._greeting.sbatch is None:
+            # Or each runner would. A lone one does it itself, and its client need not wait.
+            with contextlib.suppress(ModuleNotFoundError):
+                importlib.import_module("git_teleport.repo.libgit2")
         for folder, variables in held:
             # From here on a job fails by itself, and says so to whoever follows it.
             try:

@@ -7,9 +7,12 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def program(module: str) -> str:
-    """For `python -c`, whose first argument is then the directory that holds the package."""
+    """For `python -c`, whose first argument is then the directory that holds the package.
+
+    Importing makes many objects and no garbage, so collections would only slow it.
+    """
     return (
-        "import sys; sys.path.insert(0, sys.argv.pop(1)); "
+        "import gc, sys; gc.set_threshold(100_000); sys.path.insert(0, sys.argv.pop(1)); "
         f"from git_teleport.{module} import main; main()"
     )
 

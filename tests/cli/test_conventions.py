@@ -110,3 +110,8 @@ def test_light_commands_import_nothing_heavy(laptop, desktop, arguments):
     assert not {"pygit2", "requests", "keyring"} & {
         line.split()[-1] for line in imports.splitlines()
     }
+
+
+def test_an_empty_inbox_imports_no_store_and_no_session(laptop):
+    imports = laptop.run(sys.executable, "-Ximporttime", "-m", "git_teleport", "inbox").stderr
+    assert "git_teleport.stores" not in imports and "git_teleport.model.session" not in imports

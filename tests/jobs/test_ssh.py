@@ -99,6 +99,28 @@ def test_a_cancel_that_cannot_get_through_says_what_will_happen(place, host, lap
     assert laptop.json("teleport", "show", job["id"])["status"] == "cancelled"
 
 
+@pytest.mark.parametrize("name", ["INT", "KILL"])
+def test_jobs_of_a_launch_that_is_cut_short_are_announced_and_recorded_whole(
+    place, host, laptop, desktop, tmp_path, name
+):
+    """The second connection is made once both jobs have started."""
+    count = f"echo >>{tmp_path}/count; [ $(wc -l <{tmp_path}/count) -ne 2 ]"
+    laptop.write("../ssh", f'{count} || kill -{name} $PPID; exec {host.ssh_command} "$@"')
+    laptop.env["GIT_SSH_COMMAND"] = f"sh {tmp_path}/ssh"
+    laptop.write("a", "sent\n")
+    said = laptop.teleport("run", "--matrix=N=1,2", "sleep", "300", check=False).stderr
+    ids = [each["id"] for each in laptop.json("teleport", "list")]
+    assert len(ids) == 2
+    desktop.teleport("resume", ids[0])
+    assert desktop.read("a") == "sent\n"
+    if name == "INT":
+        assert all(f"{each} may have started, and is being cancelled" in said for each in ids)
+    else:
+        laptop.teleport("cancel", *ids)
+    ended = laptop.json("teleport", "wait", *ids, check=False)
+    assert [each["status"] for each in ended] == ["cancelled"] * 2
+
+
 def test_a_record_never_chooses_the_host_to_connect_to(place, host, laptop, other_machine):
     job = started(laptop, "echo began; sleep 300")
     other_machine.teleport("env", "remove", "box")

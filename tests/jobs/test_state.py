@@ -40,6 +40,15 @@ def test_a_job_that_ends_while_the_store_is_away_shows_as_ended(
     assert desktop.read("a") + desktop.read("new") == "sent\nx\n"
 
 
+def test_a_job_is_recorded_while_it_runs_once_the_store_is_back(laptop, elsewhere, tmp_path):
+    laptop.teleport("send")
+    (tmp_path / "store").rename(tmp_path / "unmounted")
+    job = started(laptop, "echo; sleep 300")
+    (tmp_path / "unmounted").rename(tmp_path / "store")
+    eventually(lambda: job["id"] in elsewhere.teleport("list").stdout)
+    laptop.teleport("cancel", job["id"])
+
+
 def test_a_result_too_large_for_the_store_still_ends_the_session(laptop, tmp_path):
     with HubProcess(tmp_path / "hub", "--quota", "100K") as hub:
         laptop.env = hub.user().env
