@@ -2,7 +2,9 @@
 
 import ast
 import graphlib
+import importlib
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -35,3 +37,10 @@ def test_no_two_modules_classes_share_a_name():
     assert homes["Failure"] == ["git_teleport.errors"]
     shared = [f"{name}: {', '.join(found)}" for name, found in homes.items() if len(found) > 1]
     assert not shared, "\n".join(shared)
+
+
+def test_the_proofs_and_benchmarks_still_import():
+    """No test runs them, so a rename would break them unseen."""
+    tests = Path(__file__).parent
+    for path in (*tests.glob("proofs/*.py"), *tests.glob("benchmarks/*.py")):
+        assert importlib.import_module(f"tests.{path.parent.name}.{path.stem}").__file__

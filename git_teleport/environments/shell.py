@@ -16,26 +16,27 @@ SSH_SETTINGS = (
     EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
 )
 _INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
+# Each protocol has its own copy: queued jobs and other machines may still need an earlier one.
+_COPY = f'"$r"/protocol-{frames.PROTOCOL}'
 _UNREACHABLE, _NOT_FOUND, _OUTDATED = 255, 127, 93
 _START = (
-    f'r={_INSTALLED}; if [ -x "$r/python" ]; then '
-    f'[ "$(cat "$r/protocol" 2>/dev/null || echo 1)" -ge {frames.PROTOCOL} ] || exit {_OUTDATED}; '
-    f'exec "$r/python" -I -c "{interpreter.program("runner.host")}" "$r"; fi; '
+    f'r={_INSTALLED}; if [ -x "$r/python" ]; then [ -d {_COPY} ] || exit {_OUTDATED}; '
+    f'exec "$r/python" -I -c "{interpreter.program("runner.host")}" {_COPY}; fi; '
     'PATH="$PATH:$HOME/.local/bin"; exec git-teleport worker --stdio'
 )
 _INSTALL = (
     f'set -e; r={_INSTALLED}; for p in python3 python3.14 python3.13 python3.12 python3.11 ""; do '
     '"$p" -c "import sys; assert sys.version_info >= (3, 11)" 2>/dev/null && break; done; '
     '[ "$p" ] || { echo "it has no Python 3.11 or later" >&2; exit 1; }; '
-    'umask 077; n="$r.$$"; mkdir -p "$n"; tar -xzf - -C "$n"; '
+    'umask 077; n="$r/new-$$"; mkdir -p "$n"; tar -xzf - -C "$n"; '
     'ln -s "$("$p" -c "import sys; print(sys.executable)")" "$n/python"; '
-    f'echo {frames.PROTOCOL} >"$n/protocol"; rm -rf "$r"; mv "$n" "$r"'
+    f'mv -f "$n/python" "$r/python"; rm -rf {_COPY}; mv "$n" {_COPY}'
 )
 _DESTINATION = re.compile(r"(ssh://)?([\w.+-]+@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?(1)(:\d+)?/?)")
 
 
 class Outdated(Failure):
-    """The runner that we installed is from an earlier release."""
+    """The runner that we installed is from another release."""
 
 
 class Shell(ABC):
@@ -79,7 +80,7 @@ class Ssh(Shell):
 
     def explain(self, status: int | None, said: list[str]) -> Failure:
         if status == _OUTDATED:
-            message = f"the runner on {self.where} is from an earlier release"
+            message = f"the runner on {self.where} is from another release"
             return Outdated("version_mismatch", message, hint=self.how_to_install)
         if status == _NOT_FOUND and "git-teleport" in "".join(said):
             return Failure("no_runner", f"{self.where} has no runner", hint=self.how_to_install)

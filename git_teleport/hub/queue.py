@@ -21,14 +21,13 @@ from git_teleport.hub.rejections import bad_request
 from git_teleport.hub.state import Hub, digest
 from git_teleport.hub.storage.schema import jobs, sessions, users
 from git_teleport.model.job import JobSpec
-from git_teleport.model.result import LEASE_EXPIRED, Result
+from git_teleport.model.result import LATE_DELIVERY, LEASE_EXPIRED, Result
 from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import Session, amended
 from git_teleport.model.status import ENDINGS, Status
 from git_teleport.stores.hub import wire
 from git_teleport.units import MIB
 
-_LATE_DELIVERY = 30 * 86400
 _WITH_SESSION = select(
     jobs, sessions.c.owner_pk, sessions.c.status, users.c.name.label("owner")
 ).select_from(jobs.join(sessions).join(users))
@@ -177,7 +176,7 @@ def expire_leases(hub: Hub) -> None:
             if row.status in ENDINGS:
                 db.execute(delete(jobs).where(this))
             elif not _drop_if_damaged(db, row):
-                late = time.time() + _LATE_DELIVERY
+                late = time.time() + LATE_DELIVERY
                 db.execute(update(jobs).where(this).values(variables=None, expires_at=late))
                 summary = f"its worker was lost: no heartbeat for {hub.limits.lease:g} s"
                 fail(db, row, summary, LEASE_EXPIRED)

@@ -66,7 +66,8 @@ def catch_up(jobs: Iterable[JobState], *, patient: bool = True) -> list[tuple[Jo
                 from git_teleport.jobs.supervisor import revive
 
                 revive(job, connect=patient)
-                behind.append(job)
+                if patient or not (job.has_ended and job.told() == job.status):
+                    behind.append(job)  # a lost worker is not worth waiting for at every prompt
             elif patient and job.launch().adopted:
                 behind.append(job)
         except Failure as failure:

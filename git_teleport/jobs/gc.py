@@ -118,6 +118,9 @@ def _session_id(store: Store, name: str, force: bool) -> str:
 def _only_copies(sessions: Iterable[Session], checkout: Checkout | None) -> Iterator[Spared]:
     for session in sessions:
         job, result = JobState(session.id), session.result
+        if result and result.may_be_completed and not (job.exists and job.is_settled):
+            yield Spared(session.id, "wait for its worker to return with what it left")
+            continue
         if job.exists:
             is_needed = _is_needed(job)
         elif result and result.has_changes:  # and whether its own machine has them is not known
@@ -140,7 +143,7 @@ def _has(checkout: Checkout, commit: str) -> bool:
 def _is_needed(job: JobState) -> bool:
     """Its result is unread, or is on no branch and in no work tree."""
     try:
-        if job.is_unread or not job.has_ended:
+        if job.is_unread or not (job.has_ended and job.is_settled):
             return True
         result, taken = job.ending(), job.taken()
     except Failure:
@@ -153,7 +156,7 @@ def _delete_job_folders(scope: Checkout | None, older_than: float | None, *, for
     """Also of jobs whose sessions were deleted elsewhere, or were never stored."""
     for job in [] if older_than is None else all_jobs():
         with contextlib.suppress(Failure, OSError):
-            is_old = time.time() - (job.path / "ended").stat().st_mtime >= (older_than or 0)
+            is_old = job.ended_ago >= (older_than or 0)
             if is_old and _is_within(job, scope) and (force or not _is_needed(job)):
                 job.delete()
     for scratch in jobs_home().glob(f"{disk.TEMPORARY_PREFIX}*"):

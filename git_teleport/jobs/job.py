@@ -1,6 +1,7 @@
 """One job, as the API gives it and the verbs use it."""
 
 import contextlib
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -105,7 +106,9 @@ class Job:
         """Wait for the end, and make its branch. A job that fails raises nothing."""
         with self._acting(), self.state.watched():
             self.await_end(timeout)
-            return self._land(checkout_if_any() if self.state.launch().adopted else None)
+            launch = self.state.launch()
+            has_origin = not launch.adopted and os.path.isdir(launch.checkout)
+            return self._land(None if has_origin else checkout_if_any())
 
     def await_end(self, timeout: float | None = None) -> None:
         """Only wait. Raises Refusal if it takes longer than `timeout` seconds."""

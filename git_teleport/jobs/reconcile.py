@@ -14,7 +14,7 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import stored_result
 from git_teleport.jobs.state import JobState
 from git_teleport.model.job import JobSpec
-from git_teleport.model.result import LOST, Result
+from git_teleport.model.result import LATE_DELIVERY, LOST, Result
 from git_teleport.model.sections import History, metadata_of
 from git_teleport.model.session import Session
 from git_teleport.model.status import ENDINGS
@@ -158,11 +158,12 @@ def _publish(job: JobState, store: Store, progress: Progress = silent) -> None:
 
 
 def _await_worker(job: JobState) -> None:
-    if not (session := _session_in(store_of(job), job)):
-        job.settle()
-    elif session.result and not session.result.may_be_completed:
+    session = _session_in(store_of(job), job)
+    if session and session.result and not session.result.may_be_completed:
         job.reopen()
         job.mark_unread()
+    elif not session or job.ended_ago > LATE_DELIVERY:
+        job.settle()
 
 
 def _resumable(batch: "Batch", cargo: "Cargo", warn: Warn) -> "Shipment":

@@ -7,6 +7,7 @@ reads only local files. `inbox` is run before each turn of an agent, so this mod
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -111,6 +112,10 @@ class JobState(Folder):
     def has_ended(self) -> bool:
         """Its result is here."""
         return (self.path / "ended").exists()
+
+    @property
+    def ended_ago(self) -> float:
+        return time.time() - (self.path / "ended").stat().st_mtime
 
     def end(self) -> None:
         (self.path / "ended").touch()

@@ -9,6 +9,7 @@ from git_teleport.model.status import ENDINGS, Status
 
 LOST = "runner_lost"
 LEASE_EXPIRED = "lease_expired"
+LATE_DELIVERY = 30 * 86400  # for so long a lost worker may still add what its job left
 _EXIT_STATUSES: dict[str, int] = {Status.COMPLETED: 0, Status.CANCELLED: 130, Status.TIMED_OUT: 124}
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 

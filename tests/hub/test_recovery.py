@@ -50,6 +50,7 @@ def test_what_a_lost_worker_kept_reaches_its_owner_when_it_returns(
         process.send_signal(how)
         lost = laptop.json("teleport", "wait", job["id"], check=False)
         assert (lost["reason"], lost["branch"]) == ("lease_expired", None)
+        assert laptop.json("teleport", "gc", "--older-than=0s")["deleted"] == []
         process.send_signal(signal.SIGCONT)
         with worker(user, tmp_path / "worker", os.environ["PATH"]):
             [late] = eventually(lambda: laptop.json("teleport", "inbox"))

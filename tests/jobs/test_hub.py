@@ -1,6 +1,7 @@
 import contextlib
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,8 @@ def test_lost_worker_fails_its_job(laptop, tmp_path):
             job = started(laptop, "echo $$; exec sleep 300", "--env", "gpu")
             process.kill()
         ended = laptop.json("teleport", "wait", job["id"], check=False)
+        os.utime(Path(job["output_file"]).with_name("ended"), (0, 0))  # long past its return
+        assert laptop.json("teleport", "gc", "--older-than=0s", "-n")["deleted"] == [job["id"]]
     assert ended["status"] == "failed" and "worker was lost" in ended["summary"]
     eventually(lambda: not is_alive(output(job)))
 

@@ -74,13 +74,13 @@ def test_job_outlives_the_connection(place, host, laptop, tmp_path):
     assert output(job) == "one\ntwo\n"
 
 
-def test_a_runner_that_an_earlier_release_installed_is_replaced(place, host, laptop):
+def test_a_runner_that_an_earlier_release_installed_stays_for_its_queued_jobs(place, host, laptop):
     installed = host.home / ".local/share/git-teleport/runner"
-    installed.mkdir(parents=True)
+    (earlier := installed / "git_teleport").mkdir(parents=True)
     (installed / "python").symlink_to(sys.executable)
     try:
         assert output(run(laptop, "cat a")) == "a\n"
-        assert (installed / "git_teleport/runner/host.py").exists()
+        assert earlier.exists()
     finally:
         laptop.run("rm", "-r", installed)
 

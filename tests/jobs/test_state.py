@@ -65,6 +65,13 @@ def test_a_local_job_of_another_machine_is_named_as_out_of_reach(laptop, elsewhe
     assert "is not here" in elsewhere.teleport("logs", job["id"]).stderr
 
 
+def test_wait_lands_in_a_checkout_that_has_moved(laptop, tmp_path):
+    job = run(laptop, "echo x >new", "-b")
+    eventually(lambda: laptop.json("teleport", "inbox", "--peek"))
+    moved = Repo(laptop.path.rename(tmp_path / "moved"))
+    assert moved.git("show", moved.json("teleport", "wait", job["id"])["branch"] + ":new") == "x"
+
+
 def test_one_damaged_job_hides_no_other_and_is_named(laptop):
     bad, good = (run(laptop, "true", "-b") for _ in range(2))
     eventually(lambda: all(job.has_ended for job in all_jobs()))

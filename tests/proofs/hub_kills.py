@@ -12,7 +12,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from git_teleport.stores.hub.wire import UNFINISHED
+from git_teleport.model.status import UNFINISHED
 from tests.jobs.contract import is_alive
 from tests.proofs.hub_rig import conclude, logged_errors, parse_arguments, rig
 from tests.support.hub import eventually
@@ -142,7 +142,7 @@ def settle(user):
     def have_all_ended():
         unfinished = [each for each in user.store().sessions() if each.status in UNFINISHED]
         for job in unfinished:
-            if "sleep 600" in str(job.metadata["job"]):
+            if "sleep 600" in str(job.session_context.command):
                 user.queue().cancel(job.id)
         time.sleep(0.5)
         return not unfinished
