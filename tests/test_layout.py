@@ -42,5 +42,5 @@ def test_no_two_modules_classes_share_a_name():
 def test_the_proofs_and_benchmarks_still_import():
     """No test runs them, so a rename would break them unseen."""
     tests = Path(__file__).parent
-    for path in (*tests.glob("proofs/*.py"), *tests.glob("benchmarks/*.py")):
+    for path in (*tests.glob("proofs/*.py"), *tests.glob("benchmarks/[!_]*.py")):
         assert importlib.import_module(f"tests.{path.parent.name}.{path.stem}").__file__
