@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import re
+import resource
 import signal
 import sys
 import threading
@@ -27,11 +28,14 @@ _STYLE = re.compile(r"(\x1b\[[0-9;]{0,64}[mK])")
 _UNFINISHED_STYLE = re.compile(r"\x1b(\[[0-9;]{0,64})?\Z")
 _ONE_KEYPRESS = 0.5  # git passes on a SIGINT that the terminal has already sent us
 _LONGEST_LINE = 64 * KIB
+_OPEN_FILES = 1024
 
 
 def launch(
     teleport: Teleport, wanted: RunOptions, *, background: bool, after: str | None = None
 ) -> None:
+    if wanted.matrix:
+        _allow_open_files()
     with contextlib.ExitStack() as watching:
         launched = teleport.launch(wanted, after=after, watching=None if background else watching)
         if wanted.dry_run:
@@ -85,6 +89,14 @@ def print_output(chunks: Iterable[bytes], stream: TextIO) -> None:
             chunk = "".join(parts).encode(stream.encoding, "replace")
         stream.buffer.write(chunk)
         stream.flush()
+
+
+def _allow_open_files() -> None:
+    """Each job of a matrix takes up to six, and macOS allows 256 unless asked."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _pass_on_input(job: Job) -> None:

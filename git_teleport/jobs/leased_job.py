@@ -18,6 +18,7 @@ from git_teleport.model.events import Input, NeedsHistory, Output, Signal, dump_
 from git_teleport.model.job import JobSpec, instructions
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.sections import History
+from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner.folder import Folder
@@ -151,6 +152,14 @@ class LeasedJob:
             if history := self._store.session(self._id).section(History):
                 return history
         return None
+
+
+def left_by_lost_worker(folder: Folder) -> Result:
+    """Nobody asked for the cancellation that its death brought about."""
+    result = folder.result() or Result(Status.CANCELLED)
+    was_stopped = result.status == Status.CANCELLED and not (folder.path / "cancel").is_file()
+    lost = result._replace(status=Status.FAILED, reason=LOST, summary="its worker was lost")
+    return lost if was_stopped else result
 
 
 def send_output(store: HubStore, job_id: str, chunks: Iterator[bytes]) -> None:

@@ -90,17 +90,24 @@ def _supervise(job: JobState, inherited: Sequence[int]) -> None:
             has_news = _attempt(job, inherited[1:])
         if has_news:
             _announce(job)
-        # The lock is free between attempts, so that a verb can try, and say what is wrong.
         with job.holding("retry.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            for delay in _RETRY_DELAYS:
-                if job.is_settled:
-                    return
-                time.sleep(delay)
-                with contextlib.suppress(BlockingIOError):
-                    with job.holding(job.supervisor_lock.name, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                        has_news = _attempt(job, ())
-                    if has_news:
-                        _announce(job)
+            _keep_trying(job)
+
+
+def _keep_trying(job: JobState) -> None:
+    """Its lock is free between attempts, so that a verb can try, and say what is wrong."""
+    failures = 0
+    while failures < len(_RETRY_DELAYS) and not job.is_settled:
+        time.sleep(_RETRY_DELAYS[failures])
+        failures += 1
+        with contextlib.suppress(BlockingIOError):
+            with job.holding(job.supervisor_lock.name, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                job.caught_up.unlink(missing_ok=True)
+                has_news = _attempt(job, ())
+            if has_news:
+                _announce(job)
+            elif job.caught_up.exists():  # a long job may lose any number of connections
+                failures = 0
 
 
 def _attempt(job: JobState, descriptors: Sequence[int]) -> bool:

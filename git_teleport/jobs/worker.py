@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
-from git_teleport.jobs.leased_job import LeasedJob, send_output
+from git_teleport.jobs.leased_job import LeasedJob, left_by_lost_worker, send_output
 from git_teleport.jobs.stored_result import store_result
 from git_teleport.model.events import Output, bytes_of, parse_event
 from git_teleport.model.result import LEASE_EXPIRED, LOST, Result
@@ -122,7 +122,7 @@ class Worker(NamedTuple):
                     said = map(parse_event, store.events(lease.job_id))
                     sent = sum(len(bytes_of(each.text)) for each in said if type(each) is Output)
                     send_output(store, lease.job_id, folder.tail(lambda: False, sent))
-                self._deliver(store, lease.job_id, folder, folder.ending())
+                self._deliver(store, lease.job_id, folder, left_by_lost_worker(folder))
 
     def _deliver(self, store: HubStore, job_id: str, folder: Folder, result: Result) -> None:
         """Raises Failure if it is worth trying again."""
@@ -148,9 +148,11 @@ class Worker(NamedTuple):
 
 def _late(result: Result) -> Result:
     """A job that the hub has failed stays failed, but its changes and its exit code count."""
-    summary = f"its worker was lost, and came back; by then the job was {result.status}"
+    summary, notes = "its worker was lost, and came back", result.notes
+    if result.reason != LOST:
+        summary += f"; by then the job was {result.status}"
+        notes = (*filter(None, [result.summary]), *notes)
     reason = LOST if result.exit_code is None else LEASE_EXPIRED
-    notes = (*filter(None, [result.summary]), *result.notes)
     return result._replace(status=Status.FAILED, reason=reason, summary=summary, notes=notes)
 
 

@@ -36,7 +36,8 @@ def test_a_wrapped_job_stops_with_its_worker_whose_successor_delivers_it(pool, l
     eventually(lambda: not is_alive(output(job)))
     with pool():
         ended = laptop.json("teleport", "wait", job["id"], check=False)
-    assert (ended["status"], laptop.git("show", f"{ended['branch']}:new")) == ("cancelled", "x")
+    assert (ended["status"], laptop.git("show", f"{ended['branch']}:new")) == ("failed", "x")
+    assert ended["summary"] == "its worker was lost"
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])

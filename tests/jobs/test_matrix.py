@@ -50,3 +50,10 @@ def test_interrupt_cancels_them_all(repo):
 
 def test_slurm_options_need_a_cluster(repo):
     assert repo.error("teleport", "run", "--gpus=1", "--", "true")["code"] == "bad_option"
+
+
+def test_a_matrix_is_not_held_to_a_low_limit_on_open_files(laptop):
+    table = laptop.run(
+        "sh", "-c", "ulimit -Sn 24; git teleport run --matrix N=1,2,3,4,5,6,7,8 true"
+    )
+    assert (table.stdout + table.stderr).count("completed") == 8

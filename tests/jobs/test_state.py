@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from git_teleport.environments import kinds
-from git_teleport.jobs.state import all_jobs
+from git_teleport.jobs import supervisor
+from git_teleport.jobs.state import JobState, all_jobs
 from tests.jobs.contract import run, started
 from tests.support.hub import HubProcess, eventually
 from tests.support.repos import Repo, sealed_environment
@@ -70,6 +71,21 @@ def test_wait_lands_in_a_checkout_that_has_moved(laptop, tmp_path):
     eventually(lambda: laptop.json("teleport", "inbox", "--peek"))
     moved = Repo(laptop.path.rename(tmp_path / "moved"))
     assert moved.git("show", moved.json("teleport", "wait", job["id"])["branch"] + ":new") == "x"
+
+
+def test_a_supervisor_gives_up_only_after_failures_in_a_row(monkeypatch):
+    (job := JobState("abcdefgh")).path.mkdir(parents=True)
+    job.unsettle()
+    is_reached = [False, True, False, True, False, False, True]
+
+    def attempt(job, descriptors):
+        if is_reached.pop(0):
+            job.caught_up.touch()
+
+    monkeypatch.setattr(supervisor, "_RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(supervisor, "_attempt", attempt)
+    supervisor._keep_trying(job)
+    assert is_reached == [True]
 
 
 def test_one_damaged_job_hides_no_other_and_is_named(laptop):

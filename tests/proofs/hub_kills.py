@@ -164,7 +164,7 @@ def audit(ledger, sessions, auditor):
                 got = desktop.git("show", f"{ended['branch']}:out"), output.read()
             return got == (title, f"{title}\n") or f"{title} brought back {got}"
         reason = session.metadata["result"].get("reason")
-        is_explained = session.status == "cancelled" or reason == "lease_expired"
+        is_explained = session.status == "cancelled" or reason in ("lease_expired", "runner_lost")
         return is_explained or f"{title} {session.status}: {session.metadata['result']}"
 
     with ThreadPoolExecutor(2) as pool:
