@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from git_teleport.jobs.state import Notification
     from git_teleport.session.destination import Ask
     from git_teleport.session.find import ListedSession
+    from git_teleport.session.lines.choice import ChooseLine
+    from git_teleport.session.lines.status import StatusReceipt
     from git_teleport.session.receipts import ResumeReceipt, SendReceipt, UndoReceipt
     from git_teleport.session.surroundings import Surroundings
 
@@ -66,6 +68,7 @@ class Teleport:
         max_size: int | None = None,
         transcript: str | None = None,
         redact: bool = False,
+        force: bool = False,
         dry_run: bool = False,
     ) -> "SendReceipt":
         """Put the checkout's commits, index, edits and untracked files in the store."""
@@ -81,9 +84,18 @@ class Teleport:
             store = open_store(self._store, checkout.config)
             options = CaptureOptions(untracked, _pathspecs(include), _pathspecs(exclude))
             captured = take_snapshot(checkout, options, store, warn=self._warn)
-            from git_teleport.session.send import Sending, receipt_of, rehearse, send
+            from git_teleport.session.send import (
+                Sending,
+                receipt_of,
+                receipt_of_earlier,
+                rehearse,
+                send,
+                sent_before,
+            )
 
             how = Sending(message, self_contained, scope, max_size, transcript, redact)
+            if not force and (earlier := sent_before(captured, store, how)):
+                return receipt_of_earlier(earlier, captured, store)
             if dry_run:
                 return receipt_of(rehearse(captured, store, how), captured, store, dry_run=True)
             return receipt_of(send(captured, store, how, self._progress), captured, store)
@@ -93,21 +105,40 @@ class Teleport:
         id: str | None = None,
         *,
         into: PathName | None = None,
+        merge: bool = False,
+        allow_conflicts: bool = False,
         stash: bool = False,
         worktree: bool = False,
         require_transcript: bool = False,
         dry_run: bool = False,
         ask: "Ask | None" = None,
+        choose: "ChooseLine | None" = None,
     ) -> "ResumeReceipt":
-        """Continue sent work: by default this repository's newest, from another checkout."""
+        """Continue sent work, by its id or its branch. By default, whatever is newer than ours."""
         from git_teleport.session.destination import chosen_way
         from git_teleport.session.resume import ResumeOptions, resume
 
         with self._acting():
-            way = chosen_way(stash=stash, worktree=worktree)
+            if allow_conflicts and not merge:
+                raise Failure("usage", "--allow-conflicts needs --merge")
+            way = chosen_way(stash=stash, worktree=worktree, merge=merge)
             directory = None if into is None else caller.path(into).resolve()
-            options = ResumeOptions(directory, way, require_transcript, dry_run)
-            return resume(self._surroundings(), id, options, self._progress, self._warn, ask)
+            options = ResumeOptions(
+                directory, way, allow_conflicts, require_transcript, dry_run, ask, choose
+            )
+            return resume(self._surroundings(), id, options, self._progress, self._warn)
+
+    def status(self, *, all: bool = False, offline: bool = False) -> "StatusReceipt":
+        """Where this checkout stands on each line of work. `offline` goes by what was last seen."""
+        from git_teleport.session.lines.status import status
+
+        with self._acting():
+            receipt = status(self._store, self._warn, every=all, offline=offline)
+            if not offline:
+                from git_teleport.jobs.follow import settle
+
+                settle(receipt.store, self._warn)
+            return receipt
 
     def undo(self, number: int = 1, *, dry_run: bool = False) -> "UndoReceipt":
         """Put back what the last arrival replaced, or the `number`th last."""
@@ -230,7 +261,7 @@ class Teleport:
             )
 
     def remove(self, *ids: str, force: bool = False, dry_run: bool = False) -> list[str]:
-        """Delete sessions, or files that `git seed upload` stored. Returns their whole ids."""
+        """Delete sessions, whole lines, or uploaded files. Returns their whole ids."""
         from git_teleport.jobs.gc import remove
 
         with self._acting():

@@ -11,10 +11,22 @@ from git_teleport.errors import Refusal
 
 if TYPE_CHECKING:
     from git_teleport.session.destination import Way
+    from git_teleport.session.lines.standing import Standing
 
 
 def teleport(store_location: str | None = None) -> Teleport:
     return Teleport(store=store_location, progress=ui.progress, warn=ui.warn, notice=ui.notice)
+
+
+def ask_line(lines: Sequence["Standing"]) -> "Standing":
+    """The first is the newest, which is taken if nobody is there to choose."""
+    if not ui.can_prompt():
+        return lines[0]
+    for number, each in enumerate(lines, 1):
+        about = f"from {each.tip.host}: {each.tip.title}" if each.tip else ""
+        ui.status(f"{number}  {each.line.removeprefix('refs/heads/')}  {about}")
+    chosen: int = click.prompt("Resume", type=click.IntRange(1, len(lines)), default=1, err=True)
+    return lines[chosen - 1]
 
 
 def ask_way(refusal: Refusal, ways: Sequence["Way"]) -> "Way | None":

@@ -54,12 +54,12 @@ class Verbs(click.Group):
 def teleport(context: click.Context) -> None:
     """Move unfinished work to another machine, or run a job on it there.
 
-    With no command, show the store in use, recent sessions and unread results.
+    With no command, show the status.
     """
     if context.invoked_subcommand is None:
-        from git_teleport.cli.overview import show_overview
+        from git_teleport.cli.overview import show_status
 
-        show_overview()
+        show_status()
 
 
 @click.group("seed", cls=Verbs, verbs=SEED_VERBS)

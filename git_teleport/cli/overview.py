@@ -1,27 +1,88 @@
-"""`git teleport` with no verb."""
+"""`git teleport status`, which is also the command with no verb."""
 
+import os
+import time
+from datetime import datetime
+
+from git_teleport import disk
+from git_teleport.api import Teleport
 from git_teleport.cli import ui
-from git_teleport.cli.render.jobs import headline
-from git_teleport.cli.render.tables import print_sessions
-from git_teleport.jobs.follow import notifications, settle
-from git_teleport.jobs.state import unread_jobs
-from git_teleport.session.find import recent_sessions
-from git_teleport.session.surroundings import surroundings
-from git_teleport.stores.choose import is_on_this_machine_only
+from git_teleport.session.lines.status import LineRow, StatusReceipt
+from git_teleport.stores.choose import default_location
+from git_teleport.units import counted, format_age
 
-_RECENT = 5
+_COLORS = {"synced": "green", "unsent": "yellow", "behind": "cyan", "diverged": "red"}
+_MOST_RESULTS = 5
 
 
-def show_overview() -> None:
-    checkout, _, store = surroundings(None)
-    settle(store.location, ui.warn)
-    local = " (on this machine only)" if is_on_this_machine_only(store) else ""
-    ui.say("Store: ", ui.Styled(store.location, "bold"), local)
-    if recent := recent_sessions(store, checkout, _RECENT, ui.warn):
-        print_sessions(recent, with_repository=not checkout)
-    else:
-        ui.say("No sessions yet. Start with 'git teleport send', or see 'git teleport -h'.")
+def show_status(
+    store_location: str | None = None, *, every: bool = False, offline: bool = False
+) -> None:
+    teleport = Teleport(store=store_location, progress=ui.progress, warn=ui.warn, notice=ui.notice)
+    status = teleport.status(all=every, offline=offline)
+    ui.emit(status)
+    if ui.output.json:
+        return
+    remark = " (on this machine only)" if status.store == default_location() else ""
+    if offline:
+        seen = status.seen_at and format_age(time.time() - status.seen_at)
+        remark += f" (as seen {seen})" if seen else " (not seen yet)"
+    ui.say("Store: ", ui.Styled(status.store, "bold"), remark)
+    _print_rows(status.lines)
+    if status.unreadable:
+        ui.say(
+            f"There may be newer work: {counted(len(status.unreadable), 'session')} cannot be read"
+        )
+    _print_results()
+    _print_next(status)
+
+
+def _print_rows(rows: list[LineRow]) -> None:
+    table = [(row.branch, row.state or "", row.host or "", _age(row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row, cells in zip(rows, table, strict=True):
+        branch, state, *rest = (
+            f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=True)
+        )
+        remarks = [
+            row.holds if row.id else "never sent",
+            row.parked and "edits parked",
+            row.tips > 1 and f"{row.tips} tips",
+            row.work_tree and f"checked out at {row.work_tree}",
+        ]
+        shown = ui.Styled(state, _COLORS.get(row.state or "", "dim"))
+        ui.say(
+            "* " if row.current else "  ",
+            branch,
+            shown,
+            *rest,
+            "; ".join(str(r) for r in remarks if r),
+        )
+
+
+def _age(row: LineRow) -> str:
+    created = row.created_at and datetime.fromisoformat(row.created_at).timestamp()
+    return format_age(time.time() - created) if created else ""
+
+
+def _print_results() -> None:
+    folder = disk.data_home() / "jobs/unread"
+    if not (folder.is_dir() and os.listdir(folder)):  # a prompt should not import the rest
+        return
+    from git_teleport.cli.render.jobs import headline
+    from git_teleport.jobs.follow import notifications
+    from git_teleport.jobs.state import unread_jobs
+
     if unread := notifications(unread_jobs(), ui.warn, peek=True):
         ui.say("Unread results (see 'git teleport inbox'):")
-        for notification in unread[-_RECENT:]:
+        for notification in unread[-_MOST_RESULTS:]:
             ui.say("  ", *headline(notification))
+
+
+def _print_next(status: StatusReceipt) -> None:
+    if status.next:
+        ui.say(f"Next: {status.next}")
+    elif not status.lines:
+        ui.say("Nothing has been sent. See 'git teleport -h', or start with: git teleport send")
+    elif not status.unreadable:
+        ui.say("Nothing to send from here, and nothing newer to resume")

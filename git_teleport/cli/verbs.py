@@ -2,6 +2,7 @@
 
 TELEPORT_VERBS = {
     "Move work": {
+        "status": "Show what is sent, and where there is newer work",
         "send": "Put this checkout's unfinished work in the store",
         "resume": "Continue sent work here",
         "undo": "Put back what the last resume, restore or pull --apply replaced",

@@ -118,6 +118,16 @@ def page(
     return CatalogPage([rows[pk] for _, pk in chosen if pk in rows], next_page, unreadable)
 
 
+def ids_of(hub: Hub, caller: Caller, keys: Sequence[str]) -> Sequence[str]:
+    """Of all that `page` would give."""
+    lists = set(map(digest, keys)) or {_EVERY_SESSION}
+    listed = select(listings.c.session_pk).where(
+        listings.c.user_pk == caller.user_pk, listings.c.list.in_(lists)
+    )
+    with hub.database.reading() as db:
+        return db.scalars(select(sessions.c.id).where(sessions.c.pk.in_(listed))).all()
+
+
 def set_shared(hub: Hub, caller: Caller, prefix: str, user: str, *, shared: bool) -> wire.Share:
     with hub.database.writing(caller.user_pk) as db:
         row = find_own(db, caller, prefix)

@@ -18,8 +18,9 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.runner.folder import jobs_home
 from git_teleport.session import retention
 from git_teleport.session.find import naming_unreadable
+from git_teleport.session.lines.survey import survey
+from git_teleport.session.lines.tips import Tip
 from git_teleport.session.surroundings import Surroundings
-from git_teleport.stores.base import Store
 
 IDLE_CHECKOUTS_LAST = 30 * 86400
 
@@ -54,13 +55,19 @@ def collect(
         older_than = retention.configured_age(config, everywhere=everywhere)
     scope = None if everywhere else checkout
     with naming_unreadable(store, warn):
-        old = [] if older_than is None else list(retention.expired(store, scope, older_than))
-    kept = [] if force else list(_only_copies(old, checkout))
+        old, tips, open_tips = retention.prunable(
+            store, checkout, older_than, everywhere=everywhere
+        )
+    if force:
+        old, tips, kept = [*old, *open_tips], [*tips, *map(Tip.of, open_tips)], []
+    else:
+        kept = [Spared(each.id, "it is the newest work on its branch") for each in open_tips]
+        kept += _only_copies(old, checkout)
     gone = [each for each in old if each.id not in {spared.name for spared in kept}]
-    for session in [] if dry_run else gone:
-        with contextlib.suppress(NotFound):  # another machine was quicker
-            store.delete_session(session.id)
-        JobState(session.id).delete()
+    if not dry_run:
+        retention.delete(store, checkout, [each.id for each in gone], tips)
+        for session in (each for each in gone if each.kind == "job"):
+            JobState(session.id).delete()
     if not dry_run:
         _delete_job_folders(scope, older_than, force=force)
     kept += _delete_idle_checkouts(force=force, dry_run=dry_run)
@@ -71,21 +78,24 @@ def collect(
 def remove(
     here: Surroundings, names: Iterable[str], warn: Warn, *, force: bool, dry_run: bool
 ) -> list[str]:
-    """Sessions, or uploaded files. None is deleted unless all can be. Returns their whole ids."""
-    follow.settle((store := here.store).location, warn)
-    ids = [name if FILE_ID.fullmatch(name) else _session_id(store, name, force) for name in names]
-    ids = list(dict.fromkeys(ids))
-    for name in [] if dry_run else ids:
-        if FILE_ID.fullmatch(name):
-            store.delete_file(name)
-            continue
-        job = JobState(name)
+    """Sessions, lines or uploaded files. None is deleted unless all can be. Returns whole ids."""
+    checkout, _, store = here
+    follow.settle(store.location, warn)
+    ids = list(dict.fromkeys(each for name in names for each in _ids_of(here, name, force)))
+    if dry_run:
+        return ids
+    sessions = [name for name in ids if not FILE_ID.fullmatch(name)]
+    for job in (JobState(name) for name in sessions if force):
         try:
             _stop(job, here)
         except Failure as failure:
-            warn(f"job {name} could not be stopped, and may go on: {failure.message}")
-        with contextlib.suppress(*([NotFound] if job.exists else [])):
-            store.delete_session(name)
+            warn(f"job {job.id} could not be stopped, and may go on: {failure.message}")
+    jobs = [job for job in map(JobState, sessions) if job.exists]
+    for name in filter(FILE_ID.fullmatch, ids):
+        store.delete_file(name)
+    tips = survey(store, checkout).tips if len(sessions) > len(jobs) else []
+    retention.delete(store, checkout, sessions, tips)
+    for job in jobs:
         job.delete()
     return ids
 
@@ -105,13 +115,14 @@ def _stop(job: JobState, here: Surroundings) -> None:
         follow.Follower(job).wait(15)
 
 
-def _session_id(store: Store, name: str, force: bool) -> str:
+def _ids_of(here: Surroundings, name: str, force: bool) -> list[str]:
     try:
-        return retention.deletable_id(store, name, force=force)
+        is_file = FILE_ID.fullmatch(name)
+        return [name] if is_file else retention.named(here.store, here.checkout, name, force=force)
     except NotFound:  # a job that only this machine knows
         job = JobState(name)
         if SESSION_ID.fullmatch(name) and job.exists and (force or job.has_ended):
-            return name
+            return [name]
         raise
 
 

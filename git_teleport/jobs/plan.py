@@ -13,6 +13,7 @@ from git_teleport.environments.hosted import checkout_key
 from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs import forge, matrix, variables
 from git_teleport.jobs.options import RunOptions
+from git_teleport.model.descent import Descent
 from git_teleport.model.job import OUR_BRANCHES, JobSpec, instructions
 from git_teleport.model.sections import Transcript, metadata_of
 from git_teleport.model.session import (
@@ -33,6 +34,7 @@ from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
+from git_teleport.seed.positions import Positions, line_of
 from git_teleport.seed.secrets import find_secrets
 from git_teleport.session import record, titles
 from git_teleport.stores.base import Store
@@ -87,6 +89,8 @@ def plan(
         ancestors=tuple(dict.fromkeys([*turns, *record.ancestors_after(parent)])),
         tree=withheld.without(captured.objects, captured.snapshot.files_tree, context.withheld),
     )
+    position = Positions(captured.checkout).get(line := line_of(captured.snapshot.working_branch))
+    descent = Descent(line, position.version if position and not position.is_parked else {})
     transcript, conversation = beginning.conversation or (None, None)
     placement = None if environment.abilities.queues_in_store else environment.placement
     remote = forge.source_remote(captured.checkout, captured.snapshot.branch)
@@ -106,7 +110,7 @@ def plan(
             session_context=context._replace(
                 matrix=dict(variant), outcomes=() if options.no_branch else (outcome,)
             ),
-            metadata=metadata_of(work, transcript, placement),
+            metadata=metadata_of(work, descent, transcript, placement),
         )
         specs.append(JobSpec(session, template.events))
         specs[-1].check(has_seed=True)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from git_teleport import shapes
+from git_teleport.model.descent import Descent
 from git_teleport.model.result import Result
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
@@ -44,7 +45,7 @@ class Sealed(NamedTuple):
     content: str = ""
 
 
-Section = Work | Result | Transcript | History | Placement | Shared | Sealed
+Section = Work | Descent | Result | Transcript | History | Placement | Shared | Sealed
 
 
 def name_of(kind: type) -> str:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
+from git_teleport.model.descent import Descent
 from git_teleport.model.migration import upgraded
 from git_teleport.model.requirements import SUPPORTED, require_supported
 from git_teleport.model.result import Result, parse_result
@@ -161,7 +162,7 @@ class Session(NamedTuple):
 
     def check_readable(self) -> None:
         """Raise now what reading a section would raise later."""
-        _ = self.work, self.transcript, self.result
+        _ = self.work, self.transcript, self.result, self.section(Descent)
 
     @property
     def is_supported(self) -> bool:

@@ -7,6 +7,7 @@ class Status(StrEnum):
     """Work that waits to be resumed is SENT. A job goes from QUEUED or RUNNING to an ending."""
 
     SENT = "sent"
+    CLOSED = "closed"  # no work, but the end of a line: what it descends from was deleted
     QUEUED = "queued"
     RUNNING = "running"
     COMPLETED = "completed"

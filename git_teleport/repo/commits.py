@@ -38,6 +38,13 @@ def format_commit(
     return "\n".join(header).encode() + message_bytes(message)
 
 
+def reparented(content: bytes, tree: str, parent: str) -> bytes:
+    """The same commit on another, less a signature that would no longer hold."""
+    header, _, message = content.partition(b"\n\n")
+    rest = re.sub(rb"(?m)^(tree|parent|gpgsig\S*|mergetag) .*\n( .*\n)*", b"", header + b"\n")
+    return f"tree {tree}\nparent {parent}\n".encode() + rest + b"\n" + message
+
+
 def message_bytes(message: str) -> bytes:
     return message.replace("\0", "").encode(errors="surrogateescape")
 

@@ -10,6 +10,7 @@ from git_teleport import disk, shapes
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.operation import own_refs
+from git_teleport.seed.positions import Positions
 
 _KEPT_MARKS = 200
 _KEPT_BRANCHES, _KEPT_TIPS = 20, 20
@@ -25,6 +26,7 @@ class Mark(NamedTuple):
     time: str  # when the session was made, by its sender's clock
     tips: dict[str, tuple[str, ...]]  # where each branch has stood when it came or went
     withheld: tuple[bytes, ...] = ()  # see Manifest
+    format: int = 1  # of 2, the line is in `Positions`
 
 
 def fingerprint(snapshot: Snapshot) -> str:
@@ -32,6 +34,11 @@ def fingerprint(snapshot: Snapshot) -> str:
     operation = snapshot.operation and (snapshot.operation.files, own_refs(snapshot.operation))
     essentials = snapshot._replace(raw={}, private=(), operation=None)
     return hashlib.sha256(shapes.dumps([essentials, operation])).hexdigest()
+
+
+def whole_fingerprint(snapshot: Snapshot, submodules: Mapping[bytes, str]) -> str:
+    """With that of each submodule which has unfinished work."""
+    return hashlib.sha256(shapes.dumps((fingerprint(snapshot), {**submodules}))).hexdigest()[:32]
 
 
 def branch_tips(snapshot: Snapshot) -> dict[str, str]:
@@ -43,6 +50,7 @@ class Marks:
     """Labels are session ids."""
 
     def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
         self._directory = checkout.state / "marks"
         self._current = checkout.state / "current"
 
@@ -69,7 +77,8 @@ class Marks:
         kept: Iterable[bytes],
     ) -> None:
         snapshot, paths = manifest.snapshot, ((*carried,), (*kept,))
-        tips = _with_tips(self.latest(), snapshot, manifest.supersedes)
+        tips = _with_tips(latest := self.latest(), snapshot, manifest.supersedes)
+        time = max(time, latest.time if latest else "")  # so no session is older than its ancestors
         mark = Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, lineage, time, tips)
         self._add(mark._replace(withheld=manifest.withheld))
 
@@ -107,12 +116,17 @@ class Marks:
         return [label for label in labels if label in known]
 
     def _add(self, mark: Mark) -> None:
+        mark = mark._replace(format=2)
         disk.write_file(self._directory / mark.lineage[0], shapes.dumps(mark), durable=False)
         self.set_current(mark.lineage[0])
         if len(files := list(self._directory.iterdir())) > 2 * _KEPT_MARKS:
+            needed = {
+                *mark.received,
+                *(p.point.id for p in Positions(self._checkout).all().values()),
+            }
+            files = [file for file in files if file.name not in needed]
             for file in sorted(files, key=os.path.getmtime)[:-_KEPT_MARKS]:
-                if file.name not in mark.received:
-                    file.unlink(missing_ok=True)
+                file.unlink(missing_ok=True)
 
 
 def _with_tips(

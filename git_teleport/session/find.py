@@ -4,11 +4,12 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 
-from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Session
+from git_teleport.model.status import Status
 from git_teleport.progress import Warn, unheard
 from git_teleport.repo import identity, remotes, urls
 from git_teleport.repo.checkout import Checkout
+from git_teleport.session.lines.tips import Tip, is_in_a_line, last_sighting, tips_among
 from git_teleport.shapes import Json
 from git_teleport.stores.base import Store
 
@@ -19,6 +20,7 @@ class ListedSession(Session):
     """A session as `list` and `show` give it, with what most scripts want at the top."""
 
     session_url: str | None = None
+    current: bool | None = None  # it is the tip of an open line; None if that was not looked at
 
     @classmethod
     def of(cls, session: Session, store: Store) -> "ListedSession":
@@ -35,7 +37,7 @@ class ListedSession(Session):
         return self.work.host
 
     def _asdict(self) -> Json:
-        added = {name: getattr(self, name) for name in ("branch", "host", "session_url")}
+        added = {name: getattr(self, name) for name in ("branch", "host", "session_url", "current")}
         return super()._asdict() | added
 
 
@@ -46,19 +48,22 @@ def repository_keys(checkout: Checkout, head: str | None, *tips: str | None) -> 
     return list(dict.fromkeys([f"checkout:{identity.checkout_id(checkout)}", *keys]))
 
 
-def sessions_of(store: Store, checkout: Checkout) -> Iterator[Session]:
-    """Newest first."""
-    head = checkout.resolve("HEAD")
-    keys = repository_keys(checkout, head)
+def keys_to_search(checkout: Checkout) -> list[str]:
+    keys = repository_keys(checkout, checkout.resolve("HEAD"))
     if not any(key.startswith("url:") for key in keys):
         from git_teleport.seed.marks import Marks
 
         # With no remote and no first commit yet, only what it has sent can identify it.
         latest = Marks(checkout).latest()
         keys += (f"after:{label}" for label in (latest.lineage[:5] if latest else ()))
-    found = store.sessions(keys)
+    return keys
+
+
+def sessions_of(store: Store, checkout: Checkout) -> Iterator[Session]:
+    """Newest first."""
+    found = store.sessions(keys := keys_to_search(checkout))
     if checkout.shallow_commits() or not (first := next(found, None)):
-        return _by_commits(store, checkout, keys)
+        return by_commits(store, checkout, keys)
     return itertools.chain([first], found)
 
 
@@ -68,38 +73,22 @@ def recent_sessions(
     """Those of the checkout's repository, or with no checkout, of any."""
     with naming_unreadable(store, warn):
         found = sessions_of(store, checkout) if checkout else store.sessions()
-        return [ListedSession.of(session, store) for session in itertools.islice(found, limit)]
+        listed, read = [], []
+        for session in found:
+            read.append(session)
+            if session.status != Status.CLOSED:
+                listed.append(ListedSession.of(session, store))
+            if len(listed) == limit:
+                break
+    # No session is older than its ancestors, so the newest few show which of them are tips.
+    tips = {tip.id for tip in tips_among(map(Tip.of, filter(is_in_a_line, read)), {})}
+    sighting = last_sighting(checkout, store.location) if checkout else None
+    for each in listed:
+        each.current = each.id in tips and not (sighting and each.id in sighting.closed)
+    return listed
 
 
-def newest_to_resume(store: Store, checkout: Checkout | None) -> Session:
-    """The newest sent session, preferring those that another checkout sent.
-
-    What someone else has shared is resumed only by its id.
-    """
-    here = identity.checkout_id(checkout) if checkout else None
-    candidates = sessions_of(store, checkout) if checkout else store.sessions()
-    own = None
-    for session in candidates:
-        if session.kind == "send" and not session.is_shared:
-            if session.work.checkout_id != here:
-                return session
-            own = own or session
-    if own:
-        return own
-    if others := store.other_keys():
-        raise Failure(
-            "wrong_key",
-            "no work was sent with your key; the store has sessions under these others",
-            hint="run 'git teleport key export' where the work is, and 'key import --force' here",
-            details=sorted(others),
-        )
-    raise NotFound(
-        f"'{store.location}' has no sent work" + (" for this repository" if checkout else ""),
-        hint="run 'git teleport send' where the work is, with the same store on both sides",
-    )
-
-
-def _by_commits(store: Store, checkout: Checkout, keys: list[str]) -> Iterator[Session]:
+def by_commits(store: Store, checkout: Checkout, keys: list[str]) -> Iterator[Session]:
     """A shallow clone does not know its first commit, and its URL may be an alias or a fork's."""
     keyed = list(itertools.islice(store.sessions(keys), _MOST_SEARCHED))
     recent = [s for s in itertools.islice(store.sessions(), _MOST_SEARCHED) if s not in keyed]

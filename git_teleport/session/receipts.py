@@ -1,6 +1,6 @@
 """What each verb returns. The fields are the keys of its `--json`, so only ever add to them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, dataclass_transform
 
 from git_teleport import shapes
@@ -11,10 +11,13 @@ from git_teleport.shapes import Json
 from git_teleport.units import counted
 
 if TYPE_CHECKING:
+    from git_teleport.model.session import Session
+    from git_teleport.repo.checkout import Checkout
     from git_teleport.seed.assemble import Seed
     from git_teleport.seed.capture.capture import Capture
     from git_teleport.seed.manifest import LeftBehind, Manifest, Snapshot
     from git_teleport.seed.restore.restore import Restored
+    from git_teleport.session.lines.standing import Standing
 
 
 @dataclass_transform(kw_only_default=True)
@@ -60,6 +63,7 @@ class SendReceipt(SeedReceipt):
     session_url: str | None
     store: str
     this_machine_only: bool
+    already_sent: bool = False
 
 
 class RestoreReceipt(Receipt):
@@ -79,9 +83,15 @@ class ConversationReceipt(NamedTuple):
 
 
 class ResumeReceipt(RestoreReceipt):
-    id: str
-    title: str
-    transcript: ConversationReceipt | None
+    news: list[str]  # a command for each other line that has some
+    id: str | None = None  # None if its line has no session
+    title: str | None = None
+    host: str | None = None
+    created_at: str | None = None
+    state: str | None = None  # of the line, if there was nothing newer to take
+    transcript: ConversationReceipt | None = None
+    conflicts: Sequence[str] = ()  # that a merge has left
+    parked: str | None = None  # the branch whose edits left the work tree
 
 
 class UndoReceipt(NamedTuple):
@@ -110,6 +120,55 @@ def of_restored(restored: "Restored") -> RestoreReceipt:
         undoable=restored.undoable,
         squashed=manifest.scope == "squashed" and bool(manifest.shallow),
     )
+
+
+def of_resumed(
+    restored: "Restored",
+    session: "Session",
+    conversation: ConversationReceipt | None,
+    parked: str | None,
+    news: list[str],
+) -> ResumeReceipt:
+    return ResumeReceipt(
+        **vars(of_restored(restored)),
+        id=session.id,
+        title=session.title,
+        host=session.work.host,
+        created_at=session.created_at,
+        transcript=conversation,
+        conflicts=shapes.to_json(restored.conflicts),
+        parked=parked,
+        news=news,
+    )
+
+
+def of_no_news(checkout: "Checkout", standing: "Standing | None", news: list[str]) -> ResumeReceipt:
+    branch, head = checkout.current_branch(), checkout.resolve("HEAD")
+    receipt = ResumeReceipt(
+        directory=str(checkout.top),
+        branch=branch and short_name(branch),
+        head=head,
+        position=short_name(branch) if branch else f"detached {(head or '')[:12]}",
+        summary="",
+        scope="head",
+        has_wip=False,
+        counts=Counts(),
+        left_behind=[],
+        notes=[],
+        changed=False,
+        undoable=False,
+        squashed=False,
+        state=standing.state.value if standing else "synced",
+        news=news,
+    )
+    if standing and (tip := standing.tip) and not tip.ends_line:
+        receipt.id, receipt.title, receipt.host = tip.id, tip.title, tip.host
+        receipt.created_at, receipt.summary, receipt.has_wip = (
+            tip.created_at,
+            tip.holds,
+            tip.has_wip,
+        )
+    return receipt
 
 
 def stayed_behind(left: Iterable["LeftBehind"]) -> list[StayedBehind]:

@@ -24,20 +24,16 @@ from git_teleport.units import KIB
 
 _MOST_COMMITS = 20
 _MOST_LEFT_BEHIND, _LONGEST_PATH = 100, 500
-_NEAREST_ANCESTORS, _RECEIVED_ANCESTORS = 100, 50
+_NEAREST_ANCESTORS = 5
 _ROOM_FOR_SECTIONS = 16 * KIB
 _PREVIEW_SIZE = 128 * KIB
 
 
 def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
-    """However often this checkout has sent since, the work that it resumed stays an ancestor."""
+    """The last few of any line, and the last received: for work that changes line."""
     if parent is None:
         return ()
-    return (
-        *dict.fromkeys(
-            [*parent.lineage[:_NEAREST_ANCESTORS], *parent.received[:_RECEIVED_ANCESTORS]]
-        ),
-    )
+    return (*dict.fromkeys([*parent.lineage[:_NEAREST_ANCESTORS], *parent.received[:1]]),)
 
 
 def keys_of(captured: Capture) -> list[str]:

@@ -1,31 +1,32 @@
-"""Reading a session's work back out of a store."""
+"""Continuing a session's work, and its conversation."""
 
 import contextlib
 import functools
-import itertools
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import caller
-from git_teleport.errors import Failure
-from git_teleport.model.result import Result
-from git_teleport.model.session import SESSION_ID, Session
+from git_teleport.errors import Failure, Refusal
+from git_teleport.model.session import Session
 from git_teleport.progress import Progress, Warn, silent, unheard
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
-from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import is_safe_path
-from git_teleport.seed.restore.plan import Policy
-from git_teleport.seed.restore.restore import Restore, Restored
-from git_teleport.seed.restore.unpack import Base
+from git_teleport.seed.positions import Positions, line_of
+from git_teleport.seed.restore.restore import Restored
+from git_teleport.session import receipts
 from git_teleport.session.destination import Ask, Way, arrive
-from git_teleport.session.find import naming_unreadable, newest_to_resume
-from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt, of_restored
+from git_teleport.session.find import naming_unreadable
+from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.choice import Choice, ChooseLine, choose, choose_for_new_directory
+from git_teleport.session.lines.standing import LineState
+from git_teleport.session.lines.status import command_for
+from git_teleport.session.lines.tips import descent_of
+from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.session.way_back import remember_store
-from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
     from git_teleport.agents.arrival import Arrival
@@ -34,89 +35,63 @@ if TYPE_CHECKING:
 class ResumeOptions(NamedTuple):
     into: Path | None = None
     way: Way | None = None
+    allow_conflicts: bool = False
     require_transcript: bool = False
     dry_run: bool = False
+    ask: Ask | None = None
+    choose_line: ChooseLine | None = None
 
 
 def resume(
     here: Surroundings,
-    session_id: str | None,
+    name: str | None,
     options: ResumeOptions,
     progress: Progress = silent,
     warn: Warn = unheard,
-    ask: Ask | None = None,
 ) -> ResumeReceipt:
     """The work and its conversation. Both are checked before either is written."""
     checkout, config, store = here
+    replaced = Checkout.rooted_at(options.into) if options.into else checkout
     with naming_unreadable(store, warn):
-        session = _chosen_session(here, session_id, options)
+        session, standing, others = _choice(here, replaced, name, options)
+    if replaced and standing and standing.equals and standing.is_current and not options.dry_run:
+        Positions(replaced).include(standing.line, standing.equals)
+    if not session:
+        assert replaced
+        return receipts.of_no_news(replaced, standing, list(map(command_for, others)))
+    replaced = None if options.way == "worktree" else replaced
     is_new = not (checkout or options.way == "worktree")
     directory = options.into or (directory_for(session) if is_new else None)
+    arrival = LineArrival(store, session, replaced, progress)
+    start = functools.partial(
+        arrival.restore,
+        is_diverged=bool(replaced and standing and standing.state == LineState.DIVERGED),
+        allow_conflicts=options.allow_conflicts,
+        dry_run=options.dry_run,
+    )
+
+    def is_mergeable(refusal: Refusal) -> bool:
+        line = descent_of(session).line
+        is_on_it = replaced and line_of(replaced.current_branch()) == line
+        return arrival.can_merge and (bool(is_on_it) or refusal.code == "diverged")
+
     with contextlib.ExitStack() as stack:
-        arrival = None
+        talk = None
         if not options.dry_run and (transcript := session.transcript):
             from git_teleport.agents.conversation import receive
 
-            arrival = stack.enter_context(receive(store.read_file(transcript.file_id, progress)))
+            talk = stack.enter_context(receive(store.read_file(transcript.file_id, progress)))
         restored = arrive(
-            lambda when: resuming(
-                store, session, when_dirty=when, dry_run=options.dry_run, progress=progress
-            ),
-            checkout,
-            directory,
-            session.id,
-            options.way,
-            ask,
+            start, checkout, directory, session.id, options.way, options.ask, is_mergeable
         )
         if not options.dry_run:
+            arrival.note(restored)
             restored.notes.extend(remember_store(here, restored.directory))
-        conversation = _install(arrival, restored, config) if arrival else None
-    return ResumeReceipt(
-        **vars(of_restored(restored)), id=session.id, title=session.title, transcript=conversation
-    )
-
-
-def seeds_of(
-    store: Store, session: Session, progress: Progress = silent
-) -> tuple[Bundle, list[Base]]:
-    """The session's seed, and the bases that are read only if a checkout lacks their history.
-
-    For a job that has ended, that is the state which it ended with.
-    """
-    seeds = seeds_under(store, session, progress)
-    if (result := session.section(Result)) and result.file_id:
-        return Bundle(store.read_file(result.file_id, progress)), seeds
-    if not session.session_context.seed_bundle_file_id:
-        raise Failure(
-            "no_seed", f"session {session.id} holds no work", hint="see 'git teleport list'"
-        )
-    return Bundle(seeds[-1].chunks()), seeds[:-1]
-
-
-def seeds_under(store: Store, session: Session, progress: Progress = silent) -> list[Base]:
-    """All that a job's result may build on: the session's bases, and then its own seed."""
-    session.check_supported()
-    context = session.session_context
-    tips = [tip if tip.isalnum() else "" for tip in session.work.base_tips]
-    named = itertools.zip_longest(context.base_file_ids, tips[: len(context.base_file_ids)])
-    return [
-        Base(tip or "", functools.partial(store.read_file, file_id, progress))
-        for file_id, tip in (*named, (context.seed_bundle_file_id, ""))
-        if file_id
-    ]
-
-
-def resuming(
-    store: Store,
-    session: Session,
-    *,
-    when_dirty: Literal["refuse", "stash", "discard"] = "refuse",
-    dry_run: bool = False,
-    progress: Progress = silent,
-) -> Restore:
-    lineage = (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors))
-    policy = Policy("resume", lineage, when_dirty, session.created_at)
-    return Restore(*seeds_of(store, session, progress), policy, dry_run)
+        conversation = _install(talk, restored, config) if talk else None
+    news = list(map(command_for, others))
+    if standing and len(standing.news) > 1:  # its line has another tip
+        news.insert(0, command_for(standing._replace(is_current=True, state=LineState.DIVERGED)))
+    return receipts.of_resumed(restored, session, conversation, arrival.parked_by(restored), news)
 
 
 def directory_for(session: Session) -> Path:
@@ -126,7 +101,9 @@ def directory_for(session: Session) -> Path:
     return caller.directory() / (name if is_plain and is_safe_path(name.encode()) else session.id)
 
 
-def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeOptions) -> Session:
+def _choice(
+    here: Surroundings, replaced: Checkout | None, name: str | None, options: ResumeOptions
+) -> Choice:
     checkout, _, store = here
     if not checkout and options.way == "worktree":
         checkout = Checkout.bare()
@@ -138,8 +115,27 @@ def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeO
             if Checkout.bare()
             else "run this in the work tree, or name a directory with --into",
         )
-    wanted_for = (options.into and Checkout.rooted_at(options.into)) or checkout
-    session = store.session(session_id) if session_id else newest_to_resume(store, wanted_for)
+    choice = Choice(None)
+    if options.way == "worktree" and checkout and not name:
+        with contextlib.suppress(Refusal):
+            choice = choose(store, checkout, name, options.choose_line)._replace(standing=None)
+    elif replaced and options.way != "worktree":
+        choice = choose(store, replaced, name, options.choose_line)
+        if not (choice.session or options.require_transcript):
+            return choice
+        # There is nothing to take but the conversation, of work that is here already.
+        if not choice.session and (standing := choice.standing) and standing.tip:
+            if standing.state != LineState.SYNCED:
+                return choice
+            choice = choice._replace(session=store.session(standing.tip.id))
+    if not choice.session and (options.way == "worktree" or not replaced):
+        choice = choose_for_new_directory(store, checkout, name)
+    if choice.session:
+        _check(choice.session, options)
+    return choice
+
+
+def _check(session: Session, options: ResumeOptions) -> None:
     session.check_supported()
     if options.require_transcript and not session.transcript:
         raise Failure(
@@ -147,7 +143,6 @@ def _chosen_session(here: Surroundings, session_id: str | None, options: ResumeO
             f"session {session.id} has no conversation to launch",
             hint="send it with 'send --transcript', or resume without --launch",
         )
-    return session
 
 
 def _install(arrival: "Arrival", restored: Restored, config: Config) -> ConversationReceipt:

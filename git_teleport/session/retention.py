@@ -1,34 +1,37 @@
-"""Deleting sessions."""
+"""Which sessions may be deleted. The tip of an open line never is, unless it is named."""
 
-from collections.abc import Iterator
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from git_teleport.errors import Failure, Refusal
-from git_teleport.model.session import SESSION_ID, Session
-from git_teleport.model.status import UNFINISHED
+from git_teleport.model.descent import Descent, joined
+from git_teleport.model.sections import metadata_of
+from git_teleport.model.session import SESSION_ID, Session, new_session_id, timestamp
+from git_teleport.model.status import UNFINISHED, Status
+from git_teleport.model.work import Work
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.session.find import repository_keys
+from git_teleport.session.lines.choice import line_named
+from git_teleport.session.lines.shared import SharedSeeds, is_frontier
+from git_teleport.session.lines.survey import survey
+from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, point_of, tips_among
 from git_teleport.stores.base import Store
 
+RECENT = 5
+_HOURLY_FOR, _DAILY_FOR = timedelta(days=1), timedelta(days=30)
+_ENDINGS_LAST = timedelta(days=90)
 
-def deletable_id(store: Store, name: str, *, force: bool) -> str:
-    """The session that `name` stands for. A damaged record can be deleted by its whole id."""
-    try:
-        session = store.session(name)
-    except Failure as error:
-        if error.code == "bad_record" and SESSION_ID.fullmatch(name):
-            return name
-        raise
-    if session.status in UNFINISHED and not force:
-        raise Refusal(
-            "job_running",
-            f"job {session.id} is {session.status}",
-            hint=f"stop it with 'git teleport cancel {session.id}'; or add --force",
-        )
-    return session.id
+
+class Prunable(NamedTuple):
+    sessions: list[Session]
+    ended: list[Tip]  # the tips among them
+    open_tips: list[Session]  # old enough to expire, were they not
 
 
 def configured_age(config: Config, *, everywhere: bool) -> float | None:
@@ -38,16 +41,134 @@ def configured_age(config: Config, *, everywhere: bool) -> float | None:
     return config.duration("teleport.expire", 0) if config.get("teleport.expire") else None
 
 
-def expired(store: Store, checkout: Checkout | None, seconds: float) -> Iterator[Session]:
-    """The user's own: those of the checkout's repository, or with no checkout, of any."""
-    now, age = datetime.now(UTC), timedelta(seconds=min(seconds, 1e12))
-    ours = set(repository_keys(checkout, checkout.resolve("HEAD"))) if checkout else None
-    for session in store.sessions(None if ours is None else sorted(ours)):
-        is_over = now - session.created >= age and session.status not in UNFINISHED
-        if is_over and not session.is_shared and (ours is None or _is_of(session, ours)):
+def prunable(
+    store: Store, checkout: Checkout | None, older_than: float | None, *, everywhere: bool
+) -> Prunable:
+    """The user's own: those of the checkout's repository, or else of any."""
+    keys = repository_keys(checkout, checkout.resolve("HEAD")) if checkout else None
+    closed = survey(store, checkout).closed if checkout else []
+    sessions = [s for s in store.sessions(None if everywhere else keys) if not s.is_shared]
+    in_lines = list(filter(is_in_a_line, sessions))
+    tips, now = tips_among(map(Tip.of, in_lines), {}), datetime.now(UTC)
+    # One that was empty when it was sent may be a reset, and what it replaced an only copy.
+    ended = [tip for tip in tips if tip.id in closed and not tip.is_empty]
+    standing = [tip for tip in tips if tip not in ended]
+    gone = {each.id for each in superseded_by(ended, standing, in_lines)}
+    gone.update(each.id for each in thinned(in_lines, standing, RECENT))
+    tip_ids, spared = {tip.id for tip in tips}, []
+    for session in sessions:
+        age, is_ours = now - session.created, everywhere or not keys or _is_of(session, keys)
+        if session.status == Status.CLOSED:
+            if age > _ENDINGS_LAST and not any(
+                each is not session and point_of(each).is_within(point_of(session).version)
+                for each in in_lines
+            ):
+                gone.add(session.id)
+        elif is_ours and older_than is not None and age.total_seconds() >= older_than:
+            if session.id in tip_ids and session.id not in closed:
+                spared.append(session)
+            elif session.status not in UNFINISHED:
+                gone.add(session.id)
+    return Prunable(
+        [s for s in sessions if s.id in gone], [t for t in tips if t.id in gone], spared
+    )
+
+
+def superseded_by(
+    tips: Sequence[Tip], others: Sequence[Tip], sessions: Iterable[Session]
+) -> Iterator[Session]:
+    """Those tips and all that they descend from, but for what the `others` do too."""
+
+    def is_under(session: Session, above: Sequence[Tip]) -> bool:
+        line, point = descent_of(session).line, point_of(session)
+        return any(tip.line == line and point.is_within(tip.version) for tip in above)
+
+    working = [tip for tip in others if not tip.ends_line]
+    return (s for s in sessions if tips and is_under(s, tips) and not is_under(s, working))
+
+
+def thinned(
+    sessions: Iterable[Session], tips: Sequence[Tip], recent: int, *, keeps_history: bool = True
+) -> Iterator[Session]:
+    """Of automatic sessions, newest first: all but each line's recent, hourly and daily ones."""
+    now, counts, periods = datetime.now(UTC), dict[str, int](), set[tuple[str, str]]()
+    by_line: dict[str, list[Tip]] = {}
+    for tip in tips:
+        by_line.setdefault(tip.line, []).append(tip)
+    for session in (each for each in sessions if each.work.automatic):
+        line, point, age = descent_of(session).line, point_of(session), now - session.created
+        counts[line] = counts.get(line, 0) + 1
+        period = (line, session.created_at[: 13 if age < _HOURLY_FOR else 10])
+        is_history = keeps_history and age < _DAILY_FOR and period not in periods
+        periods.update((period, (line, session.created_at[:10])))
+        above = by_line.get(line, ())
+        is_superseded = any(point.is_within(tip.version) and tip.id != point.id for tip in above)
+        # The last that a tip knows of another replica is where a merge would start from.
+        is_base = any(is_frontier(point, tip.version) for tip in above if not tip.ends_line)
+        if counts[line] > recent and is_superseded and not (is_history or is_base):
             yield session
 
 
-def _is_of(session: Session, ours: set[str]) -> bool:
+def named(store: Store, checkout: Checkout | None, name: str, *, force: bool) -> list[str]:
+    """The ids that `rm` deletes for a name. A damaged record can be deleted by its whole id."""
+    try:
+        session = store.session(name) if SESSION_ID.fullmatch(name) else None
+    except Failure as error:
+        if error.code == "bad_record":
+            return [name]
+        if error.code != "not_found":
+            raise
+        session = None
+    if not session and checkout:
+        tips = [tip for tip in survey(store, checkout).tips if tip.line == line_named(name)]
+        if any(not tip.ends_line for tip in tips):
+            keys = [key for tip in tips for key in tip.keys]
+            in_lines = filter(is_in_a_line, store.sessions(list(dict.fromkeys(keys))))
+            return [s.id for s in superseded_by(tips, (), in_lines) if s.status != Status.CLOSED]
+    session = session or store.session(name)
+    if session.status in UNFINISHED and not force:
+        raise Refusal(
+            "job_running",
+            f"job {session.id} is {session.status}",
+            hint=f"stop it with 'git teleport cancel {session.id}'; or add --force",
+        )
+    return [session.id]
+
+
+def delete(
+    store: Store, checkout: Checkout | None, ids: Collection[str], tips: Sequence[Tip]
+) -> None:
+    """The lines of the `tips` among them are ended, or a machine would send the work again."""
+    store.delete_sessions(ids)
+    for name in ids if checkout else ():
+        assert checkout
+        SharedSeeds(checkout).forget(name)
+    ended = [tip for tip in tips if tip.id in ids and not tip.ends_line]
+    for line in {tip.line for tip in ended}:
+        ending = _ending_of([tip for tip in ended if tip.line == line])
+        with (
+            contextlib.suppress(Failure, OSError),
+            store.draft(ending.id) as draft,
+        ):  # it may be full
+            draft.publish(ending)
+
+
+def _ending_of(tips: Sequence[Tip]) -> Session:
+    line, replica = tips[0].line, os.urandom(6).hex()
+    version = joined(*(tip.version for tip in tips), {replica: 1})
+    after = max(datetime.fromisoformat(tip.created_at) for tip in tips) + timedelta(microseconds=1)
+    return Session(
+        new_session_id(),
+        "Closed",
+        timestamp(max(after, datetime.now(UTC))),
+        status=Status.CLOSED,
+        repository_keys=tuple(dict.fromkeys(key for tip in tips for key in tip.keys)),
+        metadata=metadata_of(
+            Work(), Descent(line, version, replica, default_tip=tips[0].default_tip)
+        ),
+    )
+
+
+def _is_of(session: Session, keys: Collection[str]) -> bool:
     """Projects made from one template share a first commit, and nothing else."""
-    return any(not key.startswith("root:") for key in ours.intersection(session.repository_keys))
+    return any(key in keys and not key.startswith("root:") for key in session.repository_keys)

@@ -1,20 +1,25 @@
 """Putting a checkout's unfinished work in a store."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.descent import dominates
 from git_teleport.model.session import Session, new_session_id
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
+from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
+from git_teleport.session.lines import departure, shared
+from git_teleport.session.lines.tips import Tip
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
-from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Store
 from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
@@ -38,36 +43,77 @@ class Sent(NamedTuple):
     notes: list[str]
 
 
-class Outgoing(NamedTuple):
-    """A session whose files are stored, and which is still to be published."""
-
-    sent: Sent
-    draft: Draft
-    events: list[Json]
-
-
 def send(captured: Capture, store: Store, how: Sending, progress: Progress = silent) -> Sent:
-    with outgoing(captured, store, how, progress) as (sent, draft, events):
-        draft.publish(sent.session, events)
-    # The work is safe whether or not this is; without it, the trip back needs a flag.
-    with contextlib.suppress(OSError):
-        leave_marks(captured, sent.session, sent.work)
-    return sent
-
-
-@contextlib.contextmanager
-def outgoing(
-    captured: Capture, store: Store, how: Sending, progress: Progress = silent
-) -> Iterator[Outgoing]:
-    session_id = new_session_id()
+    checkout, session_id = captured.checkout, new_session_id()
     with (
         captured.on_trial(),
-        disk.scratch_directory(captured.checkout.shared_state) as scratch,
+        disk.scratch_directory(checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
         sent = _assemble(captured, store, how, session_id, scratch, draft, progress)
+        point = Positions(checkout).reserve(departure.line_sent(captured), session_id)
+        bases = tuple(departure.attached_bases(point, captured, store, draft))
+        session = sent.session.with_sections(
+            departure.descent_at(point, captured)._replace(bases=bases)
+        )
+        session = session._replace(file_ids=(*session.file_ids, *(each.file_id for each in bases)))
         has_page = store.session_url(session_id) and not store.encrypted
-        yield Outgoing(sent, draft, [record.preview_event(captured, sent.work)] if has_page else [])
+        draft.publish(session, [record.preview_event(captured, sent.work)] if has_page else [])
+        # The work is safe whether or not this is; without it, the trip back needs a merge.
+        with contextlib.suppress(OSError):
+            leave_marks(captured, session, sent.work)
+            departure.note_sent(session, captured, store)
+            is_small = sent.shipment.seed.size <= shared.LARGEST
+            shared.SharedSeeds(checkout).keep(
+                point, sent.shipment.path.read_bytes() if is_small else None
+            )
+    return sent._replace(session=session)
+
+
+def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip | None:
+    """The session that holds this very work, or a tip that descends from that."""
+    checkout, position = captured.checkout, departure.unchanged_since(captured)
+    if not position or how.message or how.self_contained or how.scope or how.transcript:
+        return None
+    # Work that was taken from further back is news only if someone asks to make it so.
+    if not (how.automatic or dominates(position.point.version, position.version)):
+        return None
+    holder = departure.holder_of(position, departure.line_sent(captured), checkout, store)
+    if isinstance(holder, Tip):
+        return holder if how.automatic or not holder.ends_line else None
+    return None if holder and _has_talked_since(checkout, holder) else holder
+
+
+def receipt_of_earlier(
+    holder: Session | Tip, captured: Capture, store: Store
+) -> receipts.SendReceipt:
+    session = holder if isinstance(holder, Session) else store.session(holder.id)
+    work, snapshot = session.work, captured.snapshot
+    notes = (
+        ["that session continues it; see 'git teleport status'"] if holder is not session else []
+    )
+    return receipts.SendReceipt(
+        directory=str(captured.checkout.top),
+        branch=short_name(snapshot.branch) if snapshot.branch else None,
+        head=snapshot.head,
+        position=receipts.position(snapshot),
+        summary=str(work.counts),
+        scope=work.scope,
+        has_wip=departure.has_wip(captured),
+        counts=work.counts,
+        left_behind=receipts.stayed_behind(captured.all_left_behind()),
+        notes=[*notes, *departure.other_work(captured)],
+        bundle_size_bytes=work.size,
+        id=session.id,
+        title=session.title,
+        file_id=session.session_context.seed_bundle_file_id,
+        uploaded_bytes=0,
+        size_bytes=0,
+        session_url=store.session_url(session.id),
+        store=store.location,
+        this_machine_only=is_on_this_machine_only(store),
+        already_sent=True,
+    )
 
 
 def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
@@ -84,7 +130,7 @@ def receipt_of(
 ) -> receipts.SendReceipt:
     session, seed = sent.session, sent.shipment.seed
     contents = receipts.of_seed(seed, captured)
-    contents.scope, contents.notes = sent.work.scope, sent.notes
+    contents.scope, contents.notes = sent.work.scope, [*sent.notes, *departure.other_work(captured)]
     return receipts.SendReceipt(
         **vars(contents),
         id=None if dry_run else session.id,
@@ -157,6 +203,15 @@ def _assemble(
         session, work, shipment, shipped.uploaded_bytes, [*shipment.seed.manifest.notes, *notes]
     )
     return attach(sent, draft, progress) if attach and draft else sent
+
+
+def _has_talked_since(checkout: Checkout, session: Session) -> bool:
+    if not checkout.config.get("teleport.transcript"):
+        return False
+    from git_teleport.agents.conversation import wanted
+
+    found = wanted(checkout.config, None, checkout.top)
+    return bool(found and found.path.stat().st_mtime > session.created.timestamp())
 
 
 def _conversation(

@@ -2,26 +2,26 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.errors import NotFound, Refusal
-from git_teleport.model.session import Session
+from git_teleport.errors import Refusal
 from git_teleport.progress import Warn, unheard
 from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.seed.capture.capture import Capture
-from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.capture.untracked import start_status
-from git_teleport.seed.marks import Marks, fingerprint
-from git_teleport.session.send import Sending, Sent, send
+from git_teleport.seed.marks import Marks
+from git_teleport.session import retention
+from git_teleport.session.lines.held import activity
+from git_teleport.session.lines.survey import survey
+from git_teleport.session.lines.tips import is_in_a_line
+from git_teleport.session.send import Sending, Sent, send, sent_before
 from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.base import Store
 
-DEFAULT_KEEP = 5
 DEFAULT_SETTLE = 10.0
 _PATIENCE = 12  # settling times to wait for work that never stops changing
 _RECHECK = 300.0  # seconds between full looks, for what `activity` cannot see
@@ -29,8 +29,9 @@ _FIRST_RETRY = 15.0
 _IDLE_SHARE = 10  # a work tree that is slow to poll is polled less often
 
 
-def configured_keep(config: Config) -> int:
-    return config.size("teleport.watch.keep", DEFAULT_KEEP)  # git's integers take units too
+def configured_keep(config: Config) -> int | None:
+    key = "teleport.watch.keep"
+    return config.size(key, 0) if config.get(key) else None  # git's integers take units too
 
 
 def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
@@ -47,33 +48,23 @@ def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
 
 def send_if_changed(captured: Capture, store: Store) -> Sent | None:
     how = Sending(redact=not store.encrypted, automatic=True)  # nobody is there to ask for it
-    return None if _is_stored(captured, store) else send(captured, store, how)
+    return None if sent_before(captured, store, how) else send(captured, store, how)
 
 
-def prune(checkout: Checkout, store: Store, keep: int) -> None:
-    """Delete all but the newest of the sessions that this work tree sent unasked."""
+def prune(checkout: Checkout, store: Store, keep: int | None) -> None:
+    """Thin out the superseded sessions that this work tree sent unasked, or `keep` only so many."""
     here = identity.checkout_id(checkout)
     own = [
-        session.id
-        for session in store.sessions([f"checkout:{here}"])
-        if session.kind == "send" and (work := session.work).automatic and work.checkout_id == here
+        s
+        for s in store.sessions([f"checkout:{here}"])
+        if is_in_a_line(s) and s.work.checkout_id == here
     ]
-    current = Marks(checkout).current()  # the newest, even if the clock has been set back
-    for session_id in own[max(keep, 1) :]:
-        if session_id != current:
-            with contextlib.suppress(NotFound):
-                store.delete_session(session_id)
-
-
-def activity(checkout: Checkout) -> object:
-    """A value that changes when the work does. Unlike a capture, it writes no objects."""
-    status = start_status(checkout).result()
-    mark = Marks(checkout).latest()
-    paths = sorted({*status.changes, *(mark.carried if mark else ())})  # some may be ignored
-    files = [(info := lstat(checkout, p)) and (info.st_ctime_ns, info.st_size) for p in paths]
-    inner = (Checkout.rooted_at(checkout.top / os.fsdecode(path)) for path in status.gitlinks)
-    submodules = [activity(submodule) for submodule in inner if submodule]
-    return status.head, status.branch, status.changes, files, submodules
+    recent = max(retention.RECENT if keep is None else keep, 1)
+    if len(own) > recent:
+        gone = retention.thinned(
+            own, survey(store, checkout).tips, recent, keeps_history=keep is None
+        )
+        store.delete_sessions([session.id for session in gone])
 
 
 class Schedule:
@@ -113,7 +104,9 @@ class Watcher(NamedTuple):
 
     def poll(self, clock: Callable[[], float]) -> tuple[Sent, Capture] | None:
         """Send if it is time to. After a failure, the next attempt waits longer."""
-        if not self.schedule.is_due(activity(self.checkout), clock()):
+        mark, status = Marks(self.checkout).latest(), start_status(self.checkout).result()
+        seen, _ = activity(self.checkout, status, mark.carried if mark else ())
+        if not self.schedule.is_due(seen, clock()):
             return None
         try:
             # Afresh, so that a path which has just been excluded in config stays behind.
@@ -146,33 +139,3 @@ def sole_watcher(
             ) from None
         snapshot = functools.partial(take_snapshot, options=options, store=store, warn=warn)
         yield Watcher(checkout, store, snapshot, Schedule(settle))
-
-
-def _is_stored(captured: Capture, store: Store) -> bool:
-    current = Marks(captured.checkout).current()
-    if not (current and _is_as_marked(captured)):
-        return False
-    try:
-        session = store.session(current)
-    except NotFound:  # it was deleted, or went to another store
-        return False
-    # A job holds the work too, but a resume without an id would pass it over.
-    return session.kind == "send" and not _has_talked_since(captured.checkout, session)
-
-
-def _has_talked_since(checkout: Checkout, session: Session) -> bool:
-    if not checkout.config.get("teleport.transcript"):
-        return False
-    from git_teleport.agents.conversation import wanted
-
-    found = wanted(checkout.config, None, checkout.top)
-    return bool(found and found.path.stat().st_mtime > session.created.timestamp())
-
-
-def _is_as_marked(captured: Capture) -> bool:
-    mark = Marks(captured.checkout).latest()
-    return (
-        mark is not None
-        and mark.fingerprint == fingerprint(captured.snapshot)
-        and all(_is_as_marked(submodule.capture) for submodule in captured.submodules)
-    )

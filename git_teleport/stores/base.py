@@ -2,8 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,7 +82,28 @@ class Store(ABC):
 
         A record that cannot be read hides no other. It is noted in `unreadable`.
         """
-        for record in self.records(repository_keys):
+        return self._readable(self.records(repository_keys))
+
+    def news(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], list[Session]]:
+        """The ids that need not be read again, and the sessions that are not among the `known`.
+
+        It costs little more for many that are known than for few.
+        """
+        present, records = self.records_beyond(repository_keys, known)
+        sessions = list(self._readable(records))
+        return present - (self.unreadable.keys() - known), sessions
+
+    def records_beyond(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], Iterable[Session | Unreadable]]:
+        """What `news` chooses from. The ids may include some of other repositories."""
+        records = {record[0]: record for record in self.records(repository_keys)}
+        return set(records), [record for name, record in records.items() if name not in known]
+
+    def _readable(self, records: Iterable[Session | Unreadable]) -> Iterator[Session]:
+        for record in records:
             if isinstance(record, Unreadable):
                 self.unreadable[record.session_id] = record.failure
                 continue
@@ -108,6 +129,12 @@ class Store(ABC):
     @abstractmethod
     def delete_session(self, session_id: str) -> None:
         """Delete a session and the files that only it needs. Base seeds may wait for `collect`."""
+
+    def delete_sessions(self, session_ids: Collection[str]) -> None:
+        """In one round trip, where there are any. Those that are gone already do not matter."""
+        for session_id in session_ids:
+            with suppress(NotFound):
+                self.delete_session(session_id)
 
     @abstractmethod
     def collect(self) -> Collected:

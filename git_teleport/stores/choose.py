@@ -1,6 +1,7 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
 from git_teleport import caller, disk
+from git_teleport.repo import urls
 from git_teleport.repo.config import Config
 from git_teleport.stores.base import Store
 
@@ -23,6 +24,13 @@ def chosen_location(option: str | None, config: Config) -> str:
 
 def is_on_this_machine_only(store: Store) -> bool:
     return store.location == default_location()
+
+
+def location_of(location: str) -> str:
+    """As the store itself would give it, without the cost of opening that."""
+    if location.startswith("remote:"):
+        return f"remote:{urls.without_credentials(location.removeprefix('remote:'))}"
+    return location.rstrip("/") if is_hub(location) else str(caller.path(location))
 
 
 def is_hub(location: str) -> bool:

@@ -33,6 +33,8 @@ ROUTES = {
         lambda names: {"sessions": [{"file_ids": [names["file_id"]]}]},
         404,
     ),
+    "GET /v1/session-ids": ("read", None, 200),
+    "POST /v1/session-ids/delete": ("write", lambda names: {"ids": names["session_id"]}, 200),
     "GET /v1/sessions": ("read", None, 200),
     "GET /v1/sessions/{session_id}": ("read", None, 404),
     "PATCH /v1/sessions/{session_id}": ("write", {"status": "failed"}, 404),

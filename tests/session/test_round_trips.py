@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from git_teleport import Teleport
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import capture
 from git_teleport.seed.restore.undo import undo
-from git_teleport.session.resume import resuming
 from git_teleport.session.send import Sending, send
 from git_teleport.stores.directory import DirectoryStore
 
@@ -52,7 +52,7 @@ def test_random_edits_round_trip(laptop, desktop, tmp_path, seed):
         how = Sending(self_contained=rng.random() < 0.3)
         session = send(capture(Checkout.at(here.path)), store, how).session
         assert here.private_state() == sent
-        restored = resuming(store, session).into(there.path)
+        restored = Teleport(there.path, store=store.location).resume(session.id)
         assert there.state() == here.state()
         if restored.changed and rng.random() < 0.5:
             undo(Checkout.at(there.path))
@@ -71,5 +71,5 @@ def test_random_edits_pass_through_a_disk_without_modes(laptop, desktop, tmp_pat
         before = laptop.state()
         for here, there in ((laptop, desktop), (desktop, laptop)):
             session = send(capture(Checkout.at(here.path)), store, Sending()).session
-            restored = resuming(store, session).into(there.path)
+            restored = Teleport(there.path, store=store.location).resume(session.id)
         assert (laptop.state(), restored.changed) == (before, False)

@@ -2,12 +2,15 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_teleport.cli import ui
-from git_teleport.units import counted, format_size
+from git_teleport.units import counted, format_age, format_size
 
 if TYPE_CHECKING:
     from git_teleport.session.receipts import (
@@ -27,6 +30,10 @@ _CONVERSATION = {
 
 
 def print_sent(sent: "SendReceipt", *, name_store: bool) -> None:
+    if sent.already_sent and sent.id:
+        ui.receipt("Already sent as ", ui.Styled(sent.id, "yellow"), f' "{sent.title}"')
+        print_contents(sent)
+        return
     opening = ["Sent ", ui.Styled(sent.id, "yellow")] if sent.id else ["Would send"]
     ui.receipt(*opening, f' "{sent.title}" from {sent.position} ({format_size(sent.size_bytes)})')
     print_contents(sent)
@@ -72,7 +79,26 @@ def left_behind_lines(top: str | Path, left_behind: Iterable[tuple[str | bytes, 
 
 
 def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
-    print_arrival(resumed, "resume", f'{resumed.id} "{resumed.title}"', dry_run=dry_run)
+    subject = f'{resumed.id} "{resumed.title}"'
+    if resumed.state == "unsent":
+        ui.receipt(f"Nothing newer to resume; the work on {resumed.position} has yet to be sent")
+    elif resumed.state and not resumed.id:
+        ui.receipt("Nothing newer to resume")
+    else:
+        notes = [f"conflict: {path}" for path in resumed.conflicts]
+        if resumed.created_at:
+            seconds = time.time() - datetime.fromisoformat(resumed.created_at).timestamp()
+            notes.insert(
+                0, f"sent {format_age(seconds)} from {resumed.host or 'an unknown machine'}"
+            )
+        if branch := resumed.parked:
+            back = f"git teleport resume {shlex.quote(branch)}"
+            notes.append(f"parked the edits on {branch}; '{back}' brings them back")
+        print_arrival(
+            replace(resumed, notes=[*notes, *resumed.notes]), "resume", subject, dry_run=dry_run
+        )
+    for command in resumed.news[: ui.MOST_DETAILS]:
+        ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:
         ui.receipt(f"The {conversation.agent} conversation {_CONVERSATION[conversation.outcome]}")
         ui.receipt(f"Continue it with: {shlex.join(conversation.command)}")

@@ -32,7 +32,10 @@ def command(file: str, directory: Path | None, stash: bool, worktree: bool, dry_
         )
     restored = arrive(
         lambda when: Restore(
-            Bundle(seed_files.read_seed(file)), (), Policy(when_dirty=when), dry_run
+            Bundle(seed_files.read_seed(file)),
+            (),
+            Policy(when_dirty="stash" if when == "stash" else "refuse"),
+            dry_run,
         ),
         checkout,
         directory.resolve() if directory else None,

@@ -10,10 +10,11 @@ _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "gre
 
 
 @click.command("diff")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="BRANCH|ID")
 @click.argument("paths", metavar="[-- PATH...]", nargs=-1)
 @click.option("--stat", is_flag=True, help="Show only how much each file changed.")
 @click.option("--uncommitted", is_flag=True, help="Leave out what the unpushed commits changed.")
+@click.option("--here", is_flag=True, help="Show how its files differ from the work here.")
 @click.option("--binary", is_flag=True, help="Write an exact patch for 'git apply'.")
 @options.store
 @options.reporting
@@ -22,6 +23,7 @@ def command(
     paths: tuple[str, ...],
     stat: bool,
     uncommitted: bool,
+    here: bool,
     binary: bool,
     store_location: str | None,
 ) -> None:
@@ -29,16 +31,22 @@ def command(
     from git_teleport.seed.capture.selection import Selection
     from git_teleport.seed.patch import patch_lines
     from git_teleport.seed.verify import looking_into
-    from git_teleport.session.resume import seeds_of
+    from git_teleport.session.lines.choice import session_named
+    from git_teleport.session.seeds import seeds_of
 
     is_exact = binary and not sys.stdout.isatty()
     checkout, _, store = surroundings(store_location)
-    session = store.session(session_id)
+    session = session_named(store, checkout, session_id)
     if checkout:
         paths = Selection.typed_in_cwd(checkout, None, paths, ()).include
     bundle, bases = seeds_of(store, session, ui.progress)
     work = session.work
     since = None if uncommitted else work.fork_point or work.head
+    if here:
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.seed.restore.present_work import PresentWork
+
+        since = PresentWork(checkout or Checkout.current()).snapshot.files_tree
     form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
     with looking_into(bundle, checkout, bases) as unpacked, ui.paged():
         lines = patch_lines(unpacked, since, form, paths)

@@ -6,20 +6,22 @@ from pathlib import Path
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import ask_way, teleport
+from git_teleport.cli.context import ask_line, ask_way, teleport
 from git_teleport.cli.render.receipts import print_resumed
 from git_teleport.errors import Failure
 from git_teleport.repo.git import unlocated_environment
 
 
 @click.command("resume")
-@click.argument("session_id", metavar="[ID]", required=False)
+@click.argument("session_id", metavar="[BRANCH|ID]", required=False)
 @click.option(
     "--into",
     type=click.Path(path_type=Path),
     metavar="DIR",
     help="A new directory, or another checkout.",
 )
+@click.option("--merge", is_flag=True, help="Combine it with the work here.")
+@click.option("--allow-conflicts", is_flag=True, help="With --merge, write conflict markers.")
 @options.ways_forward
 @click.option(
     "--launch", is_flag=True, help="Start the coding agent on the conversation that came along."
@@ -30,27 +32,34 @@ from git_teleport.repo.git import unlocated_environment
 def command(
     session_id: str | None,
     into: Path | None,
+    merge: bool,
+    allow_conflicts: bool,
     stash: bool,
     worktree: bool,
     launch: bool,
     store_location: str | None,
     dry_run: bool,
 ) -> None:
-    """Continue sent work here: by default this repository's newest, from another checkout.
+    """Continue sent work here: by default this branch's, or else the newest, if it is news.
 
     Outside a repository, create the checkout.
     """
     resumed = teleport(store_location).resume(
         session_id,
         into=into,
+        merge=merge,
+        allow_conflicts=allow_conflicts,
         stash=stash,
         worktree=worktree,
         require_transcript=launch,
         dry_run=dry_run,
         ask=ask_way,
+        choose=ask_line,
     )
     ui.emit(resumed)
     print_resumed(resumed, dry_run=dry_run)
+    if resumed.conflicts:
+        raise click.exceptions.Exit(1)
     if launch and resumed.transcript:
         _launch(resumed.transcript.command, resumed.directory)
 

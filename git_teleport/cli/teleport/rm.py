@@ -5,7 +5,7 @@ from git_teleport.cli.context import teleport
 
 
 @click.command("rm")
-@click.argument("names", metavar="ID...", nargs=-1, required=True)
+@click.argument("names", metavar="BRANCH|ID...", nargs=-1, required=True)
 @click.option(
     "-f", "--force", is_flag=True, help="Delete a job's session even if it has not ended."
 )
@@ -13,7 +13,7 @@ from git_teleport.cli.context import teleport
 @options.dry_run
 @options.reporting
 def command(names: tuple[str, ...], force: bool, store_location: str | None, dry_run: bool) -> None:
-    """Delete sessions, or files that 'git seed upload' stored."""
+    """Delete sessions, all those of a branch, or files that 'git seed upload' stored."""
     ids = teleport(store_location).remove(*names, force=force, dry_run=dry_run)
     for name in ids:
         ui.receipt("Would delete " if dry_run else "Deleted ", ui.Styled(name, "yellow"))

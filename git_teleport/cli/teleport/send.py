@@ -18,6 +18,7 @@ from git_teleport.cli.render.receipts import print_sent
     help="Attach a conversation: claude, codex, auto, none, an id or a file.",
 )
 @click.option("--redact", is_flag=True, help="Mask secrets in the conversation that is sent.")
+@click.option("-f", "--force", is_flag=True, help="Send it even if it has been sent already.")
 @options.store
 @options.dry_run
 @options.reporting
@@ -31,6 +32,7 @@ def command(
     exclude: tuple[str, ...],
     transcript: str | None,
     redact: bool,
+    force: bool,
     store_location: str | None,
     dry_run: bool,
 ) -> None:
@@ -48,6 +50,7 @@ def command(
         max_size=max_size,
         transcript=transcript,
         redact=redact,
+        force=force,
         dry_run=dry_run,
     )
     ui.emit(sent)

@@ -7,21 +7,22 @@ from git_teleport.jobs.follow import settle
 from git_teleport.model.result import Result
 from git_teleport.model.session import Session
 from git_teleport.session.find import ListedSession
+from git_teleport.session.lines.choice import session_named
 from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.base import Store
 from git_teleport.units import format_size
 
 
 @click.command("show")
-@click.argument("session_id", metavar="ID")
+@click.argument("session_id", metavar="BRANCH|ID")
 @click.option("--transcript", is_flag=True, help="Print the conversation that came with it.")
 @options.store
 @options.reporting
 def command(session_id: str, transcript: bool, store_location: str | None) -> None:
     """Describe a session."""
-    store = surroundings(store_location).store
+    checkout, _, store = surroundings(store_location)
     settle(store.location, ui.warn)
-    session = store.session(session_id)
+    session = session_named(store, checkout, session_id)
     with ui.paged():
         if transcript:
             _print_conversation(store, session)

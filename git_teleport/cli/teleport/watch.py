@@ -20,7 +20,7 @@ from git_teleport.units import format_size
     "--settle", type=options.DURATION, help="How long the work must rest first (default 10s)."
 )
 @click.option(
-    "--keep", type=click.IntRange(min=1), metavar="N", help="Sessions to keep (default 5)."
+    "--keep", type=click.IntRange(min=1), metavar="N", help="Keep only N sessions on each line."
 )
 @click.option("--once", is_flag=True, help="Send if anything has changed, and stop.")
 @options.selecting
@@ -37,7 +37,8 @@ def command(
 ) -> None:
     """Send whenever the work has changed and settled, until interrupted.
 
-    Only the last few sessions that were sent this way are kept.
+    Of the sessions that it has sent on a line, the last five are kept, then one for each hour of
+    the last day, and one for each day of the last month.
     """
     checkout = Checkout.current()
     store = open_store(store_location, checkout.config)
@@ -54,7 +55,7 @@ def command(
             ui.emit({"id": None})
 
 
-def _keep_watching(watcher: watch.Watcher, keep: int) -> None:
+def _keep_watching(watcher: watch.Watcher, keep: int | None) -> None:
     named: set[str] = set()
     complaint = None
     while True:
@@ -73,7 +74,7 @@ def _keep_watching(watcher: watch.Watcher, keep: int) -> None:
         time.sleep(watcher.schedule.pause_after(time.monotonic() - started))
 
 
-def _poll(watcher: watch.Watcher, keep: int, named: set[str]) -> bool:
+def _poll(watcher: watch.Watcher, keep: int | None, named: set[str]) -> bool:
     if result := watcher.poll(time.monotonic):
         _announce(*result, named)
         watch.prune(watcher.checkout, watcher.store, keep)

@@ -1,4 +1,4 @@
-"""Merging what a job changed into the work tree as it is now. HEAD and the index stay put."""
+"""Merging what a job changed into the work tree as it is now. HEAD stays put."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ from git_teleport.jobs.outcome.land import take_objects
 from git_teleport.jobs.state import JobState
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, changed_files, edit_tree
 from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.merge.trees import TreeMerger, index_with
 from git_teleport.seed.restore.journal import Destination, Journal, TouchedSubmodule
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
@@ -52,15 +52,30 @@ class _Merge:
         taking_part = local.changes.keys() - ((aside | local.hidden) - touched)
         self._replaced = (taking_part | artifacts.keys()) - local.unsavable
         self._here = here = local.present(self._replaced).snapshot
-        merged, self.conflicts = _merge(objects, base, here.files_tree, theirs)
-        self._merged = edit_tree(objects, merged, artifacts)
+        merged = TreeMerger(objects).merge(base, here.files_tree, theirs)
+        self.conflicts = sorted(merged.conflicts)
+        self._merged = edit_tree(objects, merged.tree, artifacts)
+        stages = (
+            *(each for each in here.conflicts if each.path not in merged.conflicts),
+            *merged.stages,
+        )
+        self._index = index_with(objects, here.index_tree, merged.stages), stages
         changed = changed_files(checkout.online, here.files_tree, self._merged)
         self.paths = [each.path for each in changed]
 
     def move(self) -> Move:
-        here = self._here
+        here, (index, stages) = self._here, self._index
+        intended = tuple(path for path in here.intent_to_add if path not in self.conflicts)
         raw = {path: here.raw[path] for path in here.raw.keys() - set(self.paths)}
-        destination = Destination(here._replace(files_tree=self._merged, raw=raw))
+        destination = Destination(
+            here._replace(
+                files_tree=self._merged,
+                raw=raw,
+                index_tree=index,
+                conflicts=stages,
+                intent_to_add=intended,
+            )
+        )
         try:
             move = Move(self._local, destination, self._replaced)
         except Refusal as refusal:
@@ -146,16 +161,6 @@ def _base(job: JobState, checkout: Checkout) -> str | None:
         take_objects(turn, checkout)
         base = turn.ending().start or base
     return base
-
-
-def _merge(objects: ObjectStore, base: str, ours: str, theirs: str) -> tuple[str, list[bytes]]:
-    # Older gits cannot be told the merge base, so it is made the only ancestor of both sides.
-    root = objects.write_commit(base, [], "sent\n", 1)
-    sides = [objects.write_commit(tree, [root], "since\n", 2) for tree in (ours, theirs)]
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    answer = objects.checkout.online.run("merge-tree", *options, *sides, ok=(0, 1))
-    tree, *conflicts = filter(None, answer.split(b"\0"))
-    return tree.decode(), conflicts
 
 
 def _artifacts(checkout: Checkout, commit: str | None) -> dict[bytes, Entry | None]:

@@ -56,7 +56,7 @@ def take_objects(job: JobState, checkout: Checkout) -> None:
             raise
         # It began on commits that only another machine had, which its session holds.
         from git_teleport.jobs.reconcile import store_of
-        from git_teleport.session.resume import seeds_under
+        from git_teleport.session.seeds import seeds_under
 
         with job.launch().acting():
             store = store_of(job)

@@ -55,6 +55,13 @@ def destination_of(
                 f"{section}.remote": names[upstream.remote],
                 f"{section}.merge": upstream.branch,
             }
+            # Without its tracking ref, git would say that the upstream is gone.
+            tracking = upstream._replace(remote=names[upstream.remote]).tracking_ref
+            if upstream.oid and upstream.remote != "." and tracking not in (*refs, *offered):
+                if view.resolve(upstream.oid):
+                    offered[tracking] = upstream.oid
+                else:
+                    config = {}
     return Destination(
         snapshot, dict(_without_clashes(offered, {*refs, *branch_tips(snapshot)})), config
     )

@@ -16,6 +16,7 @@ from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
 from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.positions import Position
 from git_teleport.seed.restore import undo_packs
 
 VERSION = 1
@@ -51,6 +52,7 @@ class Record(NamedTuple):
     arrived_blobs: tuple[str, ...] = ()
     arrived_commits: tuple[str, ...] = ()
     index_only: tuple[bytes, ...] = ()  # touched in the index, while the file was left alone
+    positions: dict[str, Position | None] = {}  # noqa: RUF012 (never mutated) of the lines it moved
 
 
 class Journal:

@@ -18,6 +18,7 @@ from git_teleport.repo.trees import GITLINK, Difference, start_diff
 from git_teleport.seed import limits, operation, stand_ins
 from git_teleport.seed.capture import selection
 from git_teleport.seed.marks import Marks, fingerprint
+from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.copies import Copies
 from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
 from git_teleport.seed.restore.local import Local
@@ -119,8 +120,12 @@ class Move:
         submodules: Sequence[TouchedSubmodule] = (),
         undoes: str | None = None,
         only_copies: Sequence[str] = (),
+        lines: Collection[str] = (),
     ) -> Iterator[None]:
-        """Save what `write` will replace. See `Journal.hold` for `only_copies`."""
+        """Save what `write` will replace. See `Journal.hold` for `only_copies`.
+
+        `lines` are those whose positions are about to change.
+        """
         journal, here = Journal(self.checkout), self.present.snapshot
         here = here._replace(raw=here.raw | self.copies.exact)
         target, tips = self.destination.snapshot, self.refs.tips
@@ -140,6 +145,7 @@ class Move:
             arrived_blobs=() if is_sole else tuple(self.arriving_blobs),
             arrived_commits=() if is_sole else tuple({*tips, *target.commits}),
             index_only=tuple(self._index_only),
+            positions=Positions(self.checkout).among(lines) if lines else {},
         )
         self.copies.save()
         journal.hold(record.id, only_copies)

@@ -84,6 +84,21 @@ def is_already(local: Local, paths: Set[bytes], snapshot: Snapshot) -> bool:
     return fingerprint(local.present(paths).snapshot) == fingerprint(snapshot)
 
 
+def unlike(local: Local, paths: set[bytes], view: Checkout, target: Snapshot) -> set[bytes]:
+    """Those of which the arriving work lacks what is on disk, or what is staged."""
+    if not paths or local.operation or _conflicted(local):
+        return paths
+    here = local.present(paths).snapshot
+
+    def differing(ours: str, theirs: str) -> set[bytes]:
+        return {each.path for each in changed_files(view.online, ours, theirs)}
+
+    staged = differing(here.head_tree, here.index_tree)
+    staged &= differing(here.index_tree, target.index_tree)
+    staged &= differing(here.index_tree, target.files_tree)
+    return paths & (staged | differing(here.files_tree, target.files_tree))
+
+
 def refuse_to_replace(local: Local, paths: set[bytes], *, may_stash: bool) -> None:
     if local.operation or _conflicted(local):
         raise Refusal(

@@ -16,10 +16,12 @@ from git_teleport.seed.limits import MAX_RAW_SIZE, MAX_SUBMODULE_DEPTH
 from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips
 from git_teleport.seed.pack.stored import packed_size
-from git_teleport.seed.restore import branches, own_work
+from git_teleport.seed.positions import line_of
+from git_teleport.seed.restore import branches, merge_plan, own_work
 from git_teleport.seed.restore.journal import PINS, Journal, TouchedSubmodule, retire_pins
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
+from git_teleport.seed.restore.merge_plan import MergeTerms
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.own_work import Replaceable
 from git_teleport.seed.restore.quarantine import read_objects
@@ -37,6 +39,10 @@ class Policy(NamedTuple):
     # "discard" is for a checkout of our own: it moves any branch and keeps no undo record.
     when_dirty: Literal["refuse", "stash", "discard"] = "refuse"
     time: str = ""  # of the session
+    continued: str | None = None  # the mark that it is known to descend from, or is merged with
+    parked: str | None = None  # a mark of another line, whose edits are safe in a store
+    is_diverged: bool = False  # it is to be refused, even if nothing would be lost
+    merge: MergeTerms | None = None
 
 
 class Site(NamedTuple):
@@ -75,21 +81,40 @@ class Plan:
             refs = checkout.listed_refs(listing)
         self._refs = {name: ref for name, ref in refs.items() if not name.startswith(PINS)}
         self._has_pins = len(refs) > len(self._refs)
-        self._marks = Marks(checkout).nearest(policy.lineage)
+        self._continued = Marks(checkout).among([policy.continued or ""])
+        self._marks = [*self._continued, *Marks(checkout).nearest(policy.lineage)]
+        self._marks += Marks(checkout).among([policy.parked or ""])
         self._stashes = False
         self._sent_state: Snapshot | None = None
         self._notes = list(unpacked.manifest.notes)
+        self._arriving = self.snapshot
+        self._merge = None if site.fresh else policy.merge
+        # Only the branch takes part in a merge while the work tree is on another.
+        self._is_merging_edits = bool(
+            self._merge and (site.depth or self._working_branch() == self.snapshot.working_branch)
+        )
         self._replaced = self._replaceable()
-        if policy.when_dirty != "discard":
+        if not self._merge and policy.when_dirty != "discard":
             self._guard_commits()
         self._submodules = [self._plan_submodule(each) for each in unpacked.manifest.submodules]
+        if self._merge:
+            self._plan_merge(self._merge)
         self.move = self._plan_move()
+        if policy.is_diverged and not site.depth and not self.changes_nothing:
+            raise Refusal("diverged", "the work has changed both here and there")
 
     @property
     def changes_nothing(self) -> bool:
         return self.move.changes_nothing and all(
             plan.changes_nothing for *_, plan in self._submodules
         )
+
+    @property
+    def conflicts(self) -> list[bytes]:
+        """Those that a merge has left."""
+        own = {each.path for each in self.snapshot.conflicts} if self._merge else ()
+        inner = (each.path + b"/" + p for each, _, plan in self._submodules for p in plan.conflicts)
+        return sorted([*own, *inner])
 
     @property
     def notes(self) -> list[str]:
@@ -114,7 +139,11 @@ class Plan:
                         TouchedSubmodule(each.path, module.name, not plan._site.fresh)
                         for each, module, plan in self._submodules
                     ]
-                    stack.enter_context(move.journalled(policy.action, record_id, touched))
+                    lines = {line_of(self._working_branch()), line_of(self.snapshot.working_branch)}
+                    moved = lines if policy.lineage and not self._site.depth else ()
+                    stack.enter_context(
+                        move.journalled(policy.action, record_id, touched, lines=moved)
+                    )
                 if self._stashes:
                     self._stash()
                 move.write(policy.action)
@@ -123,7 +152,9 @@ class Plan:
                     plan._relocate(module.attach())
                 plan.carry_out(record_id)
         if policy.lineage:
-            manifest = self.unpacked.manifest._replace(snapshot=self.snapshot)
+            # A merge leaves work that has yet to be sent, on top of what came.
+            marked = self._arriving if self._merge else self.snapshot
+            manifest = self.unpacked.manifest._replace(snapshot=marked)
             withheld = set(manifest.withheld) - self._replaced.unsent
             manifest = manifest._replace(withheld=tuple(sorted(withheld)))
             kept = (move.kept - self._local.unchanged(move.kept)) | self._replaced.spared.keys()
@@ -134,18 +165,52 @@ class Plan:
         local, when_dirty, unpacked = self._local, self._policy.when_dirty, self.unpacked
         if when_dirty == "discard":
             return Replaceable(set(local.changes))
+        if self._is_merging_edits:
+            return merge_plan.taking_part(local, self._continued, self.snapshot)
         if sent := own_work.sent_earlier(local, self._marks):
             self._sent_state = local.present(sent.paths, sent.index_only).snapshot
             withheld = set(unpacked.manifest.withheld)
             return own_work.less_withheld(local, sent, withheld, unpacked.view, self.snapshot)
         paths = own_work.own_changes(local, self._marks)
         if not own_work.is_already(local, paths, self.snapshot):
-            own_work.refuse_to_replace(local, paths, may_stash=when_dirty == "stash")
+            at_risk = own_work.unlike(local, paths, unpacked.view, self.snapshot)
+            own_work.refuse_to_replace(local, at_risk, may_stash=when_dirty == "stash")
         return Replaceable(paths)
+
+    def _working_branch(self) -> str | None:
+        operation = self._local.operation
+        return self._local.status.branch or (operation.branch if operation else None)
+
+    def _plan_merge(self, terms: MergeTerms) -> None:
+        paths, index_only = self._replaced[:2]
+        ours = self._local.present(paths, index_only).snapshot if self._is_merging_edits else None
+        heads = {each.path: plan.snapshot.head for each, _, plan in self._submodules}
+        gitlinks = {path: head for path, head in heads.items() if head and ours}
+        self.snapshot, note = merge_plan.merged(
+            terms, ours, self.unpacked, self._refs, gitlinks, is_submodule=bool(self._site.depth)
+        )
+        self._notes += filter(None, [note])
+        self._submodules = [each for each in self._submodules if self._has_gitlink(each[0].path)]
+        merged_tips = {name: {ref.oid} for name, ref in self._refs.items()}
+        if refusal := branches.refusal_to_set(
+            self.unpacked.view, self.snapshot, self._refs, merged_tips
+        ):
+            raise refusal
+        if not ours:
+            branches.refuse_to_orphan(
+                self.unpacked.view, self._local.status, self._refs, self.snapshot.commits
+            )
+
+    def _has_gitlink(self, path: bytes) -> bool:
+        tree, git = self.snapshot.files_tree, self.unpacked.view.git
+        return git.run("ls-tree", "-z", tree, "--", b":(literal)" + path).startswith(b"160000 ")
 
     def _guard_commits(self) -> None:
         view, status, site = self.unpacked.view, self._local.status, self._site
         superseded = branches.superseded_tips(self.unpacked.manifest, self._marks)
+        for name in branch_tips(self.snapshot):
+            stood = (tip for mark in self._continued for tip in mark.tips.get(name, ())[:1])
+            superseded.setdefault(name, set()).update(stood)
         if refusal := branches.refusal_to_set(view, self.snapshot, self._refs, superseded):
             # A submodule's branch that nobody is on need not hold up the rest.
             if not (site.depth and self.snapshot.head and status.branch != self.snapshot.branch):
@@ -227,10 +292,7 @@ class Plan:
 
     def _plan_submodule(self, submodule: Submodule) -> tuple[Submodule, Module, "Plan"]:
         name, git = printable(submodule.path), self.unpacked.view.git
-        listed = git.run(
-            "ls-tree", "-z", self.snapshot.files_tree, "--", b":(literal)" + submodule.path
-        )
-        if not listed.startswith(b"160000 ") or self._site.depth >= MAX_SUBMODULE_DEPTH:
+        if not self._has_gitlink(submodule.path) or self._site.depth >= MAX_SUBMODULE_DEPTH:
             raise BadSeed(f"the seed has a submodule '{name}' where its files have none")
         bundle = Bundle(stream_blob(git, submodule.seed))
         module = Module(self.checkout, submodule.path, submodule.name)
@@ -248,7 +310,13 @@ class Plan:
                     bundle.header.object_format, bundle.leading_manifest(), self._stack
                 )
             unpacked = self._stack.enter_context(unpack(checkout, bundle, vouched=True))
-            return submodule, module, Plan(checkout, unpacked, self._policy, self._stack, site)
+            terms = (
+                self._merge.within(submodule.path)
+                if self._merge and self._is_merging_edits
+                else None
+            )
+            policy = self._policy._replace(merge=terms)
+            return submodule, module, Plan(checkout, unpacked, policy, self._stack, site)
         except Refusal as refusal:
             refusal.message = f"in the submodule '{name}', {refusal.message}"
             raise

@@ -23,6 +23,7 @@ class Restored(NamedTuple):
     notes: list[str]
     changed: bool
     undoable: bool
+    conflicts: Sequence[bytes] = ()
 
 
 class Restore(NamedTuple):
@@ -84,7 +85,7 @@ class Restore(NamedTuple):
 
     def _unpack(self, checkout: Checkout, stack: contextlib.ExitStack) -> Unpacked:
         vouched = self.policy.when_dirty == "discard" or bool(
-            Marks(checkout).among(self.policy.lineage)
+            Marks(checkout).among([*self.policy.lineage, self.policy.continued or ""])
         )
         return stack.enter_context(unpack(checkout, self.bundle, self.bases, vouched=vouched))
 
@@ -94,7 +95,13 @@ class Restore(NamedTuple):
             plan.carry_out()
         manifest = plan.unpacked.manifest
         return Restored(
-            directory, manifest, plan.snapshot, plan.notes, changed, undoable and changed
+            directory,
+            manifest,
+            plan.snapshot,
+            plan.notes,
+            changed,
+            undoable and changed,
+            plan.conflicts,
         )
 
 

@@ -12,6 +12,7 @@ from git_teleport.repo.trees import GITLINK, parents_of
 from git_teleport.seed.capture.capture import submodule_names
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Marks
+from git_teleport.seed.positions import Position, Positions
 from git_teleport.seed.restore.branches import checked_out_elsewhere
 from git_teleport.seed.restore.journal import (
     Destination,
@@ -146,12 +147,17 @@ def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool
         if dry_run:
             return undone
         retire_pins(checkout)
-        with move.journalled("undo", new_id, now, record.id, only_copies):
+        positions: dict[str, Position | None] = {}
+        for later_id in (each for each in journal.ids() if each >= record.id):
+            positions |= journal.read(later_id).positions
+        with move.journalled("undo", new_id, now, record.id, only_copies, positions):
             move.write("undo")
             for each, module in modules:
                 if each.was_checked_out:
                     only_copies += _within(each, _return_submodule(module, record.id, new_id))
                     journal.hold(new_id, only_copies)  # a submodule's record is reached by ours
+        if positions:
+            Positions(checkout).put_back(positions)
         Marks(checkout).set_current(record.label)
         return undone
 

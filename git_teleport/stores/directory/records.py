@@ -1,5 +1,6 @@
 """The sessions in a directory: their records, their events, and the index that orders them."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -40,6 +41,20 @@ class Records:
         ids = (entry.rpartition("-")[2] for entry in sorted(entries, reverse=True))
         return list(dict.fromkeys(filter(SESSION_ID.fullmatch, ids)))
 
+    def indexed(self, repository_keys: Sequence[str] | None) -> set[str]:
+        keys = [_EVERY_SESSION] if repository_keys is None else map(_key_name, repository_keys)
+        return {name[-8:] for key in keys for name in names(self._root / "index" / key)}
+
+    def awaited(self, session_id: str) -> base.Unreadable | None:
+        """For one that the index has named lately, though its record is not here."""
+        entries = (self._root / "index").glob(f"*/*-{session_id}") if session_id.isalnum() else ()
+        if all(map(disk.is_abandoned, entries)):
+            return None
+        message = f"session {session_id} has only partly arrived in '{self._root}'"
+        return base.Unreadable(
+            session_id, Failure("bad_record", message, hint="let it finish syncing")
+        )
+
     def read(self, session_id: str) -> Session | base.Unreadable | None:
         try:
             with open(self._path(session_id), "rb") as file:
@@ -56,10 +71,16 @@ class Records:
 
     def add(self, session: Session, events: Sequence[Json]) -> None:
         self.append_events(session.id, events)
-        with self._replica.writing():
-            for entry in self._index_entries(session):
-                touch(entry)
-        self.write(session)
+        try:
+            with self._replica.writing():
+                for entry in self._index_entries(session):
+                    touch(entry)
+            self.write(session)
+        except BaseException:  # or others would wait for its record
+            for entry in [] if self.has(session.id) else self._index_entries(session):
+                with contextlib.suppress(OSError):
+                    entry.unlink()
+            raise
 
     def write(self, session: Session) -> None:
         document = shapes.dumps(session)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from pathlib import Path
 
 from git_teleport import disk, notices
@@ -71,7 +71,7 @@ class DirectoryStore(base.Store):
         session_id = id_or_prefix
         if not SESSION_ID.fullmatch(session_id):
             session_id = base.unique_match(id_or_prefix, self._records.ids())
-        record = self._records.read(session_id)
+        record = self._records.read(session_id) or self._records.awaited(session_id)
         if isinstance(record, Session):
             return record
         raise record.failure if record else base.no_such_session(id_or_prefix)
@@ -79,6 +79,30 @@ class DirectoryStore(base.Store):
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         self._replica.check_mounted()
         yield from filter(None, map(self._records.read, self._records.newest_ids(repository_keys)))
+
+    def records_beyond(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
+        """A synchroniser brings a record and its index entries in any order."""
+        self._replica.check_mounted()
+        present, indexed = set(self._records.ids()), self._records.indexed(None)
+        if present <= known and indexed <= present | known:
+            return present, ()
+        keys = set(repository_keys)
+        ours = self._records.indexed(repository_keys)
+        records = [
+            each
+            for each in filter(None, map(self._records.read, present - known))
+            if (
+                keys.intersection(each.repository_keys)
+                if isinstance(each, Session)
+                else each.session_id in ours or each.session_id not in indexed
+            )
+        ]
+        return present, [
+            *records,
+            *filter(None, map(self._records.awaited, ours - present - known)),
+        ]
 
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         self._records.append_events(self.session(session_id).id, events)
@@ -88,7 +112,7 @@ class DirectoryStore(base.Store):
 
     def delete_session(self, session_id: str) -> None:
         self._replica.check_mounted()
-        if not self._records.has(session_id):
+        if not (self._records.has(session_id) or self._records.awaited(session_id)):
             raise base.no_such_session(session_id)
         record = self._records.read(session_id)
         session = record if isinstance(record, Session) else None

@@ -1,7 +1,7 @@
 """A store that keeps only ciphertext in another, and believes nothing that it did not seal."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from git_teleport import disk
@@ -58,7 +58,18 @@ class EncryptedStore(base.Store):
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         wanted = None if repository_keys is None else set(repository_keys)
         hidden = None if wanted is None else envelope.hidden_names(self.key, wanted)
-        for sealed in self.inner.sessions(hidden):
+        return self._opened(self.inner.sessions(hidden), wanted)
+
+    def records_beyond(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
+        present, sealed = self.inner.news(envelope.hidden_names(self.key, repository_keys), known)
+        return present, self._opened(sealed, set(repository_keys))
+
+    def _opened(
+        self, envelopes: Iterable[Session], wanted: set[str] | None
+    ) -> Iterator[Session | base.Unreadable]:
+        for sealed in envelopes:
             try:
                 session = envelope.open_session(self.key, sealed)
             except Failure as failure:
@@ -89,6 +100,9 @@ class EncryptedStore(base.Store):
 
     def delete_session(self, session_id: str) -> None:
         self.inner.delete_session(session_id)
+
+    def delete_sessions(self, session_ids: Collection[str]) -> None:
+        self.inner.delete_sessions(session_ids)
 
     def collect(self) -> Collected:
         return self.inner.collect()

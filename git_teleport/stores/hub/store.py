@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,6 +101,26 @@ class HubStore(base.Store):
                 return
             query |= {"page": page.next_page, "limit": _LATER_PAGES}
 
+    def records_beyond(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
+        if len(known) < _FIRST_PAGE:
+            return super().records_beyond(repository_keys, known)
+        keys = [key.encode(errors="backslashreplace") for key in repository_keys]
+        query = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS]}
+        present = set(
+            self.hub.call(wire.SessionIds, "GET", "/v1/session-ids", params=query).ids.split()
+        )
+        wanted, found = present - known, []
+        for record in self.records(repository_keys) if wanted else ():
+            if record[0] not in known:
+                found.append(record)
+                wanted.discard(record[0])
+                present.add(record[0])
+            if not wanted:
+                break
+        return present - wanted, found
+
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         for batch in _batches(events):
             path = f"{session_path(session_id)}/events"
@@ -127,6 +147,11 @@ class HubStore(base.Store):
     def delete_session(self, session_id: str) -> None:
         """Deleting a session that someone shared only takes it off one's own list."""
         self.hub.call(wire.Deleted, "DELETE", session_path(session_id))
+
+    def delete_sessions(self, session_ids: Collection[str]) -> None:
+        if session_ids:
+            body = wire.SessionIds(" ".join(session_ids))
+            self.hub.call(wire.SessionIds, "POST", "/v1/session-ids/delete", body)
 
     def collect(self) -> Collected:
         return self.hub.call(Collected, "POST", "/v1/collect")

@@ -78,6 +78,10 @@ class SessionPage(NamedTuple):
     unreadable: tuple[str, ...] = ()  # the ids of damaged records, which `data` leaves out
 
 
+class SessionIds(NamedTuple):
+    ids: str  # separated by spaces, since there may be very many
+
+
 class NewSessions(NamedTuple):
     sessions: tuple[Json, ...]
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from git_teleport import disk, notices, shapes
@@ -24,6 +24,7 @@ from git_teleport.stores.remote.route import route_to
 from git_teleport.stores.remote.transit import ABSENT, RefUpdate, Rejected, Transit
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
+_WORTH_ASKING = 200
 _NO_DELETION = "the remote lets no ref be deleted"
 
 
@@ -104,7 +105,26 @@ class RefStore(base.Store):
             raise
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
-        found, fetch = [], self._namespace.fetch_records
+        return self._fetched(self._namespace.fetch_records, repository_keys)
+
+    def records_beyond(
+        self, repository_keys: Sequence[str], known: Set[str]
+    ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
+        """Fetching a few records again is quicker than a connection to ask which are new."""
+        if len(known) < _WORTH_ASKING:
+            records = {record[0]: record for record in self.records(None)}
+        else:
+            present = set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
+            new = [self._layout.record(f"{name}*") for name in present - known]
+            if len(new) < _WORTH_ASKING:
+                return present, self._fetched(lambda p: p.fetch(*new), None) if new else ()
+            records = {record[0]: record for record in self.records(None)}
+        return set(records), [record for name, record in records.items() if name not in known]
+
+    def _fetched(
+        self, fetch: Callable[[Transit], Mapping[str, str]], repository_keys: Sequence[str] | None
+    ) -> Iterator[Session | base.Unreadable]:
+        found = []
         with self._namespace.running(lambda p: (p, fetch(p))) as (private, refs):
             for session_id in layout.keys_by_session(refs):
                 try:
@@ -145,16 +165,27 @@ class RefStore(base.Store):
                 raise bad_record(error) from None
 
     def delete_session(self, session_id: str) -> None:
-        refs = self._namespace.names(f"{self._layout.prefix}*")
-        record, log = self._layout.record(session_id), self._layout.events(session_id)
-        if record not in refs:
+        if not self._delete_sessions({session_id}):
             raise base.no_such_session(session_id)
-        holds = [hold.ref for hold in self._layout.holds(refs) if hold.holder == session_id]
+
+    def delete_sessions(self, session_ids: Collection[str]) -> None:
+        if session_ids:
+            self._delete_sessions(set(session_ids))
+
+    def _delete_sessions(self, wanted: set[str]) -> bool:
+        """Whether there were any."""
+        refs = set(self._namespace.names(f"{self._layout.prefix}*"))
+        present = sorted(name for name in wanted if self._layout.record(name) in refs)
+        logs = sorted(refs.intersection(map(self._layout.events, present)))
+        holds = [hold.ref for hold in self._layout.holds(refs) if hold.holder in wanted]
         try:
-            self._delete([record, *({log} & set(refs)), *holds])
+            self._delete([*map(self._layout.record, present), *logs, *holds] if present else [])
         except Rejected:
-            self._namespace.bury(session_id)
-            notices.tell(f"{_NO_DELETION}, so it keeps the ciphertext of {session_id}")
+            for session_id in present:
+                with contextlib.suppress(*[NotFound] * (len(wanted) > 1)):
+                    self._namespace.bury(session_id)
+            notices.tell(f"{_NO_DELETION}, so it keeps the ciphertext of {', '.join(present)}")
+        return bool(present)
 
     def collect(self) -> Collected:
         refs = self._namespace.names(f"{self._layout.prefix}*")

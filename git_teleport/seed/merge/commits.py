@@ -1,0 +1,121 @@
+"""Bringing two branches' commits together. Those that a remote holds are never rewritten."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from git_teleport import caller
+from git_teleport.repo.commits import Person, reparented
+from git_teleport.repo.git import lines
+from git_teleport.seed.merge.trees import MergedTree, TreeMerger
+
+
+class MergedHead(NamedTuple):
+    head: str | None  # ours, if the commits conflict
+    tree: MergedTree
+    note: str | None = None  # for commits that had to be made
+
+
+class CommitMerger(NamedTuple):
+    trees: TreeMerger
+    published: Sequence[str] | None  # what remotes hold; None if nothing may be rewritten
+    message: str  # for a merge commit
+    settle: Callable[[MergedTree], MergedTree]  # of its conflicts, what the files can decide
+
+    def merge(self, base: str | None, ours: str | None, theirs: str | None) -> MergedHead:
+        """`base` is the HEAD that both last had, which either may have rewritten since."""
+        if not (ours and theirs) or base in (ours, theirs) or ours == theirs:
+            head = (theirs if base == ours else ours) if ours and theirs else ours or theirs
+            return MergedHead(head, MergedTree(self.tree_of(head)))
+        checkout = self.trees.objects.checkout
+        if self.tree_of(ours) == self.tree_of(theirs) and self._are_alike(ours, theirs):
+            # Two machines merged at once. Were each to take the other's, they would swap for ever.
+            return MergedHead(min(ours, theirs), MergedTree(self.tree_of(ours)))
+        if base and not checkout.is_ancestor(base, ours) and checkout.is_ancestor(base, theirs):
+            onto, moving = ours, theirs  # only we rewrote, so theirs are the new commits
+        else:
+            onto, moving = theirs, ours
+        if not base or checkout.is_ancestor(base, onto):
+            base = self.common_ancestor(ours, theirs)
+        if checkout.is_ancestor(moving, onto) or checkout.is_ancestor(onto, moving):
+            head = onto if checkout.is_ancestor(moving, onto) else moving
+            if not base or checkout.is_ancestor(base, ours) == checkout.is_ancestor(base, theirs):
+                return MergedHead(head, MergedTree(self.tree_of(head)))
+        merged = self.trees.merge(*map(self.tree_of, (base, ours, theirs)))
+        if (replayed := self._replayed(moving, onto, base)) and (
+            merged.stages or self.tree_of(replayed[-1]) == merged.tree
+        ):
+            count = len(replayed) - 1
+            whose = "of the commits here" if moving == ours else "of the arriving commits"
+            note = f"replayed {count} {whose} on top of the others" if count else None
+            return MergedHead(replayed[-1], MergedTree(self.tree_of(replayed[-1])), note)
+        if (merged := self.settle(merged)).stages:
+            return MergedHead(ours, merged)
+        return MergedHead(
+            self._merge_commit(merged.tree, ours, theirs), merged, "made a merge commit"
+        )
+
+    def common_ancestor(self, ours: str | None, theirs: str | None) -> str | None:
+        git = self.trees.objects.checkout.git
+        return (
+            (git.text("merge-base", ours, theirs, ok=(0, 1)) or None) if ours and theirs else None
+        )
+
+    def tree_of(self, commit: str | None) -> str:
+        objects = self.trees.objects
+        return objects.commit(commit).tree if commit else objects.checkout.empty_tree
+
+    def _are_alike(self, ours: str, theirs: str) -> bool:
+        """They have the same commits of their own, in another order, and no remote has those."""
+        sides = [self._walk(tip, [other]) for tip, other in ((ours, theirs), (theirs, ours))]
+        first, second = (sorted(map(self._identity, side)) for side in sides)
+        return first == second and not any(map(self._is_fixed, sides))
+
+    def _replayed(self, tip: str, onto: str, base: str | None) -> list[str] | None:
+        """`onto`, then the new commits. None if they cannot be made."""
+        objects, hidden = self.trees.objects, [onto, *filter(None, [base])]
+        if self._is_fixed(own := self._walk(tip, hidden)):
+            return None
+        git, made = objects.checkout.git, [onto]
+        unlike = git.text("rev-list", "--cherry-pick", "--right-only", f"{onto}...{tip}").split()
+        there = {self._identity(oid) for oid in self._walk(onto, [tip])[-1000:]}
+        for oid in own:
+            commit = objects.commit(oid)
+            before, now = self.tree_of(next(iter(commit.parents), None)), self.tree_of(made[-1])
+            is_empty = before == commit.tree
+            if self._identity(oid) in there if is_empty else oid not in unlike:
+                continue
+            if (merged := self.trees.merge(before, now, commit.tree)).stages:
+                return None
+            if is_empty or merged.tree != now:
+                content = reparented(objects.read(oid), merged.tree, made[-1])
+                made.append(objects.write("commit", content))
+        return made
+
+    def _is_fixed(self, commits: list[str]) -> bool:
+        if not commits:
+            return False
+        if self.published is None or any(
+            len(self.trees.objects.commit(c).parents) > 1 for c in commits
+        ):
+            return True
+        return not set(commits) <= set(self._walk(commits[-1], self.published))
+
+    def _walk(self, tip: str, hidden: Sequence[str]) -> list[str]:
+        """Parents first."""
+        options = ("--reverse", "--topo-order", "--ignore-missing", "--stdin")
+        revisions = lines([tip, *(f"^{oid}" for oid in hidden)])
+        return self.trees.objects.checkout.git.text("rev-list", *options, stdin=revisions).split()
+
+    def _identity(self, oid: str) -> tuple[bytes, bytes]:
+        """What a replay leaves as it was: the author's line, and the message."""
+        header, _, message = self.trees.objects.read(oid).partition(b"\n\n")
+        return header.partition(b"\nauthor ")[2].partition(b"\n")[0], message
+
+    def _merge_commit(self, tree: str, ours: str, theirs: str) -> str:
+        objects, environ = self.trees.objects, caller.environ()
+        config, time = objects.checkout.config, max(objects.commit(c).time for c in (ours, theirs))
+        author = Person(
+            environ.get("GIT_AUTHOR_NAME") or config.get("user.name") or "",
+            environ.get("GIT_AUTHOR_EMAIL") or config.get("user.email") or "",
+        )
+        return objects.write_commit(tree, [ours, theirs], self.message, time + 1, author)

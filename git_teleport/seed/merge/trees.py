@@ -1,0 +1,75 @@
+"""A three-way merge of trees. It writes objects, and nothing else."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.trees import GITLINK, Entry, changed_files, edit_tree
+from git_teleport.seed.manifest import IndexEntry
+
+OURS, THEIRS = 2, 3  # git's stages
+
+
+class MergedTree(NamedTuple):
+    tree: str  # with conflict markers
+    stages: tuple[IndexEntry, ...] = ()
+
+    @property
+    def conflicts(self) -> set[bytes]:
+        return {each.path for each in self.stages}
+
+
+class TreeMerger(NamedTuple):
+    objects: ObjectStore
+    # The files that both sides last had. To commit or stage them is no change of one's own.
+    shared: str | None = None
+    gitlinks: Mapping[bytes, str] = {}  # the submodules' merged commits
+
+    def merge(self, base: str, ours: str, theirs: str) -> MergedTree:
+        merged = self._once(base, ours, theirs)
+        if merged.stages and self.shared not in (None, base):
+            changed = changed_files(self.objects.checkout.online, base, self.shared or base)
+            nearer = {path: new for path, _, new in changed if path in merged.conflicts}
+            again = self._once(edit_tree(self.objects, base, nearer), ours, theirs)
+            merged = again if again.conflicts < merged.conflicts else merged
+        settled = {
+            path: Entry(GITLINK, self.gitlinks[path])
+            for path in merged.conflicts & set(self.gitlinks)
+        }
+        stages = tuple(each for each in merged.stages if each.path not in settled)
+        return MergedTree(edit_tree(self.objects, merged.tree, settled), stages)
+
+    def _once(self, base: str, ours: str, theirs: str) -> MergedTree:
+        if base in (ours, theirs) or ours == theirs:
+            return MergedTree(theirs if base == ours else ours)
+        objects, checkout = self.objects, self.objects.checkout
+        # Older gits cannot be told the merge base, so it is made the only ancestor of both sides.
+        root = objects.write_commit(base, [], "shared\n", 1)
+        sides = [objects.write_commit(tree, [root], "since\n", 2) for tree in (ours, theirs)]
+        git = checkout.online
+        if (checkout.config.get("merge.directoryRenames") or "conflict") == "conflict":
+            git = git.with_settings({"merge.directoryRenames": "false"})  # a new file stays put
+        answer = git.run("merge-tree", "--write-tree", "--no-messages", "-z", *sides, ok=(0, 1))
+        tree, *lines = filter(None, answer.split(b"\0"))
+        return MergedTree(tree.decode(), tuple(map(_stage, lines)))
+
+
+def with_sides(objects: ObjectStore, merged: MergedTree, sides: Mapping[bytes, int]) -> MergedTree:
+    """Settle those conflicts by taking the stage that is given for each."""
+    edits: dict[bytes, Entry | None] = dict.fromkeys(merged.conflicts & sides.keys())
+    for path, stage, mode, oid in merged.stages:
+        if sides.get(path) == stage:
+            edits[path] = Entry(mode, oid)
+    rest = tuple(each for each in merged.stages if each.path not in edits)
+    return MergedTree(edit_tree(objects, merged.tree, edits), rest)
+
+
+def index_with(objects: ObjectStore, index: str, stages: tuple[IndexEntry, ...]) -> str:
+    """As a `Snapshot` has it: with "ours" for each conflict."""
+    return with_sides(objects, MergedTree(index, stages), {each.path: OURS for each in stages}).tree
+
+
+def _stage(line: bytes) -> IndexEntry:
+    fields, _, path = line.partition(b"\t")
+    mode, oid, stage = fields.split()
+    return IndexEntry(path, int(stage), int(mode, 8), oid.decode())

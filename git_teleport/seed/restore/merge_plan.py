@@ -1,0 +1,89 @@
+"""One checkout's part in an arrival that is merged with the work there."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from git_teleport.errors import Refusal
+from git_teleport.repo.checkout import Ref
+from git_teleport.repo.plumbing import PlumbingObjects
+from git_teleport.repo.trees import changed_files, edit_tree
+from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.marks import Mark, fingerprint
+from git_teleport.seed.merge.states import MergedState, SharedState, committed, merge_states
+from git_teleport.seed.restore import own_work
+from git_teleport.seed.restore.local import Local
+from git_teleport.seed.restore.own_work import Replaceable
+from git_teleport.seed.restore.unpack import Unpacked
+from git_teleport.text import printable
+
+
+class MergeTerms(NamedTuple):
+    base: SharedState | None
+    allow_conflicts: bool = False
+    # For when nobody asked for a merge: only if the work here is all in a remote or in theirs.
+    only_if_trivial: bool = False
+    has_its_edits: bool = True  # the work tree has the line's; else only the branch takes part
+
+    def within(self, submodule: bytes) -> "MergeTerms":
+        return self._replace(base=self.base and self.base.submodules.get(submodule))
+
+
+def taking_part(local: Local, marks: Sequence[Mark], theirs: Snapshot) -> Replaceable:
+    """The changes here that a send would take, and those that came or went on request."""
+    if paused := local.operation or theirs.operation:
+        where = "is in progress here" if local.operation else "is paused in the arriving work"
+        raise Refusal("operation_in_progress", f"a {paused.name} {where}, and cannot be merged")
+    if theirs.conflicts or any(change.stages for change in local.changes.values()):
+        where = "the arriving work has" if theirs.conflicts else "this checkout has"
+        raise Refusal(
+            "operation_in_progress", f"{where} unresolved conflicts, and cannot be merged"
+        )
+    carried = {path for mark in marks for path in mark.carried}
+    paths = (own_work.own_changes(local, marks, carried) | carried) - local.unsavable
+    return Replaceable(paths, paths.intersection(p for mark in marks for p in mark.left_behind))
+
+
+def merged(
+    terms: MergeTerms,
+    ours: Snapshot | None,
+    unpacked: Unpacked,
+    refs: Mapping[str, Ref],
+    gitlinks: Mapping[bytes, str],
+    *,
+    is_submodule: bool,
+) -> MergedState:
+    """`ours` is None if the work tree is on another line."""
+    manifest, view, theirs = unpacked.manifest, unpacked.view, unpacked.manifest.snapshot
+    base = terms.base and terms.base.snapshot
+    with PlumbingObjects(view) as objects:  # libgit2 cannot see into the quarantine
+        if not ours:
+            if not (branch := refs.get(theirs.branch or "")):
+                return MergedState(theirs, None)
+            ours = committed(objects, branch.oid, theirs.branch)
+        if base and not terms.has_its_edits:
+            base = committed(objects, base.head, base.branch)
+        if base and manifest.withheld:  # the other side has not deleted these
+            absent = changed_files(view.online, theirs.files_tree, base.files_tree)
+            kept = {path: had for path, _, had in absent if path in manifest.withheld}
+            theirs = theirs._replace(files_tree=edit_tree(objects, theirs.files_tree, kept))
+        tracking = (ref.commit for name, ref in refs.items() if name.startswith("refs/remotes/"))
+        upstream = manifest.upstream and manifest.upstream.remote != "." and manifest.upstream.oid
+        published = [oid for oid in (*tracking, upstream) if oid]
+        # The superproject's commits name a submodule's, which therefore keep their ids.
+        state = merge_states(
+            objects, base, ours, theirs, None if is_submodule else published, gitlinks
+        )
+    if terms.only_if_trivial and fingerprint(state.snapshot) != fingerprint(theirs):
+        is_only_pulled = not (ours.has_wip or (base and base.has_wip) or state.note)
+        if not is_only_pulled or (
+            ours.head and view.commits_only_on(ours.head, [*published, theirs.head])
+        ):
+            raise Refusal("diverged", "the work has changed both here and there")
+    if state.snapshot.conflicts and not terms.allow_conflicts:
+        raise Refusal(
+            "conflict",
+            "the two sides' changes conflict, so nothing was changed",
+            hint="add --allow-conflicts to write conflict markers",
+            details=sorted({printable(each.path) for each in state.snapshot.conflicts}),
+        )
+    return state

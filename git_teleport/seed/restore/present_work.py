@@ -1,0 +1,41 @@
+"""A checkout's work with its submodules', to be compared with what came or went."""
+
+import functools
+import os
+
+from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.marks import Marks, whole_fingerprint
+from git_teleport.seed.restore import own_work
+from git_teleport.seed.restore.local import Local
+
+
+class PresentWork:
+    def __init__(self, checkout: Checkout) -> None:
+        self._local, self._marks = Local(checkout), Marks(checkout)
+        self.head = self._local.status.head
+        paths = self._local.status.gitlinks
+        inner = {path: Checkout.rooted_at(checkout.top / os.fsdecode(path)) for path in paths}
+        self._submodules = {path: PresentWork(each) for path, each in inner.items() if each}
+
+    @property
+    def fingerprint(self) -> str:
+        busy = {path: each.fingerprint for path, each in self._submodules.items() if each.has_wip}
+        return whole_fingerprint(self.snapshot, busy)
+
+    @property
+    def has_wip(self) -> bool:
+        is_busy = self.snapshot.has_wip or self.snapshot.operation
+        return bool(is_busy) or any(each.has_wip for each in self._submodules.values())
+
+    def is_as_marked(self, label: str) -> bool:
+        return bool(own_work.sent_earlier(self._local, self._marks.among([label]))) and all(
+            each.is_as_marked(label) if each._marks.among([label]) else not each.has_wip
+            for each in self._submodules.values()
+        )
+
+    @functools.cached_property
+    def snapshot(self) -> Snapshot:
+        latest = [*filter(None, [self._marks.latest()])]
+        carried = {path for mark in latest for path in mark.carried} & self._local.changes.keys()
+        return self._local.present(own_work.own_changes(self._local, latest) | carried).snapshot

@@ -1,0 +1,129 @@
+"""A session on its way into a checkout, and what that does to the checkout's lines."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+from git_teleport.errors import Failure
+from git_teleport.model.descent import Descent
+from git_teleport.model.session import SESSION_ID, Session
+from git_teleport.progress import Progress
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import short_name
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.positions import Position, Positions, line_of
+from git_teleport.seed.restore.merge_plan import MergeTerms
+from git_teleport.seed.restore.plan import Policy
+from git_teleport.seed.restore.restore import Restore, Restored
+from git_teleport.session.destination import Attempt
+from git_teleport.session.lines import shared
+from git_teleport.session.lines.departure import holder_of
+from git_teleport.session.lines.held import held_in
+from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, point_of
+from git_teleport.session.seeds import seeds_to_resume
+from git_teleport.stores.base import Store
+
+
+class LineArrival:
+    """`checkout` is the one that it is to replace the work of, if any."""
+
+    def __init__(
+        self, store: Store, session: Session, checkout: Checkout | None, progress: Progress
+    ) -> None:
+        self._store, self._session, self._checkout = store, session, checkout
+        *self._bases, self._seed = seeds_to_resume(store, session, progress)
+        self._content: bytes | None = None  # once it has been read, if it is small
+        self._line, self._point = descent_of(session).line, point_of(session)
+        self._positions = Positions(checkout).all() if checkout and not session.is_shared else {}
+        self._position = self._positions.get(self._line)
+        self._parking = self._parkable()
+
+    @property
+    def can_merge(self) -> bool:
+        return self._session.kind == "send"
+
+    def restore(
+        self, attempt: Attempt, *, is_diverged: bool, allow_conflicts: bool, dry_run: bool
+    ) -> Restore:
+        session, position = self._session, self._position
+        is_continued = position and is_in_a_line(session) and position.is_behind(self._point)
+        policy = Policy(
+            "resume",
+            (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors)),
+            "stash" if attempt == "stash" else "refuse",
+            session.created_at,
+            continued=position.point.id if position and is_continued else None,
+            parked=self._parking[1].point.id if self._parking else None,
+            is_diverged=is_diverged and attempt == "refuse",
+        )
+        if attempt in ("merge", "trivial merge") and self._checkout:
+            terms = self._terms._replace(
+                allow_conflicts=allow_conflicts, only_if_trivial=attempt != "merge"
+            )
+            policy = policy._replace(merge=terms, continued=position and position.point.id)
+        return Restore(Bundle(self._chunks()), self._bases, policy, dry_run)
+
+    def parked_by(self, restored: Restored) -> str | None:
+        """The branch whose edits have left the work tree."""
+        return short_name(self._parking[0]) if self._parking and restored.changed else None
+
+    def note(self, restored: Restored) -> None:
+        """The work is there whether or not this succeeds."""
+        session, arrived, checkout = self._session, restored.manifest.snapshot, self._checkout
+        with contextlib.suppress(Failure, OSError):
+            if not checkout or checkout.top != restored.directory:
+                checkout, self._parking = Checkout.at(restored.directory), None
+            positions, line = Positions(checkout), line_of(restored.snapshot.working_branch)
+            if self._parking and restored.changed:
+                positions.put_back({self._parking[0]: self._parking[1]._replace(is_parked=True)})
+            if is_in_a_line(session):
+                has_wip = descent_of(session).has_wip or arrived.has_wip
+                taken = Position(self._point, {}, arrived.head, has_wip, session.work.automatic)
+                positions.note_taken(line, taken)
+                shared.SharedSeeds(checkout).keep(self._point, self._content)
+            elif not session.is_shared and (descent := session.section(Descent)):
+                positions.include(line, descent.version)
+
+    @functools.cached_property
+    def _terms(self) -> MergeTerms:
+        assert self._checkout
+        if not self.can_merge:
+            hint = f"merge its changes with 'git teleport pull --apply {self._session.id}'"
+            raise Failure("not_mergeable", f"session {self._session.id} is a job", hint=hint)
+        position = self._position
+        base = position and shared.last_shared(
+            self._checkout, self._store, position.version, self._session
+        )
+        is_here = self._current_line == self._line and not (position and position.is_parked)
+        return MergeTerms(base, has_its_edits=is_here)
+
+    @functools.cached_property
+    def _current_line(self) -> str | None:
+        return line_of(self._checkout.current_branch()) if self._checkout else None
+
+    def _parkable(self) -> tuple[str, Position] | None:
+        """The work tree's line, if it is another, and its edits are safe in the store."""
+        checkout = self._checkout
+        if not any(each.has_wip and line != self._line for line, each in self._positions.items()):
+            return None
+        assert checkout
+        held = held_in(checkout)
+        position = self._positions.get(held.line)
+        if held.line == self._line or not (position and position.has_wip and held.is_as_marked):
+            return None
+        holder = holder_of(position, held.line, checkout, self._store)
+        is_safe = holder and not (isinstance(holder, Tip) and holder.ends_line)
+        return (held.line, position) if is_safe else None
+
+    def _chunks(self) -> Iterator[bytes]:
+        """A second attempt need not download it again."""
+        if self._content is not None:
+            yield self._content
+            return
+        held: bytearray | None = bytearray()
+        for chunk in self._seed.chunks():
+            held = held if held is not None and len(held) + len(chunk) <= shared.LARGEST else None
+            if held is not None:
+                held += chunk
+            yield chunk
+        self._content = None if held is None else bytes(held)

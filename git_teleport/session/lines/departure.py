@@ -1,0 +1,147 @@
+"""What a session that is being sent says of its place in its line."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from git_teleport.errors import Failure, NotFound
+from git_teleport.model.descent import AttachedBase, Descent, Point
+from git_teleport.model.session import Session
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.refnames import short_name
+from git_teleport.repo.trees import changed_files
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.marks import Marks, fingerprint, whole_fingerprint
+from git_teleport.seed.positions import Position, Positions, line_of
+from git_teleport.session.lines.shared import SharedSeeds, is_frontier
+from git_teleport.session.lines.survey import survey
+from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, last_sighting, tips_among
+from git_teleport.stores.base import Draft, Store
+from git_teleport.text import printable
+
+_MOST_WITNESSES, _MOST_NAMED = 8, 5
+
+
+def line_sent(captured: Capture) -> str:
+    return line_of(captured.snapshot.working_branch)
+
+
+def descent_at(point: Point, captured: Capture) -> Descent:
+    snapshot, default = captured.snapshot, captured.default_branch()
+    descent = Descent(
+        line_sent(captured), point.version, point.replica, _fingerprint(captured), has_wip(captured)
+    )
+    if not (default and default.oid and snapshot.head):
+        return descent
+    descent = descent._replace(default_tip=default.oid)
+    if snapshot.operation or any(has_wip(each.capture) for each in captured.submodules):
+        return descent  # no merge into the default branch can be seen to hold these
+    checkout, fork = captured.checkout, snapshot.head
+    if fork != default.oid:
+        fork = checkout.git.text("merge-base", snapshot.head, default.oid, ok=(0, 1))
+    changed = [(path, each.head) for path, each in captured.changes.items()]
+    with contextlib.suppress(GitFailed):  # a partial clone may lack the old trees
+        if fork and fork != snapshot.head:
+            changed = [
+                (p, old) for p, old, _ in changed_files(checkout.git, fork, snapshot.files_tree)
+            ]
+    plain = [(path, old) for path, old in sorted(changed) if fork and b"\n" not in path]
+    witnesses = {path: old.oid if old else "" for path, old in plain[:_MOST_WITNESSES]}
+    return descent._replace(
+        witnesses=witnesses, is_empty=fork == snapshot.head and not descent.has_wip
+    )
+
+
+def has_wip(captured: Capture) -> bool:
+    is_busy = captured.snapshot.has_wip or captured.snapshot.operation
+    return bool(is_busy) or any(has_wip(each.capture) for each in captured.submodules)
+
+
+def unchanged_since(captured: Capture) -> Position | None:
+    """Its position, if the work is exactly as it last came or went, or as it was parked."""
+    position = Positions(captured.checkout).get(line_sent(captured))
+    if position and position.is_parked and not has_wip(captured):
+        return position if position.head == captured.snapshot.head else None
+    return position if position and _is_as_marked(captured, position.point.id) else None
+
+
+def holder_of(
+    position: Position, line: str, checkout: Checkout, store: Store
+) -> Session | Tip | None:
+    """The session that it stands on, or else a tip that descends from that."""
+    try:
+        if is_in_a_line(session := store.session(position.point.id)):
+            return session
+    except Failure as failure:
+        if failure.code not in ("not_found", "bad_record", "wrong_key"):
+            raise
+    tips = survey(store, checkout).tips
+    return next((t for t in tips if t.line == line and position.point.is_within(t.version)), None)
+
+
+def attached_bases(
+    point: Point, captured: Capture, store: Store, draft: Draft
+) -> Iterator[AttachedBase]:
+    """If the line has forked at a state which only we still have, others need it to merge."""
+    checkout, seeds = captured.checkout, SharedSeeds(captured.checkout)
+    # Only automatic sessions are pruned unasked, and looking costs a connection.
+    if not ((position := Positions(checkout).get(line_sent(captured))) and position.took_automatic):
+        return
+    tips = [tip for tip in survey(store, checkout).tips if tip.line == line_sent(captured)]
+    rivals = [tip for tip in tips if not (tip.ends_line or tip.point.is_within(point.version))]
+    for base in seeds.points() if rivals else ():
+        if is_frontier(base, point.version) and any(base.is_within(t.version) for t in rivals):
+            try:
+                store.session(base.id)
+            except NotFound:
+                yield AttachedBase(base, draft.put_file(seeds.path(base.id)).id)
+
+
+def note_sent(session: Session, captured: Capture, store: Store) -> None:
+    checkout, tip = captured.checkout, Tip.of(session)
+    Positions(checkout).note_sent(tip.line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
+    # So that `status --offline` knows of it.
+    seen = last_sighting(checkout, store.location) or Sighting(store.location, 0, [], [], {})
+    seen._replace(tips=tips_among([tip, *seen.tips], {}), judged="").save(checkout)
+
+
+def other_work(captured: Capture) -> list[str]:
+    """Notes on what is unfinished in this repository, and is not part of a send."""
+    checkout, notes = captured.checkout, []
+    if not checkout.has_ref_files or (checkout.common_dir / "logs/refs/stash").exists():
+        walk = ("rev-list", "--walk-reflogs", "--count", "--ignore-missing", "refs/stash", "--")
+        if count := int(checkout.git.text(*walk, ok=(0, 128)) or 0):
+            notes.append(f"not sent: what is in 'git stash list' ({count})")
+    sent = {line: each.head for line, each in Positions(checkout).all().items()}
+    safe = {ref.commit for name, ref in captured.refs.items() if name.startswith("refs/remotes/")}
+    safe = {oid for oid in (*safe, *captured.snapshot.commits) if oid}
+    others = {
+        name: ref.oid
+        for name, ref in captured.refs.items()
+        if name.startswith("refs/heads/") and ref.oid not in safe and ref.oid != sent.get(name)
+    }
+    revisions = lines([*others.values(), *(f"^{oid}" for oid in safe)])
+    unpushed = (
+        set(checkout.git.text("rev-list", "--stdin", stdin=revisions).split()) if others else ()
+    )
+    if names := [
+        printable(os.fsencode(short_name(n))) for n, oid in others.items() if oid in unpushed
+    ]:
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        notes.append(f"not sent: the unpushed commits on {', '.join(names[:_MOST_NAMED])}{more}")
+    return notes
+
+
+def _fingerprint(captured: Capture) -> str:
+    busy = {
+        path: _fingerprint(inner) for path, _, inner, _ in captured.submodules if has_wip(inner)
+    }
+    return whole_fingerprint(captured.snapshot, busy)
+
+
+def _is_as_marked(captured: Capture, label: str) -> bool:
+    marks = Marks(captured.checkout).among([label])
+    return any(mark.fingerprint == fingerprint(captured.snapshot) for mark in marks) and all(
+        _is_as_marked(each.capture, label) for each in captured.submodules
+    )

@@ -1,0 +1,155 @@
+"""The states that this repository has shared with others, kept as the bases of later merges."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from git_teleport import disk, shapes
+from git_teleport.errors import Failure
+from git_teleport.model.descent import Point, Version, joined
+from git_teleport.model.session import Session
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.engine import open_objects
+from git_teleport.repo.reader import stream_blob
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.merge.states import SharedState, merge_states
+from git_teleport.seed.positions import Positions
+from git_teleport.seed.restore.repository import Module
+from git_teleport.seed.restore.unpack import Base, unpack
+from git_teleport.session.find import keys_to_search
+from git_teleport.session.lines.tips import descent_of, is_in_a_line, point_of
+from git_teleport.session.seeds import seeds_of
+from git_teleport.stores.base import Store
+from git_teleport.units import MIB
+
+LARGEST, _ROOM, _MOST = 16 * MIB, 64 * MIB, 1000
+_Opener = Callable[[], tuple[Bundle, Sequence[Base]]]
+
+
+class SharedSeeds:
+    """Copies of the seeds that came and went. No ref holds them, so no push can publish them."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout, self._folder = checkout, checkout.shared_state / "lines/shared"
+
+    def path(self, session_id: str) -> Path:
+        return self._folder / f"{session_id}.seed"
+
+    def keep(self, point: Point, content: bytes | None) -> None:
+        """Without the copy, a merge looks for its base in the store."""
+        with contextlib.suppress(OSError):
+            if content is not None:
+                disk.write_file(
+                    self._folder / f"{point.id}.point", shapes.dumps(point), durable=False
+                )
+                disk.write_file(self.path(point.id), content, durable=False)
+                self._trim()
+
+    def forget(self, session_id: str) -> None:
+        for suffix in ("point", "seed"):
+            (self._folder / f"{session_id}.{suffix}").unlink(missing_ok=True)
+
+    def points(self) -> Iterator[Point]:
+        for seed in self._folder.glob("*.seed"):
+            with contextlib.suppress(OSError, ValueError):
+                yield shapes.loads(Point, seed.with_suffix(".point").read_bytes())
+
+    def _trim(self) -> None:
+        """The oldest go first, but never one that a line stands on, or that was last received."""
+        seeds = {
+            entry.name[:8]: entry.stat()
+            for entry in os.scandir(self._folder)
+            if entry.name.endswith(".seed")
+        }
+        size = sum(each.st_size for each in seeds.values())
+        if size <= _ROOM and len(seeds) <= _MOST:
+            return
+        versions = [each.version for each in Positions(self._checkout).all().values()]
+        needed = {
+            point.id for point in self.points() if any(is_frontier(point, v) for v in versions)
+        }
+        for name in sorted(seeds.keys() - needed, key=lambda name: seeds[name].st_mtime_ns):
+            if size <= _ROOM * 0.9 and len(seeds) <= _MOST * 0.9:
+                break
+            size -= seeds.pop(name).st_size
+            self.forget(name)
+
+
+def is_frontier(point: Point, version: Version) -> bool:
+    """Whether it is the last of its replica's that work at `version` knows: a possible base."""
+    return version.get(point.replica) == point.version[point.replica]
+
+
+def last_shared(
+    checkout: Checkout, store: Store, ours: Version, theirs: Session
+) -> SharedState | None:
+    """None if they shared nothing, or nothing of it is left."""
+    seeds, version = SharedSeeds(checkout), point_of(theirs).version
+    found: dict[str, tuple[Point, _Opener]] = {}
+    for point in seeds.points():
+        found[point.id] = point, functools.partial(_kept_seed, seeds.path(point.id))
+    for point, file_id in descent_of(theirs).bases:
+        found.setdefault(point.id, (point, functools.partial(_stored_seed, store, file_id)))
+    common = {name: min(number, version[name]) for name, number in ours.items() if name in version}
+    if not common:
+        return None
+    if not any(point.version == common for point, _ in found.values()):
+        for session in filter(is_in_a_line, store.sessions(keys_to_search(checkout))):
+            if (point := point_of(session)).is_within(ours) or point.is_within(version):
+                found.setdefault(point.id, (point, functools.partial(seeds_of, store, session)))
+    return _base_of(checkout, list(found.values()), ours, version)
+
+
+def _base_of(
+    checkout: Checkout, known: list[tuple[Point, _Opener]], ours: Version, theirs: Version
+) -> SharedState | None:
+    """Where two merges have crossed there are two latest states, and the base is their merge."""
+    common = [each for each in known if each[0].is_within(ours) and each[0].is_within(theirs)]
+    common.sort(
+        key=lambda each: (sum(each[0].inherited.values()), len(each[0].version), each[0].id)
+    )
+    base: SharedState | None = None
+    version: Version = {}
+    for point, opener in reversed(common):
+        if point.is_within(version):
+            continue
+        with contextlib.suppress(Failure, OSError):  # the commits under it may be gone
+            state = _admitted(checkout, *opener())
+            if base:
+                below = _base_of(checkout, known, version, point.version)
+                base = _crossed(checkout, below, base, state)
+            base, version = base or state, joined(version, point.version)
+    return base
+
+
+def _crossed(
+    checkout: Checkout, below: SharedState | None, one: SharedState, other: SharedState
+) -> SharedState:
+    if one.snapshot.operation or other.snapshot.operation:
+        return one
+    with open_objects(checkout) as objects:
+        merged = merge_states(
+            objects, below and below.snapshot, one.snapshot, other.snapshot, (), {}
+        )
+    return one if merged.snapshot.conflicts else one._replace(snapshot=merged.snapshot)
+
+
+def _admitted(checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = ()) -> SharedState:
+    with unpack(checkout, bundle, bases, vouched=True) as unpacked:
+        unpacked.quarantine.admit()
+    submodules = {
+        path: _admitted(inner, Bundle(stream_blob(checkout.git, seed)))
+        for path, name, seed in unpacked.manifest.submodules
+        if (inner := Module(checkout, path, name).checked_out())
+    }
+    return SharedState(unpacked.manifest.snapshot, submodules)
+
+
+def _kept_seed(path: Path) -> tuple[Bundle, Sequence[Base]]:
+    return Bundle([path.read_bytes()]), ()
+
+
+def _stored_seed(store: Store, file_id: str) -> tuple[Bundle, Sequence[Base]]:
+    return Bundle(store.read_file(file_id)), ()

@@ -1,0 +1,108 @@
+"""`git teleport status`: a row for each line, and what to do next."""
+
+import shlex
+from typing import NamedTuple
+
+from git_teleport.progress import Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.repo.refnames import short_name
+from git_teleport.seed.positions import Positions
+from git_teleport.session.lines.standing import LineState, Standing, standings
+from git_teleport.session.lines.tips import Sighting, last_sighting
+from git_teleport.session.surroundings import checkout_if_any
+from git_teleport.stores.choose import chosen_location, location_of, open_store
+
+_MOST_OUTSIDE = 10  # a repository, where every one's lines are shown
+
+
+class LineRow(NamedTuple):
+    branch: str  # "HEAD" for work on no branch
+    state: str
+    id: str | None  # these five are the tip's
+    host: str | None
+    created_at: str | None
+    title: str | None
+    holds: str | None
+    tips: int  # how many of them are news
+    current: bool
+    parked: bool
+    work_tree: str | None
+
+
+class StatusReceipt(NamedTuple):
+    store: str
+    lines: list[LineRow]
+    unreadable: dict[str, str]  # sessions that may be newer than any tip
+    seen_at: float | None  # when the store was last looked at
+    next: str | None  # a command
+
+
+def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -> StatusReceipt:
+    """`every` adds the lines that are closed."""
+    checkout = checkout_if_any() or Checkout.bare()
+    config = checkout.config if checkout else Config.read()
+    if offline:
+        location = location_of(chosen_location(named_store, config))
+        return _receipt(checkout, location, checkout and last_sighting(checkout, location), every)
+    from git_teleport.session.find import naming_unreadable
+    from git_teleport.session.lines.survey import survey
+
+    store = open_store(named_store, config)
+    with naming_unreadable(store, warn):
+        return _receipt(checkout, store.location, survey(store, checkout), every)
+
+
+def _receipt(
+    checkout: Checkout | None, store: str, sighting: Sighting | None, every: bool
+) -> StatusReceipt:
+    seen = sighting or Sighting(store, 0, [], [], {})
+    if checkout:
+        found = standings(checkout, seen)
+        for each in (each for each in found if each.is_current and each.equals):
+            Positions(checkout).include(each.line, each.equals)
+    else:
+        tips = [tip for tip in seen.tips if not tip.ends_line][: None if every else _MOST_OUTSIDE]
+        found = [Standing(tip.line, LineState.BEHIND, tip, [tip]) for tip in tips]
+    shown = [
+        each
+        for each in found
+        if every or each.state != LineState.CLOSED
+        if each.tip or each.state != LineState.SYNCED
+    ]
+    unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
+    return StatusReceipt(store, list(map(_row, shown)), unreadable, time, _next_command(found))
+
+
+def _row(standing: Standing) -> LineRow:
+    tip = standing.tip if standing.tip and not standing.tip.ends_line else None
+    return LineRow(
+        short_name(standing.line),
+        standing.state.value,
+        tip.id if tip else None,
+        tip.host if tip else None,
+        tip.created_at if tip else None,
+        tip.title if tip else None,
+        tip.holds if tip else None,
+        len(standing.news),
+        standing.is_current,
+        standing.is_parked,
+        standing.work_tree,
+    )
+
+
+def command_for(standing: Standing) -> str:
+    """What takes a line's news."""
+    branch = "" if standing.is_current else f" {shlex.quote(short_name(standing.line))}"
+    there = f" -C {shlex.quote(standing.work_tree)}" if standing.work_tree else ""
+    merge = " --merge" if standing.state == LineState.DIVERGED else ""
+    return f"git{there} teleport resume{merge}{'' if there else branch}"
+
+
+def _next_command(found: list[Standing]) -> str | None:
+    for each in found:
+        if each.has_news:
+            return command_for(each)
+        if each.is_current and each.state == LineState.UNSENT:
+            return "git teleport send"
+    return None

@@ -1,0 +1,92 @@
+"""Finding a repository's tips in a store. Each record is read once, and then remembered."""
+
+import contextlib
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk
+from git_teleport.model.descent import Version
+from git_teleport.repo.checkout import Checkout
+from git_teleport.session import find
+from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, last_sighting, tips_among
+from git_teleport.stores.base import Store
+
+_ID_LENGTH = 8
+
+
+class _Memory(NamedTuple):
+    ids: str  # of every session that has been read, run together
+    ancestry: dict[str, Version]
+    tips: list[Tip]
+
+
+def survey(store: Store, checkout: Checkout | None) -> Sighting:
+    """With no checkout, the tips of every repository, none of which can be known to be closed."""
+    if not checkout:
+        tips = tips_among(map(Tip.of, filter(is_in_a_line, store.sessions())), {})
+        return Sighting(store.location, time.time(), tips, [], _unreadable(store))
+    keys = find.keys_to_search(checkout)
+    tips = [] if checkout.shallow_commits() else _tips(store, keys, checkout)
+    if not tips:  # it may be known only by its commits
+        sessions = filter(is_in_a_line, find.by_commits(store, checkout, keys))
+        tips = tips_among(map(Tip.of, sessions), {})
+    tips = of_this_project(checkout, keys, tips)
+    sighting = Sighting(store.location, time.time(), tips, [], _unreadable(store))
+    if tips:
+        from git_teleport.session.lines.closure import with_closed
+
+        sighting = with_closed(sighting, last_sighting(checkout, store.location), checkout, store)
+    sighting.save(checkout)
+    return sighting
+
+
+def of_this_project(checkout: Checkout, keys: Sequence[str], tips: Sequence[Tip]) -> list[Tip]:
+    """Projects made from one template share a first commit. A fork shares its name, or more."""
+    ours = set(keys)
+
+    def names(keys: Sequence[str]) -> set[str]:
+        return {key.rpartition("/")[2] for key in keys if key.startswith("url:")}
+
+    def is_evident(tip: Tip) -> bool:
+        has_own_key = any(not key.startswith("root:") for key in ours.intersection(tip.keys))
+        return (
+            has_own_key or not (own_names and names(tip.keys)) or bool(own_names & names(tip.keys))
+        )
+
+    own_names = names(keys)
+    doubtful = {tip.id: tip.default_tip or "" for tip in tips if not is_evident(tip)}
+    shared = checkout.lookup(f"{oid}^" for oid in doubtful.values() if oid.isalnum())
+    return [tip for tip in tips if tip.id not in doubtful or f"{doubtful[tip.id]}^" in shared]
+
+
+def _tips(store: Store, keys: Sequence[str], checkout: Checkout) -> list[Tip]:
+    # A repository's work trees differ in one key, and share what has been read all the same.
+    name = [store.location, store.encrypted, *(k for k in keys if not k.startswith("checkout:"))]
+    digest = hashlib.sha256(json.dumps(name).encode()).hexdigest()[:16]
+    path = checkout.shared_state / "lines" / f"read-{digest}"
+    for memory in (_recalled(path), _Memory("", {}, [])):
+        known = {memory.ids[n : n + _ID_LENGTH] for n in range(0, len(memory.ids), _ID_LENGTH)}
+        present, new = store.news(keys, known)
+        tips = tips_among([*memory.tips, *map(Tip.of, filter(is_in_a_line, new))], memory.ancestry)
+        if all(tip.id in present for tip in tips):  # else what it descended from is a tip again
+            break
+    if present != known:
+        with contextlib.suppress(OSError):
+            document = json.dumps(_Memory("".join(present), memory.ancestry, tips)).encode()
+            disk.write_file(path, document, durable=False)
+    return tips
+
+
+def _recalled(path: Path) -> _Memory:
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        ids, ancestry, tips = json.loads(path.read_bytes())
+        return _Memory(ids, ancestry, [Tip(*each) for each in tips])
+    return _Memory("", {}, [])
+
+
+def _unreadable(store: Store) -> dict[str, str]:
+    return {session_id: failure.message for session_id, failure in store.unreadable.items()}

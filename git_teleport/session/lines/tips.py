@@ -1,0 +1,130 @@
+"""The sessions that nothing descends from. Light, since `status --offline` reads them."""
+
+import contextlib
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from git_teleport import disk
+from git_teleport.model.descent import DETACHED, Descent, Point, Version
+from git_teleport.repo.checkout import Checkout
+
+if TYPE_CHECKING:
+    from git_teleport.model.session import Session
+
+_FORMAT = 1
+
+
+class Tip(NamedTuple):
+    """All that is needed of a session to compare it. Its fields are flat, to be read quickly."""
+
+    id: str
+    replica: str
+    version: Version
+    line: str
+    ends_line: bool  # it is no work, but says that what it descends from was deleted on purpose
+    created_at: str
+    host: str
+    title: str
+    holds: str  # for people
+    head: str | None
+    fingerprint: str
+    has_wip: bool
+    has_own_commits: bool
+    is_empty: bool
+    witnesses: dict[str, str]
+    commits: list[str]  # some that `head` is, or descends from
+    ancestors: list[str]
+    keys: list[str]
+    default_tip: str | None
+
+    @classmethod
+    def of(cls, session: "Session") -> "Tip":
+        from git_teleport import shapes
+        from git_teleport.model.status import Status
+
+        work, descent = session.work, descent_of(session)
+        return cls(
+            *point_of(session),
+            descent.line,
+            session.status == Status.CLOSED,
+            session.created_at,
+            work.host,
+            session.title,
+            str(work.counts) + (f", a paused {work.operation}" if work.operation else ""),
+            work.head if work.head and work.head.isalnum() else None,
+            descent.fingerprint,
+            descent.has_wip,
+            bool(work.counts.commits),
+            descent.is_empty,
+            shapes.to_json(descent.witnesses),
+            [*(each.oid for each in work.commits), *filter(None, [work.fork_point])],
+            list(work.ancestors[:4]),
+            list(session.repository_keys),
+            descent.default_tip,
+        )
+
+    @property
+    def point(self) -> Point:
+        return Point(*self[:3])
+
+
+def descent_of(session: "Session") -> Descent:
+    """A session of format 1 is its own replica, and descends from the sessions that it names."""
+    if descent := session.section(Descent):
+        return descent
+    work = session.work
+    return Descent(
+        f"refs/heads/{work.branch}" if work.branch else DETACHED,
+        dict.fromkeys((session.id, *work.ancestors), 1),
+        session.id,
+        has_wip=any(work.counts[1:]) or bool(work.operation),
+        default_tip=work.fork_point or work.head,
+    )
+
+
+def point_of(session: "Session") -> Point:
+    descent = descent_of(session)
+    return Point(session.id, descent.replica, {descent.replica: 1} | descent.version)
+
+
+def is_in_a_line(session: "Session") -> bool:
+    """What others share is taken by its id alone, and so is a job."""
+    has_work = session.session_context.seed_bundle_file_id or session.section(Descent)
+    return session.kind == "send" and not session.is_shared and bool(has_work)
+
+
+def tips_among(sessions: Iterable[Tip], ancestry: dict[str, Version]) -> list[Tip]:
+    """Newest first. `ancestry` has for each line all that its sessions descend from, and grows."""
+    candidates = list(sessions)
+    for each in candidates:
+        seen = ancestry.setdefault(each.line, {})
+        for replica, number in each.version.items():
+            if (earlier := number - (replica == each.replica)) > seen.get(replica, 0):
+                seen[replica] = earlier
+    tips = (each for each in candidates if not each.point.is_within(ancestry[each.line]))
+    return sorted(tips, key=lambda each: (each.created_at, each.id), reverse=True)
+
+
+class Sighting(NamedTuple):
+    """What a repository last saw of its lines in a store."""
+
+    store: str
+    time: float
+    tips: list[Tip]  # newest first
+    closed: list[str]  # the ids of those that hold nothing that the default branch lacks
+    unreadable: dict[str, str]  # sessions that may be newer, each with what is wrong
+    judged: str = ""  # what `closed` was worked out from
+
+    def save(self, checkout: Checkout) -> None:
+        with contextlib.suppress(OSError):
+            document = json.dumps([_FORMAT, *self]).encode()
+            disk.write_file(checkout.shared_state / "lines/sighting", document, durable=False)
+
+
+def last_sighting(checkout: Checkout, store: str) -> Sighting | None:
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        number, *fields = json.loads((checkout.shared_state / "lines/sighting").read_bytes())
+        if number == _FORMAT and (found := Sighting(*fields)).store == store:
+            return found._replace(tips=[Tip(*each) for each in found.tips])
+    return None

@@ -1,0 +1,45 @@
+"""Reading a session's seeds out of a store."""
+
+import functools
+import itertools
+
+from git_teleport.errors import Failure
+from git_teleport.model.result import Result
+from git_teleport.model.session import Session
+from git_teleport.progress import Progress, silent
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.restore.unpack import Base
+from git_teleport.stores.base import Store
+
+
+def seeds_of(
+    store: Store, session: Session, progress: Progress = silent
+) -> tuple[Bundle, list[Base]]:
+    """The session's seed, and the bases that are read only if a checkout lacks their history."""
+    *bases, own = seeds_to_resume(store, session, progress)
+    return Bundle(own.chunks()), bases
+
+
+def seeds_to_resume(store: Store, session: Session, progress: Progress = silent) -> list[Base]:
+    """The last holds the work. For a job that has ended, that is the state which it ended with."""
+    seeds = seeds_under(store, session, progress)
+    if (result := session.section(Result)) and result.file_id:
+        return [*seeds, Base("", functools.partial(store.read_file, result.file_id, progress))]
+    if not session.session_context.seed_bundle_file_id:
+        raise Failure(
+            "no_seed", f"session {session.id} holds no work", hint="see 'git teleport list'"
+        )
+    return seeds
+
+
+def seeds_under(store: Store, session: Session, progress: Progress = silent) -> list[Base]:
+    """All that a job's result may build on: the session's bases, and then its own seed."""
+    session.check_supported()
+    context = session.session_context
+    tips = [tip if tip.isalnum() else "" for tip in session.work.base_tips]
+    named = itertools.zip_longest(context.base_file_ids, tips[: len(context.base_file_ids)])
+    return [
+        Base(tip or "", functools.partial(store.read_file, file_id, progress))
+        for file_id, tip in (*named, (context.seed_bundle_file_id, ""))
+        if file_id
+    ]
