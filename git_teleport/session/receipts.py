@@ -25,7 +25,8 @@ class _Fields:
     """Typed like a dataclass, whose generated code would cost every command milliseconds."""
 
     def __init__(self, **fields: object) -> None:
-        vars(self).update(fields)
+        declared = (each for cls in type(self).__mro__[-2::-1] for each in cls.__annotations__)
+        vars(self).update({name: fields.get(name, getattr(self, name, None)) for name in declared})
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())

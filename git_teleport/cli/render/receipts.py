@@ -4,7 +4,6 @@ import os
 import shlex
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,9 +93,7 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
         if branch := resumed.parked:
             back = f"git teleport resume {shlex.quote(branch)}"
             notes.append(f"parked the edits on {branch}; '{back}' brings them back")
-        print_arrival(
-            replace(resumed, notes=[*notes, *resumed.notes]), "resume", subject, dry_run=dry_run
-        )
+        print_arrival(resumed, "resume", subject, notes, dry_run=dry_run)
     for command in resumed.news[: ui.MOST_DETAILS]:
         ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:
@@ -104,7 +101,9 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
         ui.receipt(f"Continue it with: {shlex.join(conversation.command)}")
 
 
-def print_arrival(arrived: "RestoreReceipt", verb: str, subject: str, *, dry_run: bool) -> None:
+def print_arrival(
+    arrived: "RestoreReceipt", verb: str, subject: str, notes: Iterable[str] = (), *, dry_run: bool
+) -> None:
     """`verb` is in the present tense, and ends in "e"."""
     directory = _way_to(arrived.directory)
     place = f"on {arrived.position}" + (f" in {directory}" if directory else "")
@@ -115,7 +114,7 @@ def print_arrival(arrived: "RestoreReceipt", verb: str, subject: str, *, dry_run
     ui.receipt(f"  {arrived.summary}")
     if arrived.squashed:
         ui.receipt("  history is squashed: older commits stayed behind")
-    for note in arrived.notes:
+    for note in [*notes, *arrived.notes]:
         ui.receipt(f"  {note}")
     for path, reason in arrived.left_behind[: ui.MOST_DETAILS]:
         ui.receipt(f"  stayed on the sender: {path} ({reason})")
