@@ -171,6 +171,8 @@ def test_two_machines_that_merge_at_once_end_equal_and_fall_silent(pair, commit)
         for repo in pair:
             repo.teleport(*step.split())
     assert pair[0].state() == pair[1].state()
+    if commit:  # each had replayed its own, and the one whose order prevailed says so
+        assert sum(bool(repo.json("teleport", "watch", "--once")["id"]) for repo in pair) == 1
     for _ in range(2):
         assert [repo.json("teleport", "watch", "--once")["id"] for repo in pair] == [None, None]
         assert [repo.json("teleport", "resume")["changed"] for repo in pair] == [False, False]

@@ -1,7 +1,7 @@
 """Merging two whole states. The index and the files merge apart, so what was staged stays so."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport.repo.objects import ObjectStore
@@ -57,6 +57,9 @@ def merge_states(
     head, head_tree, note = commits.merge(shared and shared.head, ours.head, theirs.head)
     index = trees.merge(base.index_tree, ours.index_tree, theirs.index_tree)
     index = edits.settle(index, is_index=True) if shared else index
+    if not head_tree.stages:
+        files = edits.over(head_tree.tree, files, lambda side: side.files_tree)
+        index = edits.over(head_tree.tree, index, lambda side: side.index_tree)
     stages: tuple[IndexEntry, ...] = ()
     for merged in (files, index, head_tree):
         known = {each.path for each in stages}
@@ -124,6 +127,22 @@ class _Edits(NamedTuple):
             if path not in edited[loser] and not (is_index and path in only_staged[loser]):
                 chosen[path] = winner
         return with_sides(self.objects, merged, chosen)
+
+    def over(self, head: str, merged: MergedTree, tree_of: Callable[[Snapshot], str]) -> MergedTree:
+        """Commits that merge one by one may conflict in sum. Then the edits go on their result."""
+        base = self.base
+        if not (paths := merged.conflicts):
+            return merged
+        for tree in (base.index_tree, base.files_tree):  # a side may have taken those edits back
+            paths -= self._changed(base.head_tree, tree)
+        trees = TreeMerger(self.objects)
+        ours, theirs = (trees.merge(s.head_tree, head, tree_of(s)) for s in self.sides.values())
+        both = trees.merge(head, ours.tree, theirs.tree)
+        paths -= ours.conflicts | theirs.conflicts | both.conflicts
+        differing = changed_files(self.objects.checkout.online, merged.tree, both.tree)
+        settled = {path: new for path, _, new in differing if path in paths}
+        rest = tuple(each for each in merged.stages if each.path not in settled)
+        return MergedTree(edit_tree(self.objects, merged.tree, settled), rest)
 
     def _changed(self, old: str, new: str) -> set[bytes]:
         return {each.path for each in changed_files(self.objects.checkout.online, old, new)}

@@ -44,7 +44,8 @@ def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -
     config = checkout.config if checkout else Config.read()
     if offline:
         location = location_of(chosen_location(named_store, config))
-        return _receipt(checkout, location, checkout and last_sighting(checkout, location), every)
+        seen = last_sighting(checkout, location) if checkout else None
+        return _receipt(checkout, location, seen, every)
     from git_teleport.session.find import naming_unreadable
     from git_teleport.session.lines.survey import survey
 
