@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
     from git_teleport.jobs.options import RunOptions
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "RunOptions", "Teleport"]
 
 

@@ -251,7 +251,7 @@ class Teleport:
         force: bool = False,
         dry_run: bool = False,
     ) -> "GcReceipt":
-        """Delete the files that no session needs, and sessions `older_than` so many seconds."""
+        """Delete what is superseded or closed, and sessions `older_than` so many seconds."""
         from git_teleport.jobs.gc import collect
 
         with self._acting():

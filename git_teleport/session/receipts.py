@@ -91,6 +91,7 @@ class ResumeReceipt(RestoreReceipt):
     created_at: str | None = None
     state: str | None = None  # of the line, if there was nothing newer to take
     transcript: ConversationReceipt | None = None
+    merged: bool = False
     conflicts: Sequence[str] = ()  # that a merge has left
     parked: str | None = None  # the branch whose edits left the work tree
 
@@ -127,7 +128,6 @@ def of_resumed(
     restored: "Restored",
     session: "Session",
     conversation: ConversationReceipt | None,
-    parked: str | None,
     news: list[str],
 ) -> ResumeReceipt:
     return ResumeReceipt(
@@ -138,7 +138,6 @@ def of_resumed(
         created_at=session.created_at,
         transcript=conversation,
         conflicts=shapes.to_json(restored.conflicts),
-        parked=parked,
         news=news,
     )
 

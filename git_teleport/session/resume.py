@@ -91,7 +91,9 @@ def resume(
     news = list(map(command_for, others))
     if standing and len(standing.news) > 1:  # its line has another tip
         news.insert(0, command_for(standing._replace(is_current=True, state=LineState.DIVERGED)))
-    return receipts.of_resumed(restored, session, conversation, arrival.parked_by(restored), news)
+    receipt = receipts.of_resumed(restored, session, conversation, news)
+    receipt.parked, receipt.merged = arrival.parked_by(restored), arrival.has_merged(restored)
+    return receipt
 
 
 def directory_for(session: Session) -> Path:

@@ -66,7 +66,7 @@ def test_everything_on_both_sides_arrives_staged_as_it_was_and_undo_reverts_it(p
 )
 def test_commits_are_replayed_once(pair, ours, theirs, expected):
     one, _ = diverge(pair, ours, theirs)
-    one.teleport("resume", "--merge")
+    assert one.json("teleport", "resume", "--merge")["changed"]
     assert subjects(one) == expected
 
 

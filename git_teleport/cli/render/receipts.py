@@ -93,7 +93,9 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
         if branch := resumed.parked:
             back = f"git teleport resume {shlex.quote(branch)}"
             notes.append(f"parked the edits on {branch}; '{back}' brings them back")
-        print_arrival(resumed, "resume", subject, notes, dry_run=dry_run)
+        print_arrival(
+            resumed, "merge" if resumed.merged else "resume", subject, notes, dry_run=dry_run
+        )
     for command in resumed.news[: ui.MOST_DETAILS]:
         ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:

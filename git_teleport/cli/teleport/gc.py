@@ -21,9 +21,9 @@ def command(
     store_location: str | None,
     dry_run: bool,
 ) -> None:
-    """Delete the files that no session needs.
+    """Delete closed lines, most superseded automatic sessions, and the files that none needs.
 
-    Sessions themselves are deleted only with --older-than or teleport.expire.
+    Other sessions are deleted only with --older-than or teleport.expire, and a current one never.
     """
     done = teleport(store_location).gc(older_than, all=everywhere, force=force, dry_run=dry_run)
     ui.emit(done)

@@ -11,6 +11,7 @@ from git_teleport.progress import Progress
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.marks import fingerprint
 from git_teleport.seed.positions import Position, Positions, line_of
 from git_teleport.seed.restore.merge_plan import MergeTerms
 from git_teleport.seed.restore.plan import Policy
@@ -37,6 +38,7 @@ class LineArrival:
         self._positions = Positions(checkout).all() if checkout and not session.is_shared else {}
         self._position = self._positions.get(self._line)
         self._parking = self._parkable()
+        self._attempt: Attempt = "refuse"  # the last
 
     @property
     def can_merge(self) -> bool:
@@ -45,7 +47,7 @@ class LineArrival:
     def restore(
         self, attempt: Attempt, *, is_diverged: bool, allow_conflicts: bool, dry_run: bool
     ) -> Restore:
-        session, position = self._session, self._position
+        session, position, self._attempt = self._session, self._position, attempt
         is_continued = position and is_in_a_line(session) and position.is_behind(self._point)
         policy = Policy(
             "resume",
@@ -62,6 +64,11 @@ class LineArrival:
             )
             policy = policy._replace(merge=terms, continued=position and position.point.id)
         return Restore(Bundle(self._chunks()), self._bases, policy, dry_run)
+
+    def has_merged(self, restored: Restored) -> bool:
+        """Whether work from here has become part of it."""
+        is_as_sent = fingerprint(restored.snapshot) == fingerprint(restored.manifest.snapshot)
+        return self._attempt in ("merge", "trivial merge") and not is_as_sent
 
     def parked_by(self, restored: Restored) -> str | None:
         """The branch whose edits have left the work tree."""
