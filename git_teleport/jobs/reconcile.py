@@ -23,7 +23,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.runner.folder import jobs_home, share
 from git_teleport.stores.base import Store
-from git_teleport.stores.choose import open_store
+from git_teleport.stores.choose import is_hub, open_store
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
@@ -34,9 +34,12 @@ def exclusively(job: JobState) -> contextlib.AbstractContextManager[None]:
     return job.holding("record.lock")
 
 
-def store_of(job: JobState) -> Store:
-    launch = job.launch()
-    return open_store(launch.store, Config.read(), encrypt=launch.is_encrypted)
+def store_of(job: JobState, *, patient: bool = True) -> Store:
+    """What a supervisor will try again anyway is not worth keeping a user waiting for."""
+    launch, config = job.launch(), Config.read()
+    if not patient and config.size("teleport.retries", 1):
+        config = config.with_value("teleport.retries", "1")
+    return open_store(launch.store, config, encrypt=launch.is_encrypted)
 
 
 def prepare_sessions(
@@ -54,8 +57,9 @@ def prepare_sessions(
 def publish_sessions(jobs: Sequence[JobState], batch: "Batch", warn: Warn) -> None:
     """Hold the jobs `exclusively`. They are running already, so a failure is only a warning."""
     try:
+        store = store_of(jobs[0], patient=False) if is_hub(batch.store.location) else batch.store
         for job in jobs:
-            _publish(job, batch.store, batch.progress)
+            _publish(job, store, batch.progress)
     except (Failure, OSError) as error:
         warn(f"the job runs, and is recorded once '{batch.store.location}' takes it: {error}")
 
@@ -71,7 +75,7 @@ def reconcile(job: JobState) -> bool:
                 _await_worker(job)
                 return False
         elif job.told() != status:
-            is_stored = _tell(job, store_of(job), status, result)
+            is_stored = _tell(job, store_of(job, patient=False), status, result)
         if job.has_ended:
             job.settle()
         return is_stored

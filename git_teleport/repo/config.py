@@ -32,6 +32,12 @@ class Config:
         """The configuration as `git` sees it; by default, as the caller's own git would."""
         return cls(cls.start_listing(git or Git(None, caller.environ())).output())
 
+    def with_value(self, key: str, value: str) -> Self:
+        """`key` is in lower case."""
+        changed = type(self)(b"")
+        changed._values = self._values | {key: [value]}
+        return changed
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
 

@@ -41,6 +41,13 @@ def test_a_job_that_ends_while_the_store_is_away_shows_as_ended(
     assert desktop.read("a") + desktop.read("new") == "sent\nx\n"
 
 
+def test_a_hub_that_is_away_holds_a_job_up_for_one_retry(laptop, tmp_path):
+    laptop.git("config", "teleport.retryDelay", "0.01s")
+    with HubProcess(tmp_path / "hub") as hub:
+        laptop.env = hub.user().env
+    assert laptop.teleport("run", "true").stderr.count("trying again") == 1
+
+
 def test_a_job_is_recorded_while_it_runs_once_the_store_is_back(laptop, elsewhere, tmp_path):
     laptop.teleport("send")
     (tmp_path / "store").rename(tmp_path / "unmounted")
