@@ -38,19 +38,19 @@ def show_status(
 
 
 def _print_rows(rows: list[LineRow]) -> None:
-    table = [(row.branch, row.state or "", row.host or "", _age(row)) for row in rows]
+    table = [(row.branch, row.state, row.host or "", _age(row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row, cells in zip(rows, table, strict=True):
         branch, state, *rest = (
             f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=True)
         )
         remarks = [
-            row.holds if row.id else "never sent",
+            row.holds if row.id else row.state != "closed" and "never sent",
             row.parked and "edits parked",
             row.tips > 1 and f"{row.tips} tips",
             row.work_tree and f"checked out at {row.work_tree}",
         ]
-        shown = ui.Styled(state, _COLORS.get(row.state or "", "dim"))
+        shown = ui.Styled(state, _COLORS.get(row.state, "dim"))
         ui.say(
             "* " if row.current else "  ",
             branch,
@@ -83,6 +83,6 @@ def _print_next(status: StatusReceipt) -> None:
     if status.next:
         ui.say(f"Next: {status.next}")
     elif not status.lines:
-        ui.say("Nothing has been sent. See 'git teleport -h', or start with: git teleport send")
+        ui.say("There is no unfinished work. See 'git teleport -h' for how to send some")
     elif not status.unreadable:
         ui.say("Nothing to send from here, and nothing newer to resume")

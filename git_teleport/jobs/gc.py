@@ -19,10 +19,10 @@ from git_teleport.runner.folder import jobs_home
 from git_teleport.session import retention
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines.survey import survey
-from git_teleport.session.lines.tips import Tip
 from git_teleport.session.surroundings import Surroundings
 
 IDLE_CHECKOUTS_LAST = 30 * 86400
+_OR_FORCE = ", or add --force"
 
 
 class Spared(NamedTuple):
@@ -58,11 +58,11 @@ def collect(
         old, tips, open_tips = retention.prunable(
             store, checkout, older_than, everywhere=everywhere
         )
-    if force:
-        old, tips, kept = [*old, *open_tips], [*tips, *map(Tip.of, open_tips)], []
-    else:
-        kept = [Spared(each.id, "it is the newest work on its branch") for each in open_tips]
-        kept += _only_copies(old, checkout)
+    kept = [
+        Spared(each.id, f"it is current; delete it with 'git teleport rm {each.id}'")
+        for each in open_tips
+    ]
+    kept += () if force else _only_copies(old, checkout)
     gone = [each for each in old if each.id not in {spared.name for spared in kept}]
     if not dry_run:
         retention.delete(store, checkout, [each.id for each in gone], tips)
@@ -130,7 +130,7 @@ def _only_copies(sessions: Iterable[Session], checkout: Checkout | None) -> Iter
     for session in sessions:
         job, result = JobState(session.id), session.result
         if result and result.may_be_completed and not (job.exists and job.is_settled):
-            yield Spared(session.id, "wait for its worker to return with what it left")
+            yield Spared(session.id, f"wait for its worker to return with what it left{_OR_FORCE}")
             continue
         if job.exists:
             is_needed = _is_needed(job)
@@ -143,7 +143,7 @@ def _only_copies(sessions: Iterable[Session], checkout: Checkout | None) -> Iter
         if is_needed:
             lands = session.session_context.outcomes and (not result or result.fits_on_branch)
             pull = f"git teleport pull {'' if lands else '--apply '}{session.id}"
-            yield Spared(session.id, f"take its result with '{pull}'")
+            yield Spared(session.id, f"take its result with '{pull}'{_OR_FORCE}")
 
 
 def _has(checkout: Checkout, commit: str) -> bool:
@@ -190,7 +190,8 @@ def _delete_idle_checkouts(*, force: bool, dry_run: bool) -> Iterator[Spared]:
                 continue
             listing = ("ls-files", "-o", "--directory", "--no-empty-directory")
             if not force and Checkout.at(root / "checkout").git.run(*listing):
-                yield Spared(str(root / "checkout"), "it is idle, but holds files that jobs made")
+                reason = f"it is idle, but holds files that jobs made; move them{_OR_FORCE}"
+                yield Spared(str(root / "checkout"), reason)
             elif not dry_run:
                 if root.name.startswith("slurm-"):
                     (root / "free").rename(root / "taken")  # as a node would claim it

@@ -12,6 +12,7 @@ from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.operation import own_refs
 from git_teleport.seed.positions import Positions
 
+CONVERSATION_ARRIVED = "conversation-arrived"  # an empty file, whose time says when
 _KEPT_MARKS = 200
 _KEPT_BRANCHES, _KEPT_TIPS = 20, 20
 

@@ -64,6 +64,8 @@ def arrive(
             ways.append("merge")
         if refusal.code == "dirty" and not refusal.hint and not way:
             ways.append("stash")
+        if refusal.code == "dirty" and not refusal.hint and way == "merge":
+            refusal.hint = "they are on another branch, so send or stash them first"
         ways.append("worktree")
         if ask and (answer := ask(refusal, ways)) in ways:
             return arrive(start, here, None, label, answer, ask)

@@ -14,6 +14,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.seed.manifest import is_safe_path
+from git_teleport.seed.marks import CONVERSATION_ARRIVED
 from git_teleport.seed.positions import Positions, line_of
 from git_teleport.seed.restore.restore import Restored
 from git_teleport.session import receipts
@@ -127,7 +128,7 @@ def _choice(
             return choice
         # There is nothing to take but the conversation, of work that is here already.
         if not choice.session and (standing := choice.standing) and standing.tip:
-            if standing.state != LineState.SYNCED:
+            if standing.tip.ends_line or standing.state == LineState.UNSENT:
                 return choice
             choice = choice._replace(session=store.session(standing.tip.id))
     if not choice.session and (options.way == "worktree" or not replaced):
@@ -161,4 +162,7 @@ def _install(arrival: "Arrival", restored: Restored, config: Config) -> Conversa
             hint=failure.hint,
         ) from error
     agent, conversation_id, path, outcome, command = installed
+    if outcome in ("new", "extended"):  # else this machine has turns that it has yet to send
+        with contextlib.suppress(Failure, OSError):
+            (Checkout.at(restored.directory).state / CONVERSATION_ARRIVED).touch()
     return ConversationReceipt(agent, conversation_id, str(path), outcome, command)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -91,21 +92,23 @@ def thinned(
     sessions: Iterable[Session], tips: Sequence[Tip], recent: int, *, keeps_history: bool = True
 ) -> Iterator[Session]:
     """Of automatic sessions, newest first: all but each line's recent, hourly and daily ones."""
-    now, counts, periods = datetime.now(UTC), dict[str, int](), set[tuple[str, str]]()
+    now, counts, periods = datetime.now(UTC), Counter[object](), set[object]()
     by_line: dict[str, list[Tip]] = {}
     for tip in tips:
         by_line.setdefault(tip.line, []).append(tip)
     for session in (each for each in sessions if each.work.automatic):
         line, point, age = descent_of(session).line, point_of(session), now - session.created
-        counts[line] = counts.get(line, 0) + 1
-        period = (line, session.created_at[: 13 if age < _HOURLY_FOR else 10])
-        is_history = keeps_history and age < _DAILY_FOR and period not in periods
-        periods.update((period, (line, session.created_at[:10])))
+        series = (session.work.repository_name, line)  # with --all, many have a branch "main"
+        counts[series] += 1
+        hour, day = (series, session.created_at[:13]), (series, session.created_at[:10])
+        is_latest_of_period = (hour if age < _HOURLY_FOR else day) not in periods
+        is_history = keeps_history and age < _DAILY_FOR and is_latest_of_period
+        periods.update((hour, day))
         above = by_line.get(line, ())
         is_superseded = any(point.is_within(tip.version) and tip.id != point.id for tip in above)
         # The last that a tip knows of another replica is where a merge would start from.
         is_base = any(is_frontier(point, tip.version) for tip in above if not tip.ends_line)
-        if counts[line] > recent and is_superseded and not (is_history or is_base):
+        if counts[series] > recent and is_superseded and not (is_history or is_base):
             yield session
 
 

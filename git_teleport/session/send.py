@@ -14,11 +14,11 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
-from git_teleport.seed.marks import Marks
+from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks
 from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
 from git_teleport.session.lines import departure, shared
-from git_teleport.session.lines.tips import Tip
+from git_teleport.session.lines.tips import Tip, point_of
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
 from git_teleport.stores.base import Draft, Store
 from git_teleport.stores.choose import is_on_this_machine_only
@@ -72,7 +72,8 @@ def send(captured: Capture, store: Store, how: Sending, progress: Progress = sil
 
 def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip | None:
     """The session that holds this very work, or a tip that descends from that."""
-    checkout, position = captured.checkout, departure.unchanged_since(captured)
+    checkout = captured.checkout
+    position = departure.unchanged_since(captured, is_automatic=how.automatic)
     if not position or how.message or how.self_contained or how.scope or how.transcript:
         return None
     # Work that was taken from further back is news only if someone asks to make it so.
@@ -89,9 +90,12 @@ def receipt_of_earlier(
 ) -> receipts.SendReceipt:
     session = holder if isinstance(holder, Session) else store.session(holder.id)
     work, snapshot = session.work, captured.snapshot
-    notes = (
-        ["that session continues it; see 'git teleport status'"] if holder is not session else []
-    )
+    tip, notes = holder, []
+    if isinstance(tip, Session):
+        line = departure.line_sent(captured)
+        tip = departure.tip_above(point_of(tip), line, captured.checkout, store) or tip
+    if isinstance(tip, Tip) and not tip.ends_line and (tip is holder or tip.id != holder.id):
+        notes = [f"{tip.id} from {tip.host} continues it; see 'git teleport status'"]
     return receipts.SendReceipt(
         directory=str(captured.checkout.top),
         branch=short_name(snapshot.branch) if snapshot.branch else None,
@@ -211,7 +215,10 @@ def _has_talked_since(checkout: Checkout, session: Session) -> bool:
     from git_teleport.agents.conversation import wanted
 
     found = wanted(checkout.config, None, checkout.top)
-    return bool(found and found.path.stat().st_mtime > session.created.timestamp())
+    shared_at = session.created.timestamp()
+    with contextlib.suppress(OSError):  # the arrival itself wrote to it
+        shared_at = max(shared_at, (checkout.state / CONVERSATION_ARRIVED).stat().st_mtime)
+    return bool(found and found.path.stat().st_mtime > shared_at)
 
 
 def _conversation(

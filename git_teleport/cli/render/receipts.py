@@ -81,6 +81,8 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
     subject = f'{resumed.id} "{resumed.title}"'
     if resumed.state == "unsent":
         ui.receipt(f"Nothing newer to resume; the work on {resumed.position} has yet to be sent")
+    elif resumed.state == "closed":
+        ui.receipt(f"Nothing newer to resume; the work on {resumed.position} was merged or deleted")
     elif resumed.state and not resumed.id:
         ui.receipt("Nothing newer to resume")
     else:

@@ -32,7 +32,7 @@ def command(
             "Would delete " if dry_run else "Deleted ", ui.Styled(name, "yellow"), f" {title}"
         )
     for name, reason in done.kept:
-        ui.receipt("Kept ", ui.Styled(name, "yellow"), f": {reason}, or add --force")
+        ui.receipt("Kept ", ui.Styled(name, "yellow"), f": {reason}")
     if not dry_run:
         size = format_size(done.freed_bytes)
         ui.receipt(f"Collected {counted(done.files, 'unneeded file')} ({size})")

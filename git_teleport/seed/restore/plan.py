@@ -279,10 +279,10 @@ class Plan:
             blind.refuse_twins(view, sent.files_tree, edits, ())
 
     def _check_exact_bytes(self) -> None:
-        """They may differ from the file that a diff shows only in their line ends."""
+        """Those that arrive may differ from the file that a diff shows only in their line ends."""
         pairs: list[str] = []
-        for path, oid in self.snapshot.raw.items():
-            pairs += (oid, f"{self.snapshot.files_tree}:{os.fsdecode(path)}")
+        for path, oid in self._arriving.raw.items():
+            pairs += (oid, f"{self._arriving.files_tree}:{os.fsdecode(path)}")
             if b"\n" in path:
                 raise BadSeed("the seed has exact bytes for a name with a line break")
         contents = read_objects(self.unpacked.view.git, pairs, MAX_RAW_SIZE)

@@ -72,7 +72,7 @@ def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine |
         free = [each for each in news if not each.work_tree]
         chosen = ask(free) if ask and len(free) > 1 else next(iter(free), current)
     others = [each for each in news if each is not chosen]
-    if chosen and chosen.tip and chosen.state == LineState.CLOSED:
+    if name and chosen and chosen.tip and chosen.state == LineState.CLOSED:
         raise Refusal(
             "line_closed",
             f"the work on '{name}' has been merged, or deleted",
@@ -80,7 +80,8 @@ def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine |
             if chosen.tip.ends_line
             else f"take it with 'git teleport resume {chosen.tip.id}'",
         )
-    if chosen and chosen.tip and (chosen.has_news or (name and not chosen.is_current)):
+    is_wanted = name and chosen and (chosen.is_parked or not chosen.is_current)
+    if chosen and chosen.tip and (chosen.has_news or is_wanted):
         return Choice(store.session(chosen.tip.id), chosen, others)
     if sighting.unreadable:
         raise Refusal(

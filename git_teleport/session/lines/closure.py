@@ -24,9 +24,14 @@ def with_closed(
     judged = hashlib.sha256(default.oid.encode()).hexdigest()[:16]
     closed = set(earlier.closed if earlier else ())
     settled = {tip.id for tip in earlier.tips} if earlier and earlier.judged == judged else closed
-    unsure = [tip for tip in sighting.tips if tip.head and not (tip.ends_line or tip.id in settled)]
+    unsure = [tip for tip in sighting.tips if tip.id not in settled and _can_close(tip)]
     closed.update(_closed_among(unsure, default.oid, checkout, store) if unsure else ())
     return sighting._replace(closed=[t.id for t in sighting.tips if t.id in closed], judged=judged)
+
+
+def _can_close(tip: Tip) -> bool:
+    """No branch will ever hold a conversation that was sent for its own sake."""
+    return bool(tip.head) and not (tip.ends_line or (tip.is_empty and tip.has_conversation))
 
 
 def _closed_among(

@@ -14,9 +14,17 @@ from git_teleport.repo.trees import changed_files
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks, fingerprint, whole_fingerprint
 from git_teleport.seed.positions import Position, Positions, line_of
+from git_teleport.session.lines.held import held_in
 from git_teleport.session.lines.shared import SharedSeeds, is_frontier
 from git_teleport.session.lines.survey import survey
-from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, last_sighting, tips_among
+from git_teleport.session.lines.tips import (
+    Sighting,
+    Tip,
+    descent_of,
+    is_in_a_line,
+    last_sighting,
+    tips_among,
+)
 from git_teleport.stores.base import Draft, Store
 from git_teleport.text import printable
 
@@ -58,12 +66,16 @@ def has_wip(captured: Capture) -> bool:
     return bool(is_busy) or any(has_wip(each.capture) for each in captured.submodules)
 
 
-def unchanged_since(captured: Capture) -> Position | None:
+def unchanged_since(captured: Capture, *, is_automatic: bool) -> Position | None:
     """Its position, if the work is exactly as it last came or went, or as it was parked."""
-    position = Positions(captured.checkout).get(line_sent(captured))
-    if position and position.is_parked and not has_wip(captured):
+    if not (position := Positions(captured.checkout).get(line_sent(captured))):
+        return None
+    if position.is_parked and not has_wip(captured):
         return position if position.head == captured.snapshot.head else None
-    return position if position and _is_as_marked(captured, position.point.id) else None
+    label = position.point.id
+    if _is_as_marked(captured, label) or (is_automatic and _only_takes_less(captured, label)):
+        return position
+    return None
 
 
 def holder_of(
@@ -71,13 +83,19 @@ def holder_of(
 ) -> Session | Tip | None:
     """The session that it stands on, or else a tip that descends from that."""
     try:
-        if is_in_a_line(session := store.session(position.point.id)):
+        session = store.session(position.point.id)
+        if is_in_a_line(session) and descent_of(session).line == line:  # --worktree may rename it
             return session
     except Failure as failure:
         if failure.code not in ("not_found", "bad_record", "wrong_key"):
             raise
+    return tip_above(position.point, line, checkout, store)
+
+
+def tip_above(point: Point, line: str, checkout: Checkout, store: Store) -> Tip | None:
+    """One that is that session, or descends from it."""
     tips = survey(store, checkout).tips
-    return next((t for t in tips if t.line == line and position.point.is_within(t.version)), None)
+    return next((tip for tip in tips if tip.line == line and point.is_within(tip.version)), None)
 
 
 def attached_bases(
@@ -138,6 +156,13 @@ def _fingerprint(captured: Capture) -> str:
         path: _fingerprint(inner) for path, _, inner, _ in captured.submodules if has_wip(inner)
     }
     return whole_fingerprint(captured.snapshot, busy)
+
+
+def _only_takes_less(captured: Capture, label: str) -> bool:
+    """Nothing has changed, but files came or went on request that this capture leaves."""
+    marks = Marks(captured.checkout).among([label])
+    is_less = any(captured.changes.keys() < set(mark.carried) for mark in marks)
+    return is_less and held_in(captured.checkout).is_as_marked
 
 
 def _is_as_marked(captured: Capture, label: str) -> bool:

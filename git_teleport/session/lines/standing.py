@@ -7,6 +7,7 @@ from typing import NamedTuple
 from git_teleport.errors import Failure
 from git_teleport.model.descent import DETACHED, Version, joined
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Process
 from git_teleport.seed.positions import Position, Positions
 from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.tips import Sighting, Tip
@@ -42,46 +43,43 @@ class _Branch(NamedTuple):
 
 def standings(checkout: Checkout, sighting: Sighting) -> list[Standing]:
     """The current line first, and then the newest. Branches that were never sent come last."""
-    fields = "--format=%(refname)%00%(objectname)%00%(worktreepath)%00"
-    with (
-        checkout.git.start("for-each-ref", fields, "refs/heads/") as listing,
-        checkout.git.start(
-            "rev-list",
-            "--ignore-missing",
-            "HEAD",
-            "--branches",
-            "--not",
-            "--remotes",
-            "--max-count=100000",
-            "--",
-        ) as walk,
-    ):
+    with _start_listing(checkout) as listing, _start_unpushed(checkout) as walk:
         held = Held("", None) if checkout.is_bare else held_in(checkout)
-        words = listing.output().decode(errors="surrogateescape").split("\0")
-        unpushed = set(walk.output().decode().split())
-    names = (name.lstrip("\n") for name in words[:-1:3])
-    branches = dict(zip(names, map(_Branch, words[1::3], words[2::3]), strict=True))
+        branches, unpushed = _branches_in(listing.output()), set(walk.output().decode().split())
     by_line: dict[str, list[Tip]] = {held.line: []} if held.line else {}
     for tip in sighting.tips:
         by_line.setdefault(tip.line, []).append(tip)
-    by_line |= {
-        name: [] for name, b in branches.items() if name not in by_line and b.head in unpushed
-    }
-    judge, positions, found = (
-        _Judge(checkout, set(sighting.closed), unpushed),
-        Positions(checkout).all(),
-        [],
-    )
-    for line, tips in by_line.items():
+    for name, branch in branches.items():
+        if branch.head in unpushed:
+            by_line.setdefault(name, [])
+    judge, positions = _Judge(checkout, set(sighting.closed), unpushed), Positions(checkout).all()
+
+    def standing_on(line: str, tips: list[Tip]) -> Standing:
         branch, position = branches.get(line), positions.get(line)
         if line == held.line:
-            found.append(judge.standing(held, position, tips)._replace(is_current=True))
-        elif branch and branch.work_tree and (other := _work_tree_at(branch.work_tree)):
-            standing = judge.standing(held_in(other), Positions(other).get(line), tips)
-            found.append(standing._replace(line=line, work_tree=branch.work_tree))
-        else:
-            found.append(judge.away(line, branch.head if branch else None, position, tips))
-    return found
+            return judge.standing(held, position, tips)._replace(is_current=True)
+        if branch and branch.work_tree and (other := _work_tree_at(branch.work_tree)):
+            there = judge.standing(held_in(other), Positions(other).get(line), tips)
+            return there._replace(line=line, work_tree=branch.work_tree)
+        return judge.away(line, branch.head if branch else None, position, tips)
+
+    return [standing_on(line, tips) for line, tips in by_line.items()]
+
+
+def _start_listing(checkout: Checkout) -> Process:
+    fields = "--format=%(refname)%00%(objectname)%00%(worktreepath)%00"
+    return checkout.git.start("for-each-ref", fields, "refs/heads/")
+
+
+def _branches_in(listing: bytes) -> dict[str, _Branch]:
+    words = listing.decode(errors="surrogateescape").split("\0")
+    names = (name.lstrip("\n") for name in words[:-1:3])
+    return dict(zip(names, map(_Branch, words[1::3], words[2::3]), strict=True))
+
+
+def _start_unpushed(checkout: Checkout) -> Process:
+    revisions = ("HEAD", "--branches", "--not", "--remotes", "--")
+    return checkout.git.start("rev-list", "--ignore-missing", "--max-count=100000", *revisions)
 
 
 def _work_tree_at(path: str) -> Checkout | None:
@@ -110,7 +108,7 @@ class _Judge(NamedTuple):
         if position and position.head and not head and not standing.news:  # deleted here
             return standing._replace(state=LineState.CLOSED)
         is_open = standing.tip and self._is_open(standing.tip)
-        if tips and not is_open and standing.state == LineState.SYNCED:
+        if tips and not is_open and standing.state == LineState.SYNCED:  # though it has nothing
             return standing._replace(state=LineState.CLOSED)
         return standing._replace(
             is_parked=bool(is_open and not standing.news and standing.tip and standing.tip.has_wip)
@@ -119,33 +117,53 @@ class _Judge(NamedTuple):
     def standing(self, held: Held, position: Position | None, tips: list[Tip]) -> Standing:
         equal = [tip for tip in tips if _equals(held, tip)]
         is_parked = bool(position and position.is_parked and not equal)
-        own = position.version if position and not is_parked else {}
-        equals = joined(*(tip.point.inherited for tip in equal if not tip.point.is_within(own)))
-        version = joined(own, equals)
+        taken = position.version if position and not is_parked else {}
+        untaken = [tip for tip in tips if not tip.point.is_within(taken)]
+        # To have the same files is as good as having taken it, unless more than files came.
+        equals = joined(
+            *(t.point.inherited for t in untaken if t in equal and not t.has_conversation)
+        )
         news = [
             tip
-            for tip in tips
-            if self._is_open(tip) and not tip.point.is_within(version)
-            if not self._is_contained(tip, held, position)
+            for tip in untaken
+            if not tip.point.is_within(equals) and self._is_news(tip, held, position)
         ]
         news.sort(key=lambda tip: not (tip.has_wip or tip.has_own_commits))
         had_wip = position and position.has_wip and not is_parked
-        is_bare = not (held.has_wip or had_wip or held.head in self.unpushed)
+        is_unfinished = held.has_wip or held.head in self.unpushed
+        has_nothing = not (is_unfinished or had_wip)
         is_unchanged = held.is_as_marked or (
             is_parked and position is not None and position.head == held.head and not held.has_wip
         )
-        newest = next(iter(news or equal or [*filter(self._is_open, tips)] or tips), None)
-        if not news:
-            is_stored = position and any(position.point.is_within(tip.version) for tip in tips)
-            is_synced = equal or (is_unchanged and is_stored) or is_bare
-            state = LineState.SYNCED if is_synced else LineState.UNSENT
-        elif ahead := [
-            t for t in news if is_bare or self._continues(t, held, position, is_unchanged)
-        ]:
-            state, newest = LineState.BEHIND, ahead[0]
+        if news:
+            ahead = [
+                tip
+                for tip in news
+                if has_nothing or tip in equal or self._continues(tip, held, position, is_unchanged)
+            ]
+            state = LineState.BEHIND if ahead else LineState.DIVERGED
+            return Standing(
+                held.line, state, (ahead or news)[0], news, is_parked=is_parked, equals=equals
+            )
+        open_tips = list(filter(self._is_open, tips))
+        newest = next(iter(equal or open_tips or tips), None)
+        is_stored = position and any(position.point.is_within(tip.version) for tip in tips)
+        if not (has_nothing or equal or (is_unchanged and is_stored)):
+            state = LineState.UNSENT
+            # Git took the edits away, by a stash or a switch, and the tip still has them.
+            if open_tips and open_tips[0].head == held.head and not held.has_wip:
+                is_parked = open_tips[0].has_wip
         else:
-            state = LineState.DIVERGED
-        return Standing(held.line, state, newest, news, is_parked=is_parked, equals=equals)
+            state = LineState.CLOSED if is_unfinished and not open_tips else LineState.SYNCED
+        return Standing(held.line, state, newest, [], is_parked=is_parked, equals=equals)
+
+    def _is_news(self, tip: Tip, held: Held, position: Position | None) -> bool:
+        if self._is_open(tip):
+            return _equals(held, tip) or not self._is_contained(tip, held, position)
+        # It finished the edits here, which would otherwise be in the way of a pull.
+        is_stale = held.is_as_marked and position and position.has_wip
+        is_finished = not (tip.ends_line or tip.has_wip)
+        return bool(is_stale and is_finished and position and position.is_behind(tip.point))
 
     def _is_open(self, tip: Tip) -> bool:
         return not (tip.ends_line or tip.id in self.closed)

@@ -68,7 +68,7 @@ def _receipt(
     shown = [
         each
         for each in found
-        if every or each.state != LineState.CLOSED
+        if every or each.is_current or each.state != LineState.CLOSED
         if each.tip or each.state != LineState.SYNCED
     ]
     unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
@@ -94,16 +94,21 @@ def _row(standing: Standing) -> LineRow:
 
 def command_for(standing: Standing) -> str:
     """What takes a line's news."""
-    branch = "" if standing.is_current else f" {shlex.quote(short_name(standing.line))}"
-    there = f" -C {shlex.quote(standing.work_tree)}" if standing.work_tree else ""
+    is_named = not (standing.is_current or standing.work_tree)
+    branch = f" {shlex.quote(short_name(standing.line))}" if is_named else ""
     merge = " --merge" if standing.state == LineState.DIVERGED else ""
-    return f"git{there} teleport resume{merge}{'' if there else branch}"
+    return f"{_program_at(standing)} resume{merge}{branch}"
+
+
+def _program_at(standing: Standing) -> str:
+    there = f" -C {shlex.quote(standing.work_tree)}" if standing.work_tree else ""
+    return f"git{there} teleport"
 
 
 def _next_command(found: list[Standing]) -> str | None:
     for each in found:
         if each.has_news:
             return command_for(each)
-        if each.is_current and each.state == LineState.UNSENT:
-            return "git teleport send"
+        if each.state == LineState.UNSENT and (each.is_current or each.work_tree):
+            return f"{_program_at(each)} send"
     return None

@@ -37,6 +37,7 @@ class Tip(NamedTuple):
     ancestors: list[str]
     keys: list[str]
     default_tip: str | None
+    has_conversation: bool = False
 
     @classmethod
     def of(cls, session: "Session") -> "Tip":
@@ -62,6 +63,7 @@ class Tip(NamedTuple):
             list(work.ancestors[:4]),
             list(session.repository_keys),
             descent.default_tip,
+            bool(session.transcript),
         )
 
     @property
