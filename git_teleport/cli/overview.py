@@ -12,6 +12,7 @@ from git_teleport.stores.choose import default_location
 from git_teleport.units import counted, format_age
 
 _COLORS = {"synced": "green", "unsent": "yellow", "behind": "cyan", "diverged": "red"}
+_WITHOUT_TIP = {"closed": "deleted from the store"}
 _MOST_RESULTS = 5
 
 
@@ -45,7 +46,7 @@ def _print_rows(rows: list[LineRow]) -> None:
             f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=True)
         )
         remarks = [
-            row.holds if row.id else row.state != "closed" and "never sent",
+            row.holds if row.id else _WITHOUT_TIP.get(row.state, "never sent"),
             row.parked and "edits parked",
             row.tips > 1 and f"{row.tips} tips",
             row.work_tree and f"checked out at {row.work_tree}",

@@ -65,10 +65,11 @@ def collect(
     kept += () if force else _only_copies(old, checkout)
     gone = [each for each in old if each.id not in {spared.name for spared in kept}]
     if not dry_run:
-        retention.delete(store, checkout, [each.id for each in gone], tips)
+        retention.delete(store, ids := [each.id for each in gone], tips)
+        if checkout:
+            retention.forget_copies(checkout, ids, keeps_bases=True)
         for session in (each for each in gone if each.kind == "job"):
             JobState(session.id).delete()
-    if not dry_run:
         _delete_job_folders(scope, older_than, force=force)
     kept += _delete_idle_checkouts(force=force, dry_run=dry_run)
     freed = Collected() if dry_run else store.collect()
@@ -94,7 +95,9 @@ def remove(
     for name in filter(FILE_ID.fullmatch, ids):
         store.delete_file(name)
     tips = survey(store, checkout).tips if len(sessions) > len(jobs) else []
-    retention.delete(store, checkout, sessions, tips)
+    retention.delete(store, sessions, tips)
+    if checkout:
+        retention.forget_copies(checkout, sessions, keeps_bases=False)
     for job in jobs:
         job.delete()
     return ids

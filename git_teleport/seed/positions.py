@@ -48,6 +48,13 @@ def line_of(branch: str | None) -> str:
     return branch or DETACHED
 
 
+def versions_in_every_work_tree(checkout: Checkout) -> Iterator[Version]:
+    for git_dir in (checkout.common_dir, *checkout.common_dir.glob("worktrees/*")):
+        with contextlib.suppress(OSError, ValueError):
+            lines = shapes.loads(_Lines, (git_dir / checkout.state.name / "lines").read_bytes())
+            yield from (position.version for position in lines.positions.values())
+
+
 class Positions:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout

@@ -22,12 +22,13 @@ from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.choice import Choice, ChooseLine, choose, choose_for_new_directory
-from git_teleport.session.lines.standing import LineState
+from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.status import command_for
-from git_teleport.session.lines.tips import descent_of
+from git_teleport.session.lines.tips import descent_of, last_sighting
 from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.session.way_back import remember_store
+from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
     from git_teleport.agents.arrival import Arrival
@@ -89,6 +90,8 @@ def resume(
             arrival.note(restored)
             restored.notes.extend(remember_store(here, restored.directory))
         conversation = _install(talk, restored, config) if talk else None
+    if replaced and not options.dry_run and any(each.is_current for each in others):
+        others = _news_elsewhere(replaced, store)  # the work tree has left that line
     news = list(map(command_for, others))
     if standing and len(standing.news) > 1:  # its line has another tip
         news.insert(0, command_for(standing._replace(is_current=True, state=LineState.DIVERGED)))
@@ -118,24 +121,41 @@ def _choice(
             if Checkout.bare()
             else "run this in the work tree, or name a directory with --into",
         )
-    choice = Choice(None)
-    if options.way == "worktree" and checkout and not name:
-        with contextlib.suppress(Refusal):
-            choice = choose(store, checkout, name, options.choose_line)._replace(standing=None)
-    elif replaced and options.way != "worktree":
+    if options.way == "worktree":
+        choice = _choice_for_work_tree(store, checkout, name, options.choose_line)
+    elif replaced:
         choice = choose(store, replaced, name, options.choose_line)
-        if not (choice.session or options.require_transcript):
-            return choice
-        # There is nothing to take but the conversation, of work that is here already.
-        if not choice.session and (standing := choice.standing) and standing.tip:
-            if standing.tip.ends_line or standing.state == LineState.UNSENT:
-                return choice
-            choice = choice._replace(session=store.session(standing.tip.id))
-    if not choice.session and (options.way == "worktree" or not replaced):
+        choice = _with_its_conversation(choice, store) if options.require_transcript else choice
+    else:
         choice = choose_for_new_directory(store, checkout, name)
     if choice.session:
         _check(choice.session, options)
     return choice
+
+
+def _choice_for_work_tree(
+    store: Store, checkout: Checkout | None, name: str | None, ask: ChooseLine | None
+) -> Choice:
+    """What is news here, which is why one is wanted; else as for any new directory."""
+    with contextlib.suppress(Refusal):
+        if checkout and not name and (choice := choose(store, checkout, None, ask)).session:
+            return choice._replace(standing=None)
+    return choose_for_new_directory(store, checkout, name)
+
+
+def _with_its_conversation(choice: Choice, store: Store) -> Choice:
+    """Work that is here already is taken again, for the sake of its conversation."""
+    session, standing, _ = choice
+    if session or not (standing and standing.tip) or standing.tip.ends_line:
+        return choice
+    is_here = standing.state != LineState.UNSENT
+    return choice._replace(session=store.session(standing.tip.id)) if is_here else choice
+
+
+def _news_elsewhere(checkout: Checkout, store: Store) -> list[Standing]:
+    sighting = last_sighting(checkout, store.location)
+    found = standings(checkout, sighting) if sighting else []
+    return [each for each in found if each.has_news and not each.is_current]
 
 
 def _check(session: Session, options: ResumeOptions) -> None:

@@ -19,6 +19,7 @@ from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
 from git_teleport.session.find import repository_keys
 from git_teleport.session.lines.choice import line_named
+from git_teleport.session.lines.closure import still_closed
 from git_teleport.session.lines.shared import SharedSeeds, is_frontier
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, point_of, tips_among
@@ -47,32 +48,56 @@ def prunable(
 ) -> Prunable:
     """The user's own: those of the checkout's repository, or else of any."""
     keys = repository_keys(checkout, checkout.resolve("HEAD")) if checkout else None
-    closed = survey(store, checkout).closed if checkout else []
+    closed = still_closed(survey(store, checkout), checkout, store) if checkout else []
     sessions = [s for s in store.sessions(None if everywhere else keys) if not s.is_shared]
     in_lines = list(filter(is_in_a_line, sessions))
-    tips, now = tips_among(map(Tip.of, in_lines), {}), datetime.now(UTC)
+    tips = tips_among(map(Tip.of, in_lines), {})
     # One that was empty when it was sent may be a reset, and what it replaced an only copy.
     ended = [tip for tip in tips if tip.id in closed and not tip.is_empty]
-    standing = [tip for tip in tips if tip not in ended]
-    gone = {each.id for each in superseded_by(ended, standing, in_lines)}
-    gone.update(each.id for each in thinned(in_lines, standing, RECENT))
-    tip_ids, spared = {tip.id for tip in tips}, []
-    for session in sessions:
-        age, is_ours = now - session.created, everywhere or not keys or _is_of(session, keys)
-        if session.status == Status.CLOSED:
-            if age > _ENDINGS_LAST and not any(
-                each is not session and point_of(each).is_within(point_of(session).version)
-                for each in in_lines
-            ):
-                gone.add(session.id)
-        elif is_ours and older_than is not None and age.total_seconds() >= older_than:
-            if session.id in tip_ids and session.id not in closed:
-                spared.append(session)
-            elif session.status not in UNFINISHED:
-                gone.add(session.id)
+    remaining = [tip for tip in tips if tip not in ended]
+    gone = {each.id for each in superseded_by(ended, remaining, in_lines)}
+    gone.update(each.id for each in thinned(in_lines, remaining, RECENT))
+    gone.update(each.id for each in _spent_endings(in_lines))
+    ours = (each for each in sessions if everywhere or not keys or _is_of(each, keys))
+    expired = [] if older_than is None else [s for s in ours if _has_expired(s, older_than)]
+    open_tips = {tip.id: tip for tip in tips if not (tip.ends_line or tip.id in closed)}
+    needed = {*open_tips, *(each.id for each in _bases_of_forks(open_tips.values(), in_lines))}
+    gone.update(each.id for each in expired if each.id not in needed)
     return Prunable(
-        [s for s in sessions if s.id in gone], [t for t in tips if t.id in gone], spared
+        [each for each in sessions if each.id in gone],
+        [tip for tip in tips if tip.id in gone],
+        [each for each in expired if each.id in open_tips],
     )
+
+
+def _has_expired(session: Session, older_than: float) -> bool:
+    is_old = (datetime.now(UTC) - session.created).total_seconds() >= older_than
+    return is_old and session.status not in (*UNFINISHED, Status.CLOSED)
+
+
+def _spent_endings(sessions: Sequence[Session]) -> Iterator[Session]:
+    """Old ones under which nothing is left that would become a tip again."""
+    for ending in (each for each in sessions if each.status == Status.CLOSED):
+        under = (s for s in sessions if point_of(s).is_within(point_of(ending).version))
+        if datetime.now(UTC) - ending.created > _ENDINGS_LAST and all(s is ending for s in under):
+            yield ending
+
+
+def _bases_of_forks(tips: Iterable[Tip], sessions: Iterable[Session]) -> Iterator[Session]:
+    """Where two tips of a line parted. A machine that had neither needs that to merge them."""
+    by_line = _by_line(tips)
+    for session in sessions:
+        point, rivals = point_of(session), by_line.get(descent_of(session).line, ())
+        above = [tip for tip in rivals if point.is_within(tip.version)]
+        if len(above) > 1 and any(is_frontier(point, tip.version) for tip in above):
+            yield session
+
+
+def _by_line(tips: Iterable[Tip]) -> dict[str, list[Tip]]:
+    found: dict[str, list[Tip]] = {}
+    for tip in tips:
+        found.setdefault(tip.line, []).append(tip)
+    return found
 
 
 def superseded_by(
@@ -93,9 +118,7 @@ def thinned(
 ) -> Iterator[Session]:
     """Of automatic sessions, newest first: all but each line's recent, hourly and daily ones."""
     now, counts, periods = datetime.now(UTC), Counter[object](), set[object]()
-    by_line: dict[str, list[Tip]] = {}
-    for tip in tips:
-        by_line.setdefault(tip.line, []).append(tip)
+    by_line = _by_line(tips)
     for session in (each for each in sessions if each.work.automatic):
         line, point, age = descent_of(session).line, point_of(session), now - session.created
         series = (session.work.repository_name, line)  # with --all, many have a branch "main"
@@ -138,22 +161,21 @@ def named(store: Store, checkout: Checkout | None, name: str, *, force: bool) ->
     return [session.id]
 
 
-def delete(
-    store: Store, checkout: Checkout | None, ids: Collection[str], tips: Sequence[Tip]
-) -> None:
+def delete(store: Store, ids: Collection[str], tips: Sequence[Tip]) -> None:
     """The lines of the `tips` among them are ended, or a machine would send the work again."""
     store.delete_sessions(ids)
-    for name in ids if checkout else ():
-        assert checkout
-        SharedSeeds(checkout).forget(name)
-    ended = [tip for tip in tips if tip.id in ids and not tip.ends_line]
-    for line in {tip.line for tip in ended}:
-        ending = _ending_of([tip for tip in ended if tip.line == line])
-        with (
-            contextlib.suppress(Failure, OSError),
-            store.draft(ending.id) as draft,
-        ):  # it may be full
+    for ended in _by_line(tip for tip in tips if tip.id in ids and not tip.ends_line).values():
+        ending = _ending_of(ended)
+        # The store may be full, which is a reason to delete.
+        with contextlib.suppress(Failure, OSError), store.draft(ending.id) as draft:
             draft.publish(ending)
+
+
+def forget_copies(checkout: Checkout, ids: Collection[str], *, keeps_bases: bool) -> None:
+    """The store cannot know what unsent work here is based on, so its pruning must spare that."""
+    seeds = SharedSeeds(checkout)
+    for name in {*ids} - (seeds.bases() if ids and keeps_bases else set()):
+        seeds.forget(name)
 
 
 def _ending_of(tips: Sequence[Tip]) -> Session:

@@ -1,5 +1,7 @@
 """What comes up once work has been going to and fro for a while."""
 
+import shutil
+
 import pytest
 
 from tests.lines.conftest import states
@@ -163,3 +165,54 @@ def test_a_merge_on_another_branch_says_how_to_get_past_the_edits_here(pair):
     assert "send or stash" in one.error("teleport", "resume", "--merge", "topic")["hint"]
     one.sh("git teleport send; git teleport resume --merge topic")
     assert one.git("log", "-2", "--format=%s").split() == ["ours", "theirs"]
+
+
+def test_gc_keeps_the_base_of_unsent_work_here(pair):
+    one, two = pair
+    two.sh("echo 31 >>long; echo x >dropped; git teleport send")
+    one.sh("git teleport resume; echo mine >mine")
+    two.sh("echo 32 >>long; rm dropped; git teleport send")
+    assert len(one.json("teleport", "gc", "--older-than", "0s")["deleted"]) == 2
+    one.teleport("resume", "--merge")
+    assert one.files() == two.files() | {"mine": (False, b"mine\n")}
+
+
+def test_expiry_keeps_the_session_where_two_tips_parted(pair, machine):
+    one, two = pair
+    two.sh("echo more >>note; git teleport send")
+    one.sh("echo mine >mine; git teleport send; git teleport gc --older-than 0s")
+    third = machine("third")
+    third.sh("git teleport resume; git teleport resume --merge")
+    assert third.files() == two.files() | {"mine": (False, b"mine\n")}
+
+
+def test_gc_keeps_work_that_was_taken_off_the_default_branch_again(machine):
+    one = machine("one")
+    one.sh("git switch -qc topic; echo x >>a; git commit -qam x; git teleport send")
+    one.sh("git switch -q main; git push -q origin topic:main")
+    assert states(one, "--all") == {"topic": "closed"}
+    one.git("push", "-qf", "origin", "main")
+    assert not one.json("teleport", "gc")["deleted"]
+
+
+def park(one, two):
+    two.sh("git stash -qu; git switch -qc other; echo x >x; git teleport send")
+    one.teleport("resume", "other")
+
+
+def test_parked_edits_that_vanish_from_the_store_can_be_had_from_the_copy(pair, tmp_path):
+    one, two = pair
+    before = one.state()
+    park(one, two)
+    for folder in ("sessions", "index"):
+        shutil.rmtree(tmp_path / "store" / folder)
+    hint = one.error("teleport", "resume", "topic")["hint"]
+    one.sh(f"git stash -qu; {hint.partition(': ')[2]}")
+    assert one.state() == before
+
+
+def test_the_news_in_a_receipt_is_as_it_stands_afterwards(pair):
+    one, two = pair
+    park(one, two)
+    one.git("switch", "-q", "topic")
+    assert one.json("teleport", "resume", "other")["news"] == []

@@ -23,36 +23,36 @@ class CommitMerger(NamedTuple):
 
     def merge(self, base: str | None, ours: str | None, theirs: str | None) -> MergedHead:
         """`base` is the HEAD that both last had, which either may have rewritten since."""
-        if not (ours and theirs) or base in (ours, theirs) or ours == theirs:
-            head = (theirs if base == ours else ours) if ours and theirs else ours or theirs
-            return MergedHead(head, MergedTree(self.tree_of(head)))
-        checkout = self.trees.objects.checkout
+        if not (ours and theirs):
+            return self._at(ours or theirs)
+        if base in (ours, theirs) or ours == theirs:
+            return self._at(theirs if base == ours else ours)
         if self.tree_of(ours) == self.tree_of(theirs) and self._are_alike(ours, theirs):
             # Two machines merged at once. Were each to take the other's, they would swap for ever.
-            return MergedHead(min(ours, theirs), MergedTree(self.tree_of(ours)))
-        if base and not checkout.is_ancestor(base, ours) and checkout.is_ancestor(base, theirs):
-            onto, moving = ours, theirs  # only we rewrote, so theirs are the new commits
-        else:
-            onto, moving = theirs, ours
-        if not base or checkout.is_ancestor(base, onto):
+            return self._at(min(ours, theirs))
+        is_ancestor = self.trees.objects.checkout.is_ancestor
+        we_rewrote, they_rewrote = (
+            bool(base and not is_ancestor(base, side)) for side in (ours, theirs)
+        )
+        # The new commits go on top of the rewritten ones.
+        onto, moving = (ours, theirs) if we_rewrote and not they_rewrote else (theirs, ours)
+        if not (base and (we_rewrote or they_rewrote)):
             base = self.common_ancestor(ours, theirs)
-        if checkout.is_ancestor(moving, onto) or checkout.is_ancestor(onto, moving):
-            head = onto if checkout.is_ancestor(moving, onto) else moving
-            if not base or checkout.is_ancestor(base, ours) == checkout.is_ancestor(base, theirs):
-                return MergedHead(head, MergedTree(self.tree_of(head)))
+        if we_rewrote == they_rewrote:  # else the one that is behind was reset on purpose
+            for older, newer in ((moving, onto), (onto, moving)):
+                if is_ancestor(older, newer):
+                    return self._at(newer)
         merged = self.trees.merge(*map(self.tree_of, (base, ours, theirs)))
-        if (replayed := self._replayed(moving, onto, base)) and (
-            merged.stages or self.tree_of(replayed[-1]) == merged.tree
-        ):
+        replayed = self._replayed(moving, onto, base)
+        if replayed and (merged.stages or self.tree_of(replayed[-1]) == merged.tree):
             count = len(replayed) - 1
             whose = "of the commits here" if moving == ours else "of the arriving commits"
             note = f"replayed {count} {whose} on top of the others" if count else None
-            return MergedHead(replayed[-1], MergedTree(self.tree_of(replayed[-1])), note)
+            return self._at(replayed[-1])._replace(note=note)
         if (merged := self.settle(merged)).stages:
             return MergedHead(ours, merged)
-        return MergedHead(
-            self._merge_commit(merged.tree, ours, theirs), merged, "made a merge commit"
-        )
+        head = self._merge_commit(merged.tree, ours, theirs)
+        return MergedHead(head, merged, "made a merge commit")
 
     def common_ancestor(self, ours: str | None, theirs: str | None) -> str | None:
         git = self.trees.objects.checkout.git
@@ -63,6 +63,9 @@ class CommitMerger(NamedTuple):
     def tree_of(self, commit: str | None) -> str:
         objects = self.trees.objects
         return objects.commit(commit).tree if commit else objects.checkout.empty_tree
+
+    def _at(self, head: str | None) -> MergedHead:
+        return MergedHead(head, MergedTree(self.tree_of(head)))
 
     def _are_alike(self, ours: str, theirs: str) -> bool:
         """They have the same commits of their own, in another order, and no remote has those."""

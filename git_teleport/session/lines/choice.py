@@ -1,6 +1,7 @@
 """Which session a name stands for, and which `resume` takes when it is given none."""
 
 import contextlib
+import shlex
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from git_teleport.model.descent import DETACHED
 from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.positions import Positions
+from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import Sighting, Tip
@@ -59,30 +62,52 @@ def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine |
         return Choice(session)
     sighting = survey(store, checkout)
     if name and not any(tip.line == line_named(name) for tip in sighting.tips):
-        return Choice(_work(store.session(name)))
+        return Choice(_by_start_of_id(store, checkout, name, sighting))
     if not sighting.tips and not sighting.unreadable:
         raise _nothing_sent(store, checkout)
     found = standings(checkout, sighting)
-    current, news = next((s for s in found if s.is_current), None), [s for s in found if s.has_news]
-    if name:
-        chosen: Standing | None = next(each for each in found if each.line == line_named(name))
-    elif current and current.has_news:
-        chosen = current
-    else:
-        free = [each for each in news if not each.work_tree]
-        chosen = ask(free) if ask and len(free) > 1 else next(iter(free), current)
-    others = [each for each in news if each is not chosen]
-    if name and chosen and chosen.tip and chosen.state == LineState.CLOSED:
-        raise Refusal(
-            "line_closed",
-            f"the work on '{name}' has been merged, or deleted",
-            hint=None
-            if chosen.tip.ends_line
-            else f"take it with 'git teleport resume {chosen.tip.id}'",
-        )
-    is_wanted = name and chosen and (chosen.is_parked or not chosen.is_current)
-    if chosen and chosen.tip and (chosen.has_news or is_wanted):
+    chosen = _open_line_named(found, name) if name else _line_to_resume(found, ask)
+    others = [each for each in found if each.has_news and each is not chosen]
+    is_asked_for = name and chosen and (chosen.is_parked or not chosen.is_current)
+    if chosen and chosen.tip and (chosen.has_news or is_asked_for):
         return Choice(store.session(chosen.tip.id), chosen, others)
+    _refuse_if_incomplete(sighting)
+    return Choice(None, chosen, others)
+
+
+def _line_to_resume(found: Sequence[Standing], ask: ChooseLine | None) -> Standing | None:
+    """The current one if it has news, or if no other has."""
+    current = next((each for each in found if each.is_current), None)
+    free = [each for each in found if each.has_news and not each.work_tree]
+    if not free or (current and current.has_news):
+        return current
+    return ask(free) if ask and len(free) > 1 else free[0]
+
+
+def _open_line_named(found: Sequence[Standing], name: str) -> Standing:
+    standing = next(each for each in found if each.line == line_named(name))
+    if (tip := standing.tip) and standing.state == LineState.CLOSED:
+        hint = None if tip.ends_line else f"take it with 'git teleport resume {tip.id}'"
+        raise Refusal("line_closed", f"the work on '{name}' has been merged, or deleted", hint=hint)
+    return standing
+
+
+def _by_start_of_id(store: Store, checkout: Checkout, name: str, sighting: Sighting) -> Session:
+    """If it is no id either, it may be a branch whose tip has vanished, or has yet to arrive."""
+    try:
+        return _work(store.session(name))
+    except NotFound:
+        position = Positions(checkout).get(line_named(name))
+        if position and (copy := SharedSeeds(checkout).path(position.point.id)).exists():
+            raise NotFound(
+                f"the work on '{name}' is no longer in the store",
+                hint=f"take the copy that is kept here: git seed restore {shlex.quote(str(copy))}",
+            ) from None
+        _refuse_if_incomplete(sighting)
+        raise
+
+
+def _refuse_if_incomplete(sighting: Sighting) -> None:
     if sighting.unreadable:
         raise Refusal(
             "store_incomplete",
@@ -90,7 +115,6 @@ def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine |
             hint="let the store finish syncing, or delete them with 'git teleport rm'",
             details=sorted(sighting.unreadable),
         )
-    return Choice(None, chosen, others)
 
 
 def _tips_of(sighting: Sighting, name: str) -> list[Tip]:

@@ -29,6 +29,13 @@ def with_closed(
     return sighting._replace(closed=[t.id for t in sighting.tips if t.id in closed], judged=judged)
 
 
+def still_closed(sighting: Sighting, checkout: Checkout, store: Store) -> list[str]:
+    """Judged afresh, since a forced push may have taken a merge off the default branch."""
+    tips = [tip for tip in sighting.tips if tip.id in sighting.closed]
+    afresh = sighting._replace(tips=tips, closed=[])
+    return with_closed(afresh, None, checkout, store).closed if tips else []
+
+
 def _can_close(tip: Tip) -> bool:
     """No branch will ever hold a conversation that was sent for its own sake."""
     return bool(tip.head) and not (tip.ends_line or (tip.is_empty and tip.has_conversation))

@@ -15,7 +15,7 @@ from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.merge.states import SharedState, merge_states
-from git_teleport.seed.positions import Positions
+from git_teleport.seed.positions import versions_in_every_work_tree
 from git_teleport.seed.restore.repository import Module
 from git_teleport.seed.restore.unpack import Base, unpack
 from git_teleport.session.find import keys_to_search
@@ -56,8 +56,13 @@ class SharedSeeds:
             with contextlib.suppress(OSError, ValueError):
                 yield shapes.loads(Point, seed.with_suffix(".point").read_bytes())
 
+    def bases(self) -> set[str]:
+        """The ids of those that a merge in some work tree may yet start from."""
+        versions = list(versions_in_every_work_tree(self._checkout))
+        return {point.id for point in self.points() if any(is_frontier(point, v) for v in versions)}
+
     def _trim(self) -> None:
-        """The oldest go first, but never one that a line stands on, or that was last received."""
+        """The oldest go first."""
         seeds = {
             entry.name[:8]: entry.stat()
             for entry in os.scandir(self._folder)
@@ -66,11 +71,7 @@ class SharedSeeds:
         size = sum(each.st_size for each in seeds.values())
         if size <= _ROOM and len(seeds) <= _MOST:
             return
-        versions = [each.version for each in Positions(self._checkout).all().values()]
-        needed = {
-            point.id for point in self.points() if any(is_frontier(point, v) for v in versions)
-        }
-        for name in sorted(seeds.keys() - needed, key=lambda name: seeds[name].st_mtime_ns):
+        for name in sorted(seeds.keys() - self.bases(), key=lambda name: seeds[name].st_mtime_ns):
             if size <= _ROOM * 0.9 and len(seeds) <= _MOST * 0.9:
                 break
             size -= seeds.pop(name).st_size

@@ -69,7 +69,7 @@ def _receipt(
         each
         for each in found
         if every or each.is_current or each.state != LineState.CLOSED
-        if each.tip or each.state != LineState.SYNCED
+        if (each.tip and not each.tip.ends_line) or each.state != LineState.SYNCED
     ]
     unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
     return StatusReceipt(store, list(map(_row, shown)), unreadable, time, _next_command(found))
