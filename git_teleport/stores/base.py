@@ -53,6 +53,7 @@ class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
     encrypted = False
+    viewer = ""  # stands for the key or the account, on which it depends what can be read
 
     def __init__(self, location: str) -> None:
         self.location = location  # what --store would be given; never holds a credential

@@ -15,7 +15,7 @@ from git_teleport.session import find
 from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, last_sighting, tips_among
 from git_teleport.stores.base import Store
 
-_ID_LENGTH = 8
+_FORMAT, _ID_LENGTH = 1, 8
 
 
 class _Memory(NamedTuple):
@@ -30,7 +30,7 @@ def survey(store: Store, checkout: Checkout | None) -> Sighting:
         tips = tips_among(map(Tip.of, filter(is_in_a_line, store.sessions())), {})
         return Sighting(store.location, time.time(), tips, [], _unreadable(store))
     keys = find.keys_to_search(checkout)
-    tips = [] if checkout.shallow_commits() else _tips(store, keys, checkout)
+    tips = [] if checkout.shallow_commits() else _tips(store, keys)
     if not tips:  # it may be known only by its commits
         sessions = filter(is_in_a_line, find.by_commits(store, checkout, keys))
         tips = tips_among(map(Tip.of, sessions), {})
@@ -63,11 +63,11 @@ def of_this_project(checkout: Checkout, keys: Sequence[str], tips: Sequence[Tip]
     return [tip for tip in tips if tip.id not in doubtful or f"{doubtful[tip.id]}^" in shared]
 
 
-def _tips(store: Store, keys: Sequence[str], checkout: Checkout) -> list[Tip]:
-    # A repository's work trees differ in one key, and share what has been read all the same.
-    name = [store.location, store.encrypted, *(k for k in keys if not k.startswith("checkout:"))]
-    digest = hashlib.sha256(json.dumps(name).encode()).hexdigest()[:16]
-    path = checkout.shared_state / "lines" / f"read-{digest}"
+def _tips(store: Store, keys: Sequence[str]) -> list[Tip]:
+    # A project's checkouts differ in one key, and share what has been read all the same.
+    project = [key for key in keys if not key.startswith("checkout:")] or keys
+    name = json.dumps([_FORMAT, store.location, store.viewer, *project]).encode()
+    path = disk.cache_home() / "lines" / hashlib.sha256(name).hexdigest()[:32]
     for memory in (_recalled(path), _Memory("", {}, [])):
         known = {memory.ids[n : n + _ID_LENGTH] for n in range(0, len(memory.ids), _ID_LENGTH)}
         present, new = store.news(keys, known)

@@ -25,7 +25,7 @@ class EncryptedStore(base.Store):
     def __init__(self, inner: base.Store, key: Key) -> None:
         super().__init__(inner.location)
         self.inner = inner
-        self.key = key
+        self.key, self.viewer = key, inner.viewer + key.fingerprint
         self.unreadable = inner.unreadable
         self._event_counts: dict[str, int] = {}  # at least this many, by session
         self._event_positions: dict[str, int] = {}

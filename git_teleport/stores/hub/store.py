@@ -1,6 +1,7 @@
 """A hub as a store."""
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
@@ -43,7 +44,9 @@ class _UncheckedPage(NamedTuple):
 def open_hub_store(location: str, config: Config, token: str | None = None) -> "HubStore":
     """Without `token`, the user's own is looked up. Nothing is sent yet."""
     url = hub_url(location)
-    return HubStore(Connection(url, token or find_token(url), config))
+    store = HubStore(Connection(url, token := token or find_token(url), config))
+    store.viewer = hashlib.sha256(token.encode(errors="replace")).hexdigest()
+    return store
 
 
 class HubStore(base.Store):
