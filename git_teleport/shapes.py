@@ -5,6 +5,7 @@ keys are ignored, which lets a later release add fields. Paths are `bytes`; in J
 not UTF-8 become lone surrogates.
 """
 
+import functools
 import json
 import types
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
@@ -12,6 +13,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 T = TypeVar("T")
 Json = dict[str, Any]
 MAX_DEPTH = 32
+_CONTAINERS = (dict, list)
 
 
 def dumps(value: object) -> bytes:
@@ -46,12 +48,15 @@ def from_json(shape: type[T], value: object) -> T:
 def _convert(shape: Any, value: Any, name: str, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError("it is nested too deeply")
+    if type(value) is shape or (shape is float and type(value) is int):
+        return value
     depth += 1
     if shape is Any:
-        if not isinstance(value, dict | list):
-            return value
-        shape = dict[str, Any] if isinstance(value, dict) else list[Any]
-    origin, arguments = get_origin(shape), get_args(shape)
+        if isinstance(value, _CONTAINERS):
+            for item in value.values() if isinstance(value, dict) else value:
+                _convert(Any, item, name, depth)  # only for its depth
+        return value
+    origin, arguments = _parts(shape)
     if origin in (types.UnionType, Union):  # only ever `X | None`
         return None if value is None else _convert(arguments[0], value, name, depth)
     if origin is Literal and value in arguments:
@@ -74,6 +79,9 @@ def _convert(shape: Any, value: Any, name: str, depth: int) -> Any:
         )
     if shape is bytes and isinstance(value, str):
         return value.encode(errors="surrogateescape")
-    if type(value) is shape or (shape is float and type(value) is int):
-        return value
     raise ValueError(f"{name} has an unexpected value")
+
+
+@functools.cache
+def _parts(shape: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(shape), get_args(shape)

@@ -1,18 +1,20 @@
 """What most verbs start from: the caller's checkout, its configuration, and the store."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.stores.base import Store
 from git_teleport.stores.choose import open_store
+
+if TYPE_CHECKING:
+    from git_teleport.stores.base import Store
 
 
 class Surroundings(NamedTuple):
     checkout: Checkout | None
     config: Config
-    store: Store
+    store: "Store"
 
 
 def checkout_if_any() -> Checkout | None:

@@ -1,9 +1,13 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
+from typing import TYPE_CHECKING
+
 from git_teleport import caller, disk
 from git_teleport.repo import urls
 from git_teleport.repo.config import Config
-from git_teleport.stores.base import Store
+
+if TYPE_CHECKING:
+    from git_teleport.stores.base import Store
 
 RESUMED_FROM = "teleport.resumedFrom"  # see session/way_back.py
 
@@ -22,7 +26,7 @@ def chosen_location(option: str | None, config: Config) -> str:
     )
 
 
-def is_on_this_machine_only(store: Store) -> bool:
+def is_on_this_machine_only(store: "Store") -> bool:
     return store.location == default_location()
 
 
@@ -37,7 +41,7 @@ def is_hub(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
-def open_store(option: str | None, config: Config, *, encrypt: bool | None = None) -> Store:
+def open_store(option: str | None, config: Config, *, encrypt: bool | None = None) -> "Store":
     """`encrypt` overrides `teleport.encrypt`."""
     location = chosen_location(option, config)
     if location.startswith("remote:"):
@@ -52,7 +56,7 @@ def open_store(option: str | None, config: Config, *, encrypt: bool | None = Non
     return store
 
 
-def _open_plain(location: str, config: Config) -> Store:
+def _open_plain(location: str, config: Config) -> "Store":
     if is_hub(location):
         from git_teleport.stores.hub.store import open_hub_store
 

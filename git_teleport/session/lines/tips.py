@@ -46,7 +46,7 @@ class Tip(NamedTuple):
 
         work, descent = session.work, descent_of(session)
         return cls(
-            *point_of(session),
+            *_point(session.id, descent),
             descent.line,
             session.status == Status.CLOSED,
             session.created_at,
@@ -86,8 +86,11 @@ def descent_of(session: "Session") -> Descent:
 
 
 def point_of(session: "Session") -> Point:
-    descent = descent_of(session)
-    return Point(session.id, descent.replica, {descent.replica: 1} | descent.version)
+    return _point(session.id, descent_of(session))
+
+
+def _point(session_id: str, descent: Descent) -> Point:
+    return Point(session_id, descent.replica, {descent.replica: 1} | descent.version)
 
 
 def is_in_a_line(session: "Session") -> bool:
