@@ -181,10 +181,11 @@ def test_the_bases_of_a_later_release_are_not_built_on(repo):
         changes = {"id": later, "file_ids": (foreign,), "requires": ("time-travel",)}
         draft.publish(session._replace(session_context=context, **changes))
     store.delete_session(sent.id)
-    assert foreign not in store.session(here.send().id).file_ids
+    assert foreign not in store.session(here.send(force=True).id).file_ids
 
 
 def test_unreadable_records_are_named_and_hide_no_other(laptop, desktop):
+    laptop.make_wip()
     older, newer = (Teleport(laptop.path).send(title) for title in ("older", "newer"))
     [record] = (
         path
@@ -195,9 +196,9 @@ def test_unreadable_records_are_named_and_hide_no_other(laptop, desktop):
     warnings = []
     assert [s.id for s in Teleport(desktop.path, warn=warnings.append).sessions()] == [older.id]
     assert len(warnings) == 1 and newer.id in warnings[0]
-    for verb in (["list"], [], ["resume"]):
+    for verb, said in ((["list"], older.id), ([], "may be newer"), (["resume"], older.id)):
         result = desktop.teleport(*verb)
-        assert older.id in result.stdout and newer.id in result.stderr
+        assert said in result.stdout and newer.id in result.stderr
     desktop.teleport("rm", older.id)
     assert newer.id in desktop.teleport("resume", check=False).stderr
 

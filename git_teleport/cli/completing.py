@@ -1,6 +1,7 @@
 """What may come next on a command line. Click knows the options; we add sessions and the like."""
 
 import contextlib
+import functools
 import itertools
 import os
 import signal
@@ -12,6 +13,7 @@ from click.shell_completion import CompletionItem, ShellComplete, split_arg_stri
 
 from git_teleport.cli import main
 from git_teleport.errors import Failure
+from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
 
 Choices = Iterator[tuple[str, str]]  # a word, and what it means
@@ -66,8 +68,9 @@ def _teach(command: click.Command, arguments: list[str]) -> None:
         is_argument = isinstance(parameter, click.Argument)
         if is_argument and path == ["download"]:
             continue  # its ID is a file's
-        if is_argument and (parameter.metavar or "").strip("[.]") == "ID":
-            parameter.type = _Offered(_sessions)
+        taken = (parameter.metavar or "").strip("[.]") if is_argument else ""
+        if taken in ("ID", "BRANCH|ID"):
+            parameter.type = _Offered(functools.partial(_sessions, has_branches=taken != "ID"))
         elif "--env" in parameter.opts or (is_argument and path in _NAMING_ENVIRONMENTS):
             parameter.type = _Offered(_environments)
 
@@ -88,14 +91,18 @@ class _Offered(click.types.StringParamType):
         ]
 
 
-def _sessions(context: click.Context) -> Choices:
+def _sessions(context: click.Context, *, has_branches: bool) -> Choices:
     from git_teleport.session.find import sessions_of
     from git_teleport.session.surroundings import surroundings
 
     _never_wait()
     checkout, _, store = surroundings(context.params.get("store_location"))
     found = sessions_of(store, checkout) if checkout else store.sessions()
-    return ((session.id, session.title) for session in itertools.islice(found, _MOST_SESSIONS))
+    recent = [s for s in itertools.islice(found, _MOST_SESSIONS) if s.status != Status.CLOSED]
+    yield from ((session.id, session.title) for session in recent)
+    if has_branches and checkout:
+        sent = (session for session in reversed(recent) if session.kind == "send")
+        yield from {s.work.branch: s.title for s in sent if s.work.branch}.items()
 
 
 def _environments(context: click.Context) -> Choices:

@@ -11,7 +11,7 @@ from git_teleport.repo.checkout import Checkout
 if TYPE_CHECKING:
     from git_teleport.seed.restore.restore import Restore, Restored
 
-Attempt = Literal["refuse", "stash", "merge", "trivial merge"]
+Attempt = Literal["refuse", "stash", "worktree", "merge", "trivial merge"]
 Way = Literal["merge", "stash", "worktree"]
 # Given a refusal and the ways past it, chooses one. None lets the refusal stand.
 Ask = Callable[[Refusal, Sequence[Way]], Way | None]
@@ -47,7 +47,7 @@ def arrive(
     """`start` opens the seed anew. `label` goes into the names of a new work tree and branch."""
     if way == "worktree":
         checkout = checkout or Checkout.bare() or Checkout.current()
-        return start("refuse").in_worktree(checkout, directory or _beside(checkout, label), label)
+        return start(way).in_worktree(checkout, directory or _beside(checkout, label), label)
     try:
         restoring = start(way or "refuse")
         if directory:

@@ -21,7 +21,7 @@ from git_teleport.session import receipts
 from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines.arrival import LineArrival
-from git_teleport.session.lines.choice import Choice, ChooseLine, choose, choose_for_new_directory
+from git_teleport.session.lines.choice import ChooseLine, Chosen, choose, choose_for_new_directory
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.status import command_for
 from git_teleport.session.lines.tips import descent_of, last_sighting
@@ -109,7 +109,7 @@ def directory_for(session: Session) -> Path:
 
 def _choice(
     here: Surroundings, replaced: Checkout | None, name: str | None, options: ResumeOptions
-) -> Choice:
+) -> Chosen:
     checkout, _, store = here
     if not checkout and options.way == "worktree":
         checkout = Checkout.bare()
@@ -135,7 +135,7 @@ def _choice(
 
 def _choice_for_work_tree(
     store: Store, checkout: Checkout | None, name: str | None, ask: ChooseLine | None
-) -> Choice:
+) -> Chosen:
     """What is news here, which is why one is wanted; else as for any new directory."""
     with contextlib.suppress(Refusal):
         if checkout and not name and (choice := choose(store, checkout, None, ask)).session:
@@ -143,7 +143,7 @@ def _choice_for_work_tree(
     return choose_for_new_directory(store, checkout, name)
 
 
-def _with_its_conversation(choice: Choice, store: Store) -> Choice:
+def _with_its_conversation(choice: Chosen, store: Store) -> Chosen:
     """Work that is here already is taken again, for the sake of its conversation."""
     session, standing, _ = choice
     if session or not (standing and standing.tip) or standing.tip.ends_line:

@@ -19,6 +19,6 @@ def test_the_answer_decides(laptop, desktop, answer, status, content, trees):
     os.write(ours, f"{answer}\n".encode())
     terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     done = subprocess.run(["git", "teleport", "resume"], cwd=desktop.path, **terminal)
-    assert "(stash, worktree, quit)" in os.read(ours, 65536).decode()
+    assert "(merge, stash, worktree, quit)" in os.read(ours, 65536).decode()
     assert (done.returncode, desktop.read("a")) == (status, content)
     assert len(desktop.git("worktree", "list").splitlines()) == trees

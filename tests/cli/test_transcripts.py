@@ -38,6 +38,7 @@ def test_it_arrives_with_every_byte_and_can_be_launched(laptop, elsewhere, tmp_p
 
 def test_a_refused_resume_installs_nothing(laptop, elsewhere, tmp_path):
     ClaudeTranscript(laptop.path).exchange("question", "answer")
+    laptop.write("a", "theirs")
     laptop.teleport("send", "--transcript", "claude")
     elsewhere.write("a", "mine")
     assert elsewhere.error("teleport", "resume")["code"] == "dirty"

@@ -48,7 +48,8 @@ def press_tabs(repo, session, *shell):
 def test_sessions_are_offered_wherever_an_id_goes(laptop, session):
     laptop.git("config", "alias.back", "teleport resume")
     for line in ("git back ", "teleport rm other ", f"git -C {laptop.path} teleport diff --json "):
-        assert offered(laptop, line) == {session: "retry: $(logic)"}
+        assert offered(laptop, line) == dict.fromkeys([session, "main"], "retry: $(logic)")
+    assert offered(laptop, "git teleport logs ") == {session: "retry: $(logic)"}
     assert offered(laptop, "git teleport resume --store elsewhere ") == {}
     assert offered(laptop, "git teleport resume --store remote:nowhere ") == {}
 

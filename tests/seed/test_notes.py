@@ -10,7 +10,8 @@ from tests.support.repos import Repo
 
 
 def notes(repo, *options):
-    return "\n".join(repo.json("teleport", "send", *options)["notes"])
+    said = repo.json("teleport", "send", *options)["notes"]
+    return "\n".join(note for note in said if not note.startswith("not sent: the unpushed"))
 
 
 @pytest.mark.parametrize("ref", ["refs/jj/root", "refs/remotes/origin/main", "refs/heads/-odd"])

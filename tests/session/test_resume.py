@@ -41,6 +41,7 @@ def test_a_clean_checkout_gets_the_branch_and_its_upstream(laptop, desktop):
     assert desktop.teleport("resume", session[:3]).stdout.splitlines() == [
         f'Resumed {session} "retry logic" on fix',
         "  1 commit, 1 staged, 1 modified, 1 untracked",
+        f"  sent just now from {desktop.json('teleport', 'list')[0]['host']}",
         "Take it back with: git teleport undo",
     ]
     assert desktop.state() == laptop.state()
@@ -89,13 +90,12 @@ def test_the_trip_back_needs_no_flag(laptop, desktop, elsewhere):
     laptop.make_wip()
     first, before = sent(laptop), laptop.state()
     desktop.teleport("resume")
-    sent(desktop)
     desktop.sh(f"rm untracked; {elsewhere}")
     sent(desktop)
     sent(laptop)  # as a hook would; it must not be mistaken for the newest work
     laptop.teleport("resume")
     assert laptop.state() == desktop.state()
-    assert laptop.json("teleport", "list")[2]["parent_id"] == first
+    assert laptop.json("teleport", "list")[0]["parent_id"] == first
     laptop.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git seed clean")
     laptop.teleport("undo")
     assert laptop.state() == before
@@ -111,6 +111,7 @@ def test_work_done_after_sending_is_not_replaced(laptop, desktop, since):
     desktop.write("a", "theirs\n")
     sent(desktop)
     laptop.sh(since)
+    laptop.teleport("resume", "-n", check=False)  # this unpacks the state that both last had
     assert (
         "--worktree" in assert_refused(laptop, "diverged" if "commit" in since else "dirty")["hint"]
     )
@@ -218,7 +219,7 @@ def test_a_new_work_tree_is_the_way_past_what_cannot_be_stashed(
     session = sent(laptop)
     desktop.sh(script)
     before = desktop.state()
-    assert "--worktree" in assert_refused(desktop, code, "--stash")["hint"]
+    assert "--worktree" in assert_refused(desktop, code, "--stash", session)["hint"]
     desktop.teleport("resume", "--worktree")
     beside = Repo(tmp_path / f"desktop-{session}")
     assert beside.state() | {"head": ""} == laptop.state() | {"head": ""}
@@ -248,7 +249,7 @@ def test_a_terminal_is_offered_the_ways_forward(laptop, desktop):
     subprocess.run(
         command, cwd=desktop.path, stdin=theirs, stdout=theirs, stderr=theirs, check=True
     )
-    assert b"(stash, worktree, quit)" in os.read(ours, 4096)
+    assert b"(merge, stash, worktree, quit)" in os.read(ours, 4096)
     assert desktop.state() == laptop.state()
 
 
@@ -292,18 +293,18 @@ def test_a_file_that_is_not_sent_back_is_kept(laptop, desktop, origin, tmp_path,
 
 def test_a_branch_that_the_other_side_never_received_is_not_rewound(laptop, desktop):
     laptop.sh("git commit -q --allow-empty -m mine; git teleport send")
-    laptop.sh("git switch -qc other origin/main; git teleport send")
-    desktop.sh("git teleport resume; git switch -q main; git commit -q --allow-empty -m theirs")
+    laptop.git("switch", "-qc", "other", "origin/main")
+    desktop.teleport("resume", sent(laptop))
+    desktop.sh("git switch -q main; git commit -q --allow-empty -m theirs")
     sent(desktop)
     assert assert_refused(laptop, "diverged")["details"][0].endswith(" mine")
 
 
 def test_edits_that_the_other_side_never_received_are_not_replaced(laptop, desktop):
-    laptop.sh(
-        "echo mine >a; git teleport send; git stash -q; git switch -qc other; git teleport send"
-    )
+    laptop.sh("echo mine >a; git teleport send; git stash -q; git switch -qc other")
+    desktop.teleport("resume", sent(laptop))
     laptop.sh("git switch -q main; git stash pop -q")
-    desktop.sh("git teleport resume; echo theirs >b; git teleport send")
+    desktop.sh("git switch -q main; echo theirs >b; git teleport send")
     assert_refused(laptop, "dirty")
 
 

@@ -63,7 +63,8 @@ def test_history_is_stored_once_and_outlives_the_session_that_brought_it(heavy, 
     heavy.teleport("resume", "--into", tmp_path / "new")
     assert Repo(tmp_path / "new").state() == heavy.state()
     assert heavy.json("teleport", "gc", "--older-than=1d")["deleted"] == []
-    assert heavy.json("teleport", "gc", "--older-than=0s")["deleted"] == [second["id"]]
+    assert heavy.json("teleport", "gc", "--older-than=0s")["deleted"] == []  # it is the tip
+    heavy.sh(f"git teleport rm {second['id']}; git teleport gc")
     assert stored_files(home) == []
 
 

@@ -54,7 +54,7 @@ def test_a_folder_that_was_deleted_there_is_deleted_here(laptop, desktop):
 
 def test_an_edit_that_a_third_machine_never_saw_and_then_changed_is_kept(laptop, desktop, third):
     laptop.sh("echo mine >b; git teleport send")
-    hop(desktop, ":", "--exclude=b")
+    hop(desktop, "echo 1 >d/x", "--exclude=b")
     hop(third, "echo theirs >b")
     before = laptop.state()
     assert copies_named(laptop.json("teleport", "resume")) == {"b": "mine\n"}

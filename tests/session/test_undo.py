@@ -172,11 +172,12 @@ def test_a_kill_while_git_writes_the_files_can_be_undone(laptop, desktop):
 
 @pytest.mark.parametrize("dirty", [False, True])
 def test_a_branch_that_the_arrival_only_left_keeps_its_later_commits(laptop, desktop, dirty):
-    laptop.sh("git switch -qc fix; git teleport send")
+    laptop.git("switch", "-qc", "fix")
+    session = laptop.json("teleport", "send")["id"]
     if dirty:
         desktop.write("a", "mine\n")
     files = desktop.files()
-    desktop.sh("git teleport resume --stash; git commit -q --allow-empty -m 'on fix'")
+    desktop.sh(f"git teleport resume --stash {session}; git commit -q --allow-empty -m 'on fix'")
     on_fix = desktop.git("log", "--oneline", "-1")
     desktop.sh("git switch -q main; git commit -q --allow-empty -m 'on main'")
     assert desktop.json("teleport", "undo")["notes"] == [

@@ -116,8 +116,8 @@ def killed_at(command, repo, tmp_path, *arguments):
 def test_undo_clears_what_a_kill_left_and_spares_the_resume_before(laptop, desktop, tmp_path):
     laptop.sh("echo 1 >a; git teleport send")
     desktop.teleport("resume")
-    laptop.sh("echo 2 >a; git teleport send")
-    killed_at("status", desktop, tmp_path, "resume")
+    laptop.write("a", "2\n")
+    killed_at("status", desktop, tmp_path, "resume", laptop.json("teleport", "send")["id"])
     assert "killed" in desktop.error("teleport", "undo")["message"]
     assert (desktop.read("a"), list(desktop.path.glob(".git/objects/tmp*"))) == ("1\n", [])
     desktop.git("commit", "-qam", "git works again")

@@ -55,7 +55,8 @@ def test_work_goes_there_and_back_unread(machines, origin, transport, request):
     assert "hush" not in remote.sh("git for-each-ref; git cat-file --batch --batch-all-objects")
     laptop.teleport("rm", sent)
     laptop.teleport("gc", "--older-than", "0")
-    assert remote.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    ending = remote.git("for-each-ref", "--format=%(refname)", "refs/teleport/")
+    assert ending.split("/")[4:-1] == ["sessions"] and laptop.json("teleport", "list") == []
 
 
 def test_a_missing_or_wrong_key_is_said_plainly(machines):

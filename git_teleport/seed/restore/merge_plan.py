@@ -83,7 +83,7 @@ def merged(
         raise Refusal(
             "conflict",
             "the two sides' changes conflict, so nothing was changed",
-            hint="add --allow-conflicts to write conflict markers",
+            hint="make them agree here first; or add --allow-conflicts to write conflict markers",
             details=sorted({printable(each.path) for each in state.snapshot.conflicts}),
         )
     return state

@@ -21,7 +21,7 @@ from git_teleport.stores.base import Store
 ChooseLine = Callable[[Sequence[Standing]], Standing]
 
 
-class Choice(NamedTuple):
+class Chosen(NamedTuple):
     session: Session | None  # None if there is nothing to take
     standing: Standing | None = None  # of its line, or else of the current one
     others: Sequence[Standing] = ()  # the other lines that have news
@@ -45,34 +45,36 @@ def by_whole_id(store: Store, name: str) -> Session | None:
     return None
 
 
-def choose_for_new_directory(store: Store, checkout: Checkout | None, name: str | None) -> Choice:
+def choose_for_new_directory(store: Store, checkout: Checkout | None, name: str | None) -> Chosen:
     """The newest tip, even if it is this checkout's own."""
     if name:
-        return Choice(session_named(store, checkout, name))
+        return Chosen(session_named(store, checkout, name))
     sighting = survey(store, checkout)
     tips = [tip for tip in sighting.tips if not tip.ends_line]
     tips.sort(key=lambda tip: tip.id in sighting.closed and not tip.is_empty)
     if not tips:
         raise _nothing_sent(store, checkout)
-    return Choice(store.session(tips[0].id))
+    return Chosen(store.session(tips[0].id))
 
 
-def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine | None) -> Choice:
+def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine | None) -> Chosen:
     if name and (session := by_whole_id(store, name)):
-        return Choice(session)
+        return Chosen(session)
     sighting = survey(store, checkout)
     if name and not any(tip.line == line_named(name) for tip in sighting.tips):
-        return Choice(_by_start_of_id(store, checkout, name, sighting))
+        return Chosen(_by_start_of_id(store, checkout, name, sighting))
     if not sighting.tips and not sighting.unreadable:
         raise _nothing_sent(store, checkout)
     found = standings(checkout, sighting)
     chosen = _open_line_named(found, name) if name else _line_to_resume(found, ask)
     others = [each for each in found if each.has_news and each is not chosen]
     is_asked_for = name and chosen and (chosen.is_parked or not chosen.is_current)
-    if chosen and chosen.tip and (chosen.has_news or is_asked_for):
-        return Choice(store.session(chosen.tip.id), chosen, others)
+    # Equal work arrives all the same, with what else it carries, and becomes the shared state.
+    is_equal = chosen and chosen.tip and chosen.tip.point.is_within(chosen.equals)
+    if chosen and chosen.tip and (chosen.has_news or is_asked_for or is_equal):
+        return Chosen(store.session(chosen.tip.id), chosen, others)
     _refuse_if_incomplete(sighting)
-    return Choice(None, chosen, others)
+    return Chosen(None, chosen, others)
 
 
 def _line_to_resume(found: Sequence[Standing], ask: ChooseLine | None) -> Standing | None:

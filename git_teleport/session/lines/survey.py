@@ -59,8 +59,9 @@ def of_this_project(checkout: Checkout, keys: Sequence[str], tips: Sequence[Tip]
 
     own_names = names(keys)
     doubtful = {tip.id: tip.default_tip or "" for tip in tips if not is_evident(tip)}
-    shared = checkout.lookup(f"{oid}^" for oid in doubtful.values() if oid.isalnum())
-    return [tip for tip in tips if tip.id not in doubtful or f"{doubtful[tip.id]}^" in shared]
+    found = checkout.lookup(f"{oid}^" for oid in doubtful.values() if oid.isalnum())
+    shared = {*(name.removesuffix("^") for name in found), *checkout.shallow_commits()}
+    return [tip for tip in tips if tip.id not in doubtful or doubtful[tip.id] in shared]
 
 
 def _tips(store: Store, keys: Sequence[str]) -> list[Tip]:
