@@ -87,9 +87,24 @@ def test_a_dirty_submodule_stops_everything(nested, clone):
 
 
 def test_commits_on_a_submodules_detached_head_are_not_orphaned(nested, clone):
-    nested.teleport("send")
+    session = nested.json("teleport", "send")["id"]
     clone.git("commit", "--allow-empty", "-m", "mine", cwd="sm")
-    assert clone.error("teleport", "resume")["code"] == "diverged"
+    assert clone.error("teleport", "resume", session)["code"] == "diverged"
+
+
+def test_a_commit_in_a_submodule_is_work_like_any_other(nested, clone):
+    def standing(repo):
+        return [(row["state"], row["holds"]) for row in repo.json("teleport", "status")["lines"]]
+
+    nested.teleport("send")
+    for number in range(2):
+        clone.git("commit", "--allow-empty", "-m", f"mine {number}", cwd="sm/deep")
+        assert standing(clone)[0][0] == "unsent"
+        clone.teleport("send")
+        assert standing(nested) == [("behind", "submodule changes")]
+        nested.teleport("resume")
+        assert states(nested) == states(clone)
+        assert standing(nested) == standing(clone) == [("synced", "submodule changes")]
 
 
 def test_what_stays_behind_in_a_submodule_is_named(nested):

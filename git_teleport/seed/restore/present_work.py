@@ -20,18 +20,25 @@ class PresentWork:
 
     @property
     def fingerprint(self) -> str:
-        busy = {path: each.fingerprint for path, each in self._submodules.items() if each.has_wip}
+        busy = {path: self._submodules[path].fingerprint for path in self._busy_submodules}
         return whole_fingerprint(self.snapshot, busy)
 
     @property
     def has_wip(self) -> bool:
-        is_busy = self.snapshot.has_wip or self.snapshot.operation
-        return bool(is_busy) or any(each.has_wip for each in self._submodules.values())
+        return bool(self.snapshot.has_wip or self.snapshot.operation or self._busy_submodules)
+
+    @functools.cached_property
+    def _busy_submodules(self) -> list[bytes]:
+        """Those with edits, or on another commit than the staged one."""
+        staged = self._local.status.gitlinks
+        return [p for p, each in self._submodules.items() if each.has_wip or each.head != staged[p]]
 
     def is_as_marked(self, label: str) -> bool:
         return bool(own_work.sent_earlier(self._local, self._marks.among([label]))) and all(
-            each.is_as_marked(label) if each._marks.among([label]) else not each.has_wip
-            for each in self._submodules.values()
+            each.is_as_marked(label)
+            if each._marks.among([label])
+            else path not in self._busy_submodules
+            for path, each in self._submodules.items()
         )
 
     @functools.cached_property

@@ -43,7 +43,7 @@ def descent_at(point: Point, captured: Capture) -> Descent:
     if not (default and default.oid and snapshot.head):
         return descent
     descent = descent._replace(default_tip=default.oid)
-    if snapshot.operation or any(has_wip(each.capture) for each in captured.submodules):
+    if snapshot.operation or _busy_submodules(captured):
         return descent  # no merge into the default branch can be seen to hold these
     checkout, fork = captured.checkout, snapshot.head
     if fork != default.oid:
@@ -62,8 +62,8 @@ def descent_at(point: Point, captured: Capture) -> Descent:
 
 
 def has_wip(captured: Capture) -> bool:
-    is_busy = captured.snapshot.has_wip or captured.snapshot.operation
-    return bool(is_busy) or any(has_wip(each.capture) for each in captured.submodules)
+    snapshot = captured.snapshot
+    return bool(snapshot.has_wip or snapshot.operation or _busy_submodules(captured))
 
 
 def unchanged_since(captured: Capture, *, is_automatic: bool) -> Position | None:
@@ -152,10 +152,17 @@ def other_work(captured: Capture) -> list[str]:
 
 
 def _fingerprint(captured: Capture) -> str:
-    busy = {
-        path: _fingerprint(inner) for path, _, inner, _ in captured.submodules if has_wip(inner)
-    }
+    busy = {path: _fingerprint(inner) for path, inner in _busy_submodules(captured).items()}
     return whole_fingerprint(captured.snapshot, busy)
+
+
+def _busy_submodules(captured: Capture) -> dict[bytes, Capture]:
+    """Those with edits, or on another commit than the staged one."""
+    return {
+        path: inner
+        for path, _, inner, gitlinks in captured.submodules
+        if has_wip(inner) or (gitlinks and inner.snapshot.head != gitlinks[0])
+    }
 
 
 def _only_takes_less(captured: Capture, label: str) -> bool:

@@ -45,6 +45,7 @@ class Tip(NamedTuple):
         from git_teleport.model.status import Status
 
         work, descent = session.work, descent_of(session)
+        holds = str(work.counts) if any(work.counts) or not descent.has_wip else "submodule changes"
         return cls(
             *_point(session.id, descent),
             descent.line,
@@ -52,7 +53,7 @@ class Tip(NamedTuple):
             session.created_at,
             work.host,
             session.title,
-            str(work.counts) + (f", a paused {work.operation}" if work.operation else ""),
+            f"{work.counts}, a paused {work.operation}" if work.operation else holds,
             work.head if work.head and work.head.isalnum() else None,
             descent.fingerprint,
             descent.has_wip,
