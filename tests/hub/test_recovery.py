@@ -29,6 +29,7 @@ def pool(user, proxy, laptop, tmp_path):
     return lambda *options: worker(through, tmp_path / "worker", os.environ["PATH"], *options)
 
 
+@pytest.mark.slow
 def test_a_wrapped_job_stops_with_its_worker_whose_successor_delivers_it(pool, laptop):
     with pool("--wrapper", "nice") as process:
         job = started(laptop, "echo x >new; echo $$; exec sleep 100", "--env", "gpu")
@@ -41,6 +42,7 @@ def test_a_wrapped_job_stops_with_its_worker_whose_successor_delivers_it(pool, l
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
+@pytest.mark.slow
 def test_what_a_lost_worker_kept_reaches_its_owner_when_it_returns(
     start_hub, laptop, tmp_path, how
 ):
@@ -66,6 +68,7 @@ def test_what_a_lost_worker_kept_reaches_its_owner_when_it_returns(
     )
 
 
+@pytest.mark.slow
 def test_a_job_outwaits_outages_that_its_retries_would_not(pool, proxy, laptop):
     refusals = {"/content": 4, "/events": 4, "/v1/uploads": 4}
 
@@ -83,6 +86,7 @@ def test_a_job_outwaits_outages_that_its_retries_would_not(pool, proxy, laptop):
     assert not any(refusals.values())
 
 
+@pytest.mark.slow
 def test_heartbeats_never_sleep_through_a_lease(user, proxy, monkeypatch):
     queue, slept = user.at(proxy).queue(retryDelay="1h"), []
     queue.register("gpu")
@@ -94,6 +98,7 @@ def test_heartbeats_never_sleep_through_a_lease(user, proxy, monkeypatch):
     assert max(slept) < claim.lease_seconds / 2
 
 
+@pytest.mark.slow
 def test_leases_do_not_expire_just_after_a_full_disk(tmp_path, monkeypatch):
     expired = threading.Event()
     monkeypatch.setattr(janitor, "INTERVAL", 0.01)
@@ -110,6 +115,7 @@ def test_leases_do_not_expire_just_after_a_full_disk(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("options", "notices"), [((), 1), (("-q",), 0)])
+@pytest.mark.slow
 def test_retry_notices_respect_quiet(user, proxy, laptop, options, notices):
     laptop.git("config", "teleport.retryDelay", "0.01")
     proxy.fail(Answer(503))

@@ -44,6 +44,7 @@ def place(owner, laptop):
     return "gpu"
 
 
+@pytest.mark.slow
 class TestHub(RemoteContract):
     pass
 

@@ -114,6 +114,7 @@ def seed(laptop, desktop, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["kill", "full disk"])
+@pytest.mark.slow
 def test_a_fault_at_any_step_of_an_arrival_can_be_undone(seed, desktop, fault):
     before, undone = desktop.state(), 0
     for step, copy in copies(desktop):
@@ -131,6 +132,7 @@ def test_a_fault_at_any_step_of_an_arrival_can_be_undone(seed, desktop, fault):
     assert undone > 15
 
 
+@pytest.mark.slow
 def test_an_undo_that_is_killed_at_any_step_is_finished_by_the_next(seed, desktop):
     before = desktop.state()
     restoring(seed, when_dirty="stash").into(desktop.path)
@@ -143,6 +145,7 @@ def test_an_undo_that_is_killed_at_any_step_is_finished_by_the_next(seed, deskto
     assert step > 15
 
 
+@pytest.mark.slow
 def test_a_new_checkout_that_is_killed_at_any_step_can_be_made_again(laptop, tmp_path):
     laptop.make_wip()
     create(laptop, seed := tmp_path / "x.seed", "head")

@@ -65,6 +65,7 @@ class TestOverADirectory(StoreContract):
         return lambda name: change_envelope(plain, plain.session(name), metadata=sealed)
 
 
+@pytest.mark.slow
 class TestOverAHub(StoreContract):
     @pytest.fixture
     def open_store(self, hub, key):  # noqa: F811

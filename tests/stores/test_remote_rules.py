@@ -31,6 +31,7 @@ def rule(bare, *checks):
     add_hook(bare, "hooks/update", "\n".join(checks))
 
 
+@pytest.mark.slow
 class TestWithNoForceAndOnlyOwnCommits(StoreContract):
     @pytest.fixture(autouse=True)
     def rules(self, bare):
