@@ -98,7 +98,7 @@ class _Edits(NamedTuple):
     sides: dict[int, Snapshot]
 
     def settle(self, merged: MergedTree, *, is_index: bool = False) -> MergedTree:
-        if not merged.stages:
+        if not merged.stages or merged.has_moves:
             return merged
         base, oids = self.base, {(each.path, each.stage): each.oid for each in merged.stages}
         edited = {
@@ -138,6 +138,8 @@ class _Edits(NamedTuple):
         trees = TreeMerger(self.objects)
         ours, theirs = (trees.merge(s.head_tree, head, tree_of(s)) for s in self.sides.values())
         both = trees.merge(head, ours.tree, theirs.tree)
+        if any(each.has_moves for each in (merged, ours, theirs, both)):
+            return merged
         paths -= ours.conflicts | theirs.conflicts | both.conflicts
         differing = changed_files(self.objects.checkout.online, merged.tree, both.tree)
         settled = {path: new for path, _, new in differing if path in paths}

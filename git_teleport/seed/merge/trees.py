@@ -1,18 +1,23 @@
 """A three-way merge of trees. It writes objects, and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.trees import GITLINK, Entry, changed_files, edit_tree
 from git_teleport.seed.manifest import IndexEntry
+from git_teleport.units import MIB
 
 OURS, THEIRS = 2, 3  # git's stages
+_LARGEST_RELABELLED = 16 * MIB
 
 
 class MergedTree(NamedTuple):
     tree: str  # with conflict markers
     stages: tuple[IndexEntry, ...] = ()
+    # A side's version is at another path than its own: git followed a rename, or made room for a
+    # folder. To settle such a conflict path by path would lose that version.
+    has_moves: bool = False
 
     @property
     def conflicts(self) -> set[bytes]:
@@ -37,7 +42,7 @@ class TreeMerger(NamedTuple):
             for path in merged.conflicts & set(self.gitlinks)
         }
         stages = tuple(each for each in merged.stages if each.path not in settled)
-        return MergedTree(edit_tree(self.objects, merged.tree, settled), stages)
+        return merged._replace(tree=edit_tree(self.objects, merged.tree, settled), stages=stages)
 
     def _once(self, base: str, ours: str, theirs: str) -> MergedTree:
         if base in (ours, theirs) or ours == theirs:
@@ -51,7 +56,42 @@ class TreeMerger(NamedTuple):
             git = git.with_settings({"merge.directoryRenames": "false"})  # a new file stays put
         answer = git.run("merge-tree", "--write-tree", "--no-messages", "-z", *sides, ok=(0, 1))
         tree, *lines = filter(None, answer.split(b"\0"))
-        return MergedTree(tree.decode(), tuple(map(_stage, lines)))
+        merged = MergedTree(tree.decode(), tuple(map(_stage, lines)))
+        if not merged.stages:
+            return merged
+        has_moves = _is_moved(objects, merged, OURS, ours) or _is_moved(
+            objects, merged, THEIRS, theirs
+        )
+        return _relabelled(objects, merged, base, sides)._replace(has_moves=has_moves)
+
+
+def _is_moved(objects: ObjectStore, merged: MergedTree, stage: int, side: str) -> bool:
+    differences = changed_files(objects.checkout.online, side, merged.tree)
+    absent = {path for path, old, _ in differences if not old}
+    return any(each.stage == stage and each.path in absent for each in merged.stages)
+
+
+def _relabelled(
+    objects: ObjectStore, merged: MergedTree, base: str, sides: Sequence[str]
+) -> MergedTree:
+    """Markers and displaced files bear the ids of the `sides`, which would tell nobody anything."""
+
+    def relabel(text: bytes) -> bytes:
+        return text.replace(sides[0].encode(), b"ours").replace(sides[1].encode(), b"theirs")
+
+    git, conflicts = objects.checkout.online, merged.conflicts
+    names = {path: relabel(path) for path in conflicts if relabel(path) != path}
+    literal = [b":(literal)" + name for name in names.values()]
+    if names and git.run("ls-tree", merged.tree, "--", *literal):  # such a name is taken
+        names = {}
+    edits: dict[bytes, Entry | None] = {}
+    for path, _, new in changed_files(git, base, merged.tree):
+        if path in conflicts and new:
+            if new.mode != GITLINK and objects.size(new.oid) <= _LARGEST_RELABELLED:
+                new = new._replace(oid=objects.write("blob", relabel(objects.read(new.oid))))
+            edits |= {path: None} | {names.get(path, path): new}
+    stages = tuple(each._replace(path=names.get(each.path, each.path)) for each in merged.stages)
+    return MergedTree(edit_tree(objects, merged.tree, edits), stages)
 
 
 def with_sides(objects: ObjectStore, merged: MergedTree, sides: Mapping[bytes, int]) -> MergedTree:

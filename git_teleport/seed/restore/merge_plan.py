@@ -28,8 +28,11 @@ class MergeTerms(NamedTuple):
         return self._replace(base=self.base and self.base.submodules.get(submodule))
 
 
-def taking_part(local: Local, marks: Sequence[Mark], theirs: Snapshot) -> Replaceable:
+def taking_part(
+    local: Local, marks: Sequence[Mark], unpacked: Unpacked, base: SharedState | None
+) -> Replaceable:
     """The changes here that a send would take, and those that came or went on request."""
+    theirs = unpacked.manifest.snapshot
     if paused := local.operation or theirs.operation:
         where = "is in progress here" if local.operation else "is paused in the arriving work"
         raise Refusal("operation_in_progress", f"a {paused.name} {where}, and cannot be merged")
@@ -39,8 +42,18 @@ def taking_part(local: Local, marks: Sequence[Mark], theirs: Snapshot) -> Replac
             "operation_in_progress", f"{where} unresolved conflicts, and cannot be merged"
         )
     carried = {path for mark in marks for path in mark.carried}
-    paths = (own_work.own_changes(local, marks, carried) | carried) - local.unsavable
-    return Replaceable(paths, paths.intersection(p for mark in marks for p in mark.left_behind))
+    edited = _edited_since_shared(unpacked, base.snapshot) if base else set()
+    paths = (own_work.own_changes(local, marks, carried) | carried | edited) - local.unsavable
+    left_behind = {path for mark in marks for path in mark.left_behind}
+    return Replaceable(paths, (paths & left_behind) - edited)
+
+
+def _edited_since_shared(unpacked: Unpacked, base: Snapshot) -> set[bytes]:
+    """By the other side. A later send from here may have left them behind, yet they are here."""
+    git, theirs = unpacked.view.online, unpacked.manifest.snapshot
+    shared = {each.path for each in changed_files(git, base.head_tree, base.files_tree)}
+    edits = changed_files(git, base.files_tree, theirs.files_tree) if shared else ()
+    return shared.intersection(e.path for e in edits if e.new) - set(unpacked.manifest.withheld)
 
 
 def merged(

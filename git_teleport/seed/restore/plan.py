@@ -165,8 +165,8 @@ class Plan:
         local, when_dirty, unpacked = self._local, self._policy.when_dirty, self.unpacked
         if when_dirty == "discard":
             return Replaceable(set(local.changes))
-        if self._is_merging_edits:
-            return merge_plan.taking_part(local, self._continued, self.snapshot)
+        if self._merge and self._is_merging_edits:
+            return merge_plan.taking_part(local, self._continued, unpacked, self._merge.base)
         if sent := own_work.sent_earlier(local, self._marks):
             self._sent_state = local.present(sent.paths, sent.index_only).snapshot
             withheld = set(unpacked.manifest.withheld)

@@ -4,6 +4,7 @@ import functools
 import os
 
 from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Marks, whole_fingerprint
 from git_teleport.seed.restore import own_work
@@ -32,6 +33,11 @@ class PresentWork:
         """Those with edits, or on another commit than the staged one."""
         staged = self._local.status.gitlinks
         return [p for p, each in self._submodules.items() if each.has_wip or each.head != staged[p]]
+
+    def has_ignored_work(self, label: str) -> bool:
+        """Files that came or went with that mark on request, and which `snapshot` leaves out."""
+        local, carried = self._local, (p for m in self._marks.among([label]) for p in m.carried)
+        return any(local.is_unreported(p) and lstat(local.checkout, p) for p in carried)
 
     def is_as_marked(self, label: str) -> bool:
         return bool(own_work.sent_earlier(self._local, self._marks.among([label]))) and all(

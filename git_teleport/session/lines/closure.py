@@ -64,7 +64,7 @@ def _closed_among(
 def _is_merged(tip: Tip, default: str, checkout: Checkout, store: Store | None) -> bool:
     """Whether merging it into the default branch, now or when it was squashed, changes nothing."""
     from git_teleport.repo.plumbing import PlumbingObjects
-    from git_teleport.seed.merge.trees import TreeMerger
+    from git_teleport.seed.merge.trees import MergedTree, TreeMerger
     from git_teleport.seed.restore.quarantine import Quarantine
     from git_teleport.seed.restore.unpack import unpack
     from git_teleport.session.seeds import seeds_of
@@ -87,6 +87,6 @@ def _is_merged(tip: Tip, default: str, checkout: Checkout, store: Store | None) 
         walk = ("rev-list", "--reverse", "--first-parent", f"{fork}..{default}", "--", *paths)
         landings = view.git.text(*walk).split()[:_MOST_MERGES_TRIED] if paths else []
         return base not in trees and any(
-            all(merger.merge(base, there, tree) == (there, ()) for tree in trees)
+            all(merger.merge(base, there, tree) == MergedTree(there) for tree in trees)
             for there in (objects.commit(oid).tree for oid in dict.fromkeys([default, *landings]))
         )

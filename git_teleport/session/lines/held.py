@@ -95,6 +95,7 @@ def _examined(checkout: Checkout, line: str, position: Position | None, latest: 
     is_latest = latest and (
         is_as_marked if position and latest == position.point.id else tree.is_as_marked(latest)
     )
+    has_wip = tree.has_wip or bool(position and tree.has_ignored_work(position.point.id))
     return Held(
-        line, tree.head, tree.fingerprint, tree.has_wip, is_as_marked, latest if is_latest else None
+        line, tree.head, tree.fingerprint, has_wip, is_as_marked, latest if is_latest else None
     )
