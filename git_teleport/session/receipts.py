@@ -161,6 +161,8 @@ def of_no_news(checkout: "Checkout", standing: "Standing | None", news: list[str
         state=standing.state.value if standing else "synced",
         news=news,
     )
+    if standing and not standing.is_current:
+        receipt.position = short_name(standing.line)
     if standing and (tip := standing.tip) and not tip.ends_line:
         receipt.id, receipt.title, receipt.host = tip.id, tip.title, tip.host
         receipt.created_at, receipt.summary, receipt.has_wip = (

@@ -218,3 +218,16 @@ def test_show_and_diff_take_a_branch(pair):
         "+++ b/note",
         "+more",
     ]
+
+
+def test_edits_that_were_committed_before_leaving_are_not_parked(pair):
+    one, two = pair
+    one.sh("echo 1 >draft; git teleport send")
+    two.sh("git teleport resume; echo theirs >other; git teleport send")
+    one.sh("echo 2 >>draft; git add -A; git commit -qm done; git switch -q main")
+    assert one.json("teleport", "resume", "topic", "--merge")["merged"]
+    assert (one.read("draft"), one.read("other")) == ("1\n2\n", "theirs\n")
+    one.sh("git teleport send; git add -A; git commit -qm more; git switch -q main")
+    [row] = one.json("teleport", "status")["lines"]
+    assert (row["state"], row["parked"]) == ("unsent", False)
+    assert "on topic has yet to be sent" in one.teleport("resume", "topic").stdout

@@ -114,10 +114,15 @@ class Week:
         self.send(repo, name)
         if any(row.branch == branch and row.id for row in self.api(repo).status().lines):
             self.api(repo).resume(branch, merge=True)
-        else:
-            repo.sh(
-                f"git add -A; git commit -qm saved || :; git switch -q {branch} || git switch -qc {branch} origin/main"
-            )
+        if self.branch(repo) != branch:
+            repo.sh("git add -A; git commit -qm saved || :")
+            repo.sh(f"git switch -q {branch} || git switch -qc {branch} origin/main")
+        self.take_back_parked_edits(repo, name)
+
+    def take_back_parked_edits(self, repo, name):
+        """They may be a tip of their own. To edit without them would overlap with them."""
+        while self.merge(repo, name):
+            pass
 
     def send(self, repo, name):
         self.api(repo).send()
@@ -140,7 +145,10 @@ class Week:
             self.api(repo).resume()
         except (Refusal, NotFound):
             assert repo.state() == before
-        assert self.branch(repo) != branch or self.words(repo) >= words, "it went backwards"
+        if self.branch(repo) != branch:
+            self.take_back_parked_edits(repo, name)
+        else:
+            assert self.words(repo) >= words, "it went backwards"
 
     def merge(self, repo, name):
         """Whether there was news."""

@@ -23,9 +23,10 @@ class MergeTerms(NamedTuple):
     # For when nobody asked for a merge: only if the work here is all in a remote or in theirs.
     only_if_trivial: bool = False
     has_its_edits: bool = True  # the work tree has the line's; else only the branch takes part
+    parked_on: str | None = None  # the commit that they were on, if a resume took them away
 
     def within(self, submodule: bytes) -> "MergeTerms":
-        return self._replace(base=self.base and self.base.submodules.get(submodule))
+        return self._replace(base=self.base and self.base.submodules.get(submodule), parked_on=None)
 
 
 def taking_part(
@@ -83,9 +84,13 @@ def merged(
         upstream = manifest.upstream and manifest.upstream.remote != "." and manifest.upstream.oid
         published = [oid for oid in (*tracking, upstream) if oid]
         # The superproject's commits name a submodule's, which therefore keep their ids.
-        state = merge_states(
-            objects, base, ours, theirs, None if is_submodule else published, gitlinks
-        )
+        fixed = None if is_submodule else published
+        state = merge_states(objects, base, ours, theirs, fixed, gitlinks)
+        if state.snapshot.conflicts and terms.base and not terms.has_its_edits:
+            base = _with_committed_edits(
+                objects, terms.base.snapshot, terms.parked_on or ours.head, state.snapshot
+            )
+            state = merge_states(objects, base, ours, theirs, fixed, gitlinks)
     if terms.only_if_trivial and fingerprint(state.snapshot) != fingerprint(theirs):
         is_only_pulled = not (ours.has_wip or (base and base.has_wip) or state.note)
         if not is_only_pulled or (
@@ -100,3 +105,15 @@ def merged(
             details=sorted({printable(each.path) for each in state.snapshot.conflicts}),
         )
     return state
+
+
+def _with_committed_edits(
+    objects: PlumbingObjects, shared: Snapshot, later: str | None, conflicted: Snapshot
+) -> Snapshot:
+    """Of its edits, only those that conflict because commits up to `later` have built on them."""
+    git, base = objects.checkout.online, committed(objects, shared.head, shared.branch)
+    touched = changed_files(git, base.head_tree, committed(objects, later, None).head_tree)
+    paths = {each.path for each in touched} & {each.path for each in conflicted.conflicts}
+    edits = changed_files(git, base.head_tree, shared.files_tree)
+    files = edit_tree(objects, base.head_tree, {p: new for p, _, new in edits if p in paths})
+    return base._replace(index_tree=files, files_tree=files)

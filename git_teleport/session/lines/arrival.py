@@ -101,8 +101,9 @@ class LineArrival:
         base = position and shared.last_shared(
             self._checkout, self._store, position.version, self._session
         )
-        is_here = self._current_line == self._line and not (position and position.is_parked)
-        return MergeTerms(base, has_its_edits=is_here)
+        if position and position.is_parked:
+            return MergeTerms(base, has_its_edits=False, parked_on=position.head)
+        return MergeTerms(base, has_its_edits=self._current_line == self._line)
 
     @functools.cached_property
     def _current_line(self) -> str | None:

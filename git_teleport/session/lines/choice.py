@@ -68,7 +68,8 @@ def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine |
     found = standings(checkout, sighting)
     chosen = _open_line_named(found, name) if name else _line_to_resume(found, ask)
     others = [each for each in found if each.has_news and each is not chosen]
-    is_asked_for = name and chosen and (chosen.is_parked or not chosen.is_current)
+    is_elsewhere = chosen and not chosen.is_current and chosen.state != LineState.UNSENT
+    is_asked_for = name and chosen and (chosen.is_parked or is_elsewhere)
     # Equal work arrives all the same, with what else it carries, and becomes the shared state.
     is_equal = chosen and chosen.tip and chosen.tip.point.is_within(chosen.equals)
     if chosen and chosen.tip and (chosen.has_news or is_asked_for or is_equal):

@@ -130,11 +130,13 @@ def _crossed(
 ) -> SharedState:
     if one.snapshot.operation or other.snapshot.operation:
         return one
-    with open_objects(checkout) as objects:
-        merged = merge_states(
+    # Both sides have settled its conflicts since, and may have kept the lines of either.
+    keeping_both = Checkout(checkout.online.with_settings({"merge.default": "union"}))
+    with open_objects(keeping_both) as objects:
+        merged, _ = merge_states(
             objects, below and below.snapshot, one.snapshot, other.snapshot, (), {}
         )
-    return one if merged.snapshot.conflicts else one._replace(snapshot=merged.snapshot)
+    return one._replace(snapshot=merged._replace(conflicts=(), operation=None))
 
 
 def _admitted(checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = ()) -> SharedState:

@@ -110,9 +110,10 @@ class _Judge(NamedTuple):
         is_open = standing.tip and self._is_open(standing.tip)
         if tips and not is_open and standing.state == LineState.SYNCED:  # though it has nothing
             return standing._replace(state=LineState.CLOSED)
-        return standing._replace(
-            is_parked=bool(is_open and not standing.news and standing.tip and standing.tip.has_wip)
-        )
+        has_edits = is_open and not standing.news and standing.tip and standing.tip.has_wip
+        # If the branch went on with them in the work tree, they have been committed or dropped.
+        is_left = is_as_marked or not position or position.is_parked
+        return standing._replace(is_parked=bool(has_edits and is_left))
 
     def standing(self, held: Held, position: Position | None, tips: list[Tip]) -> Standing:
         equal = [tip for tip in tips if _equals(held, tip)]
