@@ -10,15 +10,15 @@ LOCAL = "on this machine only"
 @pytest.fixture
 def shared(laptop, tmp_path):
     laptop.make_wip()
-    laptop.teleport("send", "--store", tmp_path / "shared")
-    return tmp_path / "shared"
+    laptop.teleport("send", "--store", tmp_path / "synced")
+    return tmp_path / "synced"
 
 
 @pytest.mark.parametrize("verb", [["send"], ["watch", "--once"]])
 @pytest.mark.parametrize("place", [[], ["--into=../new"], ["--worktree", "--into=../new"]])
 def test_a_plain_send_goes_back(laptop, desktop, shared, place, verb):
     assert (
-        f"now sends to {shared}" in desktop.teleport("resume", "--store=../shared", *place).stdout
+        f"now sends to {shared}" in desktop.teleport("resume", "--store=../synced", *place).stdout
     )
     there = Repo(shared.with_name("new")) if place else desktop
     there.write("more", "more")
@@ -51,7 +51,7 @@ def test_a_configured_store_wins_and_the_first_send_says_so(desktop, shared, tmp
     assert "resumedFrom" not in desktop.read(".git/config")
 
 
-@pytest.mark.parametrize("store", ["remote:vault", "../shared"])
+@pytest.mark.parametrize("store", ["remote:vault", "../synced"])
 def test_what_came_encrypted_goes_back_encrypted(laptop, desktop, origin, tmp_path, store):
     there = Repo(tmp_path / "new")
     for repo in (laptop, desktop, there):
@@ -65,7 +65,7 @@ def test_what_came_encrypted_goes_back_encrypted(laptop, desktop, origin, tmp_pa
     desktop.git(*encrypting, "resume", "--store", store, "--into", there.path)
     there.write("more", "more")
     there.teleport("send", "-m", "a private title")
-    stored = (path.read_bytes() for path in tmp_path.glob("shared/**/*") if path.is_file())
+    stored = (path.read_bytes() for path in tmp_path.glob("synced/**/*") if path.is_file())
     assert not any(b"private title" in content for content in stored)
     laptop.git(*encrypting, "resume", "--store", senders)
     assert laptop.read("more") == "more"
