@@ -231,3 +231,13 @@ def test_edits_that_were_committed_before_leaving_are_not_parked(pair):
     [row] = one.json("teleport", "status")["lines"]
     assert (row["state"], row["parked"]) == ("unsent", False)
     assert "on topic has yet to be sent" in one.teleport("resume", "topic").stdout
+
+
+@pytest.mark.parametrize("small_files", [0, 9])
+def test_status_stores_no_large_file(pair, small_files):
+    one, _ = pair
+    one.sh(f"head -c 3000000 /dev/urandom >large; for n in $(seq {small_files}); do : >s$n; done")
+    assert one.json("teleport", "status")["lines"][0]["state"] == "unsent"
+    assert int(one.sh("git fsck --no-dangling; du -sk .git").split()[0]) < 2000
+    one.teleport("send")
+    assert one.json("teleport", "status")["lines"][0]["state"] == "synced"

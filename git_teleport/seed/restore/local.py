@@ -33,20 +33,26 @@ class Present(NamedTuple):
 
 
 class Local:
-    """`fresh` is for a work tree that was just made, and has neither files nor an index."""
+    """`fresh` is for a work tree that was just made, and has neither files nor an index.
 
-    def __init__(self, checkout: Checkout, *, fresh: bool = False) -> None:
-        self.checkout = checkout
+    One that is only to be compared comes with the status `seen`, and stores no large file.
+    """
+
+    def __init__(
+        self, checkout: Checkout, *, fresh: bool = False, seen: GitStatus | None = None
+    ) -> None:
+        self.checkout, self._is_tentative = checkout, seen is not None
         self.fresh = fresh
         self._presents: dict[tuple[frozenset[bytes], ...], Present] = {}
         self.status = GitStatus(None, None, {}, set(), set(), {}, {})
         self.operation = None
         self._head_tree = checkout.empty_tree
         if not fresh:
-            pending = start_status(checkout)
+            pending = seen or start_status(checkout)
             self._head_tree = checkout.resolve("HEAD", "tree") or checkout.empty_tree
             self.operation = read_operation(checkout)
-            self.status = off_limits.as_ignored(checkout, pending.result())
+            status = pending if isinstance(pending, GitStatus) else pending.result()
+            self.status = off_limits.as_ignored(checkout, status)
             self.status = stand_ins.seen_through(checkout, self.status)
         hidden = selection.hidden_edits(checkout, self.status)
         self.changes = self.status.changes | hidden
@@ -99,6 +105,7 @@ class Local:
         folders = {folder for path in changes for folder in parents_of(path)}
         engine = PlumbingObjects if len(changes) + len(folders) <= _FEW_PATHS else open_objects
         with engine(checkout) as objects:
+            objects.is_tentative = self._is_tentative
             by_git = hashing.hash_changes(objects, changes)
             hashed = stand_ins.as_arrived(checkout, annex.with_content(objects, changes, by_git))
             raw = hashing.exact_bytes(checkout, hashed.converted)

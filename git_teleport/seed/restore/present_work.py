@@ -4,7 +4,9 @@ import functools
 import os
 
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.status import GitStatus
 from git_teleport.seed.capture.hashing import lstat
+from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Marks, whole_fingerprint
 from git_teleport.seed.restore import own_work
@@ -12,12 +14,17 @@ from git_teleport.seed.restore.local import Local
 
 
 class PresentWork:
-    def __init__(self, checkout: Checkout) -> None:
-        self._local, self._marks = Local(checkout), Marks(checkout)
+    def __init__(self, checkout: Checkout, status: GitStatus | None = None) -> None:
+        """See `Local` for what a `status` means."""
+        self._local, self._marks = Local(checkout, seen=status), Marks(checkout)
         self.head = self._local.status.head
         paths = self._local.status.gitlinks
         inner = {path: Checkout.rooted_at(checkout.top / os.fsdecode(path)) for path in paths}
-        self._submodules = {path: PresentWork(each) for path, each in inner.items() if each}
+        self._submodules = {
+            path: PresentWork(each, status and start_status(each).result())
+            for path, each in inner.items()
+            if each
+        }
 
     @property
     def fingerprint(self) -> str:

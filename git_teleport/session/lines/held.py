@@ -47,7 +47,7 @@ def held_in(checkout: Checkout) -> Held:
     labels = [position.point.id if position else "", marks.current() or ""]
     carried = tuple(path for mark in marks.among(labels) for path in mark.carried)
     stamp, newest = _stamp(checkout, status, carried)
-    held = _examined(checkout, line, position, marks.current())
+    held = _examined(checkout, status, line, position, marks.current())
     if time.time_ns() - newest > _RACY and not operation:
         with contextlib.suppress(OSError):
             disk.write_file(path, shapes.dumps(_Answer(stamp, held, carried)), durable=False)
@@ -87,10 +87,12 @@ def _stamp(checkout: Checkout, status: GitStatus, carried: tuple[bytes, ...]) ->
     return hashlib.sha256(ascii((seen, records)).encode()).hexdigest(), newest
 
 
-def _examined(checkout: Checkout, line: str, position: Position | None, latest: str | None) -> Held:
+def _examined(
+    checkout: Checkout, status: GitStatus, line: str, position: Position | None, latest: str | None
+) -> Held:
     from git_teleport.seed.restore.present_work import PresentWork
 
-    tree = PresentWork(checkout)
+    tree = PresentWork(checkout, status)
     is_as_marked = bool(position and tree.is_as_marked(position.point.id))
     is_latest = latest and (
         is_as_marked if position and latest == position.point.id else tree.is_as_marked(latest)
