@@ -56,3 +56,12 @@ def test_an_edit_that_conflicts_across_a_rename_is_not_dropped(pair, then):
     two.sh(f"git teleport resume; mv draft final; sed -i 1s/$/x/ final; {then}; git teleport send")
     one.sh("sed -i 1s/$/y/ draft")
     assert one.error("teleport", "resume", "--merge")["details"] == ["final"]
+
+
+def test_an_edit_to_a_file_that_was_moved_onto_another_is_kept_with_the_conflict(pair):
+    one, two = pair
+    one.sh("seq 100 140 >other; git add -A; git commit -qm all; git teleport send")
+    two.sh("git teleport resume; echo x >>long; echo theirs >>other; git teleport send")
+    one.sh("git rm -q long; git commit -qm gone; mv other long")
+    one.teleport("resume", "--merge", "--allow-conflicts", check=False)
+    assert one.read("other").endswith("theirs\n")

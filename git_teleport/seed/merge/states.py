@@ -142,7 +142,8 @@ class _Edits(NamedTuple):
             return merged
         paths -= ours.conflicts | theirs.conflicts | both.conflicts
         differing = changed_files(self.objects.checkout.online, merged.tree, both.tree)
-        settled = {path: new for path, _, new in differing if path in paths}
+        # One that is gone may have been renamed, and have taken a side's edit with it.
+        settled = {path: new for path, _, new in differing if new and path in paths}
         rest = tuple(each for each in merged.stages if each.path not in settled)
         return MergedTree(edit_tree(self.objects, merged.tree, settled), rest)
 
