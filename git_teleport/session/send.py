@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.model.descent import dominates
 from git_teleport.model.session import Session, new_session_id
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
@@ -77,7 +76,7 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     if not position or how.message or how.self_contained or how.scope or how.transcript:
         return None
     # Work that was taken from further back is news only if someone asks to make it so.
-    if not (how.automatic or dominates(position.point.version, position.version)):
+    if not how.automatic and departure.overrules_a_tip(position, captured, store):
         return None
     holder = departure.holder_of(position, departure.line_sent(captured), checkout, store)
     if isinstance(holder, Tip):

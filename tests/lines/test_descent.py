@@ -1,5 +1,6 @@
 """Which work is current: over several machines, branches and days."""
 
+import os
 import shutil
 
 import pytest
@@ -241,3 +242,19 @@ def test_status_stores_no_large_file(pair, small_files):
     assert int(one.sh("git fsck --no-dangling; du -sk .git").split()[0]) < 2000
     one.teleport("send")
     assert one.json("teleport", "status")["lines"][0]["state"] == "synced"
+
+
+def test_a_store_that_is_away_leaves_the_offline_status(pair):
+    one, _ = pair
+    store = one.json("teleport", "status")["store"]
+    os.rename(store, f"{store}-away")
+    assert "status --offline" in one.error("teleport", "status")["hint"]
+    assert one.json("teleport", "status", "--offline")["lines"][0]["state"] == "synced"
+
+
+def test_the_same_work_on_two_machines_is_not_sent_back_and_forth(pair):
+    for repo in pair:
+        repo.sh("echo same >note; git teleport send")
+    for repo in pair * 2:
+        assert repo.json("teleport", "status")["lines"][0]["state"] == "synced"
+        assert repo.json("teleport", "send")["already_sent"]

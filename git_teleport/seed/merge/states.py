@@ -156,14 +156,14 @@ def _nearest_base(commits: CommitMerger, base: Snapshot | None, common: str | No
     objects, trees = commits.trees.objects, commits.trees._replace(shared=None)
     if not base:
         return committed(objects, common, None)
-    if not common or common == base.head:
+    if common in (None, base.head) or common == (
+        fork := commits.common_ancestor(base.head, common)
+    ):
         return base
-    if base.head and not objects.checkout.is_ancestor(base.head, common):
-        return base
-    newer = commits.tree_of(common)
+    older, newer = commits.tree_of(fork), commits.tree_of(common)
 
     def advanced(tree: str) -> str:
-        merged = trees.merge(base.head_tree, tree, newer)
+        merged = trees.merge(older, tree, newer)
         pulled = changed_files(objects.checkout.online, merged.tree, newer) if merged.stages else ()
         return edit_tree(
             objects, merged.tree, {p: new for p, _, new in pulled if p in merged.conflicts}

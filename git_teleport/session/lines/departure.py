@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from git_teleport.errors import Failure, NotFound
-from git_teleport.model.descent import AttachedBase, Descent, Point
+from git_teleport.model.descent import AttachedBase, Descent, Point, dominates
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
@@ -76,6 +76,15 @@ def unchanged_since(captured: Capture, *, is_automatic: bool) -> Position | None
     if _is_as_marked(captured, label) or (is_automatic and _only_takes_less(captured, label)):
         return position
     return None
+
+
+def overrules_a_tip(position: Position, captured: Capture, store: Store) -> bool:
+    """Whether the work tree has had a tip, and has since taken other work in its place."""
+    if dominates(position.point.version, position.version):
+        return False
+    line, ours = line_sent(captured), _fingerprint(captured)
+    tips = (tip for tip in survey(store, captured.checkout).tips if tip.line == line)
+    return any(tip.fingerprint != ours and tip.point.is_within(position.version) for tip in tips)
 
 
 def holder_of(

@@ -3,6 +3,7 @@
 import shlex
 from typing import NamedTuple
 
+from git_teleport.errors import Failure
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -50,8 +51,15 @@ def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -
     from git_teleport.session.lines.survey import survey
 
     store = open_store(named_store, config)
-    with naming_unreadable(store, warn):
-        return _receipt(checkout, store.location, survey(store, checkout), every)
+    try:
+        with naming_unreadable(store, warn):
+            seen = survey(store, checkout)
+    except Failure as failure:
+        if checkout and last_sighting(checkout, store.location):
+            offer = "'git teleport status --offline' goes by what was last seen"
+            failure.hint = f"{failure.hint}; or {offer}" if failure.hint else offer
+        raise
+    return _receipt(checkout, store.location, seen, every)
 
 
 def _receipt(
