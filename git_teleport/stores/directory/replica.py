@@ -46,9 +46,9 @@ class Replica:
 
     def check_mounted(self) -> None:
         """Fail if it should be there, and is not. Before its first use, it need not be."""
-        if self.exists or self._is_default:
-            return
-        if self._receipt.exists() or (self._is_configured and not self.root.parent.is_dir()):
+        # Asked first, since another process may make the store and its receipt meanwhile.
+        is_due = self._receipt.exists() or (self._is_configured and not self.root.parent.is_dir())
+        if is_due and not (self.exists or self._is_default):
             raise Failure(
                 "store_missing",
                 f"the store '{self.root}' is not there",
