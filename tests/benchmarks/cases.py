@@ -208,6 +208,12 @@ def start_up():
                 "git -C laptop teleport send -q --no-untracked",
                 ours=True,
             ),
+            Way(
+                "status --offline",
+                "git -C laptop teleport status --offline",
+                "git -C laptop teleport status",
+                ours=True,
+            ),
             Way("inbox", "git -C laptop teleport inbox", ours=True),
             Way(
                 "idle pre-push hook",
