@@ -1,4 +1,4 @@
-"""`list` and `resume` are at most twice as slow with 10,000 sessions in a directory as with 100."""
+"""`list` and `resume ID` are at most twice as slow with 10,000 sessions in a directory as with 100."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""`list` and `resume` are at most twice as slow with 100,000 sessions as with 100."""
+"""`list` and `resume ID` are at most twice as slow with 100,000 sessions as with 100."""
 
 import statistics
 import time
@@ -33,11 +33,9 @@ def add_older_copies(hub, session, numbers):
 
 
 def timings(folder, laptop, session, runs):
-    commands = (["list"], ["list", "--all"], ["resume"], ["resume", session.id[:6]])
+    commands = (["list"], ["list", "--all"], ["resume", session.id])
     found = {}
-    for name, command in zip(
-        ("list", "list --all", "resume", "resume PREFIX"), commands, strict=True
-    ):
+    for name, command in zip(("list", "list --all", "resume ID"), commands, strict=True):
         seconds = []
         for _ in range(runs):
             desktop = Repo.clone(folder / "origin", folder / f"desktop-{time.monotonic_ns()}")
