@@ -91,7 +91,12 @@ def last_shared(
     found: dict[str, tuple[Point, _Opener]] = {}
     for point in seeds.points():
         found[point.id] = point, functools.partial(_kept_seed, seeds.path(point.id))
-    found = _attached_to(theirs, store) | found
+
+    def add_bases_attached_to(session: Session) -> None:
+        for point, file_id in descent_of(session).bases:
+            found.setdefault(point.id, (point, functools.partial(_stored_seed, store, file_id)))
+
+    add_bases_attached_to(theirs)
     common = {name: min(number, version[name]) for name, number in ours.items() if name in version}
     if not common:
         return None
@@ -99,15 +104,8 @@ def last_shared(
         for session in filter(is_in_a_line, store.sessions(keys_to_search(checkout))):
             if (point := point_of(session)).is_within(ours) or point.is_within(version):
                 found.setdefault(point.id, (point, functools.partial(seeds_of, store, session)))
-                found |= {k: v for k, v in _attached_to(session, store).items() if k not in found}
+                add_bases_attached_to(session)
     return _base_of(checkout, list(found.values()), ours, version)
-
-
-def _attached_to(session: Session, store: Store) -> dict[str, tuple[Point, _Opener]]:
-    return {
-        point.id: (point, functools.partial(_stored_seed, store, file_id))
-        for point, file_id in descent_of(session).bases
-    }
 
 
 def _base_of(
