@@ -120,6 +120,20 @@ def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
+def chunks_of(path: Path) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        yield from read_chunks(file)
+
+
+def move_file(source: Path, target: Path) -> None:
+    """To another file system it is copied, and appears whole or not at all."""
+    try:
+        os.replace(source, target)
+    except OSError:
+        with replacing(target, durable=False) as file:
+            file.writelines(chunks_of(source))
+
+
 @contextlib.contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
     """Hold a lock that ends with the process. Raises BlockingIOError rather than `wait`."""

@@ -19,6 +19,7 @@ class Position(NamedTuple):
     has_wip: bool = False
     took_automatic: bool = False  # the last that came may be pruned while it is still a base
     is_parked: bool = False  # a resume of another line took its edits out of the work tree
+    is_direct: bool = False  # `point` came or went without a store, so none need have it
 
     def is_behind(self, point: Point) -> bool:
         """Whether that session descends from all of it."""
@@ -80,7 +81,9 @@ class Positions:
             session_id, numbering.replica, version | {numbering.replica: numbering.reserved}
         )
 
-    def note_sent(self, line: str, point: Point, head: str | None, *, has_wip: bool) -> None:
+    def note_sent(
+        self, line: str, point: Point, head: str | None, *, has_wip: bool, is_direct: bool = False
+    ) -> None:
         with self._changing() as (positions, numberings):
             number, numbering = point.version[point.replica], numberings.get(line)
             if numbering and numbering.replica == point.replica:
@@ -88,7 +91,9 @@ class Positions:
                     return
                 numberings[line] = numbering._replace(published=number)
             took_automatic = line in positions and positions[line].took_automatic
-            positions[line] = Position(point, point.version, head, has_wip, took_automatic)
+            positions[line] = Position(
+                point, point.version, head, has_wip, took_automatic, is_direct=is_direct
+            )
 
     def note_taken(self, line: str, taken: Position) -> None:
         """Its version is worked out here."""

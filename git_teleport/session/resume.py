@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,6 @@ from git_teleport.repo.git import Git
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.marks import CONVERSATION_ARRIVED
 from git_teleport.seed.positions import Positions, line_of
-from git_teleport.seed.restore.restore import Restored
 from git_teleport.session import receipts
 from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import naming_unreadable
@@ -62,9 +62,34 @@ def resume(
         assert replaced
         return receipts.of_no_news(replaced, standing, list(map(command_for, others)))
     replaced = None if options.way == "worktree" else replaced
+    arrival = LineArrival(store, session, replaced, progress)
+    talk = None
+    if not options.dry_run and (transcript := session.transcript):
+        talk = store.read_file(transcript.file_id, progress)
+    remember = functools.partial(remember_store, here)
+    receipt = take(arrival, standing, talk, checkout, config, options, remember)
+    if replaced and not options.dry_run and any(each.is_current for each in others):
+        others = _news_elsewhere(replaced, store)  # the work tree has left that line
+    receipt.news = list(map(command_for, others))
+    if standing and len(standing.news) > 1:  # its line has another tip
+        rival = standing._replace(is_current=True, state=LineState.DIVERGED)
+        receipt.news.insert(0, command_for(rival))
+    return receipt
+
+
+def take(
+    arrival: LineArrival,
+    standing: Standing | None,
+    packed_conversation: Iterable[bytes] | None,
+    checkout: Checkout | None,
+    config: Config,
+    options: ResumeOptions,
+    remember_source: Callable[[Path], list[str]],
+) -> ResumeReceipt:
+    """A session that has been chosen, whether or not it comes from a store."""
+    session, replaced = arrival.session, arrival.replaced
     is_new = not (checkout or options.way == "worktree")
     directory = options.into or (directory_for(session) if is_new else None)
-    arrival = LineArrival(store, session, replaced, progress)
     start = functools.partial(
         arrival.restore,
         is_diverged=bool(replaced and standing and standing.state == LineState.DIVERGED),
@@ -79,23 +104,25 @@ def resume(
 
     with contextlib.ExitStack() as stack:
         talk = None
-        if not options.dry_run and (transcript := session.transcript):
+        if packed_conversation is not None:
             from git_teleport.agents.conversation import receive
 
-            talk = stack.enter_context(receive(store.read_file(transcript.file_id, progress)))
+            talk = stack.enter_context(receive(packed_conversation))
         restored = arrive(
             start, checkout, directory, session.id, options.way, options.ask, is_mergeable
         )
         if not options.dry_run:
             arrival.note(restored)
-            restored.notes.extend(remember_store(here, restored.directory))
-        conversation = _install(talk, restored, config) if talk else None
-    if replaced and not options.dry_run and any(each.is_current for each in others):
-        others = _news_elsewhere(replaced, store)  # the work tree has left that line
-    news = list(map(command_for, others))
-    if standing and len(standing.news) > 1:  # its line has another tip
-        news.insert(0, command_for(standing._replace(is_current=True, state=LineState.DIVERGED)))
-    receipt = receipts.of_resumed(restored, session, conversation, news)
+            restored.notes.extend(remember_source(restored.directory))
+        conversation = None
+        if talk:
+            left = [os.fsdecode(each.path) for each in restored.manifest.left_behind]
+            conversation = install_conversation(talk, restored.directory, left, config)
+    # Otherwise this machine has turns that no store has yet.
+    if conversation and conversation.outcome in ("new", "extended") and not arrival.is_direct:
+        with contextlib.suppress(Failure, OSError):
+            (Checkout.at(restored.directory).state / CONVERSATION_ARRIVED).touch()
+    receipt = receipts.of_resumed(restored, session, conversation, [])
     receipt.parked, receipt.merged = arrival.parked_by(restored), arrival.has_merged(restored)
     return receipt
 
@@ -168,21 +195,19 @@ def _check(session: Session, options: ResumeOptions) -> None:
         )
 
 
-def _install(arrival: "Arrival", restored: Restored, config: Config) -> ConversationReceipt:
+def install_conversation(
+    arrival: "Arrival", directory: Path, left: Sequence[str], config: Config
+) -> ConversationReceipt:
     from git_teleport.agents.conversation import install
 
-    left = [os.fsdecode(each.path) for each in restored.manifest.left_behind]
     try:
-        installed = install(arrival, restored.directory, left_behind=left, config=config)
+        installed = install(arrival, directory, left_behind=left, config=config)
     except (Failure, OSError) as error:
         failure = Failure.of(error)
         raise Failure(
             failure.code,
-            f"the work is in '{restored.directory}', but not its conversation: {failure.message}",
+            f"the work is in '{directory}', but not its conversation: {failure.message}",
             hint=failure.hint,
         ) from error
     agent, conversation_id, path, outcome, command = installed
-    if outcome in ("new", "extended"):  # else this machine has turns that it has yet to send
-        with contextlib.suppress(Failure, OSError):
-            (Checkout.at(restored.directory).state / CONVERSATION_ARRIVED).touch()
     return ConversationReceipt(agent, conversation_id, str(path), outcome, command)

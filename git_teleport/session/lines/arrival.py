@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from git_teleport.errors import Failure
 from git_teleport.model.descent import Descent
@@ -16,6 +16,7 @@ from git_teleport.seed.positions import Position, Positions, line_of
 from git_teleport.seed.restore.merge_plan import MergeTerms
 from git_teleport.seed.restore.plan import Policy
 from git_teleport.seed.restore.restore import Restore, Restored
+from git_teleport.seed.restore.unpack import Base
 from git_teleport.session.destination import Attempt
 from git_teleport.session.lines import shared
 from git_teleport.session.lines.departure import holder_of
@@ -26,13 +27,24 @@ from git_teleport.stores.base import Store
 
 
 class LineArrival:
-    """`checkout` is the one that it is to replace the work of, if any."""
+    """`checkout` is the one that it is to replace the work of, if any.
+
+    For a session that comes straight from another checkout, `source` is its seeds.
+    """
 
     def __init__(
-        self, store: Store, session: Session, checkout: Checkout | None, progress: Progress
+        self,
+        source: Store | Sequence[Base],
+        session: Session,
+        checkout: Checkout | None,
+        progress: Progress,
     ) -> None:
-        self._store, self._session, self._checkout = store, session, checkout
-        *self._bases, self._seed = seeds_to_resume(store, session, progress)
+        self._store = source if isinstance(source, Store) else None
+        self._session, self._checkout = session, checkout
+        self.session, self.replaced, self.is_direct = session, checkout, not self._store
+        *self._bases, self._seed = (
+            seeds_to_resume(source, session, progress) if isinstance(source, Store) else source
+        )
         self._content: bytes | None = None  # once it has been read, if it is small
         self._line, self._point = descent_of(session).line, point_of(session)
         self._positions = Positions(checkout).all() if checkout and not session.is_shared else {}
@@ -86,7 +98,7 @@ class LineArrival:
             if is_in_a_line(session):
                 has_wip = descent_of(session).has_wip or arrived.has_wip
                 taken = Position(self._point, {}, arrived.head, has_wip, session.work.automatic)
-                positions.note_taken(line, taken)
+                positions.note_taken(line, taken._replace(is_direct=self.is_direct))
                 shared.SharedSeeds(checkout).keep(self._point, self._content)
             elif not session.is_shared and (descent := session.section(Descent)):
                 positions.include(line, descent.version)
@@ -112,6 +124,8 @@ class LineArrival:
     def _parkable(self) -> tuple[str, Position] | None:
         """The work tree's line, if it is another, and its edits are safe in the store."""
         checkout = self._checkout
+        if not self._store:
+            return None
         if not any(each.has_wip and line != self._line for line, each in self._positions.items()):
             return None
         assert checkout

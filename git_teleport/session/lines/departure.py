@@ -140,7 +140,8 @@ def other_work(captured: Capture) -> list[str]:
         walk = ("rev-list", "--walk-reflogs", "--count", "--ignore-missing", "refs/stash", "--")
         if count := int(checkout.git.text(*walk, ok=(0, 128)) or 0):
             notes.append(f"not sent: what is in 'git stash list' ({count})")
-    sent = {line: each.head for line, each in Positions(checkout).all().items()}
+    positions = Positions(checkout).all()
+    sent = {line: each.head for line, each in positions.items() if not each.is_direct}
     safe = {ref.commit for name, ref in captured.refs.items() if name.startswith("refs/remotes/")}
     safe = {oid for oid in (*safe, *captured.snapshot.commits) if oid}
     others = {

@@ -37,14 +37,17 @@ class SharedSeeds:
     def path(self, session_id: str) -> Path:
         return self._folder / f"{session_id}.seed"
 
-    def keep(self, point: Point, content: bytes | None) -> None:
-        """Without the copy, a merge looks for its base in the store."""
+    def keep(self, point: Point, content: bytes | Path | None) -> None:
+        """Without the copy, a merge looks for its base in the store. A file is moved here."""
         with contextlib.suppress(OSError):
             if content is not None:
                 disk.write_file(
                     self._folder / f"{point.id}.point", shapes.dumps(point), durable=False
                 )
-                disk.write_file(self.path(point.id), content, durable=False)
+                if isinstance(content, Path):
+                    disk.move_file(content, self.path(point.id))
+                else:
+                    disk.write_file(self.path(point.id), content, durable=False)
                 self._trim()
 
     def forget(self, session_id: str) -> None:
@@ -84,7 +87,7 @@ def is_frontier(point: Point, version: Version) -> bool:
 
 
 def last_shared(
-    checkout: Checkout, store: Store, ours: Version, theirs: Session
+    checkout: Checkout, store: Store | None, ours: Version, theirs: Session
 ) -> SharedState | None:
     """None if they shared nothing, or nothing of it is left."""
     seeds, version = SharedSeeds(checkout), point_of(theirs).version
@@ -92,19 +95,20 @@ def last_shared(
     for point in seeds.points():
         found[point.id] = point, functools.partial(_kept_seed, seeds.path(point.id))
 
-    def add_bases_attached_to(session: Session) -> None:
+    def add_bases_attached_to(session: Session, store: Store) -> None:
         for point, file_id in descent_of(session).bases:
             found.setdefault(point.id, (point, functools.partial(_stored_seed, store, file_id)))
 
-    add_bases_attached_to(theirs)
+    if store:
+        add_bases_attached_to(theirs, store)
     common = {name: min(number, version[name]) for name, number in ours.items() if name in version}
     if not common:
         return None
-    if not any(point.version == common for point, _ in found.values()):
+    if store and not any(point.version == common for point, _ in found.values()):
         for session in filter(is_in_a_line, store.sessions(keys_to_search(checkout))):
             if (point := point_of(session)).is_within(ours) or point.is_within(version):
                 found.setdefault(point.id, (point, functools.partial(seeds_of, store, session)))
-                add_bases_attached_to(session)
+                add_bases_attached_to(session, store)
     return _base_of(checkout, list(found.values()), ours, version)
 
 
@@ -156,7 +160,7 @@ def _admitted(checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = ()) ->
 
 
 def _kept_seed(path: Path) -> tuple[Bundle, Sequence[Base]]:
-    return Bundle([path.read_bytes()]), ()
+    return Bundle(disk.chunks_of(path)), ()
 
 
 def _stored_seed(store: Store, file_id: str) -> tuple[Bundle, Sequence[Base]]:

@@ -149,6 +149,8 @@ class _Judge(NamedTuple):
         open_tips = list(filter(self._is_open, tips))
         newest = next(iter(equal or open_tips or tips), None)
         is_stored = position and any(position.point.is_within(tip.version) for tip in tips)
+        if position and position.is_direct and open_tips and not is_stored:
+            has_nothing = False  # the store still offers what has been dropped here
         if not (has_nothing or equal or (is_unchanged and is_stored)):
             state = LineState.UNSENT
             # Git took the edits away, by a stash or a switch, and the tip still has them.
