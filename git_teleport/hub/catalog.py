@@ -18,7 +18,7 @@ from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 
 CURSOR = r"^-?[0-9]{1,18}_[0-9]{1,18}$"
-_EVERY_SESSION = ""
+EVERY_SESSION = ""
 _MOST_MATCHES = 20
 _WITH_OWNER = select(sessions, users.c.name.label("owner")).select_from(sessions.join(users))
 
@@ -85,7 +85,7 @@ def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> No
     entry = {"user_pk": user_pk, "created": created, "session_pk": session_pk}
     sources = session.session_context.sources
     keys = session.repository_keys or [urls.address(each.url).key for each in sources]
-    names = {_EVERY_SESSION, *map(digest, keys[: wire.MAX_REPOSITORY_KEYS])}
+    names = {EVERY_SESSION, *map(digest, keys[: wire.MAX_REPOSITORY_KEYS])}
     db.execute(insert(listings), [entry | {"list": name} for name in names])
 
 
@@ -102,7 +102,7 @@ def page(
     with hub.database.reading() as db:
         entries = {
             tuple(entry)
-            for name in set(map(digest, keys)) or [_EVERY_SESSION]
+            for name in set(map(digest, keys)) or [EVERY_SESSION]
             for entry in db.execute(head.where(listings.c.list == name))
         }
         chosen, size = [], 0
@@ -120,7 +120,7 @@ def page(
 
 def ids_of(hub: Hub, caller: Caller, keys: Sequence[str]) -> Sequence[str]:
     """Of all that `page` would give."""
-    lists = set(map(digest, keys)) or {_EVERY_SESSION}
+    lists = set(map(digest, keys)) or {EVERY_SESSION}
     listed = select(listings.c.session_pk).where(
         listings.c.user_pk == caller.user_pk, listings.c.list.in_(lists)
     )
@@ -157,6 +157,6 @@ def _share(db: Connection, row: Row[Any], user_pk: int) -> None:
     entry = entry.where(
         listings.c.session_pk == row.pk,
         listings.c.user_pk == row.owner_pk,
-        listings.c.list == _EVERY_SESSION,
+        listings.c.list == EVERY_SESSION,
     )
     db.execute(insert(listings).from_select(listings.columns.keys(), entry))

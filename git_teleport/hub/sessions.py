@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.hub import accounts, catalog, events, garbage, queue, replays
+from git_teleport.hub import accounts, catalog, events, garbage, news, queue, replays
 from git_teleport.hub import files as stored
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
@@ -67,6 +67,7 @@ def create(hub: Hub, caller: Caller, bodies: Sequence[Json], request: str | None
         for draft_id in {enclosed.draft_id for _, enclosed in parsed}:
             if draft_id:
                 stored.release(db, caller, _draft_id(draft_id))
+    hub.bell.ring(news.topic(caller.user_pk))
     for joined in {queue.queue_for(caller, session) for session, _ in parsed}:
         if joined:
             hub.bell.ring(joined)
@@ -129,6 +130,7 @@ def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> No
             return
         drop(db, row)
     queue.announce(hub, row.pk, erased_variables=row.status in UNFINISHED)
+    hub.bell.ring(news.topic(caller.user_pk))
     garbage.delete_blobs(hub)
 
 

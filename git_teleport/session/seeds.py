@@ -24,7 +24,7 @@ def seeds_to_resume(store: Store, session: Session, progress: Progress = silent)
     """The last holds the work. For a job that has ended, that is the state which it ended with."""
     seeds = seeds_under(store, session, progress)
     if (result := session.section(Result)) and result.file_id:
-        return [*seeds, Base("", functools.partial(store.read_file, result.file_id, progress))]
+        return [*seeds, Base("", functools.partial(store.fetch_file, result.file_id, progress))]
     if not session.session_context.seed_bundle_file_id:
         raise Failure(
             "no_seed", f"session {session.id} holds no work", hint="see 'git teleport list'"
@@ -39,7 +39,7 @@ def seeds_under(store: Store, session: Session, progress: Progress = silent) -> 
     tips = [tip if tip.isalnum() else "" for tip in session.work.base_tips]
     named = itertools.zip_longest(context.base_file_ids, tips[: len(context.base_file_ids)])
     return [
-        Base(tip or "", functools.partial(store.read_file, file_id, progress))
+        Base(tip or "", functools.partial(store.fetch_file, file_id, progress))
         for file_id, tip in (*named, (context.seed_bundle_file_id, ""))
         if file_id
     ]

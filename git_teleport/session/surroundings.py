@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.choose import open_store
 
 if TYPE_CHECKING:
@@ -30,4 +31,7 @@ def surroundings(store_location: str | None) -> Surroundings:
     """For verbs that also work outside a repository."""
     checkout = checkout_if_any()
     config = checkout.config if checkout else Config.read()
-    return Surroundings(checkout, config, open_store(store_location, config))
+    store = open_store(store_location, config)
+    if checkout:
+        store.use_copies(FetchedAhead(checkout.shared_state))
+    return Surroundings(checkout, config, store)

@@ -11,6 +11,7 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
+from git_teleport.stores.ahead import FetchedAhead
 
 
 class Unreadable(NamedTuple):
@@ -53,6 +54,7 @@ class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
     encrypted = False
+    ahead: FetchedAhead | None = None
     viewer = ""  # stands for the key or the account, on which it depends what can be read
 
     def __init__(self, location: str) -> None:
@@ -102,6 +104,17 @@ class Store(ABC):
         """What `news` chooses from. The ids may include some of other repositories."""
         records = {record[0]: record for record in self.records(repository_keys)}
         return set(records), [record for name, record in records.items() if name not in known]
+
+    def session_ids(self, known: Set[str] | None = None) -> set[str]:
+        """Of every repository. A store that can will wait a while for other than the `known`."""
+        return {record[0] for record in self.records(None)}
+
+    def use_copies(self, ahead: FetchedAhead) -> None:
+        self.ahead = ahead
+
+    def fetch_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        """As `read_file`, but from disk if it has been fetched ahead."""
+        yield from (self.ahead and self.ahead.read(file_id)) or self.read_file(file_id, progress)
 
     def _readable(self, records: Iterable[Session | Unreadable]) -> Iterator[Session]:
         for record in records:

@@ -72,6 +72,13 @@ class StoreContract:
         assert stored.size == size
         assert content_of(open_store(), stored.id) == content
 
+    def test_the_ids_follow_what_comes_and_goes(self, store, open_store):
+        assert store.session_ids() == set()
+        ids = {publish(open_store(), repository_keys=(key,)).id for key in "ab"}
+        assert store.session_ids(set()) == ids
+        store.delete_session(gone := min(ids))
+        assert open_store().session_ids(ids) == ids - {gone}
+
     def test_an_upload_stays_until_it_is_deleted(self, store, tmp_path):
         stored = store.upload(file_with(tmp_path, b"kept"))
         store.collect()

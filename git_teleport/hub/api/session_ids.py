@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from git_teleport.errors import NotFound
-from git_teleport.hub import catalog, sessions
+from git_teleport.hub import catalog, news, sessions
 from git_teleport.hub.api.access import Reader, ThisHub, Writer
 from git_teleport.hub.api.bodies import Document, parsed, reply
 from git_teleport.hub.api.openapi import gives, takes
+from git_teleport.hub.api.sessions import Wait
 from git_teleport.hub.rejections import bad_request
 from git_teleport.stores.hub import wire
 
@@ -18,15 +19,23 @@ _MOST_DELETED = 100_000
 
 
 @router.get("", **gives(wire.SessionIds))
-def list_session_ids(
+async def list_session_ids(
     hub: ThisHub,
     caller: Reader,
     repository_key: Annotated[
         list[str], Query(max_length=wire.MAX_REPOSITORY_KEYS, default_factory=list)
     ],
+    unless: Annotated[str | None, Query(max_length=64)] = None,
+    wait: Wait = 0,
 ) -> Response:
-    """Those of every session that GET /v1/sessions would list, in no order."""
-    return reply(wire.SessionIds(" ".join(catalog.ids_of(hub, caller, repository_key))))
+    """Those of every session that GET /v1/sessions would list, in no order.
+
+    The hub waits up to `wait` seconds while `unless` is the SHA-256, in hex, of the sorted ids
+    with a space between each two.
+    """
+    seconds = min(wait, wire.LONGEST_WAIT)
+    ids = await news.changed_ids(hub, caller, repository_key, unless, seconds)
+    return reply(wire.SessionIds(" ".join(ids)))
 
 
 @router.post("/delete", **takes(wire.SessionIds, gives=wire.SessionIds))

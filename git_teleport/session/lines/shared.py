@@ -164,4 +164,4 @@ def _kept_seed(path: Path) -> tuple[Bundle, Sequence[Base]]:
 
 
 def _stored_seed(store: Store, file_id: str) -> tuple[Bundle, Sequence[Base]]:
-    return Bundle(store.read_file(file_id)), ()
+    return Bundle(store.fetch_file(file_id)), ()

@@ -50,7 +50,10 @@ def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -
     from git_teleport.session.find import naming_unreadable
     from git_teleport.session.lines.survey import survey
 
-    store = open_store(named_store, config)
+    impatient = config.with_value("teleport.retries", "0")  # it is only a look
+    if not config.get("teleport.httpTimeout"):
+        impatient = impatient.with_value("teleport.httptimeout", "5")
+    store = open_store(named_store, impatient)
     try:
         with naming_unreadable(store, warn):
             seen = survey(store, checkout)

@@ -104,6 +104,10 @@ class DirectoryStore(base.Store):
             *filter(None, map(self._records.awaited, ours - present - known)),
         ]
 
+    def session_ids(self, known: Set[str] | None = None) -> set[str]:
+        self._replica.check_mounted()
+        return set(self._records.ids())
+
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         self._records.append_events(self.session(session_id).id, events)
 

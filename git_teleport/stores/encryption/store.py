@@ -11,6 +11,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
 from git_teleport.shapes import Json
 from git_teleport.stores import base
+from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.encryption import ciphertext, envelope, key_storage, spool
 from git_teleport.stores.encryption.key import Key
 
@@ -65,6 +66,12 @@ class EncryptedStore(base.Store):
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
         present, sealed = self.inner.news(envelope.hidden_names(self.key, repository_keys), known)
         return present, self._opened(sealed, set(repository_keys))
+
+    def session_ids(self, known: Set[str] | None = None) -> set[str]:
+        return self.inner.session_ids(known)
+
+    def use_copies(self, ahead: FetchedAhead) -> None:
+        self.ahead = self.inner.ahead = ahead
 
     def _opened(
         self, envelopes: Iterable[Session], wanted: set[str] | None

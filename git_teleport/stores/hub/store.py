@@ -24,7 +24,7 @@ from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
-from git_teleport.stores.hub.connection import Connection
+from git_teleport.stores.hub.connection import CONNECT_TIMEOUT, Connection
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.hub.token_storage import find_token
 from git_teleport.units import KIB
@@ -123,6 +123,15 @@ class HubStore(base.Store):
             if not wanted:
                 break
         return present - wanted, found
+
+    def session_ids(self, known: Set[str] | None = None) -> set[str]:
+        wait = 0 if known is None else wire.LONGEST_WAIT
+        query = {"unless": wire.digest_of_ids(known or ()), "wait": wait}
+        # After a sleep, only a timeout shows that the connection is dead.
+        timeout = wait + min(self.hub.timeout, CONNECT_TIMEOUT)
+        path = "/v1/session-ids"
+        answer = self.hub.call(wire.SessionIds, "GET", path, params=query, timeout=timeout)
+        return set(answer.ids.split())
 
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         for batch in _batches(events):

@@ -1,6 +1,8 @@
 """The bodies and limits of the hub's API, which client and server both read from here."""
 
+import hashlib
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from git_teleport.model.session import Session
@@ -159,3 +161,7 @@ class Heartbeat(NamedTuple):
     cancel_requested: bool
     controls: tuple[Json, ...] = ()  # events
     cursor: int = 0  # the `after` that continues from here
+
+
+def digest_of_ids(ids: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(set(ids))).encode()).hexdigest()

@@ -85,9 +85,9 @@ class RefStore(base.Store):
 
         def errand(private: Transit) -> Session:
             # Whoever names a session usually wants its seed next.
-            refs = private.fetch(
-                self._layout.record(f"{id_or_prefix}*"), self._layout.small_holds_of(id_or_prefix)
-            )
+            is_here = self.ahead and self.ahead.has(id_or_prefix)
+            seeds = [] if is_here else [self._layout.small_holds_of(id_or_prefix)]
+            refs = private.fetch(self._layout.record(f"{id_or_prefix}*"), *seeds)
             self._fetched_early = {
                 hold.file: list(_file_pieces(private, refs[hold.ref], hold.file))
                 for hold in self._layout.holds(refs)
@@ -114,12 +114,15 @@ class RefStore(base.Store):
         if len(known) < _WORTH_ASKING:
             records = {record[0]: record for record in self.records(None)}
         else:
-            present = set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
+            present = self.session_ids()
             new = [self._layout.record(f"{name}*") for name in present - known]
             if len(new) < _WORTH_ASKING:
                 return present, self._fetched(lambda p: p.fetch(*new), None) if new else ()
             records = {record[0]: record for record in self.records(None)}
         return set(records), [record for name, record in records.items() if name not in known]
+
+    def session_ids(self, known: Set[str] | None = None) -> set[str]:
+        return set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
 
     def _fetched(
         self, fetch: Callable[[Transit], Mapping[str, str]], repository_keys: Sequence[str] | None
