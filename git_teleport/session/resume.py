@@ -17,6 +17,7 @@ from git_teleport.repo.git import Git
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.seed.marks import CONVERSATION_ARRIVED
 from git_teleport.seed.positions import Positions, line_of
+from git_teleport.seed.restore.move import Move
 from git_teleport.session import receipts
 from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import naming_unreadable
@@ -42,6 +43,7 @@ class ResumeOptions(NamedTuple):
     dry_run: bool = False
     ask: Ask | None = None
     choose_line: ChooseLine | None = None
+    follow: Callable[[Move], None] | None = None  # nobody asked; this may still refuse it
 
 
 def resume(
@@ -65,7 +67,7 @@ def resume(
     arrival = LineArrival(store, session, replaced, progress)
     talk = None
     if not options.dry_run and (transcript := session.transcript):
-        talk = store.read_file(transcript.file_id, progress)
+        talk = store.fetch_file(transcript.file_id, progress)
     remember = functools.partial(remember_store, here)
     receipt = take(arrival, standing, talk, checkout, config, options, remember)
     if replaced and not options.dry_run and any(each.is_current for each in others):
@@ -95,6 +97,7 @@ def take(
         is_diverged=bool(replaced and standing and standing.state == LineState.DIVERGED),
         allow_conflicts=options.allow_conflicts,
         dry_run=options.dry_run,
+        follow=options.follow,
     )
 
     def is_mergeable(refusal: Refusal) -> bool:

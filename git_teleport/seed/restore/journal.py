@@ -6,6 +6,7 @@ outside the object database, and no ref points into them, so neither `git gc` no
 """
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from git_teleport.seed.restore import undo_packs
 
 VERSION = 1
 KEPT_RECORDS = 5
+FOLLOW = "follow"  # the action of an arrival that nobody asked for just then
 PINS = "refs/teleport/undo/"
 
 
@@ -113,16 +115,22 @@ class Journal:
         pack = self._file(record.id, "commits.pack")
         undo_packs.save_commits(checkout, snapshot, refs, pack, moving=moving, arriving=arriving)
         self._file(record.id, "unfinished").touch()
+        if record.action == FOLLOW:
+            self._file(record.id, FOLLOW).touch()
         disk.write_file(self._file(record.id, "json"), shapes.dumps(record))
 
     def finish(self, record: Record) -> None:
         self._file(record.id, "unfinished").unlink(missing_ok=True)
         expiring = [each for each in self.ids() if not self._file(each, "held").exists()]
-        for record_id in expiring[KEPT_RECORDS:]:
+        followed = [each for each in expiring if self._file(each, FOLLOW).exists()]
+        # Following has a share of its own, and the state from before each run of it stays.
+        asked = [each for each in expiring if each not in followed]
+        within_a_run = {new for new, old in itertools.pairwise(expiring) if old in followed}
+        for record_id in (*asked[KEPT_RECORDS:], *within_a_run & {*followed[KEPT_RECORDS:]}):
             self.drop(record_id)
 
     def drop(self, record_id: str) -> None:
-        for suffix in ("json", "unfinished", "held"):
+        for suffix in ("json", "unfinished", "held", FOLLOW):
             self._file(record_id, suffix).unlink(missing_ok=True)
         for suffix in ("pack", "commits.pack"):
             undo_packs.remove(self._file(record_id, suffix))

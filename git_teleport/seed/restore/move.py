@@ -20,7 +20,7 @@ from git_teleport.seed.capture import selection
 from git_teleport.seed.marks import Marks, fingerprint
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.copies import Copies
-from git_teleport.seed.restore.journal import Destination, Journal, Record, TouchedSubmodule
+from git_teleport.seed.restore.journal import FOLLOW, Destination, Journal, Record, TouchedSubmodule
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.obstacles import find_obstacles
 from git_teleport.seed.restore.ref_changes import RefChanges
@@ -165,7 +165,9 @@ class Move:
         checkout, target = self.checkout, self.destination.snapshot
         target = target._replace(raw=target.raw | self.copies.put_back)
         respelled = self._blindness.respelled(self.writes)
-        write_work_tree(checkout, self.present, target, self.unstaged, respelled)
+        write_work_tree(
+            checkout, self.present, target, self.unstaged, respelled, is_in_use=action == FOLLOW
+        )
         self._has_written = True
         stand_ins.remember(
             checkout, self._staged, self.unstaged.values(), target.private, self.kept

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from git_teleport.errors import BadSeed, Refusal
@@ -43,6 +44,7 @@ class Policy(NamedTuple):
     parked: str | None = None  # a mark of another line, whose edits are safe in a store
     is_diverged: bool = False  # it is to be refused, even if nothing would be lost
     merge: MergeTerms | None = None
+    check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
 
 
 class Site(NamedTuple):
@@ -100,6 +102,8 @@ class Plan:
         if self._merge:
             self._plan_merge(self._merge)
         self.move = self._plan_move()
+        if policy.check:
+            policy.check(self.move)
         if policy.is_diverged and not site.depth and not self.changes_nothing:
             raise Refusal("diverged", "the work has changed both here and there")
 

@@ -27,11 +27,14 @@ def write_work_tree(
     target: Snapshot,
     unstaged: Mapping[bytes, Difference],
     respelled: Collection[bytes],
+    *,
+    is_in_use: bool = False,
 ) -> None:
     """Turn `present` into `target`, leaving every other path as it is.
 
     The work happens in a copy of the index, which then replaces it. `unstaged` is how the target's
     files differ from its index. `respelled` are new names that this disk takes for old ones.
+    A work tree that `is_in_use` is written more slowly, so that no edit made meanwhile is lost.
     """
     real, index = checkout.git_dir / "index", disk.private_directory(checkout.state) / "index"
     for stale in (index, index.with_suffix(".lock")):
@@ -44,15 +47,10 @@ def write_work_tree(
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
         present = _as_git_reads_it(checkout, present, target.files_tree)
-        if respelled:
-            _delete_then_write(checkout, git, present, target.files_tree, respelled)
+        if is_in_use:
+            _swap_files(checkout, git, present, target, unstaged)
         else:
-            _write_files(checkout, git, present, target.files_tree)
-        if checkout.is_sparse and (outside := [p for p, each in unstaged.items() if each.new]):
-            options = ("--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
-            git.run("checkout-index", *options, stdin=nul_terminated(outside))
-        _write_index(checkout, git, target, unstaged)
-        _write_exact_bytes(checkout, target.raw)
+            _overwrite_files(checkout, git, present, target, unstaged, respelled)
         _forget_sizes(git, target.raw.keys() - unstaged.keys())
         for path in target.private:
             if path in unstaged and (file := _regular_file(checkout, path)):
@@ -60,6 +58,49 @@ def write_work_tree(
         os.replace(index, real)
     finally:
         index.unlink(missing_ok=True)
+
+
+def _overwrite_files(
+    checkout: Checkout,
+    git: Git,
+    present: Present,
+    target: Snapshot,
+    unstaged: Mapping[bytes, Difference],
+    respelled: Collection[bytes],
+) -> None:
+    if respelled:
+        _delete_then_write(checkout, git, present, target.files_tree, respelled)
+    else:
+        _write_files(checkout, git, present, target.files_tree)
+    if checkout.is_sparse and (outside := [p for p, each in unstaged.items() if each.new]):
+        options = ("--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
+        git.run("checkout-index", *options, stdin=nul_terminated(outside))
+    _write_index(checkout, git, target, unstaged)
+    _write_exact_bytes(checkout, target.raw)
+
+
+def _swap_files(
+    checkout: Checkout,
+    git: Git,
+    present: Present,
+    target: Snapshot,
+    unstaged: Mapping[bytes, Difference],
+) -> None:
+    from git_teleport.seed.restore.swap import swapping
+
+    trees = (present.snapshot.files_tree, target.files_tree)
+    writes = changed_files(checkout.online, *trees)
+    exact = {p: oid for p, oid in target.raw.items() if present.snapshot.raw.get(p) != oid}
+    old = {*exact, *(each.path for each in writes)} - {e.path for e in writes if not e.old}
+    with swapping(checkout, old) as swap:
+        _write_files(checkout, git, present, target.files_tree, "--dry-run")
+        git.run("read-tree", "-m", "-i", "--no-recurse-submodules", *trees)
+        exact |= {each.path: target.raw[each.path] for each in writes if each.path in target.raw}
+        swap.write(git, writes, exact, set(unstaged))
+    _write_index(checkout, git, target, unstaged)
+    _refresh(git)
+    if checkout.is_sparse and any(not each.old for each in writes):
+        git.run("sparse-checkout", "reapply")
 
 
 def _as_git_reads_it(checkout: Checkout, present: Present, files_tree: str) -> Present:
@@ -76,12 +117,14 @@ def _as_git_reads_it(checkout: Checkout, present: Present, files_tree: str) -> P
     return Present(present.state._replace(snapshot=snapshot), present.work | cleaned, {})
 
 
-def _write_files(checkout: Checkout, git: Git, present: Present, files_tree: str) -> None:
+def _write_files(
+    checkout: Checkout, git: Git, present: Present, files_tree: str, *options: str
+) -> None:
     """A two-tree merge, which checks once more that no file has changed under us."""
     if present.work:
         entries = {path: entry for path, entry in present.work.items() if entry}
         _set_entries(checkout, git, present.work, index_info(entries))
-    merge = (*_MERGE, present.snapshot.files_tree, files_tree)
+    merge = (*_MERGE, *options, present.snapshot.files_tree, files_tree)
     if not present.work:
         try:
             git.run("read-tree", *merge)

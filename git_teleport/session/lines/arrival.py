@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from git_teleport.errors import Failure
 from git_teleport.model.descent import Descent
@@ -13,7 +13,9 @@ from git_teleport.repo.refnames import short_name
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.marks import fingerprint
 from git_teleport.seed.positions import Position, Positions, line_of
+from git_teleport.seed.restore.journal import FOLLOW
 from git_teleport.seed.restore.merge_plan import MergeTerms
+from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.plan import Policy
 from git_teleport.seed.restore.restore import Restore, Restored
 from git_teleport.seed.restore.unpack import Base
@@ -57,18 +59,25 @@ class LineArrival:
         return self._session.kind == "send"
 
     def restore(
-        self, attempt: Attempt, *, is_diverged: bool, allow_conflicts: bool, dry_run: bool
+        self,
+        attempt: Attempt,
+        *,
+        is_diverged: bool,
+        allow_conflicts: bool,
+        dry_run: bool,
+        follow: Callable[[Move], None] | None = None,
     ) -> Restore:
         session, position, self._attempt = self._session, self._position, attempt
         is_continued = position and is_in_a_line(session) and position.is_behind(self._point)
         policy = Policy(
-            "resume",
+            FOLLOW if follow else "resume",
             (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors)),
             "stash" if attempt == "stash" else "refuse",
             session.created_at,
             continued=position.point.id if position and is_continued else None,
             parked=self._parking[1].point.id if self._parking else None,
             is_diverged=is_diverged and attempt == "refuse",
+            check=follow,
         )
         if attempt in ("merge", "trivial merge") and self._checkout:
             terms = self._terms._replace(
