@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from git_teleport.api import Teleport
     from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
+    from git_teleport.integration.setup.questions import SetupOptions
     from git_teleport.jobs.options import RunOptions
 
 __version__ = "0.2.0"
-__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "RunOptions", "Teleport"]
+__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "RunOptions", "SetupOptions", "Teleport"]
+_MODULES = {
+    "Teleport": "api",
+    "RunOptions": "jobs.options",
+    "SetupOptions": "integration.setup.questions",
+}
 
 
 def __getattr__(name: str) -> object:
     """Loaded on use, since every command and the far end of a job import this package."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"Teleport": "api", "RunOptions": "jobs.options"}.get(name, "errors")
+    module = _MODULES.get(name, "errors")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)

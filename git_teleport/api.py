@@ -15,6 +15,8 @@ from git_teleport.progress import Progress, Warn, silent, unheard
 from git_teleport.repo.git import LOCATING_VARIABLES
 
 if TYPE_CHECKING:
+    from git_teleport.integration.setup.questions import Questions, SetupOptions
+    from git_teleport.integration.setup.setup import SetupReceipt
     from git_teleport.jobs.gc import GcReceipt
     from git_teleport.jobs.job import Job, LaunchReceipt
     from git_teleport.jobs.options import RunOptions
@@ -266,6 +268,30 @@ class Teleport:
 
         with self._acting():
             return remove(self._surroundings(), ids, self._warn, force=force, dry_run=dry_run)
+
+    def setup(
+        self, options: "SetupOptions | None" = None, questions: "Questions | None" = None
+    ) -> "SetupReceipt":
+        """Make this instance's store the machine's. What `options` leave open is asked."""
+        from git_teleport.integration.setup.questions import SetupOptions
+        from git_teleport.integration.setup.setup import set_up
+
+        with self._acting():
+            return set_up(self._store, options or SetupOptions(), questions)
+
+    def pairing_line(self) -> str:
+        """The secret that `setup` takes as `line` on another machine."""
+        from git_teleport.integration.setup.pairing import pairing_line
+
+        with self._acting():
+            return pairing_line(self._store)
+
+    def undo_setup(self) -> list[str]:
+        """Returns what was taken back."""
+        from git_teleport.integration.setup_changes import SetupChanges
+
+        with self._acting():
+            return list(SetupChanges().undo())
 
     def _surroundings(self) -> "Surroundings":
         from git_teleport.session.surroundings import surroundings

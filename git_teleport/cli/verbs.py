@@ -28,7 +28,7 @@ TELEPORT_VERBS = {
         "env": "Manage the places where jobs run",
     },
     "Set up": {
-        "setup": "Choose a store, and install manuals, completion and aliases",
+        "setup": "Set this machine up for every repository, or join it to another",
         "doctor": "Check that everything works",
         "hook": "Install or remove hooks",
         "key": "Manage the encryption key",

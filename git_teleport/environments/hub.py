@@ -20,6 +20,7 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
+from git_teleport.stores.choose import is_encrypted
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
@@ -50,7 +51,7 @@ class HubEnvironment(Environment):
 
     def check(self) -> list[Failure]:
         problems, name = [], self.name
-        if Config.read().boolean("teleport.encrypt"):
+        if is_encrypted(self.definition.get("url") or "", Config.read()):
             hint = "run it with 'git -c teleport.encrypt=false', or on an ssh host"
             problems.append(Failure("encrypted", "workers cannot read encrypted jobs", hint=hint))
         try:

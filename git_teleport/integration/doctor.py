@@ -36,7 +36,7 @@ def diagnose(
         "git": _git,
         "keyring": _keyring,
         "key": lambda: _key(location, config),
-        "store": lambda: _store(location, config),
+        "store": lambda: _store(store_option, config),
         "manuals": _manuals,
     }
     if checkout:
@@ -80,7 +80,7 @@ def _keyring() -> Verdict:
 
 
 def _key(location: str, config: Config) -> Verdict:
-    if not (location.startswith("remote:") or config.boolean("teleport.encrypt")):
+    if not choose.is_encrypted(location, config):
         return Verdict("ok", "this store needs none")
     file = key_storage.key_file(config)
     detail = f"{key_storage.load_key(file).fingerprint} in {key_storage.describe(file)}"
@@ -89,7 +89,7 @@ def _key(location: str, config: Config) -> Verdict:
     return Verdict("ok", detail)
 
 
-def _store(location: str, config: Config) -> Verdict:
+def _store(location: str | None, config: Config) -> Verdict:
     """Only a round trip shows that a remote both accepts our refs and gives them back."""
     store = choose.open_store(location, config)
     with spool.folder() as folder:

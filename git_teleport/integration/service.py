@@ -65,7 +65,7 @@ def uninstall(checkout: Checkout | None, *, every: bool, dry_run: bool = False) 
     if listed and not gone:
         raise NotFound(
             "this repository is not watched" if checkout else "this is no watched repository",
-            hint="run this in one that is, or add --all to stop watching every one",
+            hint="run this in one that is, or run 'git teleport watch --uninstall --all'",
         )
     left, manager = [each.path for each in listed if each not in gone], installed_manager()
     if not dry_run:

@@ -1,13 +1,17 @@
 """The changes that `setup` makes outside its own folder, written down so that it can undo them."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, NotFound
+from git_teleport.integration import service
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
+from git_teleport.session import watched
 
 VERSION = 1
 
@@ -15,7 +19,7 @@ VERSION = 1
 class Setting(NamedTuple):
     file: str | None  # None is git's --global
     key: str
-    value: str
+    value: str | None  # several are joined by NULs
     before: str | None
 
 
@@ -24,6 +28,7 @@ class _Entries(NamedTuple):
     settings: list[Setting]
     links: dict[str, str]  # by path, the target
     lines: dict[str, str]  # by path, the line that was appended
+    watched: tuple[str, ...] = ()  # repositories
 
 
 class SetupChanges:
@@ -45,7 +50,9 @@ class SetupChanges:
                 hint="upgrade git-teleport, or delete it to forget what setup did before",
             ) from None
 
-    def configure(self, file: Path | None, key: str, value: str) -> None:
+    def configure(self, file: Path | None, key: str, *values: str) -> None:
+        """With no `values`, it is unset."""
+        value = "\0".join(values) if values else None
         setting = Setting(str(file) if file else None, key, value, None)
         if (present := _value(setting)) == value:
             return
@@ -56,7 +63,7 @@ class SetupChanges:
         before = earlier.before if earlier and earlier.value == present else present
         settings.append(setting._replace(before=before))
         self._save()
-        _config(setting, "--replace-all", "--", key, value)
+        _set(setting, value)
 
     def link(self, path: Path, target: Path) -> bool:
         """A link keeps up with upgrades. False if something of the user's is in the way."""
@@ -77,14 +84,22 @@ class SetupChanges:
             with open(path, "ab") as file:
                 file.write(b"\n" * (content[-1:] not in (b"", b"\n")) + os.fsencode(f"{line}\n"))
 
+    def watch(self, checkout: Checkout) -> service.ServiceReceipt:
+        if not watched.entry_of(checkout):
+            paths = (*self._entries.watched, str(checkout.top))
+            self._entries = self._entries._replace(watched=paths)
+            self._save()
+        return service.install(checkout)
+
     def undo(self) -> Iterator[str]:
         """Yields what was taken back."""
+        for name in self._entries.watched:
+            with contextlib.suppress(NotFound):
+                service.uninstall(Checkout.rooted_at(Path(name)), every=False)
+                yield f"the watching of {name}"
         for setting in self._entries.settings:
             if _value(setting) == setting.value:
-                if setting.before is None:
-                    _config(setting, "--unset-all", setting.key)
-                else:
-                    _config(setting, "--replace-all", "--", setting.key, setting.before)
+                _set(setting, setting.before)
                 yield f"{setting.key} in {setting.file or 'the global configuration'}"
         for name, target in self._entries.links.items():
             if _target(Path(name)) == target:
@@ -104,8 +119,16 @@ def _config(setting: Setting, *arguments: str, ok: tuple[int, ...] = (0,)) -> st
     return Git().text("config", scope, *arguments, ok=ok)
 
 
+def _set(setting: Setting, value: str | None) -> None:
+    if value is None:
+        _config(setting, "--unset-all", setting.key, ok=(0, 5))
+        return
+    for number, each in enumerate(value.split("\0")):
+        _config(setting, "--add" if number else "--replace-all", "--", setting.key, each)
+
+
 def _value(setting: Setting) -> str | None:
-    answer = _config(setting, "-z", "--get", setting.key, ok=(0, 1))
+    answer = _config(setting, "-z", "--get-all", setting.key, ok=(0, 1))
     return answer[:-1] if answer else None
 
 

@@ -32,6 +32,11 @@ class Config:
         """The configuration as `git` sees it; by default, as the caller's own git would."""
         return cls(cls.start_listing(git or Git(None, caller.environ())).output())
 
+    @classmethod
+    def of_machine(cls) -> Self:
+        """What a repository that sets nothing itself would see."""
+        return cls.read(Git().with_environment(GIT_DIR=os.devnull))
+
     def with_value(self, key: str, value: str) -> Self:
         """`key` is in lower case."""
         changed = type(self)(b"")

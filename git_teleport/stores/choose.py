@@ -1,5 +1,6 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
+import os
 from typing import TYPE_CHECKING
 
 from git_teleport import caller, disk
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from git_teleport.stores.base import Store
 
 RESUMED_FROM = "teleport.resumedFrom"  # see session/way_back.py
+ENCRYPTION_MARK = "encrypted"  # in a folder, so that no machine goes on sending in the clear
 
 
 def default_location() -> str:
@@ -41,15 +43,30 @@ def is_hub(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
+def encryption_setting(location: str) -> str:
+    """For that store alone, so that a repository which uses another still reads its sessions."""
+    return f"teleport.{location_of(location)}.encrypt"
+
+
+def is_encrypted(location: str, config: Config) -> bool:
+    if location.startswith("remote:"):
+        return True
+    is_marked = not is_hub(location) and os.path.exists(caller.path(location) / ENCRYPTION_MARK)
+    is_chosen = is_marked or config.boolean(encryption_setting(location))
+    return config.boolean("teleport.encrypt", is_chosen)
+
+
 def open_store(option: str | None, config: Config, *, encrypt: bool | None = None) -> "Store":
     """`encrypt` overrides `teleport.encrypt`."""
     location = chosen_location(option, config)
     if location.startswith("remote:"):
         from git_teleport.stores.remote.store import open_remote_store
 
-        return open_remote_store(location.removeprefix("remote:"), config)
+        is_named = bool(option or caller.environ().get("GIT_TELEPORT_STORE"))
+        is_named |= not config.get("teleport.store")  # it is where this repository's work came from
+        return open_remote_store(location.removeprefix("remote:"), config, is_named=is_named)
     store = _open_plain(location, config)
-    if config.boolean("teleport.encrypt") if encrypt is None else encrypt:
+    if is_encrypted(location, config) if encrypt is None else encrypt:
         from git_teleport.stores.encryption.store import encrypted
 
         return encrypted(store, config)

@@ -42,7 +42,7 @@ def test_it_can_be_repeated_and_undone(laptop, home, tmp_path):
 
 def test_undoing_spares_the_key_and_later_changes(laptop, home):
     made = laptop.json("teleport", "setup", "--yes", "--aliases", "--key-file", "~/key")
-    assert laptop.git("config", "--local", "teleport.store") == "remote:origin"
+    assert laptop.git("config", "--global", "teleport.store") == "remote:origin"
     assert laptop.json("teleport", "setup", "--yes")["key"] == made["key"]
     assert laptop.error("teleport", "setup", "--key-file", "~/other")["code"] == "key_exists"
     laptop.git("config", "--global", "alias.tp", "log")
@@ -64,10 +64,11 @@ def test_on_a_terminal_it_offers_the_remote_and_takes_a_pasted_key(laptop):
     pasted = Key.generate()
     with terminal(laptop, "git", "teleport", "setup") as screen:
         for question, answer in [
+            ("or else press Enter: ", pasted.line),
             ("Store [remote:origin]: ", ""),
-            ("Keep the key in", "y"),
-            ("another machine already?", "y"),
-            ("Paste the key", pasted.line),
+            ("Keep secrets in", "y"),
+            ("Ignored files to carry", ""),
+            ("in the background?", "n"),
             ("Add the aliases", "n"),
         ]:
             screen.expect(question)

@@ -1,40 +1,45 @@
-import os
-from pathlib import Path
+"""git teleport setup"""
+
+import contextlib
+import sys
+from typing import Any
 
 import click
 
-from git_teleport import disk, keychain
-from git_teleport.cli import options, ui
-from git_teleport.cli.teleport.key import read_key
-from git_teleport.errors import Refusal
-from git_teleport.integration.aliases import ALIASES, install_aliases
-from git_teleport.integration.manuals import found_manual, install_manuals, manual_folder
-from git_teleport.integration.setup_changes import SetupChanges
-from git_teleport.integration.shell_completion import SHELLS, install_completion, shells_in_use
-from git_teleport.repo import urls
-from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.config import Config
-from git_teleport.repo.git import Git
-from git_teleport.session.surroundings import checkout_if_any
-from git_teleport.stores.choose import chosen_location, default_location, is_hub
-from git_teleport.stores.directory import DirectoryStore
-from git_teleport.stores.encryption import key_storage
-from git_teleport.stores.encryption.key import Key
-from git_teleport.stores.remote.route import route_to
+from git_teleport.cli import interview, options, ui
+from git_teleport.cli.context import teleport
+from git_teleport.errors import Failure
+from git_teleport.integration.setup.decisions import exposed_line
+from git_teleport.integration.setup.pairing import is_secret
+from git_teleport.integration.setup.questions import SetupOptions
+from git_teleport.integration.setup.setup import SetupReceipt
+from git_teleport.integration.shell_completion import SHELLS
+from git_teleport.stores.choose import default_location
+from git_teleport.units import counted
+
+_SCOPES = {"global": ", for every repository", "local": ", for this repository", None: ""}
 
 
-@click.command("setup")
+@click.command("setup", context_settings={"allow_extra_args": True})
 @options.store
+@click.option("--invite", is_flag=True, help="Print the secret line that another machine joins by.")
+@click.option("--join", is_flag=True, help="Read that line, and set this machine up alike.")
 @click.option(
-    "--global/--local", "everywhere", default=None, help="Use the store everywhere, or only here."
+    "--global/--local", "everywhere", default=None, help="Set up every repository, or only this."
 )
+@click.option("--encrypt/--no-encrypt", default=None, help="Encrypt a folder or a hub too.")
+@click.option("--carry", multiple=True, metavar="PATH", help="Carry this ignored file, encrypted.")
+@click.option("--no-carry", is_flag=True, help="Stop carrying ignored files.")
+@click.option("--service/--no-service", default=None, help="Send this repository's work unasked.")
+@click.option("--new-key", is_flag=True, help="Make a key, though the store has others.")
+@click.option("--import-key", is_flag=True, help="Read another machine's key, not make one.")
+@click.option("--plaintext", is_flag=True, help="With no keyring, keep secrets in private files.")
 @click.option(
     "--key-file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False),
     metavar="PATH",
     help="Keep the key in this file, not the OS keyring.",
 )
-@click.option("--import-key", is_flag=True, help="Read another machine's key, not make one.")
 @click.option("--man/--no-man", default=True, help="Install the manuals if need be (default).")
 @click.option("--completion/--no-completion", default=True, help="Install completion (default).")
 @click.option(
@@ -45,177 +50,93 @@ from git_teleport.stores.remote.route import route_to
     help="Complete in this shell, not in those that you seem to use.",
 )
 @click.option("--aliases/--no-aliases", default=None, help="Add git tp, git send and git resume.")
-@click.option("-y", "--yes", is_flag=True, help="Ask nothing; take what would be offered.")
+@click.option("-y", "--yes", is_flag=True, help="Ask nothing; take the store that is offered.")
 @click.option("--undo", is_flag=True, help="Take back what setup did. Keys and sessions stay.")
+@options.dry_run
 @options.reporting
 def command(
     store_location: str | None,
-    everywhere: bool | None,
-    key_file: Path | None,
+    invite: bool,
+    join: bool,
     import_key: bool,
-    man: bool,
-    completion: bool,
-    shells: tuple[str, ...],
-    aliases: bool | None,
-    yes: bool,
     undo: bool,
+    **chosen: Any,
 ) -> None:
-    """Choose a store, make its key, and install manuals, completion and aliases.
+    """Set this machine up for every repository, or join it to another.
 
     It is safe to run again.
     """
-    changes = SetupChanges()
+    if extra := click.get_current_context().args:  # click's own complaint would repeat a secret
+        if any(map(is_secret, extra)):
+            raise exposed_line()
+        raise click.UsageError("it takes no arguments; name a store with --store")
+    if invite + undo + (join or import_key or chosen["new_key"]) > 1:
+        raise click.UsageError("--invite, --join and --undo do not go together")
+    if undo and chosen["dry_run"]:
+        raise click.UsageError("--undo has no dry run")
     if undo:
-        _undo(changes)
-        return
-    checkout = Checkout.current() if everywhere is False else checkout_if_any()
-    config = checkout.config if checkout else Config.read()
-    asking = ui.can_prompt() and not yes
-    is_named = bool(store_location)
-    if not store_location and (asking or yes):
-        offer = _offer(config)
-        store_location = _ask_for_store(offer) if asking else offer
-    location = _lasting(store_location, config) if store_location else chosen_location(None, config)
-
-    key = None
-    encrypted = location.startswith("remote:") or config.boolean("teleport.encrypt")
-    if encrypted or key_file or import_key:  # first, since it is the likeliest to fail
-        key = _provide_key(config, key_file, import_key, asking)
-    is_chosen = is_named or (store_location and store_location != chosen_location(None, config))
-    if is_chosen and os.path.isabs(location):  # a mere rerun must not replace an unmounted one
-        DirectoryStore(Path(location)).create()
-    if store_location and (location != default_location() or config.get("teleport.store")):
-        _remember_store(changes, checkout, location, everywhere)
+        _undo()
+    elif invite:
+        _invite(store_location)
     else:
-        ui.receipt(f"Store: {location}")
-    if man:
-        _install_manuals(changes)
-    completed = _install_completion(changes, shells) if completion else []
-    if aliases is None and asking and not config.get("alias.tp"):
-        aliases = click.confirm("Add the aliases git tp, git send and git resume?", err=True)
-    added = install_aliases(changes, config) if aliases else []
-    for name in ALIASES if aliases else ():
-        ui.receipt(f"Alias: git {name}" + ("" if name in added else " is taken, so is unchanged"))
-    fingerprint = key and key.fingerprint
-    ui.emit({"store": location, "key": fingerprint, "completion": completed, "aliases": added})
-    _next_steps(location)
+        line = interview.read_line() if join or import_key else None
+        questions = interview.Interview() if ui.can_prompt() else None
+        wanted = SetupOptions(line, **chosen)
+        done = teleport(store_location).setup(wanted, questions)
+        ui.emit(done)
+        _print(done, wanted)
 
 
-def _undo(changes: SetupChanges) -> None:
-    undone = list(changes.undo())
+def _undo() -> None:
+    undone = teleport().undo_setup()
     for change in undone:
         ui.receipt(f"Took back {change}")
     ui.receipt("Keys and sessions are still there" if undone else "There is nothing to take back")
     ui.emit({"undone": undone})
 
 
-def _offer(config: Config) -> str:
-    remotes = [name for name in config.subsections("remote") if config.get(f"remote.{name}.url")]
-    remotes.sort(key=lambda name: (name != config.get("remote.pushDefault"), name != "origin"))
-    if (present := chosen_location(None, config)) != default_location() or not remotes:
-        return present
-    return f"remote:{remotes[0]}"
+def _invite(store_location: str | None) -> None:
+    line = teleport(store_location).pairing_line()
+    if sys.stdout.isatty():
+        ui.status("On your other machine, run 'git teleport setup --join' and paste this secret:")
+    ui.say(line)
+    ui.emit({"line": line})
 
 
-def _ask_for_store(offer: str) -> str:
-    ui.status("Where should sent work wait for your other machines?")
-    ui.status("  remote:NAME-OR-URL  a git remote, encrypted, under hidden refs")
-    ui.status("  https://...         a hub")
-    ui.status("  PATH                a directory, such as a synced folder")
-    answer: str = click.prompt("Store", default=offer, err=True)
-    return answer.strip()
-
-
-def _lasting(location: str, config: Config) -> str:
-    """A form that means the same from any directory, and is fit for a configuration file."""
-    if is_hub(location):
-        return urls.without_credentials(location)
-    if location.startswith("remote:"):
-        return f"remote:{route_to(location.removeprefix('remote:'), config).name}"
-    return os.path.abspath(os.path.expanduser(location))
-
-
-def _remember_store(
-    changes: SetupChanges, checkout: Checkout | None, location: str, everywhere: bool | None
-) -> None:
-    file = None
-    if checkout and not everywhere:
-        # Another repository's "origin" may be one that the user cannot push to.
-        is_name = checkout.config.get(f"remote.{location.removeprefix('remote:')}.url")
-        is_set_here = checkout.git.succeeds("config", "--local", "teleport.store")
-        is_new = location != checkout.config.get("teleport.store")
-        if everywhere is False or is_set_here or (is_name and is_new):
-            file = checkout.common_dir / "config"
-    changes.configure(file, "teleport.store", location)
-    ui.receipt(f"Store: {location}, for {'this repository' if file else 'every repository'}")
-    if (effective := chosen_location(None, Config.read())) != location:
-        ui.warn(f"GIT_TELEPORT_STORE or other configuration still chooses '{effective}' here")
-
-
-def _provide_key(config: Config, named: Path | None, importing: bool, asking: bool) -> Key:
-    file = named.expanduser().absolute() if named else key_storage.key_file(config)
-    try:
-        key = key_storage.find_key(file)
-    except keychain.NoKeyring as error:
-        file = named = disk.data_home() / "key"
-        question = f"There is no usable keyring. Keep the key in {file}?"
-        if not (asking and click.confirm(question, default=True, err=True)):
-            error.hint = "add --key-file PATH to keep the key in a file"
-            raise
-        key = key_storage.find_key(file)
-    if asking and not (key or importing):
-        importing = click.confirm("Do you have a key on another machine already?", err=True)
-    is_new = not (key or importing)
-    if importing:
-        key = read_key()
-    elif not key:
-        _refuse_to_strand(config, file)
-        key = Key.generate()
-    key_storage.save_key(key, file)
-    if named:  # not in the changes: without it the key could not be found
-        Git().run("config", "--global", "teleport.keyFile", str(file))
-    ui.receipt(f"Key: {key.fingerprint} in {key_storage.describe(file)}")
-    if is_new:
-        ui.receipt("  'git teleport key export' prints it for 'setup --import-key' elsewhere")
-    return key
-
-
-def _refuse_to_strand(config: Config, file: Path | None) -> None:
-    """Naming a new file would put a second key in front of the one in use."""
-    present = key_storage.key_file(config)
-    try:
-        key = None if present == file else key_storage.find_key(present)
-    except keychain.NoKeyring:
-        return
-    if key:
-        raise Refusal(
-            "key_exists",
-            f"you have the key {key.fingerprint} already, in {key_storage.describe(present)}",
-            hint="to move it, pipe 'git teleport key export' to this command with --import-key",
+def _print(done: SetupReceipt, wanted: SetupOptions) -> None:
+    if wanted.dry_run:
+        ui.receipt("Nothing was changed. It would be:")
+    ui.receipt(f"Store: {done.store}{_SCOPES[done.scope]}{', encrypted' * done.encrypted}")
+    if done.converted:
+        ui.receipt(f"  encrypted the {counted(done.converted, 'session')} that it had")
+    if done.key:
+        ui.receipt(f"Key: {done.key} in {done.key_file or 'the OS keyring'}")
+    if done.carry or wanted.no_carry:
+        ui.receipt(f"Carried: {', '.join(done.carry) or 'no ignored files'}")
+    if done.manuals:
+        ui.receipt(f"Manuals: {done.manuals}")
+    for shell, file in done.completion_files.items():
+        ui.receipt(f"Completion for {shell}: {file or 'you have your own, which is unchanged'}")
+    if done.aliases:
+        ui.receipt(f"Aliases: {', '.join(f'git {name}' for name in done.aliases)}")
+    if service := done.service:
+        ui.receipt(
+            f"Service: {service.unit or f'nothing here can start it; run {service.command}'}"
         )
-
-
-def _install_manuals(changes: SetupChanges) -> None:
-    if not install_manuals(changes):
-        ui.receipt("Manuals: installed already")
-        return
-    unseen = "" if found_manual() else "; add that to MANPATH for 'git teleport --help'"
-    ui.receipt(f"Manuals: {manual_folder()}{unseen}")
-
-
-def _install_completion(changes: SetupChanges, shells: tuple[str, ...]) -> list[str]:
-    completed = []
-    for shell in shells or shells_in_use():
-        if path := install_completion(changes, shell):
-            completed.append(shell)
-        ui.receipt(f"Completion for {shell}: {path or 'you have your own, which is unchanged'}")
-    return completed
-
-
-def _next_steps(location: str) -> None:
-    if location == default_location():
+    for note in done.notes:
+        ui.receipt(f"Note: {note}")
+    if done.store == default_location():
         ui.receipt("That store is on this machine only; --store remote:origin is one to share")
-    elif is_hub(location):
-        ui.receipt(f"Next: git teleport login {location}")
-    else:
-        ui.receipt("Next: git teleport send, or git teleport doctor to check it all")
+    elif not wanted.dry_run:
+        _next_steps(done)
+
+
+def _next_steps(done: SetupReceipt) -> None:
+    """The line is shown only to a person: a script's output ends up in logs."""
+    is_watched = ui.can_prompt() and sys.stdout.isatty() and not ui.output.quiet
+    if done.is_first and done.scope == "global" and is_watched and not done.joined:
+        with contextlib.suppress(Failure):  # a hub that has yet to be logged in to
+            _invite(done.store)
+    elif not done.joined:
+        ui.receipt("To add a machine: git teleport setup --invite")
+    ui.receipt("Next: git teleport send")

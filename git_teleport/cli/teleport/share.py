@@ -34,6 +34,6 @@ def command(session_id: str, user: str, revoke: bool, store_location: str | None
         ui.receipt(f"Shared {shared.session_id} with {user}: {url}")
         arguments = shlex.join(["--store", store.location, shared.session_id])
         ui.receipt(f"They resume it with: git teleport resume {arguments}")
-        if config.boolean("teleport.encrypt"):
+        if choose.is_encrypted(location, config):
             ui.hint("if the session is encrypted, they also need a key that opens it")
     ui.emit({"id": shared.session_id, "users": shared.users, "session_url": url})

@@ -15,6 +15,10 @@ from git_teleport.errors import Failure
 FORMAT = b"1\n"
 
 
+def is_store(root: Path) -> bool:
+    return (root / "format").exists()
+
+
 class Replica:
     def __init__(self, root: Path, *, is_configured: bool) -> None:
         self.root = root
@@ -42,7 +46,7 @@ class Replica:
 
     @property
     def exists(self) -> bool:
-        return (self.root / "format").exists()
+        return is_store(self.root)
 
     def check_mounted(self) -> None:
         """Fail if it should be there, and is not. Before its first use, it need not be."""

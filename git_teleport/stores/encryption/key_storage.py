@@ -53,23 +53,26 @@ def load_key(file: Path | None) -> Key:
     raise Failure(
         "no_key",
         f"there is no encryption key in {describe(file)}",
-        hint="copy yours here with 'git teleport key export' and 'git teleport key import', "
-        "or make a first one with 'git teleport key create'",
+        hint="'git teleport setup' takes yours from another machine, or makes a first one",
     )
+
+
+def refuse_to_replace(present: Key | None, key: Key, file: Path | None) -> None:
+    if present and present.line != key.line:
+        where = f" --file {shlex.quote(str(file))}" if file else ""
+        raise Refusal(
+            "key_exists",
+            f"{describe(file)} already holds the key {present.fingerprint}",
+            hint="only that key opens what was sent with it; "
+            f"save it with 'git teleport key export{where}', then replace it "
+            f"with 'git teleport key import --force{where}' (or 'key create --force')",
+        )
 
 
 def save_key(key: Key, file: Path | None, *, replace: bool = False) -> None:
     with disk.locked(disk.data_home() / "key.lock"):
         present = None if replace else find_key(file)
-        if present and present.line != key.line:
-            where = f" --file {shlex.quote(str(file))}" if file else ""
-            raise Refusal(
-                "key_exists",
-                f"{describe(file)} already holds the key {present.fingerprint}",
-                hint="only that key opens what was sent with it; "
-                f"save it with 'git teleport key export{where}', then replace it "
-                f"with 'git teleport key import --force{where}' (or 'key create --force')",
-            )
+        refuse_to_replace(present, key, file)
         if present:
             return
         if file:

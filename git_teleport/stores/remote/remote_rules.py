@@ -34,6 +34,14 @@ class RemoteRules:
         with contextlib.suppress(OSError):
             (self._folder / "shows-refs").unlink()
 
+    @property
+    def is_own(self) -> bool:
+        """See ownership.py."""
+        return (self._folder / "is-own").exists()
+
+    def note_is_own(self) -> None:
+        self._note("is-own")
+
     def _note(self, name: str) -> None:
         with contextlib.suppress(OSError):
             disk.write_file(self._folder / name, b"", durable=False)

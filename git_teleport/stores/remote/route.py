@@ -113,7 +113,9 @@ def _as_url(text: str, config: Config) -> str:
     raise Failure(
         "no_remote",
         f"the store is remote:{text}, but there is no remote '{text}' here",
-        hint="run this in a checkout that has it; or give its URL: --store remote:URL",
+        hint=f"add it with 'git remote add {text} URL', or run this in a checkout that has it; "
+        "or give a repository another store with 'git teleport setup --local'; "
+        "or give its URL: --store remote:URL",
     )
 
 

@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
-from git_teleport import disk, notices, shapes
+from git_teleport import caller, disk, notices, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.session import Collected, Session, StoredFile, bad_record
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
+from git_teleport.repo.git import Git
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.encryption import envelope, key_storage
@@ -20,6 +21,7 @@ from git_teleport.stores.remote.draft import RemoteDraft
 from git_teleport.stores.remote.layout import Layout, TreeFile
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.namespace import Namespace, event_pieces
+from git_teleport.stores.remote.ownership import require_own
 from git_teleport.stores.remote.route import route_to
 from git_teleport.stores.remote.transit import ABSENT, RefUpdate, Rejected, Transit
 
@@ -28,32 +30,46 @@ _WORTH_ASKING = 200
 _NO_DELETION = "the remote lets no ref be deleted"
 
 
-def open_remote_store(name_or_url: str, config: Config) -> base.Store:
+def open_remote_store(name_or_url: str, config: Config, *, is_named: bool = True) -> base.Store:
+    """Unless it `is_named` for this very command, only a remote of the user's is written to."""
     route = route_to(name_or_url, config)
     key = key_storage.load_key(key_storage.key_file(config))
-    algorithm = "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
-    return _EncryptedRemote(RefStore(Namespace(route, Layout(key.fingerprint), algorithm)), key)
+    namespace = Namespace(route, Layout(key.fingerprint), _algorithm(config))
+    is_doubtful = not is_named and config.get(f"remote.{name_or_url}.url")
+    repository = Git(caller.named_directory(), caller.environ()) if is_doubtful else None
+    return _EncryptedRemote(RefStore(namespace, repository), key)
+
+
+def keys_in_remote(name_or_url: str, config: Config) -> set[str]:
+    """The fingerprints that it has sessions under. It takes no key to see them."""
+    namespace = Namespace(route_to(name_or_url, config), Layout(""), _algorithm(config))
+    return set(RefStore(namespace).keys_by_session().values())
+
+
+def _algorithm(config: Config) -> str:
+    return "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
 
 
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
-    def __init__(self, namespace: Namespace) -> None:
+    def __init__(self, namespace: Namespace, repository: Git | None = None) -> None:
+        """With the `repository` that has the remote, that must prove to be the user's."""
         super().__init__(f"remote:{namespace.route.name}")
-        self._namespace = namespace
+        self._namespace, self._repository = namespace, repository
         self._layout = namespace.layout
         self._fetched_early: dict[TreeFile, list[bytes]] = {}
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
-        draft = RemoteDraft(self._namespace, session_id)
+        draft = self._draft(session_id)
         try:
             yield draft
         finally:
             draft.release_claims()
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
-        draft = RemoteDraft(self._namespace, layout.UPLOAD)
+        draft = self._draft(layout.UPLOAD)
         stored = draft.put_file(path, progress)
         self._namespace.run(lambda private: draft.push(private, [stored.id], []))
         return stored
@@ -210,6 +226,11 @@ class RefStore(base.Store):
     def keys_by_session(self) -> dict[str, str]:
         """Everyone's sessions, by name alone."""
         return layout.keys_by_session(self._namespace.names(f"{layout.ROOT}/*/sessions/*"))
+
+    def _draft(self, holder: str) -> RemoteDraft:
+        if self._repository:
+            require_own(self._namespace, self._repository)
+        return RemoteDraft(self._namespace, holder)
 
     def _fetch_events(self, private: Transit, session_id: str) -> Mapping[str, str]:
         record, log = self._layout.record(session_id), self._layout.events(session_id)

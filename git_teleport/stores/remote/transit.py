@@ -209,7 +209,8 @@ class Transit:
             raise Failure(
                 "remote_failed",
                 f"cannot use the remote '{self._route.name}'",
-                hint="check that you can fetch from it and push to it with git",
+                hint="check that you can fetch from it and push to it with git; "
+                "if you may not, choose another store with 'git teleport setup --local'",
                 details=self._shown(error.details),
             ) from error
 

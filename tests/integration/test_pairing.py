@@ -1,0 +1,233 @@
+"""One `setup` for each machine, and one line between them."""
+
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from git_teleport import Failure
+from git_teleport.integration.setup.pairing import parse_pairing
+from git_teleport.stores.directory import DirectoryStore
+from git_teleport.stores.encryption import conversion
+from tests.integration.terminal import terminal
+from tests.support.hub import hub  # noqa: F401
+from tests.support.machines import api, machines, paired, set_up  # noqa: F401
+from tests.support.repos import Repo
+
+# ruff: noqa: F811 (the fixtures above)
+SETUP = ("git", "teleport", "setup", "--no-man", "--no-completion")
+
+
+def home_of(repo):
+    return Repo(repo.env["HOME"], repo.env)
+
+
+def failure_of(action, *arguments, **options):
+    with pytest.raises(Failure) as caught:
+        action(*arguments, **options)
+    return caught.value
+
+
+def hop(source, target):
+    source.sh("echo more >>a")
+    api(source).send()
+    api(target).resume()
+    assert target.state() == source.state()
+
+
+def converse(repo, exchanges, *options, until="Next: "):
+    with terminal(repo, *SETUP, *options) as screen:
+        for question, answer in exchanges:
+            screen.expect(question)
+            screen.type(f"{answer}\n")
+        screen.expect(until)
+    return screen.seen
+
+
+def test_two_terminals_outside_any_repository_pair_every_one(machines, repo, tmp_path):
+    laptop, desktop = machines
+    first = [("press Enter: ", ""), ("Store [remote:origin]: ", ""), ("Keep secrets in", "")]
+    seen = converse(home_of(laptop), [*first, ("to carry", ".env"), ("aliases", "n")])
+    line = api(laptop).pairing_line()
+    assert line in seen
+    wrapped = "\r\n".join(textwrap.wrap(f'"{line}"', 60, break_on_hyphens=False))
+    second = [("press Enter: ", wrapped), ("Keep secrets in", ""), ("aliases", "n")]
+    seen = converse(home_of(desktop), second)
+    assert "AGE-SECRET" not in seen and "Carried: .env" in seen
+    hop(laptop, desktop)
+
+    Repo.clone(repo.path, tmp_path / "later.git", "--bare")
+    there, here = (Repo.clone(tmp_path / "later.git", tmp_path / name) for name in ("x", "y"))
+    there.env, here.env = desktop.env, laptop.env
+    hop(there, here)
+    assert "teleport" not in there.read(".git/config") + here.read(".git/config")
+
+
+def test_without_a_terminal_only_invite_prints_the_secret_and_a_rerun_changes_nothing(machines):
+    laptop, desktop = machines
+    said = laptop.run(*SETUP, "--yes", "--plaintext", "--carry", ".env")
+    assert "AGE-SECRET" not in said.stdout + said.stderr + str(
+        laptop.json("teleport", "setup", "-n")
+    )
+    line = laptop.teleport("setup", "--invite").stdout
+    untouched = home_of(desktop).files()
+    for misuse in (["--join", line.strip()], ["--store", line.strip()]):
+        said = desktop.run(*SETUP, *misuse, check=False)
+        assert "history" in said.stderr and "AGE-SECRET" not in said.stderr
+    assert "--plaintext" in desktop.error("teleport", "setup", "--join", input=line)["hint"]
+    desktop.run(*SETUP, "--join", "--plaintext", "-n", input=line)
+    assert home_of(desktop).files() == untouched
+    desktop.run(*SETUP, "--join", "--plaintext", input=line)
+    before = home_of(desktop).files(), home_of(laptop).files()
+    set_up(desktop, line=line, plaintext=False)
+    set_up(laptop, yes=True, carry=[".env"])
+    assert (home_of(desktop).files(), home_of(laptop).files()) == before
+    laptop.write("notes", line)
+    assert failure_of(api(laptop).send).code == "secret_found"
+
+
+def test_a_line_survives_wrapping_and_no_other_damage(machines):
+    laptop, desktop = machines
+    set_up(laptop, yes=True)
+    line = api(laptop).pairing_line()
+    pieces = [line[n : n + 31] for n in range(0, len(line), 31)]
+    joints = (" ", "\r\n", "\n    ", "\n> ", "\\\n", "\u200b")
+    for form in (f"\ufeff'{line}'\r\n", f"here: “{line}”.", *(j.join(pieces) for j in joints)):
+        assert parse_pairing(form).key.line in line
+    for n in range(len(line)):
+        for damaged in (
+            line[:n],
+            line[n + 1 :],
+            line[:n] + line[n + 1 :],
+            f"{line[:n]}?{line[n + 1 :]}",
+        ):
+            assert line[60:90] not in repr(vars(failure_of(parse_pairing, damaged)))
+    before = home_of(desktop).files()
+    converse(
+        desktop, [("machine: ", line[:-9]), ("Enter twice: ", "\n")], "--join", until="cut short"
+    )
+    assert home_of(desktop).files() == before
+
+
+def test_sessions_under_another_key_are_asked_about(machines, tmp_path):
+    laptop, desktop = machines
+    theirs = set_up(laptop, yes=True).key
+    laptop.make_wip()
+    api(laptop).send()
+    before = home_of(desktop).files()
+    refusal = failure_of(set_up, desktop, yes=True)
+    assert (refusal.code, refusal.details, home_of(desktop).files()) == (
+        "key_needed",
+        [theirs],
+        before,
+    )
+    options = ("--store=remote:origin", "--plaintext", "--no-aliases", "--no-service", "--no-carry")
+    assert theirs in converse(desktop, [("press Enter: ", api(laptop).pairing_line())], *options)
+
+    desktop.env = {"HOME": str(tmp_path / "home")}  # a colleague
+    assert theirs not in converse(desktop, [("press Enter: ", ""), ("new key?", "y")], *options)
+    before = home_of(desktop).files()
+    assert failure_of(set_up, desktop, line=api(laptop).pairing_line()).code == "key_exists"
+    assert home_of(desktop).files() == before
+
+
+def test_a_project_that_was_merely_cloned_is_not_pushed_to(paired, tmp_path):
+    laptop, desktop = paired
+    project = Repo.init(tmp_path / "project")
+    project.env = {"GIT_COMMITTER_EMAIL": "maintainer@example.com"}
+    project.with_history()
+    here, there = (Repo.clone(project.path, tmp_path / name) for name in ("x", "y"))
+    here.env, there.env = laptop.env, desktop.env
+    here.make_wip()
+    refusal = failure_of(api(here).send)
+    assert refusal.code == "foreign_remote"
+    assert "someone else's" in here.teleport("doctor", check=False).stdout
+    assert project.git("for-each-ref", "refs/teleport") == ""
+    here.sh(refusal.hint.split("'")[1] + " --no-man --no-completion")
+    hop(here, there)
+    hop(there, here)  # the sessions that are there say as much
+
+    for name, script in (
+        ("pushed", "git push -q origin HEAD:mine"),
+        ("alone", "git remote rm origin"),
+    ):
+        Repo.clone(project.path, tmp_path / f"{name}.git", "--bare")
+        clone = Repo.clone(tmp_path / f"{name}.git", tmp_path / name)
+        clone.env = laptop.env
+        clone.sh(script)
+    assert "git remote add origin URL" in failure_of(api(clone).send).hint
+    assert api(Repo(tmp_path / "pushed", laptop.env)).send().id
+
+
+def test_a_repositorys_own_store_and_key_go_on_serving(machines, tmp_path):
+    laptop, desktop = machines
+    desktop.env = laptop.env
+    laptop.sh("git config teleport.store ~/plain; echo x >>a")
+    desktop.sh("git config teleport.store remote:origin; git config teleport.keyFile ~/old")
+    desktop.teleport("key", "create")
+    sent = [api(each).send().id for each in machines]
+    set_up(home_of(laptop), "~/synced", encrypt=True)
+    assert [api(each).sessions()[0].id for each in machines] == sent
+
+
+def test_a_folder_is_encrypted_with_its_sessions_and_found_at_another_path(machines, monkeypatch):
+    laptop, desktop = machines
+    here, there = Path(laptop.env["HOME"], "Sync/work"), Path(desktop.env["HOME"], "Dropbox/work")
+    set_up(laptop, here)
+    assert failure_of(set_up, laptop, carry=[".env"]).code == "not_encrypted"
+    for word in ("hush", "hush-hush"):
+        laptop.write("notes", word)
+        api(laptop).send(word, self_contained=True)
+    ids = [each.id for each in api(laptop).sessions()]
+
+    def interrupted(session, source, target, stored):
+        if target.encrypted:
+            raise KeyboardInterrupt
+        copy(session, source, target, stored)
+
+    copy = conversion._copy
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(conversion, "_copy", interrupted)
+        set_up(laptop, encrypt=True)
+    assert set_up(laptop, encrypt=True).converted == 2
+    assert not any(
+        b"hush" in text or b"git bundle" in text for _, text in Repo(here).files().values()
+    )
+    assert failure_of(set_up, laptop, encrypt=False).code == "encrypted"
+
+    line = api(laptop).pairing_line()
+    assert failure_of(set_up, desktop, line=line).code == "store_missing"
+    shutil.copytree(here, there)
+    assert failure_of(api(desktop, store=there).send).code in ("no_key", "no_keyring")
+    assert failure_of(set_up, desktop, there).code == "key_needed"
+    answers = [("machine: ", line), ("that folder here?", "~/Dropbox")]
+    converse(desktop, answers, "--join", "--plaintext", "--no-aliases", "--no-service")
+    assert [each.id for each in api(desktop).sessions()] == ids
+    api(desktop).resume()
+    assert desktop.state() == laptop.state()
+    assert not conversion.plain_sessions(DirectoryStore(there))
+
+
+def test_a_new_folder_is_offered_encryption_and_the_service(machines, tmp_path):
+    laptop, _ = machines
+    for manager in ("systemctl", "launchctl"):  # neither answers
+        Repo(tmp_path).sh(f"mkdir -p bin; ln -s $(type -P false) bin/{manager}")
+    laptop.env["PATH"] = laptop.sh(f"printf %s {tmp_path}/bin:$PATH")
+    answers = [("Encrypt what", ""), ("to carry", ""), ("in the background?", "y")]
+    seen = converse(laptop, answers, "--store=~/Sync", "--plaintext", "--no-aliases")
+    assert "every repository, encrypted" in seen and "watch --all" in seen
+    assert f"the watching of {laptop.path}" in api(laptop).undo_setup()
+
+
+@pytest.mark.parametrize("encrypt", [None, True])
+def test_a_hubs_token_goes_in_the_line(machines, hub, encrypt):
+    laptop, desktop = machines
+    user = hub.user()
+    assert "login" in set_up(laptop, hub.url).notes[0]
+    options = ("--plaintext", "--no-aliases", "--no-service", "--no-carry")
+    seen = converse(laptop, [("Token for", user.token)], *options)
+    assert user.token not in seen
+    set_up(laptop, encrypt=encrypt)
+    assert set_up(desktop, line=api(laptop).pairing_line()).encrypted == bool(encrypt)
+    hop(laptop, desktop)
