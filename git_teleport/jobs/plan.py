@@ -102,7 +102,7 @@ def plan(
         session = Session(
             id=new_session_id(),
             title=f"{name.title} ({label})" if label else name.title,
-            created_at=record.time_after(parent),
+            created_at=record.time_after(parent.time if parent else ""),
             kind="job",
             status=Status.QUEUED if environment.abilities.has_queue else Status.RUNNING,
             parent_id=next(iter(work.ancestors), None),

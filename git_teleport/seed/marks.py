@@ -123,7 +123,7 @@ class Marks:
         if len(files := list(self._directory.iterdir())) > 2 * _KEPT_MARKS:
             needed = {
                 *mark.received,
-                *(p.point.id for p in Positions(self._checkout).all().values()),
+                *(p.point.id for p in Positions(self._checkout).recorded().values()),
             }
             files = [file for file in files if file.name not in needed]
             for file in sorted(files, key=os.path.getmtime)[:-_KEPT_MARKS]:

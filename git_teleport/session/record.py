@@ -97,7 +97,7 @@ def new_session(
     session = Session(
         id=session_id,
         title=title,
-        created_at=time_after(parent),
+        created_at=time_after(parent.time if parent else ""),
         parent_id=work.ancestors[0] if work.ancestors else None,
         session_context=SessionContext(tuple(sources), shipped.seed_file_id, shipped.base_file_ids),
         repository_keys=tuple(keys),
@@ -140,9 +140,9 @@ def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:
     return next(iter(published), None)
 
 
-def time_after(parent: Mark | None) -> str:
+def time_after(parents_time: str) -> str:
     """Now, unless the parent's machine has a faster clock: a session is never older than it."""
     now = datetime.now(UTC)
-    if parent and parent.time:
-        now = max(now, datetime.fromisoformat(parent.time) + timedelta(microseconds=1))
+    if parents_time:
+        now = max(now, datetime.fromisoformat(parents_time) + timedelta(microseconds=1))
     return timestamp(now)

@@ -1,11 +1,13 @@
 """Putting a checkout's unfinished work in a store."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.descent import Version
+from git_teleport.model.sections import Section
 from git_teleport.model.session import Session, new_session_id
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
@@ -17,9 +19,9 @@ from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks
 from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
 from git_teleport.session.lines import departure, shared
-from git_teleport.session.lines.tips import Tip, point_of
+from git_teleport.session.lines.tips import Sighting, Tip, point_of
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
-from git_teleport.stores.base import Draft, Store
+from git_teleport.stores.base import Draft, Publication, Store
 from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
 
@@ -32,6 +34,7 @@ class Sending(NamedTuple):
     transcript: str | None = None  # None: as configured
     redact: bool = False
     automatic: bool = False
+    seen: Sighting | None = None  # if the store has just been surveyed
 
 
 class Sent(NamedTuple):
@@ -42,31 +45,65 @@ class Sent(NamedTuple):
     notes: list[str]
 
 
+class Place(NamedTuple):
+    """Where work that is in no work tree goes. Of other work, its position and marks say so."""
+
+    line: str
+    version: Version
+    after: str = ""  # the time of the newest session that it descends from
+    sections: tuple[Section, ...] = ()
+    file_ids: tuple[str, ...] = ()  # that the sections name, and the store has
+
+
 def send(captured: Capture, store: Store, how: Sending, progress: Progress = silent) -> Sent:
+    with drafted(captured, store, how, progress) as (sent, publication):
+        store.publish_all([publication])
+        # The work is safe whether or not this is; without it, the trip back needs a merge.
+        with contextlib.suppress(OSError):
+            note_departure(sent, captured)
+            departure.note_seen([sent.session], captured.checkout, store)
+    return sent
+
+
+@contextlib.contextmanager
+def drafted(
+    captured: Capture, store: Store, how: Sending, progress: Progress, place: Place | None = None
+) -> Iterator[tuple[Sent, Publication]]:
+    """A session that is ready to be published, until the block ends."""
     checkout, session_id = captured.checkout, new_session_id()
     with (
         captured.on_trial(),
         disk.scratch_directory(checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
-        sent = _assemble(captured, store, how, session_id, scratch, draft, progress)
-        point = Positions(checkout).reserve(departure.line_sent(captured), session_id)
-        bases = tuple(departure.attached_bases(point, captured, store, draft))
-        session = sent.session.with_sections(
-            departure.descent_at(point, captured)._replace(bases=bases)
-        )
+        sent = _assemble(captured, store, how, session_id, scratch, draft, progress, place)
+        line = place.line if place else departure.line_sent(captured)
+        point = Positions(checkout).reserve(line, session_id, place.version if place else None)
+        bases = tuple(departure.attached_bases(point, line, checkout, store, draft, how.seen))
+        descent = departure.descent_at(point, captured)._replace(line=line, bases=bases)
+        session = sent.session.with_sections(descent)
         session = session._replace(file_ids=(*session.file_ids, *(each.file_id for each in bases)))
-        has_page = store.session_url(session_id) and not store.encrypted
-        draft.publish(session, [record.preview_event(captured, sent.work)] if has_page else [])
-        # The work is safe whether or not this is; without it, the trip back needs a merge.
-        with contextlib.suppress(OSError):
-            leave_marks(captured, session, sent.work)
-            departure.note_sent(session, captured, store)
-            is_small = sent.shipment.seed.size <= shared.LARGEST
-            shared.SharedSeeds(checkout).keep(
-                point, sent.shipment.path.read_bytes() if is_small else None
+        if place:
+            session = session.with_sections(*place.sections)._replace(
+                created_at=record.time_after(place.after),
+                file_ids=(*session.file_ids, *filter(draft.reuse_file, place.file_ids)),
             )
-    return sent._replace(session=session)
+        has_page = store.session_url(session_id) and not store.encrypted
+        events = [record.preview_event(captured, sent.work)] if has_page else []
+        yield sent._replace(session=session), Publication(draft, session, events)
+
+
+def note_departure(sent: Sent, captured: Capture) -> None:
+    """Of a work tree's own work, once it has been published."""
+    tip, checkout = Tip.of(sent.session), captured.checkout
+    leave_marks(captured, sent.session, sent.work)
+    Positions(checkout).note_sent(tip.line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
+    keep_seed(sent, checkout)
+
+
+def keep_seed(sent: Sent, checkout: Checkout) -> None:
+    if sent.shipment.seed.size <= shared.LARGEST:
+        shared.SharedSeeds(checkout).keep(point_of(sent.session), sent.shipment.path.read_bytes())
 
 
 def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip | None:
@@ -168,9 +205,10 @@ def _assemble(
     scratch: Path,
     draft: Draft | None,
     progress: Progress,
+    place: Place | None = None,
 ) -> Sent:
     checkout = captured.checkout
-    attach, notes = _conversation(captured, store, how, scratch)
+    attach, notes = (None, []) if place else _conversation(captured, store, how, scratch)
     keys = record.keys_of(captured)
     shipment = prepare_shipment(
         captured,
@@ -189,7 +227,7 @@ def _assemble(
         shipped = Shipped(
             "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
         )
-    parent = Marks(checkout).latest()
+    parent = None if place else Marks(checkout).latest()
     notes += way_back.notes_on_sending(checkout.config, store, parent)
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
     title = titles.describe(

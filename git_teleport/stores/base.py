@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +50,12 @@ class Draft(ABC):
         """Give a published session this draft's files, a status, and whole metadata sections."""
 
 
+class Publication(NamedTuple):
+    draft: Draft
+    session: Session
+    events: Sequence[Json] = ()
+
+
 class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
@@ -64,6 +70,18 @@ class Store(ABC):
 
     @abstractmethod
     def draft(self, session_id: str) -> AbstractContextManager[Draft]: ...
+
+    def publish_all(self, publications: Sequence[Publication]) -> None:
+        """In one round trip, where the store can. After a failure, any may have been published."""
+        for draft, session, events in publications:
+            draft.publish(session, events)
+
+    def one_look(self) -> AbstractContextManager[None]:
+        """Within this, a store that is costly to reach may answer from what it has read."""
+        return nullcontext()
+
+    def expect(self, session_ids: Collection[str]) -> None:  # noqa: B027 (most need no warning)
+        """Within `one_look`: these sessions and their files are about to be read."""
 
     @abstractmethod
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:

@@ -157,7 +157,7 @@ def _return_to(checkout: Checkout, record: Record, new_id: str, *, dry_run: bool
                     only_copies += _within(each, _return_submodule(module, record.id, new_id))
                     journal.hold(new_id, only_copies)  # a submodule's record is reached by ours
         if positions:
-            Positions(checkout).put_back(positions)
+            Positions(checkout).put(positions)
         Marks(checkout).set_current(record.label)
         return undone
 

@@ -103,7 +103,7 @@ class LineArrival:
                 checkout, self._parking = Checkout.at(restored.directory), None
             positions, line = Positions(checkout), line_of(restored.snapshot.working_branch)
             if self._parking and restored.changed:
-                positions.put_back({self._parking[0]: self._parking[1]._replace(is_parked=True)})
+                positions.put({self._parking[0]: self._parking[1]._replace(is_parked=True)})
             if is_in_a_line(session):
                 has_wip = descent_of(session).has_wip or arrived.has_wip
                 taken = Position(self._point, {}, arrived.head, has_wip, session.work.automatic)

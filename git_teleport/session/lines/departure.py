@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.descent import AttachedBase, Descent, Point, dominates
@@ -108,14 +108,14 @@ def tip_above(point: Point, line: str, checkout: Checkout, store: Store) -> Tip 
 
 
 def attached_bases(
-    point: Point, captured: Capture, store: Store, draft: Draft
+    point: Point, line: str, checkout: Checkout, store: Store, draft: Draft, seen: Sighting | None
 ) -> Iterator[AttachedBase]:
     """If the line has forked at a state which only we still have, others need it to merge."""
-    checkout, seeds = captured.checkout, SharedSeeds(captured.checkout)
+    seeds = SharedSeeds(checkout)
     # Only automatic sessions are pruned unasked, and looking costs a connection.
-    if not ((position := Positions(checkout).get(line_sent(captured))) and position.took_automatic):
+    if not ((position := Positions(checkout).get(line)) and position.took_automatic):
         return
-    tips = [tip for tip in survey(store, checkout).tips if tip.line == line_sent(captured)]
+    tips = [tip for tip in (seen or survey(store, checkout)).tips if tip.line == line]
     rivals = [tip for tip in tips if not (tip.ends_line or tip.point.is_within(point.version))]
     for base in seeds.points() if rivals else ():
         if is_frontier(base, point.version) and any(base.is_within(t.version) for t in rivals):
@@ -125,12 +125,11 @@ def attached_bases(
                 yield AttachedBase(base, draft.put_file(seeds.path(base.id)).id)
 
 
-def note_sent(session: Session, captured: Capture, store: Store) -> None:
-    checkout, tip = captured.checkout, Tip.of(session)
-    Positions(checkout).note_sent(tip.line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
-    # So that `status --offline` knows of it.
+def note_seen(sent: Iterable[Session], checkout: Checkout, store: Store) -> None:
+    """So that `status --offline` knows of them."""
     seen = last_sighting(checkout, store.location) or Sighting(store.location, 0, [], [], {})
-    seen._replace(tips=tips_among([tip, *seen.tips], {}), judged="").save(checkout)
+    tips = tips_among([*map(Tip.of, sent), *seen.tips], {})
+    seen._replace(tips=tips, judged="").save(checkout)
 
 
 def other_work(captured: Capture) -> list[str]:

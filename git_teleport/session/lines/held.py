@@ -80,10 +80,9 @@ def activity(
 
 def _stamp(checkout: Checkout, status: GitStatus, carried: tuple[bytes, ...]) -> tuple[str, int]:
     seen, newest = activity(checkout, status, carried)
-    records = []
-    for name in ("lines", "current"):
-        with contextlib.suppress(OSError):
-            records.append((checkout.state / name).read_bytes())
+    records: list[object] = [Positions(checkout).get(line_of(status.branch))]
+    with contextlib.suppress(OSError):
+        records.append((checkout.state / "current").read_bytes())
     return hashlib.sha256(ascii((seen, records)).encode()).hexdigest(), newest
 
 

@@ -15,7 +15,7 @@ from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.merge.states import SharedState, merge_states
-from git_teleport.seed.positions import versions_in_every_work_tree
+from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.repository import Module
 from git_teleport.seed.restore.unpack import Base, unpack
 from git_teleport.session.find import keys_to_search
@@ -61,7 +61,7 @@ class SharedSeeds:
 
     def bases(self) -> set[str]:
         """The ids of those that a merge in some work tree may yet start from."""
-        versions = list(versions_in_every_work_tree(self._checkout))
+        versions = [each.version for each in Positions(self._checkout).recorded().values()]
         return {point.id for point in self.points() if any(is_frontier(point, v) for v in versions)}
 
     def _trim(self) -> None:

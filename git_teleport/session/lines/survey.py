@@ -30,10 +30,11 @@ def survey(store: Store, checkout: Checkout | None) -> Sighting:
         tips = tips_among(map(Tip.of, filter(is_in_a_line, store.sessions())), {})
         return Sighting(store.location, time.time(), tips, [], _unreadable(store))
     keys = find.keys_to_search(checkout)
-    tips = [] if checkout.shallow_commits() else _tips(store, keys)
-    if not tips:  # it may be known only by its commits
-        sessions = filter(is_in_a_line, find.by_commits(store, checkout, keys))
-        tips = tips_among(map(Tip.of, sessions), {})
+    with store.one_look():
+        tips = [] if checkout.shallow_commits() else _tips(store, keys)
+        if not tips:  # it may be known only by its commits
+            sessions = filter(is_in_a_line, find.by_commits(store, checkout, keys))
+            tips = tips_among(map(Tip.of, sessions), {})
     tips = of_this_project(checkout, keys, tips)
     sighting = Sighting(store.location, time.time(), tips, [], _unreadable(store))
     if tips:

@@ -36,6 +36,15 @@ class EncryptedStore(base.Store):
         with spool.folder() as folder, self.inner.draft(session_id) as inner:
             yield _EncryptedDraft(self, session_id, inner, folder)
 
+    def publish_all(self, publications: Sequence[base.Publication]) -> None:
+        self.inner.publish_all([self._sealed(*each) for each in publications])
+
+    def one_look(self) -> contextlib.AbstractContextManager[None]:
+        return self.inner.one_look()
+
+    def expect(self, session_ids: Collection[str]) -> None:
+        self.inner.expect(session_ids)
+
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
         with spool.folder() as folder:
             return self._put(self.inner.upload, path, folder, progress)
@@ -127,6 +136,13 @@ class EncryptedStore(base.Store):
     def _full_id(self, name: str) -> str:
         return name if SESSION_ID.fullmatch(name) else self.session(name).id
 
+    def _sealed(
+        self, draft: base.Draft, session: Session, events: Sequence[Json]
+    ) -> base.Publication:
+        assert isinstance(draft, _EncryptedDraft)
+        sealed = envelope.seal_session(self.key, session)
+        return base.Publication(draft._inner, sealed, self._sealed_events(session.id, events, 0))
+
     def _sealed_events(self, session_id: str, events: Sequence[Json], first: int) -> list[Json]:
         placed = map(envelope.PlacedEvent._make, enumerate(events, first))
         return [envelope.seal_event(self.key, session_id, event) for event in placed]
@@ -175,10 +191,7 @@ class _EncryptedDraft(base.Draft):
         environment_variables: Mapping[str, str] | None = None,
     ) -> None:
         # The variables stay here: they are for a hub's worker, which sees no job in an envelope.
-        self._inner.publish(
-            envelope.seal_session(self._store.key, session),
-            self._store._sealed_events(session.id, events, 0),
-        )
+        self._store.publish_all([base.Publication(self, session, events)])
 
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         session = self._store.session(self._session_id)

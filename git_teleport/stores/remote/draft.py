@@ -54,26 +54,7 @@ class RemoteDraft(base.Draft):
         events: Sequence[Json] = (),
         environment_variables: Mapping[str, str] | None = None,
     ) -> None:
-        record = self._layout.record(session.id)
-        for file_id in session.file_ids:
-            if file_id not in self._file_ids and not self.reuse_file(file_id):
-                raise base.no_such_file(file_id)
-
-        def errand(private: Transit) -> None:
-            updates = [RefUpdate(record, write_record(private, session), ABSENT)]
-            if events:
-                log = private.write(event_pieces(events))
-                updates.insert(0, RefUpdate(self._layout.events(session.id), log, ABSENT))
-            try:
-                self.push(private, session.file_ids, updates)
-            except Stale:
-                if private.names(record):  # published already
-                    return
-                # A remote without atomic pushes kept the events of an attempt that failed.
-                private.push([RefUpdate(self._layout.events(session.id), ABSENT)])
-                raise
-
-        self._namespace.run(errand)
+        publish_together(self._namespace, [base.Publication(self, session, events)])
 
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         record = self._layout.record(self._holder)
@@ -90,24 +71,24 @@ class RemoteDraft(base.Draft):
 
     def push(self, private: Transit, file_ids: Iterable[str], updates: Sequence[RefUpdate]) -> None:
         """Push those of the files that are new, and then `updates`."""
-        unsent = {}
+        _push(self._namespace, private, {self: file_ids}, updates)
+
+    def _claim_all(self, file_ids: Iterable[str]) -> None:
+        for file_id in file_ids:
+            if file_id not in self._file_ids and not self.reuse_file(file_id):
+                raise base.no_such_file(file_id)
+
+    def _new_holds(self, private: Transit, file_ids: Iterable[str]) -> dict[TreeFile, RefUpdate]:
+        holds = {}
         for file_id in file_ids:
             # Even a push that seems to fail may have published a record that needs this.
             self._claims.pop(file_id, None)
-            if file_id in self._unsent:
-                unsent[TreeFile.named(file_id)] = self._unsent[file_id]
-        holds = []
-        for file, path in unsent.items():
-            pieces = base.reported(layout.pieces(path), self._progress, "Packing", file.size)
-            holds.append(
-                RefUpdate(self._layout.new_hold(file, self._holder), private.write(pieces))
-            )
-        size = sum(file.size for file in unsent)
-        private.push([*holds, *updates], Meter(self._progress, "Sending", size))
-        for file in unsent:
-            del self._unsent[file.id]
-        if not any(update.expected for update in updates):  # else it has just been fetched
-            self._namespace.check_visible(private, [update.ref for update in (*holds, *updates)])
+            if path := self._unsent.get(file_id):
+                file = TreeFile.named(file_id)
+                pieces = base.reported(layout.pieces(path), self._progress, "Packing", file.size)
+                ref = self._layout.new_hold(file, self._holder)
+                holds[file] = RefUpdate(ref, private.write(pieces))
+        return holds
 
     def release_claims(self) -> None:
         with contextlib.suppress(Failure):  # `collect` will
@@ -128,3 +109,56 @@ class RemoteDraft(base.Draft):
             private.push([RefUpdate(hold, commit)])
             return True
         return False
+
+
+def publish_together(namespace: Namespace, publications: Sequence[base.Publication]) -> None:
+    names, files = namespace.layout, {}
+    for draft, session, _ in publications:
+        assert isinstance(draft, RemoteDraft)
+        draft._claim_all(session.file_ids)
+        files[draft] = session.file_ids
+
+    def errand(private: Transit) -> None:
+        logs = [
+            RefUpdate(names.events(session.id), private.write(event_pieces(events)), ABSENT)
+            for _, session, events in publications
+            if events
+        ]
+        records = [
+            RefUpdate(names.record(session.id), write_record(private, session), ABSENT)
+            for _, session, _ in publications
+        ]
+        try:
+            _push(namespace, private, files, [*logs, *records], last=len(records))
+        except Stale:
+            if len(publications) > 1:
+                for each in publications:
+                    publish_together(namespace, [each])
+            elif not private.names(records[0].ref):  # else it was published already
+                # A remote without atomic pushes kept the events of an attempt that failed.
+                private.push([RefUpdate(names.events(publications[0].session.id), ABSENT)])
+                raise
+
+    if publications:
+        namespace.run(errand)
+
+
+def _push(
+    namespace: Namespace,
+    private: Transit,
+    file_ids: Mapping[RemoteDraft, Iterable[str]],
+    updates: Sequence[RefUpdate],
+    last: int = 1,
+) -> None:
+    new = [
+        (draft, file, hold)
+        for draft, ids in file_ids.items()
+        for file, hold in draft._new_holds(private, ids).items()
+    ]
+    pushed = [*(hold for *_, hold in new), *updates]
+    size = sum(file.size for _, file, _ in new)
+    private.push(pushed, Meter(new[0][0]._progress if new else silent, "Sending", size), last)
+    for draft, file, _ in new:
+        del draft._unsent[file.id]
+    if not any(update.expected for update in updates):  # else it has just been fetched
+        namespace.check_visible(private, [update.ref for update in pushed])

@@ -1,6 +1,7 @@
 """The store itself. layout.py names its refs, and docs/git-remote.md says who can see what."""
 
 import contextlib
+import itertools
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
@@ -17,7 +18,7 @@ from git_teleport.stores import base
 from git_teleport.stores.encryption import envelope, key_storage
 from git_teleport.stores.encryption.store import EncryptedStore
 from git_teleport.stores.remote import layout
-from git_teleport.stores.remote.draft import RemoteDraft
+from git_teleport.stores.remote.draft import RemoteDraft, publish_together
 from git_teleport.stores.remote.layout import Layout, TreeFile
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.namespace import Namespace, event_pieces
@@ -50,6 +51,14 @@ def _algorithm(config: Config) -> str:
     return "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
 
 
+class _Look:
+    """What has been read within `one_look`."""
+
+    def __init__(self) -> None:
+        self.everything: list[Session | base.Unreadable] | None = None
+        self.expected: dict[str, Session] = {}
+
+
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
@@ -59,6 +68,7 @@ class RefStore(base.Store):
         self._namespace, self._repository = namespace, repository
         self._layout = namespace.layout
         self._fetched_early: dict[TreeFile, list[bytes]] = {}
+        self._look: _Look | None = None
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
@@ -67,6 +77,36 @@ class RefStore(base.Store):
             yield draft
         finally:
             draft.release_claims()
+            self._look_afresh()
+
+    def publish_all(self, publications: Sequence[base.Publication]) -> None:
+        publish_together(self._namespace, publications)
+
+    @contextlib.contextmanager
+    def one_look(self) -> Iterator[None]:
+        is_outermost, self._look = not self._look, self._look or _Look()
+        try:
+            yield
+        finally:
+            if is_outermost:
+                self._look = None
+
+    def expect(self, session_ids: Collection[str]) -> None:
+        if not (look := self._look):
+            return
+        for record in look.everything or ():
+            if isinstance(record, Session) and self._is_fetched_ahead(record.id):
+                look.expected[record.id] = record
+
+        def errand(private: Transit) -> None:
+            refs = self._fetch_with_small_files(private, wanted)
+            for session_id in self._namespace.living(private, refs):
+                with contextlib.suppress(Failure):  # which `session` will raise
+                    session = self._namespace.read_record(private, refs, session_id)
+                    look.expected[session_id] = session
+
+        if wanted := set(session_ids) - look.expected.keys():
+            self._namespace.run(errand)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
         draft = self._draft(layout.UPLOAD)
@@ -98,17 +138,11 @@ class RefStore(base.Store):
     def session(self, id_or_prefix: str) -> Session:
         if not _ID_PREFIX.fullmatch(id_or_prefix):
             raise base.no_such_session(id_or_prefix)
+        if self._look and id_or_prefix in self._look.expected:
+            return self._look.expected[id_or_prefix]
 
         def errand(private: Transit) -> Session:
-            # Whoever names a session usually wants its seed next.
-            is_here = self.ahead and self.ahead.has(id_or_prefix)
-            seeds = [] if is_here else [self._layout.small_holds_of(id_or_prefix)]
-            refs = private.fetch(self._layout.record(f"{id_or_prefix}*"), *seeds)
-            self._fetched_early = {
-                hold.file: list(_file_pieces(private, refs[hold.ref], hold.file))
-                for hold in self._layout.holds(refs)
-                if hold.file.size <= layout.SMALL
-            }
+            refs = self._fetch_with_small_files(private, [id_or_prefix])
             session_id = base.unique_match(id_or_prefix, self._namespace.living(private, refs))
             return self._namespace.read_record(private, refs, session_id)
 
@@ -121,7 +155,16 @@ class RefStore(base.Store):
             raise
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
-        return self._fetched(self._namespace.fetch_records, repository_keys)
+        look = self._look or _Look()
+        if look.everything is None:
+            look.everything = list(self._fetched(self._namespace.fetch_records))
+        for record in look.everything:
+            if (
+                repository_keys is None
+                or isinstance(record, base.Unreadable)
+                or set(repository_keys).intersection(record.repository_keys)
+            ):
+                yield record
 
     def records_beyond(
         self, repository_keys: Sequence[str], known: Set[str]
@@ -133,7 +176,7 @@ class RefStore(base.Store):
             present = self.session_ids()
             new = [self._layout.record(f"{name}*") for name in present - known]
             if len(new) < _WORTH_ASKING:
-                return present, self._fetched(lambda p: p.fetch(*new), None) if new else ()
+                return present, self._fetched(lambda p: p.fetch(*new)) if new else ()
             records = {record[0]: record for record in self.records(None)}
         return set(records), [record for name, record in records.items() if name not in known]
 
@@ -141,7 +184,7 @@ class RefStore(base.Store):
         return set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
 
     def _fetched(
-        self, fetch: Callable[[Transit], Mapping[str, str]], repository_keys: Sequence[str] | None
+        self, fetch: Callable[[Transit], Mapping[str, str]]
     ) -> Iterator[Session | base.Unreadable]:
         found = []
         with self._namespace.running(lambda p: (p, fetch(p))) as (private, refs):
@@ -152,9 +195,27 @@ class RefStore(base.Store):
                     pass
                 except Failure as failure:  # first, since it may be the newest
                     yield base.Unreadable(session_id, failure)
-        for session in sorted(found, key=lambda session: session.created, reverse=True):
-            if repository_keys is None or set(repository_keys) & set(session.repository_keys):
-                yield session
+        yield from sorted(found, key=lambda session: session.created, reverse=True)
+
+    def _fetch_with_small_files(
+        self, private: Transit, id_prefixes: Collection[str]
+    ) -> Mapping[str, str]:
+        """Whoever names a session usually wants its seed next."""
+        records = (self._layout.record(f"{prefix}*") for prefix in id_prefixes)
+        wanted = itertools.filterfalse(self._is_fetched_ahead, id_prefixes)
+        refs = private.fetch(*records, *map(self._layout.small_holds_of, wanted))
+        self._fetched_early = (self._fetched_early if self._look else {}) | {
+            hold.file: list(_file_pieces(private, refs[hold.ref], hold.file))
+            for hold in self._layout.holds(refs)
+            if hold.file.size <= layout.SMALL
+        }
+        return refs
+
+    def _is_fetched_ahead(self, session_id: str) -> bool:
+        return bool(self.ahead and self.ahead.has(session_id))
+
+    def _look_afresh(self) -> None:
+        self._look = self._look and _Look()
 
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         record, log = self._layout.record(session_id), self._layout.events(session_id)
@@ -241,6 +302,7 @@ class RefStore(base.Store):
 
     def _delete(self, refs: Iterable[str]) -> None:
         self._fetched_early = {}
+        self._look_afresh()
         self._namespace.delete(list(refs))
 
 

@@ -151,8 +151,8 @@ class Transit:
         fetched = os.fsdecode((self._path / "FETCH_HEAD").read_bytes())
         return {ref: oid for oid, ref in re.findall(r"(?m)^(\w+)\t.*?\t'(\S+)' of ", fetched)}
 
-    def push(self, updates: Sequence[RefUpdate], meter: Meter = UNMETERED) -> None:
-        """Make every update, or at any rate never the last without the others."""
+    def push(self, updates: Sequence[RefUpdate], meter: Meter = UNMETERED, last: int = 1) -> None:
+        """Make every update, or at any rate none of the `last` few without the others."""
         if not updates:
             return
         with self._reaching():
@@ -161,7 +161,7 @@ class Transit:
             except GitFailed as error:
                 if "does not support --atomic" not in error.stderr:
                     raise
-                for batch in filter(None, (updates[:-1], updates[-1:])):
+                for batch in filter(None, (updates[:-last], updates[-last:])):
                     self._push(batch, meter)
 
     def _push(self, updates: Sequence[RefUpdate], meter: Meter, *options: str) -> None:
