@@ -32,7 +32,9 @@ _INSTALL = (
     'ln -s "$("$p" -c "import sys; print(sys.executable)")" "$n/python"; '
     f'mv -f "$n/python" "$r/python"; rm -rf {_COPY}; mv "$n" {_COPY}'
 )
-_DESTINATION = re.compile(r"(ssh://)?([\w.+-]+@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?(1)(:\d+)?/?)")
+_DESTINATION = re.compile(
+    r"(ssh://)?([\w.+@-]+@)?(\w[\w.+-]*|\[[0-9a-fA-F:.]+(%[\w.-]+)?\])(?(1)(:\d+)?/?)"
+)
 
 
 class Outdated(Failure):
@@ -117,9 +119,11 @@ class Ssh(Shell):
         variables = caller.environ()
         program = variables.get("GIT_SSH_COMMAND") or self._definition.get("sshCommand")
         program = program or shlex.quote(variables.get("GIT_SSH") or "ssh")
-        options = ["-T", "-oServerAliveInterval=15", "-oConnectTimeout=20"]
+        options = ["-T", "-oServerAliveInterval=15", "-oConnectTimeout=20", "-oRemoteCommand=none"]
         options += [] if interactive else ["-oBatchMode=yes"]
-        return [*_shielded(f"env {program}"), *options, self.host, f"sh -c {shlex.quote(script)}"]
+        # Outside a URL, ssh takes the brackets around an IPv6 address for part of a name.
+        host = self.host if self.host.startswith("ssh://") else re.sub(r"[][]", "", self.host)
+        return [*_shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]
 
 
 def _shielded(program: str) -> list[str]:

@@ -1,3 +1,4 @@
+import getpass
 import os
 import shutil
 import sys
@@ -54,6 +55,15 @@ def test_one_connection_carries_only_what_is_missing(place, host, laptop):
     logins = host.logins()
     assert run(laptop, "true")["uploaded_bytes"] < 10_000
     assert host.logins() == logins + 1
+
+
+def test_a_remote_command_and_a_user_name_with_an_at_sign_are_no_obstacle(place, host, laptop):
+    # The first user that ssh is given counts, and so the login succeeds.
+    options = f"-l {getpass.getuser()} -F {laptop.path.parent}/config"
+    laptop.write("../config", f"RemoteCommand tmux attach\n{host.config.read_text()}")
+    laptop.env["GIT_SSH_COMMAND"] = f"ssh {options}"
+    laptop.teleport("env", "add", "campus", f"me@example.edu@{host.host}")
+    assert output(run(laptop, "cat a", "--env=campus")) == "a\n"
 
 
 def test_large_untracked_files_cross_once(place, laptop):
