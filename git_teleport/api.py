@@ -25,7 +25,12 @@ if TYPE_CHECKING:
     from git_teleport.session.find import ListedSession
     from git_teleport.session.lines.choice import ChooseLine
     from git_teleport.session.lines.status import StatusReceipt
-    from git_teleport.session.receipts import ResumeReceipt, SendReceipt, UndoReceipt
+    from git_teleport.session.receipts import (
+        DeliveryReceipt,
+        ResumeReceipt,
+        SendReceipt,
+        UndoReceipt,
+    )
     from git_teleport.session.surroundings import Surroundings
 
 PathName = str | os.PathLike[str]
@@ -78,9 +83,7 @@ class Teleport:
         from git_teleport.session.snapshot import CaptureOptions, take_snapshot
         from git_teleport.stores.choose import open_store
 
-        if scope not in (None, "auto", "all", "head", "squashed"):
-            hint = "use auto, all, head or squashed"
-            raise Failure("usage", f"there is no scope '{scope}'", hint=hint)
+        _require_scope(scope)
         with self._acting():
             checkout = Checkout.current()
             store = open_store(self._store, checkout.config)
@@ -121,14 +124,84 @@ class Teleport:
         from git_teleport.session.resume import ResumeOptions, resume
 
         with self._acting():
-            if allow_conflicts and not merge:
-                raise Failure("usage", "--allow-conflicts needs --merge")
-            way = chosen_way(stash=stash, worktree=worktree, merge=merge)
+            way = chosen_way(
+                stash=stash, worktree=worktree, merge=merge, allow_conflicts=allow_conflicts
+            )
             directory = None if into is None else caller.path(into).resolve()
             options = ResumeOptions(
                 directory, way, allow_conflicts, require_transcript, dry_run, ask, choose
             )
             return resume(self._surroundings(), id, options, self._progress, self._warn)
+
+    def send_to(
+        self,
+        place: str,
+        message: str | None = None,
+        *,
+        untracked: bool | None = None,
+        include: PathName | Iterable[PathName] = (),
+        exclude: PathName | Iterable[PathName] = (),
+        scope: str | None = None,
+        max_size: int | None = None,
+        transcript: str | None = None,
+        redact: bool = False,
+        merge: bool = False,
+        allow_conflicts: bool = False,
+        stash: bool = False,
+        worktree: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> "DeliveryReceipt":
+        """Put the work straight into the checkout at `place`, HOST[:DIR], over ssh."""
+        from git_teleport.direct.errand import GiveOptions, TakeOptions
+        from git_teleport.direct.near import send_to
+        from git_teleport.session.destination import chosen_way
+
+        _require_scope(scope)
+        way = chosen_way(
+            stash=stash, worktree=worktree, merge=merge, allow_conflicts=allow_conflicts
+        )
+        paths = (*_pathspecs(include),), (*_pathspecs(exclude),)
+        giving = GiveOptions(
+            message, untracked, *paths, scope, max_size, transcript, redact, force, dry_run
+        )
+        with self._acting():
+            taking = TakeOptions(way, allow_conflicts, force, dry_run)
+            return send_to(place, giving, taking, self._progress, self._warn)
+
+    def resume_from(
+        self,
+        place: str,
+        *,
+        into: PathName | None = None,
+        merge: bool = False,
+        allow_conflicts: bool = False,
+        stash: bool = False,
+        worktree: bool = False,
+        untracked: bool | None = None,
+        include: PathName | Iterable[PathName] = (),
+        exclude: PathName | Iterable[PathName] = (),
+        transcript: str | None = None,
+        redact: bool = False,
+        dry_run: bool = False,
+        ask: "Ask | None" = None,
+    ) -> "ResumeReceipt":
+        """Take the work that is in the checkout at `place`, HOST[:DIR], over ssh."""
+        from git_teleport.direct.errand import GiveOptions, TakeOptions
+        from git_teleport.direct.near import resume_from
+        from git_teleport.session.destination import chosen_way
+
+        way = chosen_way(
+            stash=stash, worktree=worktree, merge=merge, allow_conflicts=allow_conflicts
+        )
+        paths = (*_pathspecs(include),), (*_pathspecs(exclude),)
+        giving = GiveOptions(
+            None, untracked, *paths, transcript=transcript, redact=redact, dry_run=dry_run
+        )
+        with self._acting():
+            directory = None if into is None else caller.path(into).resolve()
+            taking = TakeOptions(way, allow_conflicts, dry_run=dry_run)
+            return resume_from(place, directory, giving, taking, ask, self._progress, self._warn)
 
     def status(self, *, all: bool = False, offline: bool = False) -> "StatusReceipt":
         """Where this checkout stands on each line of work. `offline` goes by what was last seen."""
@@ -142,17 +215,21 @@ class Teleport:
                 settle(receipt.store, self._warn)
             return receipt
 
-    def undo(self, number: int = 1, *, dry_run: bool = False) -> "UndoReceipt":
-        """Put back what the last arrival replaced, or the `number`th last."""
+    def undo(
+        self, number: int = 1, *, on: str | None = None, dry_run: bool = False
+    ) -> "UndoReceipt":
+        """Put back what the last arrival replaced, or the `number`th last. `on` is HOST[:DIR]."""
         from git_teleport.repo.checkout import Checkout
         from git_teleport.seed.restore.undo import undo
-        from git_teleport.session.receipts import UndoReceipt, position
+        from git_teleport.session.receipts import of_undone
 
         _require_positive("number", number)
         with self._acting():
-            undone = undo(Checkout.current(), number, dry_run=dry_run)
-        before = undone.snapshot
-        return UndoReceipt(undone.action, position(before), before.head, undone.files, undone.notes)
+            if on is not None:
+                from git_teleport.direct.near import undo_on
+
+                return undo_on(on, number, dry_run=dry_run)
+            return of_undone(undo(Checkout.current(), number, dry_run=dry_run))
 
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""
@@ -320,6 +397,12 @@ def _pathspecs(given: PathName | Iterable[PathName]) -> list[str]:
     if isinstance(given, str | os.PathLike):
         return [os.fspath(given)]
     return [os.fspath(each) for each in given]
+
+
+def _require_scope(scope: str | None) -> None:
+    if scope not in (None, "auto", "all", "head", "squashed"):
+        hint = "use auto, all, head or squashed"
+        raise Failure("usage", f"there is no scope '{scope}'", hint=hint)
 
 
 def _require_positive(name: str, number: int | None) -> None:

@@ -38,6 +38,15 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def refuse_given(reason: str, *flags: str) -> None:
+    """Fail if the command line has one of these options."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if source != click.core.ParameterSource.DEFAULT and parameter.opts[-1] in flags:
+            raise click.UsageError(f"{parameter.opts[-1]} {reason}", context)
+
+
 def _output_option(*names: str, setting: str, fixed: object = None, **details: Any) -> Any:
     def remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
         if context.get_parameter_source(parameter.name or "") != click.core.ParameterSource.DEFAULT:
@@ -80,6 +89,20 @@ sizing = combined(
         help="How much history to take; auto is the most that fits.",
     ),
     click.option("--max-size", type=SIZE, help="The largest seed to write (default 100M)."),
+)
+
+merging = combined(
+    click.option("--merge", is_flag=True, help="Combine it with the work that it finds."),
+    click.option("--allow-conflicts", is_flag=True, help="With --merge, write conflict markers."),
+)
+
+conversation = combined(
+    click.option(
+        "--transcript",
+        metavar="WHICH",
+        help="Attach a conversation: claude, codex, auto, none, an id or a file.",
+    ),
+    click.option("--redact", is_flag=True, help="Mask secrets in the conversation that is sent."),
 )
 
 ways_forward = combined(

@@ -28,6 +28,13 @@ class HostLink:
     @classmethod
     def opened(cls, shell: Shell, greeting: frames.Greeting, *, interactive: bool) -> Self:
         """Returns at once. `answer` waits for the host."""
+        link = cls.started(shell, interactive=interactive)
+        with contextlib.suppress(frames.Hangup):  # `answer` says why
+            link.line.send("hello", **shapes.to_json(greeting))
+        return link
+
+    @classmethod
+    def started(cls, shell: Shell, *, interactive: bool) -> Self:
         pipe, stderr = subprocess.PIPE, scratch_file()
         process = subprocess.Popen(
             shell.host_command(interactive=interactive),
@@ -41,8 +48,6 @@ class HostLink:
         link = cls(shell, process.stdout, process.stdin)
         link._process = process
         link._files.append(stderr)
-        with contextlib.suppress(frames.Hangup):  # `answer` says why
-            link.line.send("hello", **shapes.to_json(greeting))
         return link
 
     @classmethod

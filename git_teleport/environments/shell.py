@@ -8,24 +8,24 @@ from abc import ABC, abstractmethod
 from git_teleport import caller
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
-from git_teleport.repo.git import scratch_file
 from git_teleport.runner import frames, interpreter
 
 SSH_SETTINGS = (
     EnvironmentSetting("host", "HOST", "The ssh host."),
     EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
 )
-_INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
+INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
+PYTHONS = "python3 python3.14 python3.13 python3.12 python3.11"
 # Each protocol has its own copy: queued jobs and other machines may still need an earlier one.
 _COPY = f'"$r"/protocol-{frames.PROTOCOL}'
-_UNREACHABLE, _NOT_FOUND, _OUTDATED = 255, 127, 93
+UNREACHABLE, _NOT_FOUND, _OUTDATED = 255, 127, 93
 _START = (
-    f'r={_INSTALLED}; if [ -x "$r/python" ]; then [ -d {_COPY} ] || exit {_OUTDATED}; '
+    f'r={INSTALLED}; if [ -x "$r/python" ]; then [ -d {_COPY} ] || exit {_OUTDATED}; '
     f'exec "$r/python" -I -c "{interpreter.program("runner.host")}" {_COPY}; fi; '
     'PATH="$PATH:$HOME/.local/bin"; exec git-teleport worker --stdio'
 )
 _INSTALL = (
-    f'set -e; r={_INSTALLED}; for p in python3 python3.14 python3.13 python3.12 python3.11 ""; do '
+    f'set -e; r={INSTALLED}; for p in {PYTHONS} ""; do '
     '"$p" -c "import sys; assert sys.version_info >= (3, 11)" 2>/dev/null && break; done; '
     '[ "$p" ] || { echo "it has no Python 3.11 or later" >&2; exit 1; }; '
     'umask 077; n="$r/new-$$"; mkdir -p "$n"; tar -xzf - -C "$n"; '
@@ -86,32 +86,25 @@ class Ssh(Shell):
             return Outdated("version_mismatch", message, hint=self.how_to_install)
         if status == _NOT_FOUND and "git-teleport" in "".join(said):
             return Failure("no_runner", f"{self.where} has no runner", hint=self.how_to_install)
-        if status == _UNREACHABLE:
+        if status == UNREACHABLE:
             message, hint = f"{self.where} cannot be reached", f"make 'ssh {self.host}' work"
             return Failure("unreachable", message, hint=hint, details=said)
         return super().explain(status, said)
 
     def install(self, *, interactive: bool) -> None:
         """Copy this package to the host. As a runner it needs only Python and git there."""
-        import tarfile
-
-        with scratch_file() as archive:
-            with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-                for path in sorted(interpreter.PACKAGE.rglob("*.py")):
-                    tar.add(path, path.relative_to(interpreter.PACKAGE.parent))
-            archive.seek(0)
-            done = subprocess.run(
-                self._command(_INSTALL, interactive),
-                stdin=archive,
-                capture_output=True,
-                cwd=caller.named_directory(),
-                env=caller.environ(),
-            )
+        done = subprocess.run(
+            self._command(_INSTALL, interactive),
+            input=interpreter.archive(interpreter.sources()),
+            capture_output=True,
+            cwd=caller.named_directory(),
+            env=caller.environ(),
+        )
         if done.returncode:
             raise Failure(
                 "install_failed",
                 f"the runner could not be installed on {self.where}",
-                hint="install git-teleport there yourself, and name it with --runner",
+                hint="install git-teleport there, and name it with 'git teleport env add --runner'",
                 details=done.stderr.decode(errors="replace").splitlines(),
             )
 

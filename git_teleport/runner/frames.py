@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from git_teleport import disk, shapes
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, Refusal
 from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
@@ -47,16 +47,23 @@ class Hangup(Failure):
 
 def failure_in(fields: Json) -> Failure:
     code, message, hint = (str(fields.get(key) or "") for key in ("code", "message", "hint"))
-    return Failure(code, message, hint=hint, details=map(str, fields.get("details") or ()))
+    kind, details = Refusal if fields.get("is_refusal") else Failure, fields.get("details")
+    return kind(
+        code, message, hint=hint, details=map(str, details if type(details) is list else ())
+    )
 
 
 class Frames:
     def __init__(self, reader: IO[bytes], writer: IO[bytes]) -> None:
         self._reader, self._writer = reader, writer
         self._turn = threading.RLock()  # one thread may send while another reads and answers
+        self.reported: Failure | None = None  # by the other side
 
     def send(self, kind: str, payload: bytes = b"", /, **fields: object) -> None:
         self.write(shapes.dumps({"kind": kind, "size": len(payload)} | fields) + b"\n" + payload)
+
+    def send_failure(self, failure: Failure) -> None:
+        self.send("failure", is_refusal=isinstance(failure, Refusal), **vars(failure))
 
     def send_file(self, name: str, path: Path, progress: Progress = silent) -> int:
         with self._turn, open(path, "rb") as file:
@@ -88,7 +95,8 @@ class Frames:
         except (ValueError, RecursionError):
             raise Hangup from None
         if frame.setdefault("kind", "") == "failure":
-            raise failure_in(frame)
+            self.reported = failure_in(frame)
+            raise self.reported
         return frame
 
     def payload(self, frame: Json) -> Iterator[bytes]:

@@ -34,6 +34,9 @@ class Thinness(NamedTuple):
     remote: bool = False  # the remote's default branch
     # Whole trees, such as those of commits that were rebased since. No header can name these.
     trees: tuple[str, ...] = ()
+    # For one that may not reach a remote, the commit whose LFS objects it has.
+    checked_out: str | None = None
+    submodules: dict[bytes, "Thinness"] = {}  # noqa: RUF012 (never mutated)
 
 
 class Seed(NamedTuple):
@@ -86,6 +89,7 @@ class Assembly:
         }
         self._default = captured.default_branch()
         self._default_tip = self._default.oid if self._default else None
+        self._checked_out = thinness.checked_out or snapshot.head
         self._leans_on_remote = thinness.remote and bool(self._default_tip)
         self._squashed = self._commits_to_squash() if scope == "squashed" else {}
         self._reach = self._choose_reach(thinness)
@@ -275,9 +279,8 @@ class Assembly:
         elsewhere = {*reach.hidden, *self._published}
         walks = [[*reach.tips, *reach.others, *(f"^{oid}" for oid in elsewhere)]]
         # Unlike a commit, a tree is left out whole whether or not the walk meets it.
-        walks.append(
-            [*current, *([f"^{snapshot.head_tree}"] if reach.hidden and snapshot.head else [])]
-        )
+        had = [f"^{self._checked_out}^{{tree}}"] if reach.hidden and self._checked_out else []
+        walks.append([*current, *had])
         changes = self._captured.changes.items()
         staged = [path for path, c in changes if c.staged and c.staged.mode in (FILE, EXECUTABLE)]
         return lfs.take(self._objects, staged, *walks)

@@ -139,8 +139,9 @@ def _submodule_seeds(
     for path, name, inner, gitlinks in captured.submodules:
         also = tuple(oid for oid in gitlinks if inner.objects.describe(oid))
         file = disk.temporary_name(captured.checkout.shared_state)
+        had = thinness.submodules.get(path, Thinness(remote=thinness.remote))
         try:
-            with _widest_that_fits(inner, ladder, Thinness(remote=thinness.remote), also) as seed:
+            with _widest_that_fits(inner, ladder, had, also) as seed:
                 write_seed(seed, file)
             [blob] = store_files(captured.objects, [bytes(file)], filters=False).values()
         finally:

@@ -27,7 +27,11 @@ _IN_THE_WAY = (
 )
 
 
-def chosen_way(*, stash: bool, worktree: bool, merge: bool = False) -> Way | None:
+def chosen_way(
+    *, stash: bool, worktree: bool, merge: bool = False, allow_conflicts: bool = False
+) -> Way | None:
+    if allow_conflicts and not merge:
+        raise Failure("usage", "--allow-conflicts needs --merge")
     wanted: dict[Way, bool] = {"merge": merge, "stash": stash, "worktree": worktree}
     ways = [way for way, is_wanted in wanted.items() if is_wanted]
     if len(ways) > 1:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from git_teleport.seed.capture.capture import Capture
     from git_teleport.seed.manifest import LeftBehind, Manifest, Snapshot
     from git_teleport.seed.restore.restore import Restored
+    from git_teleport.seed.restore.undo import Undone
     from git_teleport.session.lines.standing import Standing
 
 
@@ -96,6 +97,21 @@ class ResumeReceipt(RestoreReceipt):
     parked: str | None = None  # the branch whose edits left the work tree
 
 
+class DeliveryReceipt(SeedReceipt):
+    """Work that has gone straight into a checkout on another machine."""
+
+    id: str | None  # None after a dry run
+    title: str
+    to: str  # HOST:DIR
+    uploaded_bytes: int
+    state: str | None  # the rest are as a resume there would give them
+    changed: bool
+    undoable: bool
+    merged: bool
+    conflicts: Sequence[str]
+    transcript: ConversationReceipt | None
+
+
 class UndoReceipt(NamedTuple):
     undone: str  # "resume", "undo", ...
     branch: str
@@ -171,6 +187,11 @@ def of_no_news(checkout: "Checkout", standing: "Standing | None", news: list[str
             tip.has_wip,
         )
     return receipt
+
+
+def of_undone(undone: "Undone") -> UndoReceipt:
+    before = undone.snapshot
+    return UndoReceipt(undone.action, position(before), before.head, undone.files, undone.notes)
 
 
 def stayed_behind(left: Iterable["LeftBehind"]) -> list[StayedBehind]:

@@ -12,6 +12,7 @@ from git_teleport.model.session import Session, new_session_id
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
@@ -197,6 +198,14 @@ def leave_marks(captured: Capture, session: Session, work: Work) -> None:
         leave_marks(submodule.capture, session, work)
 
 
+def title_of(captured: Capture, work: Work, message: str | None, config: Config) -> str:
+    subject = work.commits[0].subject if work.commits and not captured.changes else None
+    paths = [printable(path) for path in captured.changes]
+    return titles.describe(
+        config, message=message, prompt_or_command=subject, branch=work.branch, paths=paths
+    ).title
+
+
 def _assemble(
     captured: Capture,
     store: Store,
@@ -230,15 +239,7 @@ def _assemble(
     parent = None if place else Marks(checkout).latest()
     notes += way_back.notes_on_sending(checkout.config, store, parent)
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
-    title = titles.describe(
-        checkout.config,
-        message=how.message,
-        prompt_or_command=work.commits[0].subject
-        if work.commits and not captured.changes
-        else None,
-        branch=work.branch,
-        paths=[printable(path) for path in captured.changes],
-    ).title
+    title = title_of(captured, work, how.message, checkout.config)
     session = record.new_session(session_id, title, work, shipment, shipped, keys, parent)
     sent = Sent(
         session, work, shipment, shipped.uploaded_bytes, [*shipment.seed.manifest.notes, *notes]

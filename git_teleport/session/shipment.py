@@ -69,6 +69,20 @@ def prepare_shipment(
     return shipment
 
 
+def shipment_beyond(
+    had: Thinness, captured: Capture, ladder: Ladder, scratch: Path, *, is_cut: bool
+) -> Shipment:
+    """For a checkout that has `had` and may reach no remote. If `is_cut`, it lacks their history.
+
+    Much history goes in a base, so that the seed of the work stays small enough to keep.
+    """
+    builder = _Builder(captured, ladder, scratch, silent, had, is_cut=is_cut)
+    head, default, shipment = captured.snapshot.head, captured.default_branch(), None
+    if head and ladder.scopes != ("squashed",):
+        shipment = builder.on_bases(head, default and default.oid, (), lambda _: False)
+    return shipment or builder.own(Thinness(submodules=had.submodules))
+
+
 def _write_seeds(
     captured: Capture,
     ladder: Ladder,
@@ -106,12 +120,19 @@ def upload_shipment(shipment: Shipment, draft: Draft, progress: Progress = silen
 
 class _Builder:
     def __init__(
-        self, captured: Capture, ladder: Ladder, scratch: Path, progress: Progress
+        self,
+        captured: Capture,
+        ladder: Ladder,
+        scratch: Path,
+        progress: Progress,
+        had: Thinness | None = None,  # if the receiver has said
+        *,
+        is_cut: bool = False,
     ) -> None:
         self._captured, self._ladder, self._progress = captured, ladder, progress
         self._paths = (scratch / f"{number}.seed" for number in itertools.count())
         self._chain: list[Link] = []
-        self._is_cut = self._is_squashed = False
+        self._had, self._is_cut, self._is_squashed = had, is_cut, False
 
     def own(self, thinness: Thinness) -> Shipment:
         return Shipment(*self._write(self._captured, self._ladder, thinness))
@@ -124,10 +145,10 @@ class _Builder:
         reuse: Callable[[str], bool],
     ) -> Shipment | None:
         self._adopt_chain(head, earlier, reuse)
-        if not self._chain and not self._extend(self._settled(head, published)):
+        if not self._on_chain().since and not self._extend(self._settled(head, published)):
             return None
         shipment = self.own(self._on_chain())
-        if shipment.seed.history_size > _WORTH_A_BASE and self._chain[-1].tip != head:
+        if shipment.seed.history_size > _WORTH_A_BASE and head not in self._on_chain().since:
             if len(self._chain) == _LONGEST_CHAIN:
                 del self._chain[1:]
             if self._extend(head):
@@ -177,6 +198,8 @@ class _Builder:
     def _settled(self, head: str, published: str | None) -> str:
         """A commit that an amend or a rebase is unlikely to drop."""
         checkout = self._captured.checkout
+        if published and self._had and not (checkout.shallow_commits() or checkout.is_partial):
+            return published  # or a new checkout would take every commit for unpushed
         fork = published and checkout.git.text("merge-base", head, published, ok=(0, 1))
         return fork or checkout.resolve(f"{head}~10") or checkout.resolve(f"{head}~1") or head
 
@@ -194,7 +217,11 @@ class _Builder:
         return True
 
     def _on_chain(self) -> Thinness:
-        return Thinness(since=tuple(link.tip for link in self._chain))
+        tips = tuple(link.tip for link in self._chain)
+        if not self._had:
+            return Thinness(since=tips)
+        since = (*reversed(tips), *self._had.since)
+        return self._had._replace(since=since, checked_out=next(iter(since), None))
 
     def _rests_on_chain(self, seed: Seed) -> bool:
         return not self._is_cut or set(seed.header.prerequisites) <= set(self._on_chain().since)

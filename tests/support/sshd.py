@@ -17,7 +17,7 @@ from tests.support.repos import sealed_environment
 
 
 class Sshd:
-    """Logs the present user in as `host`, with a sealed `home` and the tests' own PATH.
+    """Logs the present user in as `host`, with a sealed `home` and by default the tests' own PATH.
 
     Clients find it through `ssh_command` (for GIT_SSH_COMMAND or core.sshCommand), or through
     `environment()`, which puts an `ssh` that knows `host` first on PATH.
@@ -61,9 +61,9 @@ class Sshd:
         path.chmod(0o755)
         return shlex.quote(str(path))
 
-    def _configure(self):
+    def _configure(self, path):
         folder = self.folder
-        variables = sealed_environment(self.home, os.environ["PATH"])
+        variables = sealed_environment(self.home, str(path or os.environ["PATH"]))
         for name in ("host", "user"):
             keygen = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name]
             subprocess.run(keygen, check=True)
@@ -101,12 +101,12 @@ Host *
 
 
 @contextlib.contextmanager
-def running_sshd(folder):
+def running_sshd(folder, path=None):
     program = need("sshd", "ssh")
     if os.geteuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)  # its privilege separation folder
     server = Sshd(folder)
-    server._configure()
+    server._configure(path)
     server.log.touch()
     command = [program, "-D", "-f", server.folder / "sshd_config", "-E", server.log]
     with _stopped_afterwards(command) as process:

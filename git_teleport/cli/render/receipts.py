@@ -13,6 +13,7 @@ from git_teleport.units import counted, format_age, format_size
 
 if TYPE_CHECKING:
     from git_teleport.session.receipts import (
+        DeliveryReceipt,
         Receipt,
         RestoreReceipt,
         ResumeReceipt,
@@ -46,6 +47,29 @@ def print_sent(sent: "SendReceipt", *, name_store: bool) -> None:
         say_store_is_local()
 
 
+def print_delivered(sent: "DeliveryReceipt") -> None:
+    place, subject = shlex.quote(sent.to), f'"{sent.title}" on {sent.position}'
+    if sent.state == "unsent":
+        ui.receipt(f"Nothing newer to send; the work in {sent.to} continues this")
+        ui.receipt(f"Bring it here with: git teleport resume --from {place}")
+    elif not sent.changed:
+        ui.receipt(f"Already up to date with {subject} in {sent.to}")
+    else:
+        done, rehearsed = ("Merged", "Would merge") if sent.merged else ("Sent", "Would send")
+        size = format_size(sent.uploaded_bytes)
+        ui.receipt(f"{done if sent.id else rehearsed} {subject} into {sent.to} ({size})")
+        print_contents(sent)
+        for path in sent.conflicts:
+            ui.receipt(f"  conflict: {path}")
+        if sent.id and sent.merged:
+            ui.receipt(f"Bring the result here with: git teleport resume --from {place}")
+        if sent.id and sent.undoable:
+            ui.receipt(f"Take it back with: git teleport undo --on {place}")
+    if talk := sent.transcript:
+        ui.receipt(f"Sent the {talk.agent} conversation too")
+        ui.receipt(f"Continue it in that checkout with: {shlex.join(talk.command)}")
+
+
 def say_store_is_local() -> None:
     if not (ui.output.quiet or ui.output.json):
         ui.hint("this store is on this machine only; 'git teleport setup' chooses a shared one")
@@ -77,9 +101,11 @@ def left_behind_lines(top: str | Path, left_behind: Iterable[tuple[str | bytes, 
     return lines
 
 
-def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
+def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = False) -> None:
     subject = f'{resumed.id} "{resumed.title}"'
-    if resumed.state == "unsent":
+    if resumed.state == "unsent" and is_direct:
+        ui.receipt(f"Nothing newer to resume; the work on {resumed.position} here continues it")
+    elif resumed.state == "unsent":
         ui.receipt(f"Nothing newer to resume; the work on {resumed.position} has yet to be sent")
     elif resumed.state == "closed":
         ui.receipt(f"Nothing newer to resume; the work on {resumed.position} was merged or deleted")
@@ -87,7 +113,7 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool) -> None:
         ui.receipt("Nothing newer to resume")
     else:
         notes = [f"conflict: {path}" for path in resumed.conflicts]
-        if resumed.created_at:
+        if resumed.created_at and not is_direct:
             seconds = time.time() - datetime.fromisoformat(resumed.created_at).timestamp()
             notes.insert(
                 0, f"sent {format_age(seconds)} from {resumed.host or 'an unknown machine'}"
@@ -130,7 +156,7 @@ def print_arrival(
         ui.receipt("Take it back with: git teleport undo")
 
 
-def print_undone(undone: "UndoReceipt", *, dry_run: bool) -> None:
+def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool) -> None:
     ui.receipt(
         f"{'Would put' if dry_run else 'Put'} back {undone.branch} as it was ",
         f"before the {undone.undone} ({counted(undone.files, 'file')})",
@@ -138,7 +164,8 @@ def print_undone(undone: "UndoReceipt", *, dry_run: bool) -> None:
     for note in undone.notes:
         ui.receipt(f"  {note}")
     if not dry_run:
-        ui.receipt("Take this back with: git teleport undo")
+        there = f" --on {shlex.quote(on)}" if on else ""
+        ui.receipt(f"Take this back with: git teleport undo{there}")
 
 
 def _way_to(directory: str) -> str:

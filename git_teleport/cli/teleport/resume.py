@@ -20,12 +20,16 @@ from git_teleport.repo.git import unlocated_environment
     metavar="DIR",
     help="A new directory, or another checkout.",
 )
-@click.option("--merge", is_flag=True, help="Combine it with the work here.")
-@click.option("--allow-conflicts", is_flag=True, help="With --merge, write conflict markers.")
+@options.merging
 @options.ways_forward
 @click.option(
     "--launch", is_flag=True, help="Start the coding agent on the conversation that came along."
 )
+@click.option(
+    "--from", "source", metavar="HOST[:DIR]", help="Take it straight from a checkout, over ssh."
+)
+@options.selecting
+@options.conversation
 @options.store
 @options.dry_run
 @options.reporting
@@ -37,27 +41,55 @@ def command(
     stash: bool,
     worktree: bool,
     launch: bool,
+    source: str | None,
+    untracked: bool | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    transcript: str | None,
+    redact: bool,
     store_location: str | None,
     dry_run: bool,
 ) -> None:
     """Continue sent work here: by default this branch's, or else the newest, if it is news.
 
-    Outside a repository, create the checkout.
+    Outside a repository, create the checkout. With --from, the work need not have been sent.
     """
-    resumed = teleport(store_location).resume(
-        session_id,
-        into=into,
-        merge=merge,
-        allow_conflicts=allow_conflicts,
-        stash=stash,
-        worktree=worktree,
-        require_transcript=launch,
-        dry_run=dry_run,
-        ask=ask_way,
-        choose=ask_line,
-    )
+    if source is None:
+        selecting = ("--untracked", "--include", "--exclude", "--transcript", "--redact")
+        options.refuse_given("needs --from", *selecting)
+        resumed = teleport(store_location).resume(
+            session_id,
+            into=into,
+            merge=merge,
+            allow_conflicts=allow_conflicts,
+            stash=stash,
+            worktree=worktree,
+            require_transcript=launch,
+            dry_run=dry_run,
+            ask=ask_way,
+            choose=ask_line,
+        )
+    elif session_id:
+        raise click.UsageError("--from takes the work that is checked out there, so name no other")
+    else:
+        options.refuse_given("cannot be used with --from", "--store")
+        resumed = teleport().resume_from(
+            source,
+            into=into,
+            merge=merge,
+            allow_conflicts=allow_conflicts,
+            stash=stash,
+            worktree=worktree,
+            untracked=untracked,
+            include=include,
+            exclude=exclude,
+            transcript=transcript or ("auto" if launch else None),
+            redact=redact,
+            dry_run=dry_run,
+            ask=ask_way,
+        )
     ui.emit(resumed)
-    print_resumed(resumed, dry_run=dry_run)
+    print_resumed(resumed, dry_run=dry_run, is_direct=source is not None)
     if resumed.conflicts:
         raise click.exceptions.Exit(1)
     if launch and resumed.transcript:

@@ -2,7 +2,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
-from git_teleport.cli.render.receipts import print_sent
+from git_teleport.cli.render.receipts import print_delivered, print_sent
 
 
 @click.command("send")
@@ -12,13 +12,11 @@ from git_teleport.cli.render.receipts import print_sent
 )
 @options.sizing
 @options.selecting
-@click.option(
-    "--transcript",
-    metavar="WHICH",
-    help="Attach a conversation: claude, codex, auto, none, an id or a file.",
-)
-@click.option("--redact", is_flag=True, help="Mask secrets in the conversation that is sent.")
+@options.conversation
 @click.option("-f", "--force", is_flag=True, help="Send it even if it has been sent already.")
+@click.option("--to", metavar="HOST[:DIR]", help="Put it straight into a checkout, over ssh.")
+@options.merging
+@options.ways_forward
 @options.store
 @options.dry_run
 @options.reporting
@@ -33,13 +31,41 @@ def command(
     transcript: str | None,
     redact: bool,
     force: bool,
+    to: str | None,
+    merge: bool,
+    allow_conflicts: bool,
+    stash: bool,
+    worktree: bool,
     store_location: str | None,
     dry_run: bool,
 ) -> None:
     """Put this checkout's commits, index, edits and untracked files in the store.
 
-    Nothing here changes.
+    Nothing here changes. With --to no store is used, and the work is resumed there.
     """
+    if to is not None:
+        options.refuse_given("cannot be used with --to", "--store")
+        delivered = teleport().send_to(
+            to,
+            message,
+            untracked=untracked,
+            include=include,
+            exclude=exclude,
+            scope=scope,
+            max_size=max_size,
+            transcript=transcript,
+            redact=redact,
+            merge=merge,
+            allow_conflicts=allow_conflicts,
+            stash=stash,
+            worktree=worktree,
+            force=force,
+            dry_run=dry_run,
+        )
+        ui.emit(delivered)
+        print_delivered(delivered)
+        raise click.exceptions.Exit(1 if delivered.conflicts else 0)
+    options.refuse_given("needs --to", "--merge", "--allow-conflicts", "--stash", "--worktree")
     sent = teleport(store_location).send(
         message,
         untracked=untracked,

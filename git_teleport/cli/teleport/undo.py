@@ -18,15 +18,18 @@ if TYPE_CHECKING:
 @click.argument("number", type=click.IntRange(min=1), default=1, metavar="[N]")
 @click.option("--list", "listing", is_flag=True, help="List the states that can be put back.")
 @click.option("--drop", type=click.IntRange(min=1), metavar="N", help="Delete the Nth of them.")
+@click.option("--on", metavar="HOST[:DIR]", help="Do it in a checkout there, over ssh.")
 @options.dry_run
 @options.reporting
-def command(number: int, listing: bool, drop: int | None, dry_run: bool) -> None:
+def command(number: int, listing: bool, drop: int | None, on: str | None, dry_run: bool) -> None:
     """Put back what the last resume, restore or pull --apply replaced, or the Nth last.
 
     What is here now is saved first, so a second undo takes this one back.
     """
     from git_teleport.seed.restore.undo import drop_undo_point, undo_points
 
+    if on is not None:
+        options.refuse_given("cannot be used with --on", "--list", "--drop")
     if listing:
         points = undo_points(Checkout.current())
         for point in points:
@@ -37,9 +40,9 @@ def command(number: int, listing: bool, drop: int | None, dry_run: bool) -> None
         ui.emit(_as_json(point))
         ui.receipt("Would drop" if dry_run else "Dropped", f" {_summary(point)}")
     else:
-        undone = teleport().undo(number, dry_run=dry_run)
+        undone = teleport().undo(number, on=on, dry_run=dry_run)
         ui.emit(undone)
-        print_undone(undone, dry_run=dry_run)
+        print_undone(undone, on=on, dry_run=dry_run)
 
 
 def _summary(point: "UndoPoint") -> str:

@@ -18,13 +18,17 @@ MESSAGE = b"(message)"  # in place of a path
 
 
 def refuse_committed_secrets(
-    captured: Capture, scope: str = "head", squashed_base: str | None = None
+    captured: Capture,
+    scope: str = "head",
+    squashed_base: str | None = None,
+    had: Sequence[str] = (),
 ) -> None:
     """Raises Refusal if a seed of `scope` would carry an unpushed commit that adds a secret.
 
-    `squashed_base` is a commit under the seed that travels without its history.
+    `squashed_base` is a commit under the seed that travels without its history. The receiver
+    `had` those commits already.
     """
-    places = list(_findings(captured, scope, squashed_base, (), ()))
+    places = list(_findings(captured, scope, squashed_base, (), had))
     if not places:
         return
     newest = dict.fromkeys(oid for _, checkout, found in places for oid in _newest(checkout, found))

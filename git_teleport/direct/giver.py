@@ -1,0 +1,156 @@
+"""The end that the work leaves. It changes nothing of the user's."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import disk
+from git_teleport.direct.errand import GiveOptions, Holdings, Reply, content_of
+from git_teleport.direct.holdings import all_commits, identity_of, thinness_for
+from git_teleport.errors import Failure, Refusal
+from git_teleport.model.descent import Point, dominates
+from git_teleport.model.session import Session, new_session_id
+from git_teleport.progress import Progress
+from git_teleport.repo.config import Config
+from git_teleport.runner.frames import Frames, Hangup
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
+from git_teleport.seed.create import Ladder
+from git_teleport.seed.marks import Marks
+from git_teleport.seed.positions import Positions
+from git_teleport.session import record
+from git_teleport.session.lines import departure
+from git_teleport.session.lines.shared import SharedSeeds
+from git_teleport.session.send import leave_marks, title_of
+from git_teleport.session.shipment import Shipment, Shipped, shipment_beyond
+
+
+class Given(NamedTuple):
+    session: Session
+    shipment: Shipment
+    size: int
+    notes: list[str]
+    taken: Reply
+
+
+def give(
+    line: Frames, captured: Capture, holdings: Holdings, options: GiveOptions, progress: Progress
+) -> Given:
+    """Offer the work, send its files, and wait to hear what became of it."""
+    checkout = captured.checkout
+    if holdings.identity == identity_of(checkout):
+        message = "both ends are the very same checkout"
+        raise Failure("same_checkout", message, hint="name another directory, as HOST:DIR")
+    with (
+        captured.on_trial(keep=not options.dry_run),
+        disk.scratch_directory(checkout.shared_state) as scratch,
+    ):
+        conversation, notes = _conversation(captured, options, scratch / "conversation")
+        shipment = _shipment(captured, holdings, options, scratch)
+        earlier = None if options.force else _point_unchanged(captured)
+        point = earlier or _new_point(captured, dry_run=options.dry_run)
+        session = _session(captured, shipment, point, options.message)
+        # The bases come last, so that the taker can refuse before they have crossed.
+        files = {"conversation": conversation} if conversation else {}
+        files["seed"] = shipment.path
+        files |= {link.tip: Path(link.file) for link in shipment.bases}
+        # With no answer it may well have arrived, and then what continues it must fit here.
+        may_have_arrived = not options.dry_run
+        try:
+            size = _send(line, session, files, progress)
+            taken = content_of(line.receive(), "taken", Reply)
+            may_have_arrived &= not taken.state
+        except Refusal:
+            may_have_arrived = False
+            raise
+        finally:
+            with contextlib.suppress(OSError):
+                if may_have_arrived:
+                    _note_given(captured, session, point, shipment.path, is_new=not earlier)
+    return Given(session, shipment, size, notes, taken)
+
+
+def _send(line: Frames, session: Session, files: dict[str, Path], progress: Progress) -> int:
+    try:
+        line.send("offer", content=list(files), session=session)
+        return sum(line.send_file(name, path, progress) for name, path in files.items())
+    except Hangup:
+        line.receive()  # the taker may have said why it stopped listening
+        raise
+
+
+def _shipment(
+    captured: Capture, holdings: Holdings, options: GiveOptions, scratch: Path
+) -> Shipment:
+    had, config = thinness_for(holdings, captured), captured.checkout.config
+    # No store has to hold it, so the history is not cut down unless that is asked for.
+    ladder = Ladder.chosen(config, options.scope or "head", options.max_size, widest="head")
+    shipment = shipment_beyond(had, captured, ladder, scratch, is_cut=b"" in holdings.shallow)
+    squashed_base = shipment.bases[0].tip if shipment.base_is_squashed else None
+    refuse_committed_secrets(
+        captured, shipment.seed.manifest.scope, squashed_base, all_commits(had)
+    )
+    return shipment
+
+
+def _conversation(
+    captured: Capture, options: GiveOptions, path: Path
+) -> tuple[Path | None, list[str]]:
+    checkout = captured.checkout
+    if not (options.transcript or checkout.config.get("teleport.transcript")):
+        return None, []
+    from git_teleport.agents import conversation
+
+    if not (found := conversation.wanted(checkout.config, options.transcript, checkout.top)):
+        return None, []
+    packed = conversation.pack(found, path, redact=options.redact)
+    conversation.repack_for_any_python(path, path)
+    return path, [f"redacted {finding}" for finding in packed.redacted]
+
+
+def _point_unchanged(captured: Capture) -> Point | None:
+    """Work that is as it last came or went is still that session, which a store may have too."""
+    position = departure.unchanged_since(captured, is_automatic=False)
+    if (
+        not position
+        or position.is_parked
+        or not dominates(position.point.version, position.version)
+    ):
+        return None
+    return position.point if Marks(captured.checkout).current() == position.point.id else None
+
+
+def _new_point(captured: Capture, *, dry_run: bool) -> Point:
+    positions, line, name = (
+        Positions(captured.checkout),
+        departure.line_sent(captured),
+        new_session_id(),
+    )
+    if not dry_run:
+        return positions.reserve(line, name)
+    position = positions.get(line)
+    version = position.version if position and not position.is_parked else {}
+    return Point(name, "rehearsal", version | {"rehearsal": 1})
+
+
+def _session(captured: Capture, shipment: Shipment, point: Point, message: str | None) -> Session:
+    parent = Marks(captured.checkout).latest()
+    work = record.describe_work(captured, shipment, parent)
+    work = work._replace(ancestors=tuple(each for each in work.ancestors if each != point.id))
+    title = title_of(captured, work, message, Config(b""))  # no listing has it, so ask no model
+    session = record.new_session(point.id, title, work, shipment, Shipped("", (), 0), [], parent)
+    return session._replace(file_ids=()).with_sections(departure.descent_at(point, captured))
+
+
+def _note_given(
+    captured: Capture, session: Session, point: Point, seed: Path, *, is_new: bool
+) -> None:
+    checkout, seeds = captured.checkout, SharedSeeds(captured.checkout)
+    if is_new:
+        leave_marks(captured, session, session.work)
+        line, has_wip = departure.line_sent(captured), departure.has_wip(captured)
+        Positions(checkout).note_sent(
+            line, point, captured.snapshot.head, has_wip=has_wip, is_direct=True
+        )
+    if not seeds.path(point.id).exists():  # however large, since no store has a copy
+        seeds.keep(point, seed)

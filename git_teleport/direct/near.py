@@ -1,0 +1,128 @@
+"""`send --to`, `resume --from` and `undo --on`, on the user's side.
+
+Each starts ssh before it imports much, since both take a while.
+"""
+
+import contextlib
+import posixpath
+from pathlib import Path
+
+from git_teleport import caller
+from git_teleport.direct.errand import Errand, GiveOptions, Holdings, TakeOptions, content_of
+from git_teleport.direct.place import Place
+from git_teleport.direct.visit import Visit
+from git_teleport.errors import Failure
+from git_teleport.progress import Progress, Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.config import Config
+from git_teleport.session import receipts
+from git_teleport.session.destination import Ask
+from git_teleport.session.receipts import DeliveryReceipt, ResumeReceipt, UndoReceipt
+from git_teleport.session.surroundings import checkout_if_any
+
+
+def send_to(
+    where: str, giving: GiveOptions, taking: TakeOptions, progress: Progress, warn: Warn
+) -> DeliveryReceipt:
+    checkout = Checkout.current()
+    with Visit(Place.named(where, checkout), checkout.config) as visit, visit.explaining():
+        visit.ask(Errand("take", visit.place.directory, take=taking))
+        from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+
+        wishes = CaptureOptions(giving.untracked, giving.include, giving.exclude)
+        captured = take_snapshot(checkout, wishes, None, warn=warn)
+        from git_teleport.direct.giver import give
+
+        holdings = content_of(visit.answer(), "holdings", Holdings)
+        session, shipment, size, notes, taken = give(
+            visit.line, captured, holdings, giving, progress
+        )
+    visit.place = visit.place._replace(directory=taken.directory)
+    if not giving.dry_run:
+        visit.place.remember(checkout)
+    contents = receipts.of_seed(shipment.seed, captured)
+    added = (visit.seen_from_here(note) for note in taken.notes if note not in contents.notes)
+    contents.scope, contents.notes = shipment.scope, [*contents.notes, *notes, *added]
+    contents.position = taken.position
+    return DeliveryReceipt(
+        **vars(contents),
+        id=None if giving.dry_run else session.id,
+        title=session.title,
+        to=str(visit.place),
+        uploaded_bytes=size,
+        state=taken.state,
+        changed=taken.changed,
+        undoable=taken.undoable,
+        merged=taken.merged,
+        conflicts=taken.conflicts,
+        transcript=taken.transcript,
+    )
+
+
+def resume_from(
+    where: str,
+    into: Path | None,
+    giving: GiveOptions,
+    taking: TakeOptions,
+    ask: Ask | None,
+    progress: Progress,
+    warn: Warn,
+) -> ResumeReceipt:
+    current = checkout_if_any()
+    if taking.way == "worktree":
+        checkout: Checkout | None = current or Checkout.bare() or Checkout.current()
+    else:
+        checkout = Checkout.rooted_at(into) if into else current
+    place = Place.named(where, checkout or current)
+    if not (checkout or into) and (into := _named_after(place)):
+        checkout = Checkout.rooted_at(into)
+
+    def remember(directory: Path) -> list[str]:
+        with contextlib.suppress(Failure):
+            is_known = checkout and checkout.top == directory
+            place.remember(checkout if checkout and is_known else Checkout.at(directory))
+        return []
+
+    with Visit(place, _config(checkout or current)) as visit, visit.explaining():
+        from git_teleport.direct.holdings import holdings_of
+
+        holdings = holdings_of(checkout) if checkout else Holdings()
+        visit.ask(Errand("give", place.directory, giving, holdings))
+        from git_teleport.direct.taker import reply_of, take_offer
+        from git_teleport.session.resume import ResumeOptions
+
+        options = ResumeOptions(
+            into, taking.way, taking.allow_conflicts, dry_run=taking.dry_run, ask=ask
+        )
+        receipt = take_offer(
+            visit.line,
+            visit.answer(),
+            checkout,
+            options,
+            remember_source=remember,
+            progress=progress,
+        )
+        with contextlib.suppress(Failure):  # the work is here all the same
+            visit.line.send("taken", content=reply_of(receipt))
+            for warning in content_of(visit.line.receive(), "noted", list[str]):
+                warn(warning)
+    return receipt
+
+
+def undo_on(where: str, number: int, *, dry_run: bool) -> UndoReceipt:
+    checkout = checkout_if_any()
+    with Visit(Place.named(where, checkout), _config(checkout)) as visit, visit.explaining():
+        options = TakeOptions(dry_run=dry_run)
+        visit.ask(Errand("undo", visit.place.directory, take=options, number=number))
+        undone = content_of(visit.answer(), "undone", UndoReceipt)
+    return undone._replace(notes=list(map(visit.seen_from_here, undone.notes)))
+
+
+def _config(checkout: Checkout | None) -> Config:
+    return checkout.config if checkout else Config.read()
+
+
+def _named_after(place: Place) -> Path | None:
+    """As `git clone` would."""
+    name = posixpath.basename(place.directory.rstrip("/"))
+    return (caller.directory() / name).resolve() if name.strip(".") and name[0] != "~" else None

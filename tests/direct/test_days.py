@@ -1,0 +1,199 @@
+"""Two checkouts that pass work to and fro over ssh."""
+
+import os
+import shutil
+
+import pytest
+
+from git_teleport import Refusal, Teleport
+from tests.support.repos import Repo
+
+pytestmark = pytest.mark.service
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(Refusal) as caught:
+        call(*arguments, **options)
+    return caught.value
+
+
+def states(repo, store):
+    return {row.branch: row.state for row in Teleport(repo.path, store=store).status().lines}
+
+
+def test_work_goes_to_and_fro_and_never_backwards(host, here, there, origin, home):
+    me = Teleport(here.path)
+    here.sh("git switch -qc topic; seq 30 >long; git add long; git commit -qm long")
+    here.make_wip()
+    shutil.rmtree(origin)
+    before = here.private_state()
+    assert me.send_to(there.place, dry_run=True).changed and not there.path.exists()
+    sent = me.send_to(there.place)
+    assert (sent.to, sent.changed, sent.undoable) == (there.place, True, False)
+    assert there.state() == here.state() and here.private_state() == before
+    assert there.git("rev-parse", "origin/HEAD") == here.git("rev-parse", "origin/HEAD")
+    assert (me.send_to("box").state, me.resume_from("box").state) == ("synced", "synced")
+
+    here.sh("git commit -q --amend -m reworded; rm untracked; echo second >second")
+    assert me.resume_from("box").state == "unsent"
+    assert me.send_to("box").undoable and there.state() == here.state()
+
+    there.sh("git commit -qam far; sed -i 1s/1/one/ long; echo draft >draft")
+    before = there.private_state()
+    assert me.send_to("box").state == me.send_to("box", stash=True).state == "unsent"
+    assert not me.resume_from("box").merged
+    assert here.state() == there.state() and there.private_state() == before
+
+    # Each side builds on an edit that they shared, which is a conflict from any older base.
+    here.sh("sed -i 1s/one/ONE/ long; rm draft")
+    there.sh("sed -i 30s/30/thirty/ long")
+    before = here.private_state(), there.private_state()
+    assert "--merge" in refusal(me.send_to, "box").hint
+    assert "--merge" in refusal(me.resume_from, "box").hint
+    assert me.send_to("box", merge=True, dry_run=True).merged
+    assert (here.private_state(), there.private_state()) == before
+    assert me.send_to("box", merge=True).merged
+    assert there.read("long").split()[::29] == ["ONE", "thirty"] and "draft" not in there.files()
+    me.undo(on="box")
+    assert there.state() == {k: v for k, v in before[1].items() if k != "private"}
+    assert me.resume_from("box", merge=True).merged
+    assert not me.send_to("box").merged and there.state() == here.state()
+    assert here.read("long").split()[::29] == ["ONE", "thirty"]
+
+    for each in (home, host.home):
+        assert not (each / ".local/share/git-teleport").exists()
+    assert here.git("for-each-ref", "refs/seed") == there.git("for-each-ref", "refs/seed") == ""
+
+
+def test_no_store_is_thought_to_hold_what_went_by_ssh(here, there, desktop, tmp_path):
+    store = tmp_path / "store"
+    me, third = Teleport(here.path, store=store), Teleport(desktop.path, store=store)
+    here.make_wip()
+    first = me.send()
+    assert me.send_to(there.place).id == first.id
+    assert states(here, store) == states(there, store) == {"main": "synced"}
+    assert me.send().already_sent
+
+    here.write("a", "second\n")
+    me.send_to("box")
+    assert states(here, store) == states(there, store) == {"main": "unsent"}
+    assert [row.state for row in me.status(offline=True).lines] == ["unsent"]
+    there.write("b", "third\n")
+    assert not Teleport(there.path, store=store).send().already_sent
+    assert states(here, store) == {"main": "behind"}
+    assert not me.resume().merged and here.state() == there.state()
+
+    # By ssh one way, and round by a third machine the other.
+    here.write("a", "fourth\n")
+    me.send_to("box")
+    assert not me.send().already_sent
+    third.resume()
+    desktop.write("a", "fifth\n")
+    assert third.send_to(there.place).changed and there.state() == desktop.state()
+    assert not me.resume_from("box").merged and here.state() == desktop.state()
+    assert states(here, store) == {"main": "unsent"}
+
+    here.sh("git reset -q --hard; git clean -fdq")
+    me.send_to("box")
+    assert there.state() == here.state() and states(here, store) == {"main": "unsent"}
+    here.sh("git switch -qc side; git commit -q --allow-empty -m side")
+    me.send_to("box")
+    here.git("switch", "-q", "main")
+    assert "not sent: the unpushed commits on side" in me.send().notes
+
+
+def test_each_way_past_a_refusal_works_as_the_hint_has_it(here, there, origin):
+    Repo.clone(origin, there.path).sh(
+        "echo mine >b; echo theirs >untracked; for hook in post-checkout reference-transaction post-index-change;"
+        "do printf '#!/bin/sh\\ntouch ../hooked\\n' >.git/hooks/$hook; chmod +x .git/hooks/$hook; done"
+    )
+    here.make_wip()
+    before = there.private_state()
+    refused = here.teleport("send", "--to", there.place, check=False)
+    assert (refused.returncode, refused.stderr.splitlines()) == (
+        1,
+        [
+            f"error: on '{there.place}', that checkout has changes of its own:",
+            *("  b", "  untracked"),
+            "hint: add --merge to combine both, or --stash to set the changes there aside, "
+            "or --worktree to continue in a new work tree beside that one",
+        ],
+    )
+    assert here.error("teleport", "send", "--to", there.place, "--merge")["code"] == "conflict"
+    assert there.private_state() == before
+    for way, status in (("--merge --allow-conflicts", 1), ("--stash", 0)):
+        done = here.teleport("send", "--to", there.place, *way.split(), check=False)
+        assert done.returncode == status
+        assert "<<<<<<<" in there.read("untracked") if status else there.state() == here.state()
+        here.sh(done.stdout.splitlines()[-1].removeprefix("Take it back with: "))
+        assert there.files() == before["files"]
+    assert "stash@{0}" in there.git("stash", "list")
+    assert not (there.path.parent / "hooked").exists()
+    beside = Teleport(here.path).send_to(there.place, worktree=True).to
+    assert Repo(beside.removeprefix("box:")).files() == here.files()
+    assert there.files() == before["files"]
+
+
+def test_secrets_stop_it_in_both_directions(here, there):
+    me, token = Teleport(here.path), "ghp_" + "a1B2c3" * 6
+    here.write("settings.py", f'TOKEN = "{token}"\n')
+    assert refusal(me.send_to, there.place).code == "secret_found"
+    here.commit()
+    assert refusal(me.send_to, there.place).code == "secret_found" and not there.path.exists()
+    me.send_to(there.place, include="settings.py")
+    there.write("d/more.py", f'TOKEN = "{token[:-1]}x"\n')
+    there.write(".env", "A=1\n")
+    there.write("note", "fine\n")
+    error = here.error("teleport", "resume", "--from", "box")
+    assert error["code"] == "secret_found" and "--exclude PATH" in error["hint"]
+    taken = here.json("teleport", "resume", "--from", "box", "--exclude", "d/more.py")
+    assert {each["path"] for each in taken["left_behind"]} == {".env", "d/more.py"}
+    assert there.files().keys() - here.files().keys() == {".env", "d/more.py"}
+
+
+def test_only_what_is_lacking_crosses(here, there, repo, tmp_path):
+    me = Teleport(here.path)
+    library = Repo.init(tmp_path / "library")
+    library.write("big", os.urandom(300_000))
+    library.commit()
+    here.write("big", os.urandom(300_000))
+    here.sh(f"git submodule -q add {library.path} lib; git add -A; git commit -qm big")
+    here.write("data", os.urandom(600_000))
+    here.write("lib/note", "one\n")
+    shutil.rmtree(library.path)
+    assert me.send_to(there.place).uploaded_bytes > 1_200_000
+    there.sh("echo far >far; git add far; git commit -qm far")
+    here.sh("echo two >>lib/note; echo more >>data")
+    assert me.send_to("box", merge=True).uploaded_bytes < 20_000
+    me.resume_from("box")
+    assert here.state() == there.state() and here.read("far") and "two" in there.read("lib/note")
+
+    there.sh(
+        "git stash -qu; git stash drop -q; git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    here.sh("echo last >>data")
+    assert me.send_to("box", force=True, stash=True).uploaded_bytes > 600_000
+    assert here.state() == there.state()
+
+
+def test_a_paused_rebase_reaches_a_shallow_clone(here, there, origin):
+    Repo.clone(f"file://{origin}", there.path, "--depth=1")
+    here.sh("git switch -qc topic HEAD~; echo other >>b; git commit -qam other; ! git rebase main")
+    me = Teleport(here.path)
+    me.send_to(there.place)
+    assert there.state() == here.state()
+    there.sh("echo settled >b; git add b; git rebase --continue")
+    me.resume_from("box")
+    assert here.state() == there.state() and not here.state()["operation"]
+
+
+def test_lfs_objects_go_though_the_remote_has_them(host, here, there, origin):
+    if not shutil.which("git-lfs"):
+        pytest.skip("needs git-lfs")
+    Repo(host.home, there.env).git("lfs", "install", "--skip-repo")
+    here.sh("git lfs install; git lfs track '*.bin'")
+    for name in ("first.bin", "second.bin"):
+        here.write(name, os.urandom(100_000))
+        here.sh("git add -A; git commit -qm lfs; git update-ref refs/remotes/origin/main HEAD")
+        assert 100_000 < Teleport(here.path).send_to(there.place).uploaded_bytes < 150_000
+        assert there.files() == here.files()
