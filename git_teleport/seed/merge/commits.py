@@ -20,6 +20,7 @@ class CommitMerger(NamedTuple):
     published: Sequence[str] | None  # what remotes hold; None if nothing may be rewritten
     message: str  # for a merge commit
     settle: Callable[[MergedTree], MergedTree]  # of its conflicts, what the files can decide
+    forks: dict[tuple[str, str], str | None]  # the common ancestors that git has been asked for
 
     def merge(self, base: str | None, ours: str | None, theirs: str | None) -> MergedHead:
         """`base` is the HEAD that both last had, which either may have rewritten since."""
@@ -30,35 +31,41 @@ class CommitMerger(NamedTuple):
         if self.tree_of(ours) == self.tree_of(theirs) and self._are_alike(ours, theirs):
             # Two machines merged at once. Were each to take the other's, they would swap for ever.
             return self._at(min(ours, theirs))
-        is_ancestor = self.trees.objects.checkout.is_ancestor
+        fork = self.common_ancestor(ours, theirs)
         we_rewrote, they_rewrote = (
-            bool(base and not is_ancestor(base, side)) for side in (ours, theirs)
+            base not in (None, fork) and self.common_ancestor(base, side) != base
+            for side in (ours, theirs)
         )
         # The new commits go on top of the rewritten ones.
         onto, moving = (ours, theirs) if we_rewrote and not they_rewrote else (theirs, ours)
-        if not (base and (we_rewrote or they_rewrote)):
-            base = self.common_ancestor(ours, theirs)
-        if we_rewrote == they_rewrote:  # else the one that is behind was reset on purpose
-            for older, newer in ((moving, onto), (onto, moving)):
-                if is_ancestor(older, newer):
-                    return self._at(newer)
-        merged = self.trees.merge(*map(self.tree_of, (base, ours, theirs)))
+        if not (we_rewrote or they_rewrote):
+            base = fork
+        # If only one has rewritten, the one that is behind was reset on purpose.
+        if we_rewrote == they_rewrote and fork in (ours, theirs):
+            return self._at(theirs if fork == ours else ours)
+        merged = self.trees.merge(*(trees := [*map(self.tree_of, (base, ours, theirs))]))
         replayed = self._replayed(moving, onto, base)
         if replayed and (merged.stages or self.tree_of(replayed[-1]) == merged.tree):
             count = len(replayed) - 1
             whose = "of the commits here" if moving == ours else "of the arriving commits"
             note = f"replayed {count} {whose} on top of the others" if count else None
             return self._at(replayed[-1])._replace(note=note)
-        if (merged := self.settle(merged)).stages:
+        settled = self.settle(merged)
+        chosen = merged.conflicts - settled.conflicts
+        if not all(self.trees.keeps_edits(path, *trees, settled.tree) for path in chosen):
             return MergedHead(ours, merged)
-        head = self._merge_commit(merged.tree, ours, theirs)
-        return MergedHead(head, merged, "made a merge commit")
+        if settled.stages:
+            return MergedHead(ours, settled)
+        head = self._merge_commit(settled.tree, ours, theirs)
+        return MergedHead(head, settled, "made a merge commit")
 
     def common_ancestor(self, ours: str | None, theirs: str | None) -> str | None:
-        git = self.trees.objects.checkout.git
-        return (
-            (git.text("merge-base", ours, theirs, ok=(0, 1)) or None) if ours and theirs else None
-        )
+        if not (ours and theirs) or ours == theirs:
+            return theirs and ours
+        if (ours, theirs) not in self.forks:
+            git = self.trees.objects.checkout.git
+            self.forks[ours, theirs] = git.text("merge-base", ours, theirs, ok=(0, 1)) or None
+        return self.forks[ours, theirs]
 
     def tree_of(self, commit: str | None) -> str:
         objects = self.trees.objects

@@ -46,14 +46,17 @@ def merge_states(
     gitlinks: Mapping[bytes, str],
 ) -> MergedState:
     """With no `base`, from the commit that they have in common. See `CommitMerger`."""
-    trees = TreeMerger(objects, base and base.files_tree, gitlinks)
+    trees = TreeMerger(objects, base and base.files_tree, gitlinks, made={})
     message = f"Merge {short_name(theirs.branch or 'HEAD')} from another checkout\n"
-    commits = CommitMerger(trees, published, message, lambda merged: merged)
+    commits = CommitMerger(trees, published, message, lambda merged: merged, {})
     shared = base
     base = _nearest_base(commits, base, commits.common_ancestor(ours.head, theirs.head))
     files = trees.merge(base.files_tree, ours.files_tree, theirs.files_tree)
-    edits = _Edits(objects, base, {OURS: ours, THEIRS: theirs})
-    commits = commits._replace(settle=edits.settle) if shared else commits
+    edits = _Edits(
+        objects, trees._replace(shared=None, gitlinks={}), base, {OURS: ours, THEIRS: theirs}
+    )
+    trees = trees._replace(files=files.tree)
+    commits = commits._replace(trees=trees, settle=edits.settle if shared else commits.settle)
     head, head_tree, note = commits.merge(shared and shared.head, ours.head, theirs.head)
     index = trees.merge(base.index_tree, ours.index_tree, theirs.index_tree)
     index = edits.settle(index, is_index=True) if shared else index
@@ -94,6 +97,7 @@ class _Edits(NamedTuple):
     """Both sides may stage or commit a file that only one has edited. That one's is the newer."""
 
     objects: ObjectStore
+    trees: TreeMerger
     base: Snapshot
     sides: dict[int, Snapshot]
 
@@ -135,7 +139,7 @@ class _Edits(NamedTuple):
             return merged
         for tree in (base.index_tree, base.files_tree):  # a side may have taken those edits back
             paths -= self._changed(base.head_tree, tree)
-        trees = TreeMerger(self.objects)
+        trees = self.trees
         ours, theirs = (trees.merge(s.head_tree, head, tree_of(s)) for s in self.sides.values())
         both = trees.merge(head, ours.tree, theirs.tree)
         if any(each.has_moves for each in (merged, ours, theirs, both)):
@@ -144,6 +148,9 @@ class _Edits(NamedTuple):
         differing = changed_files(self.objects.checkout.online, merged.tree, both.tree)
         # One that is gone may have been renamed, and have taken a side's edit with it.
         settled = {path: new for path, _, new in differing if new and path in paths}
+        # A side may have deleted a line that the commits' result never had.
+        sides = [tree_of(each) for each in (base, *self.sides.values())]
+        settled = {p: new for p, new in settled.items() if trees.keeps_edits(p, *sides, both.tree)}
         rest = tuple(each for each in merged.stages if each.path not in settled)
         return MergedTree(edit_tree(self.objects, merged.tree, settled), rest)
 

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.errors import Failure
-from git_teleport.model.descent import Point, Version, joined
+from git_teleport.model.descent import Point, Version
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.merge.states import SharedState, merge_states
+from git_teleport.seed.merge.ancestry import latest_shared
+from git_teleport.seed.merge.states import SharedState
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.repository import Module
 from git_teleport.seed.restore.unpack import Base, unpack
@@ -109,43 +108,12 @@ def last_shared(
             if (point := point_of(session)).is_within(ours) or point.is_within(version):
                 found.setdefault(point.id, (point, functools.partial(seeds_of, store, session)))
                 add_bases_attached_to(session, store)
-    return _base_of(checkout, list(found.values()), ours, version)
+    known = [(point, functools.partial(_opened, checkout, each)) for point, each in found.values()]
+    return latest_shared(checkout, known, ours, version)
 
 
-def _base_of(
-    checkout: Checkout, known: list[tuple[Point, _Opener]], ours: Version, theirs: Version
-) -> SharedState | None:
-    """Where two merges have crossed there are two latest states, and the base is their merge."""
-    common = [each for each in known if each[0].is_within(ours) and each[0].is_within(theirs)]
-    common.sort(
-        key=lambda each: (sum(each[0].inherited.values()), len(each[0].version), each[0].id)
-    )
-    base: SharedState | None = None
-    version: Version = {}
-    for point, opener in reversed(common):
-        if point.is_within(version):
-            continue
-        with contextlib.suppress(Failure, OSError):  # the commits under it may be gone
-            state = _admitted(checkout, *opener())
-            if base:
-                below = _base_of(checkout, known, version, point.version)
-                base = _crossed(checkout, below, base, state)
-            base, version = base or state, joined(version, point.version)
-    return base
-
-
-def _crossed(
-    checkout: Checkout, below: SharedState | None, one: SharedState, other: SharedState
-) -> SharedState:
-    if one.snapshot.operation or other.snapshot.operation:
-        return one
-    # Both sides have settled its conflicts since, and may have kept the lines of either.
-    keeping_both = Checkout(checkout.online.with_settings({"merge.default": "union"}))
-    with open_objects(keeping_both) as objects:
-        merged, _ = merge_states(
-            objects, below and below.snapshot, one.snapshot, other.snapshot, (), {}
-        )
-    return one._replace(snapshot=merged._replace(conflicts=(), operation=None))
+def _opened(checkout: Checkout, opener: _Opener) -> SharedState:
+    return _admitted(checkout, *opener())
 
 
 def _admitted(checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = ()) -> SharedState:
