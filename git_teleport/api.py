@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         UndoReceipt,
     )
     from git_teleport.session.surroundings import Surroundings
+    from git_teleport.stores.encryption.identities import AskPassphrase, PublicKey
 
 PathName = str | os.PathLike[str]
 
@@ -75,10 +76,15 @@ class Teleport:
         max_size: int | None = None,
         transcript: str | None = None,
         redact: bool = False,
+        memory: bool | None = None,
+        recipients: PathName | Iterable[PathName] | None = None,
         force: bool = False,
         dry_run: bool = False,
     ) -> "SendReceipt":
-        """Put the checkout's commits, index, edits and untracked files in the store."""
+        """Put the checkout's commits, index, edits and untracked files in the store.
+
+        With `recipients`, which are public keys or files of them, it is for those people.
+        """
         from git_teleport.repo.checkout import Checkout
         from git_teleport.session.snapshot import CaptureOptions, take_snapshot
         from git_teleport.stores.choose import open_store
@@ -86,8 +92,18 @@ class Teleport:
         _require_scope(scope)
         with self._acting():
             checkout = Checkout.current()
-            store = open_store(self._store, checkout.config)
             options = CaptureOptions(untracked, _pathspecs(include), _pathspecs(exclude))
+            asked = (message, self_contained, scope, max_size, transcript, redact)
+            if recipients is not None:
+                from git_teleport.session.handover.dispatch import hand_over
+                from git_teleport.session.send import Sending
+
+                keys, how = _pathspecs(recipients), Sending(*asked, memory=memory)
+                reports = self._progress, self._warn
+                return hand_over(
+                    checkout, keys, self._store, options, how, *reports, dry_run=dry_run
+                )
+            store = open_store(self._store, checkout.config)
             captured = take_snapshot(checkout, options, store, warn=self._warn)
             from git_teleport.session.send import (
                 Sending,
@@ -98,7 +114,7 @@ class Teleport:
                 sent_before,
             )
 
-            how = Sending(message, self_contained, scope, max_size, transcript, redact)
+            how = Sending(*asked, memory=memory)
             if not force and (earlier := sent_before(captured, store, how)):
                 return receipt_of_earlier(earlier, captured, store)
             if dry_run:
@@ -118,10 +134,13 @@ class Teleport:
         dry_run: bool = False,
         ask: "Ask | None" = None,
         choose: "ChooseLine | None" = None,
+        identities: PathName | Iterable[PathName] = (),
+        passphrase: "AskPassphrase | None" = None,
     ) -> "ResumeReceipt":
         """Continue sent work, by its id or its branch. By default, whatever is newer than ours."""
         from git_teleport.session.destination import chosen_way
         from git_teleport.session.resume import ResumeOptions, resume
+        from git_teleport.session.surroundings import surroundings
 
         with self._acting():
             way = chosen_way(
@@ -131,7 +150,9 @@ class Teleport:
             options = ResumeOptions(
                 directory, way, allow_conflicts, require_transcript, dry_run, ask, choose
             )
-            return resume(self._surroundings(), id, options, self._progress, self._warn)
+            files = [caller.path(each) for each in _pathspecs(identities)]
+            here = surroundings(self._store, id, files, passphrase)
+            return resume(here, id, options, self._progress, self._warn)
 
     def send_to(
         self,
@@ -235,12 +256,25 @@ class Teleport:
         """This repository's sessions, or `all` that the store has. Newest first."""
         from git_teleport.jobs.follow import settle
         from git_teleport.session.find import recent_sessions
+        from git_teleport.session.handover.upkeep import sent_handovers
 
         _require_positive("limit", limit)
         with self._acting():
-            checkout, _, store = self._surroundings()
+            checkout, _, store = here = self._surroundings()
             settle(store.location, self._warn)
-            return recent_sessions(store, None if all else checkout, limit, self._warn)
+            found = recent_sessions(store, None if all else checkout, limit, self._warn)
+            found += sent_handovers(
+                here, self._warn, everywhere=all, is_store_named=bool(self._store)
+            )
+            return sorted(found, key=lambda each: each.created, reverse=True)[:limit]
+
+    def public_keys(self) -> list["PublicKey"]:
+        """What others can send for. If the user has no key of any kind, one is made."""
+        from git_teleport.repo.config import Config
+        from git_teleport.stores.encryption.identities import Identities
+
+        with self._acting():
+            return Identities(Config.read()).public_keys()
 
     def run(
         self,
@@ -342,9 +376,16 @@ class Teleport:
     def remove(self, *ids: str, force: bool = False, dry_run: bool = False) -> list[str]:
         """Delete sessions, whole lines, or uploaded files. Returns their whole ids."""
         from git_teleport.jobs.gc import remove
+        from git_teleport.session.handover.upkeep import removable_handovers
 
         with self._acting():
-            return remove(self._surroundings(), ids, self._warn, force=force, dry_run=dry_run)
+            handovers, removed = removable_handovers(ids, self._store, force=force), []
+            if others := [name for name in ids if name not in handovers]:
+                here = self._surroundings()
+                removed = remove(here, others, self._warn, force=force, dry_run=dry_run)
+            for name, store in () if dry_run else handovers.items():
+                store.delete_session(name)
+            return [*removed, *handovers]
 
     def setup(
         self, options: "SetupOptions | None" = None, questions: "Questions | None" = None

@@ -1,6 +1,8 @@
 """The library, as the verbs call it."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -8,6 +10,8 @@ import click
 from git_teleport.api import Teleport
 from git_teleport.cli import ui
 from git_teleport.errors import Refusal
+from git_teleport.repo.config import BOOLEANS
+from git_teleport.text import printable
 
 if TYPE_CHECKING:
     from git_teleport.session.destination import Way
@@ -27,6 +31,26 @@ def ask_line(lines: Sequence["Standing"]) -> "Standing":
         ui.status(f"{number}  {each.line.removeprefix('refs/heads/')}  {about}")
     chosen: int = click.prompt("Resume", type=click.IntRange(1, len(lines)), default=1, err=True)
     return lines[chosen - 1]
+
+
+def ask_passphrase(file: Path, is_again: bool) -> str | None:
+    """On the terminal itself, as ssh does, so that the output may go to a pipe."""
+    if (
+        not BOOLEANS.get(os.environ.get("GIT_TERMINAL_PROMPT", "1").lower(), True)
+        and not ui.can_prompt()
+    ):
+        return None
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            if os.tcgetpgrp(terminal.fileno()) != os.getpgrp():
+                return None
+    except OSError:
+        return None
+    prompt = (
+        "Wrong passphrase; try again" if is_again else f"Passphrase for '{printable(str(file))}'"
+    )
+    answer: str = click.prompt(prompt, default="", show_default=False, hide_input=True, err=True)
+    return answer
 
 
 def ask_way(refusal: Refusal, ways: Sequence["Way"]) -> "Way | None":

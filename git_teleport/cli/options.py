@@ -1,6 +1,7 @@
 """Options that several verbs share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -78,6 +79,16 @@ store = click.option(
     "store_location",
     metavar="STORE",
     help="A directory, a hub's URL, or remote:NAME-OR-URL.",
+)
+
+identity = click.option(
+    "-i",
+    "--identity",
+    "identities",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The ssh or age private key that it was sent for.",
 )
 
 dry_run = click.option("-n", "--dry-run", is_flag=True, help="Say what would happen, and stop.")

@@ -45,7 +45,34 @@ class Sealed(NamedTuple):
     content: str = ""
 
 
-Section = Work | Descent | Result | Transcript | History | Placement | Shared | Sealed
+class Handover(NamedTuple):
+    """A session that was sent for other people, as its sender describes it."""
+
+    sender: str = ""
+    reply_to: str = ""  # an age public key
+    recipients: tuple[str, ...] = ()  # for people
+
+
+class Addressed(NamedTuple):
+    """The outside of a handover."""
+
+    version: int
+    key: str = ""  # that opens it: an age file for its readers, in base64
+    tag: str = ""  # by which its sender knows it
+
+
+Section = (
+    Work
+    | Descent
+    | Result
+    | Transcript
+    | History
+    | Placement
+    | Shared
+    | Sealed
+    | Handover
+    | Addressed
+)
 
 
 def name_of(kind: type) -> str:

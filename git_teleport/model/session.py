@@ -12,13 +12,22 @@ from git_teleport.model.descent import Descent
 from git_teleport.model.migration import upgraded
 from git_teleport.model.requirements import SUPPORTED, require_supported
 from git_teleport.model.result import Result, parse_result
-from git_teleport.model.sections import Placement, Section, Shared, Transcript, metadata_of, name_of
+from git_teleport.model.sections import (
+    Handover,
+    Placement,
+    Section,
+    Shared,
+    Transcript,
+    metadata_of,
+    name_of,
+)
 from git_teleport.model.status import ENDINGS, Status
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
 
 MAX_RECORD_SIZE = 1 << 20
 SESSION_ID = re.compile(r"[a-z0-9]{8}")
+HANDOVER_ID = re.compile(r"u[0-9][a-z0-9]{6}")  # no other id has a u, and few branches look so
 FILE_ID = re.compile(r"file_[A-Za-z0-9]{1,128}")
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"  # no i, l, o or u to misread
 
@@ -137,8 +146,12 @@ class Session(NamedTuple):
 
     @property
     def is_shared(self) -> bool:
-        """With this user, by another."""
-        return name_of(Shared) in self.metadata
+        """It is between two people, and so in nobody's lines."""
+        return name_of(Shared) in self.metadata or self.is_handover
+
+    @property
+    def is_handover(self) -> bool:
+        return name_of(Handover) in self.metadata
 
     @property
     def result(self) -> Result | None:
@@ -188,6 +201,10 @@ class Collected(NamedTuple):
 
 def new_session_id() -> str:
     return "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in os.urandom(8))
+
+
+def new_handover_id() -> str:
+    return f"u{os.urandom(1)[0] % 10}{new_session_id()[2:]}"
 
 
 def timestamp(moment: datetime | None = None) -> str:

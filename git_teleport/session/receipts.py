@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, dataclass_transform
 
 from git_teleport import shapes
 from git_teleport.model.counts import Counts
+from git_teleport.model.sections import Handover
 from git_teleport.model.work import StayedBehind
 from git_teleport.repo.refnames import short_name
 from git_teleport.shapes import Json
@@ -66,6 +67,8 @@ class SendReceipt(SeedReceipt):
     store: str
     this_machine_only: bool
     already_sent: bool = False
+    recipients: Sequence[str] = ()  # of a handover
+    command: Sequence[str] = ()  # with which they resume it
 
 
 class RestoreReceipt(Receipt):
@@ -95,6 +98,7 @@ class ResumeReceipt(RestoreReceipt):
     merged: bool = False
     conflicts: Sequence[str] = ()  # that a merge has left
     parked: str | None = None  # the branch whose edits left the work tree
+    sender: str | None = None  # of a handover, by their own account
 
 
 class DeliveryReceipt(SeedReceipt):
@@ -152,6 +156,7 @@ def of_resumed(
         title=session.title,
         host=session.work.host,
         created_at=session.created_at,
+        sender=handover.sender if (handover := session.section(Handover)) else None,
         transcript=conversation,
         conflicts=shapes.to_json(restored.conflicts),
         news=news,

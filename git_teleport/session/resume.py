@@ -68,7 +68,11 @@ def resume(
     talk = None
     if not options.dry_run and (transcript := session.transcript):
         talk = store.fetch_file(transcript.file_id, progress)
-    remember = functools.partial(remember_store, here)
+
+    def remember(directory: Path) -> list[str]:
+        # A colleague's store is not where the user's own work should go.
+        return [] if session.is_handover else remember_store(here, directory)
+
     receipt = take(arrival, standing, talk, checkout, config, options, remember)
     if replaced and not options.dry_run and any(each.is_current for each in others):
         others = _news_elsewhere(replaced, store)  # the work tree has left that line

@@ -36,6 +36,8 @@ class Sending(NamedTuple):
     redact: bool = False
     automatic: bool = False
     seen: Sighting | None = None  # if the store has just been surveyed
+    memory: bool | None = None  # None: as configured
+    is_for_others: bool = False
 
 
 class Sent(NamedTuple):
@@ -77,7 +79,7 @@ def drafted(
         disk.scratch_directory(checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
-        sent = _assemble(captured, store, how, session_id, scratch, draft, progress, place)
+        sent = assemble(captured, store, how, session_id, scratch, draft, progress, place)
         line = place.line if place else departure.line_sent(captured)
         point = Positions(checkout).reserve(line, session_id, place.version if place else None)
         bases = tuple(departure.attached_bases(point, line, checkout, store, draft, how.seen))
@@ -163,7 +165,7 @@ def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
         captured.on_trial(keep=False),
         disk.scratch_directory(captured.checkout.shared_state) as scratch,
     ):
-        return _assemble(captured, store, how, new_session_id(), scratch, None, silent)
+        return assemble(captured, store, how, new_session_id(), scratch, None, silent)
 
 
 def receipt_of(
@@ -206,7 +208,7 @@ def title_of(captured: Capture, work: Work, message: str | None, config: Config)
     ).title
 
 
-def _assemble(
+def assemble(
     captured: Capture,
     store: Store,
     how: Sending,
@@ -224,7 +226,7 @@ def _assemble(
         Ladder.chosen(checkout.config, how.scope, how.max_size, widest="head"),
         scratch,
         self_contained=how.self_contained,
-        earlier=lambda: store.sessions(keys),
+        earlier=None if how.is_for_others else lambda: store.sessions(keys),
         reuse=draft.reuse_file if draft else lambda _: True,
         encrypted=store.encrypted,
         progress=progress,
@@ -236,7 +238,7 @@ def _assemble(
         shipped = Shipped(
             "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
         )
-    parent = None if place else Marks(checkout).latest()
+    parent = None if place or how.is_for_others else Marks(checkout).latest()
     notes += way_back.notes_on_sending(checkout.config, store, parent)
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
     title = title_of(captured, work, how.message, checkout.config)

@@ -53,14 +53,15 @@ def prepare_shipment(
     scratch: Path,
     *,
     self_contained: bool,
-    earlier: Callable[[], Iterable[Session]],
+    earlier: Callable[[], Iterable[Session]] | None,
     reuse: Callable[[str], bool],
     encrypted: bool = False,
     progress: Progress = silent,
 ) -> Shipment:
     """Write what has to be uploaded into `scratch`. `reuse` claims an `earlier` session's base.
 
-    Unless the store is `encrypted`, raises Refusal if an unpushed commit holds a secret.
+    With no `earlier` there are no bases. Unless the store is `encrypted`, raises Refusal if an
+    unpushed commit holds a secret.
     """
     shipment = _write_seeds(captured, ladder, scratch, self_contained, earlier, reuse, progress)
     if not encrypted:
@@ -88,14 +89,15 @@ def _write_seeds(
     ladder: Ladder,
     scratch: Path,
     self_contained: bool,
-    earlier: Callable[[], Iterable[Session]],
+    earlier: Callable[[], Iterable[Session]] | None,
     reuse: Callable[[str], bool],
     progress: Progress,
 ) -> Shipment:
     builder = _Builder(captured, ladder, scratch, progress)
     snapshot = captured.snapshot
     default = captured.default_branch()
-    if (default and not self_contained) or not snapshot.head or ladder.scopes == ("squashed",):
+    is_thin = default and not self_contained
+    if is_thin or not (earlier and snapshot.head) or ladder.scopes == ("squashed",):
         return builder.own(Thinness(remote=not self_contained))
     try:
         shipment = builder.on_bases(

@@ -23,6 +23,7 @@ class CaptureOptions(NamedTuple):
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     revision: str | None = None  # a commit to take in place of the work tree
+    is_for_others: bool = False  # see Selection
 
 
 def take_snapshot(
@@ -45,7 +46,8 @@ def take_snapshot(
         wishes = Selection.typed_in_cwd(
             checkout, options.untracked, options.include, options.exclude
         )
-        captured = capture(pending, wishes._replace(outputs=own), tentative=True)
+        wishes = wishes._replace(outputs=own, is_for_others=options.is_for_others)
+        captured = capture(pending, wishes, tentative=True)
     finally:
         pending.stop()
     for typed in options.include:

@@ -1,8 +1,11 @@
 """What most verbs start from: the caller's checkout, its configuration, and the store."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport.errors import Failure
+from git_teleport.model.session import HANDOVER_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.stores.ahead import FetchedAhead
@@ -10,6 +13,7 @@ from git_teleport.stores.choose import open_store
 
 if TYPE_CHECKING:
     from git_teleport.stores.base import Store
+    from git_teleport.stores.encryption.identities import AskPassphrase
 
 
 class Surroundings(NamedTuple):
@@ -27,10 +31,22 @@ def checkout_if_any() -> Checkout | None:
         return None
 
 
-def surroundings(store_location: str | None) -> Surroundings:
-    """For verbs that also work outside a repository."""
+def surroundings(
+    store_location: str | None,
+    name: str | None = None,
+    identities: Sequence[Path] = (),
+    passphrase: "AskPassphrase | None" = None,
+) -> Surroundings:
+    """For verbs that also work outside a repository. If `name` is a handover's, so is the store."""
     checkout = checkout_if_any()
     config = checkout.config if checkout else Config.read()
+    if name and HANDOVER_ID.fullmatch(name):
+        from git_teleport.session.handover.places import store_holding
+        from git_teleport.stores.encryption.identities import Identities
+
+        keys = Identities(config, identities, passphrase)
+        if handovers := store_holding(name, store_location, checkout, config, keys):
+            return Surroundings(checkout, config, handovers)
     store = open_store(store_location, config)
     if checkout:
         store.use_copies(FetchedAhead(checkout.shared_state))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.sections import Addressed, name_of
 from git_teleport.model.session import Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
@@ -138,6 +139,8 @@ class Store(ABC):
         for record in records:
             if isinstance(record, Unreadable):
                 self.unreadable[record.session_id] = record.failure
+                continue
+            if name_of(Addressed) in record.metadata:  # a hub lists handovers with the rest
                 continue
             try:
                 record.check_readable()

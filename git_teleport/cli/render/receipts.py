@@ -37,7 +37,12 @@ def print_sent(sent: "SendReceipt", *, name_store: bool) -> None:
     opening = ["Sent ", ui.Styled(sent.id, "yellow")] if sent.id else ["Would send"]
     ui.receipt(*opening, f' "{sent.title}" from {sent.position} ({format_size(sent.size_bytes)})')
     print_contents(sent)
+    for label in sent.recipients:
+        ui.receipt(f"  for {label}")
     if not sent.id:
+        return
+    if sent.command:
+        ui.receipt(f"They resume it with: {shlex.join(sent.command)}")
         return
     if sent.session_url:
         ui.receipt(f"  {sent.session_url}")
@@ -115,15 +120,17 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = 
         notes = [f"conflict: {path}" for path in resumed.conflicts]
         if resumed.created_at and not is_direct:
             seconds = time.time() - datetime.fromisoformat(resumed.created_at).timestamp()
-            notes.insert(
-                0, f"sent {format_age(seconds)} from {resumed.host or 'an unknown machine'}"
-            )
+            origin = f"from {resumed.host or 'an unknown machine'}"
+            origin += f', in the name of "{resumed.sender}"' if resumed.sender else ""
+            notes.insert(0, f"sent {format_age(seconds)} {origin}")
         if branch := resumed.parked:
             back = f"git teleport resume {shlex.quote(branch)}"
             notes.append(f"parked the edits on {branch}; '{back}' brings them back")
         print_arrival(
             resumed, "merge" if resumed.merged else "resume", subject, notes, dry_run=dry_run
         )
+    if resumed.sender is not None and not dry_run:
+        ui.receipt(f"Send work back with: git teleport send --for {resumed.id}")
     for command in resumed.news[: ui.MOST_DETAILS]:
         ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:

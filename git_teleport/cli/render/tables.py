@@ -28,12 +28,10 @@ def print_sessions(sessions: Sequence[ListedSession], *, with_repository: bool) 
         work = session.work
         where = [work.repository_name] if with_repository else []
         where += [work.branch or "(detached)", session.environment_id or work.host]
-        rows.append(
-            [
-                cell[:_WIDEST_COLUMN]
-                for cell in ("current" if session.current else session.status, age(session), *where)
-            ]
+        state = (
+            "current" if session.current else "shared" if session.is_handover else session.status
         )
+        rows.append([cell[:_WIDEST_COLUMN] for cell in (state, age(session), *where)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for session, row in zip(sessions, rows, strict=True):
         status, *cells = (f"{cell:{width}}  " for cell, width in zip(row, widths, strict=True))

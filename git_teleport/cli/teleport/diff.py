@@ -1,9 +1,11 @@
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
 from git_teleport.cli import options, ui
+from git_teleport.cli.context import ask_passphrase
 from git_teleport.session.surroundings import surroundings
 
 _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
@@ -16,6 +18,7 @@ _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "gre
 @click.option("--uncommitted", is_flag=True, help="Leave out what the unpushed commits changed.")
 @click.option("--here", is_flag=True, help="Show how its files differ from the work here.")
 @click.option("--binary", is_flag=True, help="Write an exact patch for 'git apply'.")
+@options.identity
 @options.store
 @options.reporting
 def command(
@@ -25,6 +28,7 @@ def command(
     uncommitted: bool,
     here: bool,
     binary: bool,
+    identities: tuple[Path, ...],
     store_location: str | None,
 ) -> None:
     """Show a session's unpushed commits, edits and untracked files as one patch."""
@@ -35,7 +39,7 @@ def command(
     from git_teleport.session.seeds import seeds_of
 
     is_exact = binary and not sys.stdout.isatty()
-    checkout, _, store = surroundings(store_location)
+    checkout, _, store = surroundings(store_location, session_id, identities, ask_passphrase)
     session = session_named(store, checkout, session_id)
     if checkout:
         paths = Selection.typed_in_cwd(checkout, None, paths, ()).include

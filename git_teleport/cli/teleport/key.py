@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from git_teleport.cli import options, ui
+from git_teleport.cli.context import teleport
 from git_teleport.repo.config import Config
 from git_teleport.stores.encryption import key_storage
 from git_teleport.stores.encryption.key import Key
@@ -64,6 +65,16 @@ def show(file: Path | None) -> None:
     key = key_storage.load_key(file)
     ui.say(f"{key.fingerprint} in {key_storage.describe(file)}")
     _emit(key, file)
+
+
+@command.command()
+@options.reporting
+def public() -> None:
+    """Print your public keys, which a colleague gives to 'send --for'."""
+    keys = teleport().public_keys()
+    for each in keys:
+        ui.say(each.key)
+    ui.emit({"keys": keys})
 
 
 def read_key() -> Key:

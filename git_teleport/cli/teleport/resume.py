@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import ask_line, ask_way, teleport
+from git_teleport.cli.context import ask_line, ask_passphrase, ask_way, teleport
 from git_teleport.cli.render.receipts import print_resumed
 from git_teleport.errors import Failure
 from git_teleport.repo.git import unlocated_environment
@@ -30,6 +30,7 @@ from git_teleport.repo.git import unlocated_environment
 )
 @options.selecting
 @options.conversation
+@options.identity
 @options.store
 @options.dry_run
 @options.reporting
@@ -47,6 +48,7 @@ def command(
     exclude: tuple[str, ...],
     transcript: str | None,
     redact: bool,
+    identities: tuple[Path, ...],
     store_location: str | None,
     dry_run: bool,
 ) -> None:
@@ -68,11 +70,13 @@ def command(
             dry_run=dry_run,
             ask=ask_way,
             choose=ask_line,
+            identities=identities,
+            passphrase=ask_passphrase,
         )
     elif session_id:
         raise click.UsageError("--from takes the work that is checked out there, so name no other")
     else:
-        options.refuse_given("cannot be used with --from", "--store")
+        options.refuse_given("cannot be used with --from", "--store", "--identity")
         resumed = teleport().resume_from(
             source,
             into=into,

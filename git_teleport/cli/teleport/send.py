@@ -13,6 +13,16 @@ from git_teleport.cli.render.receipts import print_delivered, print_sent
 @options.sizing
 @options.selecting
 @options.conversation
+@click.option(
+    "--memory/--no-memory", default=None, help="Attach the conversation's plan and memory files."
+)
+@click.option(
+    "--for",
+    "recipients",
+    multiple=True,
+    metavar="KEY",
+    help="Encrypt it for a colleague: a public key, a file of them, or the id that they sent.",
+)
 @click.option("-f", "--force", is_flag=True, help="Send it even if it has been sent already.")
 @click.option("--to", metavar="HOST[:DIR]", help="Put it straight into a checkout, over ssh.")
 @options.merging
@@ -30,6 +40,8 @@ def command(
     exclude: tuple[str, ...],
     transcript: str | None,
     redact: bool,
+    memory: bool | None,
+    recipients: tuple[str, ...],
     force: bool,
     to: str | None,
     merge: bool,
@@ -44,7 +56,7 @@ def command(
     Nothing here changes. With --to no store is used, and the work is resumed there.
     """
     if to is not None:
-        options.refuse_given("cannot be used with --to", "--store")
+        options.refuse_given("cannot be used with --to", "--for", "--store")
         delivered = teleport().send_to(
             to,
             message,
@@ -72,6 +84,8 @@ def command(
         include=include,
         exclude=exclude,
         self_contained=self_contained,
+        memory=memory,
+        recipients=recipients or None,
         scope=scope,
         max_size=max_size,
         transcript=transcript,

@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import click
 
 from git_teleport.cli import options, ui
+from git_teleport.cli.context import ask_passphrase
 from git_teleport.cli.render.tables import age
 from git_teleport.errors import NotFound
 from git_teleport.jobs.follow import settle
 from git_teleport.model.result import Result
+from git_teleport.model.sections import Handover
 from git_teleport.model.session import Session
 from git_teleport.session.find import ListedSession
 from git_teleport.session.lines.choice import session_named
@@ -16,11 +20,14 @@ from git_teleport.units import format_size
 @click.command("show")
 @click.argument("session_id", metavar="BRANCH|ID")
 @click.option("--transcript", is_flag=True, help="Print the conversation that came with it.")
+@options.identity
 @options.store
 @options.reporting
-def command(session_id: str, transcript: bool, store_location: str | None) -> None:
+def command(
+    session_id: str, transcript: bool, identities: tuple[Path, ...], store_location: str | None
+) -> None:
     """Describe a session."""
-    checkout, _, store = surroundings(store_location)
+    checkout, _, store = surroundings(store_location, session_id, identities, ask_passphrase)
     settle(store.location, ui.warn)
     session = session_named(store, checkout, session_id)
     with ui.paged():
@@ -37,10 +44,12 @@ def command(session_id: str, transcript: bool, store_location: str | None) -> No
 
 def _print_session(store: Store, session: Session) -> None:
     work, context = session.work, session.session_context
-    result = session.section(Result)
+    result, handover = session.section(Result), session.section(Handover)
     facts = {
         "Status": session.status,
         "Made": f"{age(session)} on {work.host or 'an unknown host'}",
+        "Sent by": handover and handover.sender,
+        "Sent for": handover and ", ".join(handover.recipients),
         "Repository": work.repository_name,
         "Branch": f"{work.branch or '(detached)'} at {(work.head or 'no commit')[:12]}",
         "Work": f"{work.counts}" + (f", a paused {work.operation}" if work.operation else ""),

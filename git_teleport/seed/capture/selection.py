@@ -39,6 +39,7 @@ class Selection(NamedTuple):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     outputs: tuple[Path, ...] = ()  # what the caller will write, which must not end up in itself
+    is_for_others: bool = False  # so the configuration includes nothing
 
     @classmethod
     def typed_in_cwd(
@@ -58,15 +59,15 @@ class Selection(NamedTuple):
             tuple(inner for outer in given for inner in pathspecs.within(folder, outer))
             for given in (self.include, self.exclude)
         )
-        return Selection(self.untracked, include, exclude, self.outputs)
+        return self._replace(include=include, exclude=exclude)
 
     def over_config(self, checkout: Checkout) -> "Selection":
         config = checkout.config
-        return Selection(
-            wants_untracked(config, self.untracked),
-            (*self.include, *filter(None, config.get_all("seed.include"))),
-            (*self.exclude, *filter(None, config.get_all("seed.exclude"))),
-            self.outputs,
+        usual = () if self.is_for_others else config.get_all("seed.include")
+        return self._replace(
+            untracked=wants_untracked(config, self.untracked),
+            include=(*self.include, *filter(None, usual)),
+            exclude=(*self.exclude, *filter(None, config.get_all("seed.exclude"))),
         )
 
 

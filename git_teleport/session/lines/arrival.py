@@ -20,6 +20,7 @@ from git_teleport.seed.restore.plan import Policy
 from git_teleport.seed.restore.restore import Restore, Restored
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session.destination import Attempt
+from git_teleport.session.handover.ledger import Ledger
 from git_teleport.session.lines import shared
 from git_teleport.session.lines.departure import holder_of
 from git_teleport.session.lines.held import held_in
@@ -51,6 +52,8 @@ class LineArrival:
         self._line, self._point = descent_of(session).line, point_of(session)
         self._positions = Positions(checkout).all() if checkout and not session.is_shared else {}
         self._position = self._positions.get(self._line)
+        if checkout and session.is_handover:
+            self._position = Ledger(checkout).position_for(session, self._line)
         self._parking = self._parkable()
         self._attempt: Attempt = "refuse"  # the last
 
@@ -68,7 +71,8 @@ class LineArrival:
         follow: Callable[[Move], None] | None = None,
     ) -> Restore:
         session, position, self._attempt = self._session, self._position, attempt
-        is_continued = position and is_in_a_line(session) and position.is_behind(self._point)
+        has_descent = is_in_a_line(session) or session.is_handover
+        is_continued = position and has_descent and position.is_behind(self._point)
         policy = Policy(
             FOLLOW if follow else "resume",
             (session.id, *filter(SESSION_ID.fullmatch, session.work.ancestors)),
@@ -109,6 +113,10 @@ class LineArrival:
                 taken = Position(self._point, {}, arrived.head, has_wip, session.work.automatic)
                 positions.note_taken(line, taken._replace(is_direct=self.is_direct))
                 shared.SharedSeeds(checkout).keep(self._point, self._content)
+            elif session.is_handover and self._store:
+                from git_teleport.session.handover.reception import note_taken
+
+                note_taken(session, self._store, restored, self._content)
             elif not session.is_shared and (descent := session.section(Descent)):
                 positions.include(line, descent.version)
 
@@ -119,6 +127,10 @@ class LineArrival:
             hint = f"merge its changes with 'git teleport pull --apply {self._session.id}'"
             raise Failure("not_mergeable", f"session {self._session.id} is a job", hint=hint)
         position = self._position
+        if position and self._session.is_handover and self._store:
+            from git_teleport.session.handover.reception import fetch_base
+
+            fetch_base(position, self._checkout, self._store)
         base = position and shared.last_shared(
             self._checkout, self._store, position.version, self._session
         )

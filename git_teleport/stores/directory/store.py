@@ -32,6 +32,9 @@ class DirectoryStore(base.Store):
     def create(self) -> None:
         self._replica.create()
 
+    def check_mounted(self) -> None:
+        self._replica.check_mounted()
+
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
         self._replica.check_mounted()  # before the work of making a seed

@@ -43,7 +43,7 @@ def encrypt(key: Key, source: Path, target: Path, progress: Progress) -> str:
                 yield chunk
 
     with open(target, "xb") as file:
-        _Pump(plaintext(), file.write).run(pyrage.encrypt_io, key.recipient)
+        _Pump(plaintext(), file.write).run(pyrage.encrypt_io, key.readers)
     return mac.hexdigest()[:_TAG_DIGITS]
 
 
@@ -57,7 +57,7 @@ def decrypt(key: Key, file_id: str, ciphertext: Iterable[bytes]) -> Iterator[byt
             file.write(chunk)
 
         try:
-            _Pump(ciphertext, keep).run(pyrage.decrypt_io, key.identity)
+            _Pump(ciphertext, keep).run(pyrage.decrypt_io, [key.identity])
             intact = hmac.compare_digest(mac.hexdigest()[:_TAG_DIGITS], _parts(file_id)[1])
         except _AgeRefused:
             intact = False
@@ -91,9 +91,9 @@ class _Pump:
         self._unread = memoryview(b"")
         self._error: BaseException | None = None
 
-    def run(self, operation: Callable[..., None], key: object) -> None:
+    def run(self, operation: Callable[..., None], keys: list[object]) -> None:
         try:
-            operation(self, self, [key])
+            operation(self, self, keys)
         except (OSError, pyrage.DecryptError, pyrage.EncryptError) as error:
             self._error = self._error or _AgeRefused(error)
         if self._error:  # pyrage ignores a failure of its last write

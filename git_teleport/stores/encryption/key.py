@@ -21,6 +21,7 @@ class Key:
         except (pyrage.IdentityError, UnicodeError):
             raise ValueError("it is cut short or mistyped") from None
         self.recipient = self.identity.to_public()
+        self.readers = [self.recipient]  # of its files
         self._mac_key = hmac.digest(self.line.encode(), b"git-teleport v1 authentication", "sha256")
         self.fingerprint = self.digest("fingerprint").hex()[:16]
 

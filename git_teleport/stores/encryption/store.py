@@ -133,6 +133,9 @@ class EncryptedStore(base.Store):
         """The fingerprints of the keys that the store's sessions were sent with."""
         return set(filter(None, map(envelope.fingerprint_of, self.inner.sessions())))
 
+    def envelope_of(self, session: Session) -> Session:
+        return envelope.seal_session(self.key, session)
+
     def _full_id(self, name: str) -> str:
         return name if SESSION_ID.fullmatch(name) else self.session(name).id
 
@@ -140,7 +143,7 @@ class EncryptedStore(base.Store):
         self, draft: base.Draft, session: Session, events: Sequence[Json]
     ) -> base.Publication:
         assert isinstance(draft, _EncryptedDraft)
-        sealed = envelope.seal_session(self.key, session)
+        sealed = self.envelope_of(session)
         return base.Publication(draft._inner, sealed, self._sealed_events(session.id, events, 0))
 
     def _sealed_events(self, session_id: str, events: Sequence[Json], first: int) -> list[Json]:
@@ -196,7 +199,7 @@ class _EncryptedDraft(base.Draft):
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         session = self._store.session(self._session_id)
         session = amended(session, status, metadata or {}, self._file_ids)
-        self._inner.amend(metadata=envelope.seal_session(self._store.key, session).metadata)
+        self._inner.amend(metadata=self._store.envelope_of(session).metadata)
         return session
 
 

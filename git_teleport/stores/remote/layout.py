@@ -6,7 +6,7 @@
     large/FILE/TIME-HOLDER     the same, for a file that is fetched only when it is read
 
 A file lasts as long as any hold on it, so git's own reachability does the counting, and two
-senders never write the same ref.
+senders never write the same ref. Handovers have the word `shared` in place of a fingerprint.
 """
 
 import re
@@ -20,11 +20,11 @@ from git_teleport.stores.remote import transit
 from git_teleport.units import KIB
 
 ROOT = "refs/teleport/v1"
-UPLOAD = "upload"
+UPLOAD, SHARED = "upload", "shared"
 SMALL = 256 * KIB  # takes less time to fetch than another connection would
 _FILE = r"(?P<tree>[0-9a-f]{40})(?P<size>0|[1-9][0-9]{0,15})"
 _HOLD = re.compile(rf"(small|large)/{_FILE}/(?P<made>[0-9]{{1,12}})-(?P<holder>[a-z0-9]+)")
-_RECORD = re.compile(rf"{ROOT}/(?P<key>[0-9a-f]{{16}})/sessions/(?P<id>[a-z0-9]{{8}})")
+_RECORD = re.compile(rf"{ROOT}/(?P<key>[0-9a-f]{{16}}|{SHARED})/sessions/(?P<id>[a-z0-9]{{8}})")
 
 
 class TreeFile(NamedTuple):

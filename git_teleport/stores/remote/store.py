@@ -41,6 +41,11 @@ def open_remote_store(name_or_url: str, config: Config, *, is_named: bool = True
     return _EncryptedRemote(RefStore(namespace, repository), key)
 
 
+def open_shared_refs(name_or_url: str, config: Config) -> base.Store:
+    route = route_to(name_or_url, config)
+    return RefStore(Namespace(route, Layout(layout.SHARED), _algorithm(config)))
+
+
 def keys_in_remote(name_or_url: str, config: Config) -> set[str]:
     """The fingerprints that it has sessions under. It takes no key to see them."""
     namespace = Namespace(route_to(name_or_url, config), Layout(""), _algorithm(config))
@@ -286,7 +291,8 @@ class RefStore(base.Store):
 
     def keys_by_session(self) -> dict[str, str]:
         """Everyone's sessions, by name alone."""
-        return layout.keys_by_session(self._namespace.names(f"{layout.ROOT}/*/sessions/*"))
+        found = layout.keys_by_session(self._namespace.names(f"{layout.ROOT}/*/sessions/*"))
+        return {name: key for name, key in found.items() if key != layout.SHARED}
 
     def _draft(self, holder: str) -> RemoteDraft:
         if self._repository:
