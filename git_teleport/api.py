@@ -156,7 +156,7 @@ class Teleport:
 
     def send_to(
         self,
-        place: str,
+        peer: str,
         message: str | None = None,
         *,
         untracked: bool | None = None,
@@ -173,7 +173,7 @@ class Teleport:
         force: bool = False,
         dry_run: bool = False,
     ) -> "DeliveryReceipt":
-        """Put the work straight into the checkout at `place`, HOST[:DIR], over ssh."""
+        """Put the work straight into the checkout at `peer`, HOST[:DIR], over ssh."""
         from git_teleport.direct.errand import GiveOptions, TakeOptions
         from git_teleport.direct.near import send_to
         from git_teleport.session.destination import chosen_way
@@ -188,11 +188,11 @@ class Teleport:
         )
         with self._acting():
             taking = TakeOptions(way, allow_conflicts, force, dry_run)
-            return send_to(place, giving, taking, self._progress, self._warn)
+            return send_to(peer, giving, taking, self._progress, self._warn)
 
     def resume_from(
         self,
-        place: str,
+        peer: str,
         *,
         into: PathName | None = None,
         merge: bool = False,
@@ -207,7 +207,7 @@ class Teleport:
         dry_run: bool = False,
         ask: "Ask | None" = None,
     ) -> "ResumeReceipt":
-        """Take the work that is in the checkout at `place`, HOST[:DIR], over ssh."""
+        """Take the work that is in the checkout at `peer`, HOST[:DIR], over ssh."""
         from git_teleport.direct.errand import GiveOptions, TakeOptions
         from git_teleport.direct.near import resume_from
         from git_teleport.session.destination import chosen_way
@@ -222,7 +222,7 @@ class Teleport:
         with self._acting():
             directory = None if into is None else caller.path(into).resolve()
             taking = TakeOptions(way, allow_conflicts, dry_run=dry_run)
-            return resume_from(place, directory, giving, taking, ask, self._progress, self._warn)
+            return resume_from(peer, directory, giving, taking, ask, self._progress, self._warn)
 
     def status(self, *, all: bool = False, offline: bool = False) -> "StatusReceipt":
         """Where this checkout stands on each line of work. `offline` goes by what was last seen."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from git_teleport import caller
 from git_teleport.direct.errand import Errand, GiveOptions, Holdings, TakeOptions, content_of
-from git_teleport.direct.place import Place
+from git_teleport.direct.peer import Peer
 from git_teleport.direct.visit import Visit
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, Warn
@@ -25,8 +25,8 @@ def send_to(
     where: str, giving: GiveOptions, taking: TakeOptions, progress: Progress, warn: Warn
 ) -> DeliveryReceipt:
     checkout = Checkout.current()
-    with Visit(Place.named(where, checkout), checkout.config) as visit, visit.explaining():
-        visit.ask(Errand("take", visit.place.directory, take=taking))
+    with Visit(Peer.named(where, checkout), checkout.config) as visit, visit.explaining():
+        visit.ask(Errand("take", visit.peer.directory, take=taking))
         from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 
         wishes = CaptureOptions(giving.untracked, giving.include, giving.exclude)
@@ -37,9 +37,9 @@ def send_to(
         session, shipment, size, notes, taken = give(
             visit.line, captured, holdings, giving, progress
         )
-    visit.place = visit.place._replace(directory=taken.directory)
+    visit.peer = visit.peer._replace(directory=taken.directory)
     if not giving.dry_run:
-        visit.place.remember(checkout)
+        visit.peer.remember(checkout)
     contents = receipts.of_seed(shipment.seed, captured)
     added = (visit.seen_from_here(note) for note in taken.notes if note not in contents.notes)
     contents.scope, contents.notes = shipment.scope, [*contents.notes, *notes, *added]
@@ -48,7 +48,7 @@ def send_to(
         **vars(contents),
         id=None if giving.dry_run else session.id,
         title=session.title,
-        to=str(visit.place),
+        to=str(visit.peer),
         uploaded_bytes=size,
         state=taken.state,
         changed=taken.changed,
@@ -73,21 +73,21 @@ def resume_from(
         checkout: Checkout | None = current or Checkout.bare() or Checkout.current()
     else:
         checkout = Checkout.rooted_at(into) if into else current
-    place = Place.named(where, checkout or current)
-    if not (checkout or into) and (into := _named_after(place)):
+    peer = Peer.named(where, checkout or current)
+    if not (checkout or into) and (into := _named_after(peer)):
         checkout = Checkout.rooted_at(into)
 
     def remember(directory: Path) -> list[str]:
         with contextlib.suppress(Failure):
             is_known = checkout and checkout.top == directory
-            place.remember(checkout if checkout and is_known else Checkout.at(directory))
+            peer.remember(checkout if checkout and is_known else Checkout.at(directory))
         return []
 
-    with Visit(place, _config(checkout or current)) as visit, visit.explaining():
+    with Visit(peer, _config(checkout or current)) as visit, visit.explaining():
         from git_teleport.direct.holdings import holdings_of
 
         holdings = holdings_of(checkout) if checkout else Holdings()
-        visit.ask(Errand("give", place.directory, giving, holdings))
+        visit.ask(Errand("give", peer.directory, giving, holdings))
         from git_teleport.direct.taker import reply_of, take_offer
         from git_teleport.session.resume import ResumeOptions
 
@@ -111,9 +111,9 @@ def resume_from(
 
 def undo_on(where: str, number: int, *, dry_run: bool) -> UndoReceipt:
     checkout = checkout_if_any()
-    with Visit(Place.named(where, checkout), _config(checkout)) as visit, visit.explaining():
+    with Visit(Peer.named(where, checkout), _config(checkout)) as visit, visit.explaining():
         options = TakeOptions(dry_run=dry_run)
-        visit.ask(Errand("undo", visit.place.directory, take=options, number=number))
+        visit.ask(Errand("undo", visit.peer.directory, take=options, number=number))
         undone = content_of(visit.answer(), "undone", UndoReceipt)
     return undone._replace(notes=list(map(visit.seen_from_here, undone.notes)))
 
@@ -122,7 +122,7 @@ def _config(checkout: Checkout | None) -> Config:
     return checkout.config if checkout else Config.read()
 
 
-def _named_after(place: Place) -> Path | None:
+def _named_after(peer: Peer) -> Path | None:
     """As `git clone` would."""
-    name = posixpath.basename(place.directory.rstrip("/"))
+    name = posixpath.basename(peer.directory.rstrip("/"))
     return (caller.directory() / name).resolve() if name.strip(".") and name[0] != "~" else None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from git_teleport.direct.errand import Errand
-from git_teleport.direct.place import Place
+from git_teleport.direct.peer import Peer
 from git_teleport.environments.definition import SECTION, Assignment, Definition
 from git_teleport.environments.link import HostLink
 from git_teleport.environments.shell import INSTALLED, PYTHONS, SSH_SETTINGS, UNREACHABLE, Ssh
@@ -66,8 +66,8 @@ class _Guest(Ssh):
 class Visit:
     """Making one starts ssh and returns at once, so that git can work meanwhile."""
 
-    def __init__(self, place: Place, config: Config) -> None:
-        self.place, self._guest = place, _Guest(_definition(place.host, config))
+    def __init__(self, peer: Peer, config: Config) -> None:
+        self.peer, self._guest = peer, _Guest(_definition(peer.host, config))
         self._link = HostLink.started(self._guest, interactive=True)
         self.line = self._link.line
 
@@ -96,7 +96,7 @@ class Visit:
                 yield
         except Failure as failure:
             if failure is self.line.reported:
-                failure.message = f"on '{self.place}', {self.seen_from_here(failure.message)}"
+                failure.message = f"on '{self.peer}', {self.seen_from_here(failure.message)}"
                 failure.hint = self.seen_from_here(failure.hint or "") or None
             raise
 
@@ -105,7 +105,7 @@ class Visit:
 
         def turned(found: re.Match[str]) -> str:
             if found[0].startswith("'git teleport undo") and "--" not in found[0]:
-                return f"{found[0][:-1]} --on {self.place.as_typed}'"
+                return f"{found[0][:-1]} --on {self.peer.as_typed}'"
             if found[0].startswith("'"):
                 return f"{found[0]} there" if found[0].startswith("'git ") else found[0]
             return f"that {found[1]}" if found[1] else "there"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from tests.support.hub import HubProcess
 from tests.support.repos import sealed_environment
 from tests.support.sshd import running_sshd
 
-CASES = ("hop", "full", "ladder", "thin", "restore", "run", "ssh", "start")
+CASES = ("hop", "full", "ladder", "thin", "restore", "run", "ssh", "direct", "start")
 
 
 @click.command()
@@ -26,7 +27,8 @@ CASES = ("hop", "full", "ladder", "thin", "restore", "run", "ssh", "start")
 @click.option("--case", "chosen", multiple=True, type=click.Choice(CASES), help="Only these cases.")
 @click.option("--runs", default=9, help="Timed rounds for each case.")
 @click.option("--budget", default=60, help="Seconds after which a case starts no more rounds.")
-def main(repositories, chosen, runs, budget):
+@click.option("--relay", help="For ssh, a command that relays from one loopback port to another.")
+def main(repositories, chosen, runs, budget, relay):
     """REPOSITORIES are paths, or any of: 10k-files 100k-files 1k-changed 10k-changed 1g-file many-packs."""
     sources = [name if name in SHAPES else Path(name).resolve() for name in repositories]
     print(
@@ -49,37 +51,49 @@ def main(repositories, chosen, runs, budget):
                 shape,
                 keep_packs=source in SHAPES,
             )
-            for name in chosen or CASES:
-                if case := build(name, shape, folder, stack):
+            wanted = chosen or CASES
+            has_ssh = {"ssh", "direct"} & {*wanted} and all(map(shutil.which, ("rsync", "ssh")))
+            host = start_host(folder, relay, stack) if has_ssh else None
+            for name in wanted:
+                for case in build(name, shape, folder, host, stack):
                     report(Path(source).name, case, run_case(case, folder, runs, budget))
 
 
-def build(name, shape, folder, stack):
+def start_host(folder, relay, stack):
+    (folder / "sshd").mkdir()
+    server = stack.enter_context(running_sshd(folder / "sshd"))
+    os.environ.update(server.environment())
+    if relay:
+        stack.enter_context(server.behind(shlex.split(relay)))
+    return server.host
+
+
+def build(name, shape, folder, host, stack):
     if name == "hop":
         user = stack.enter_context(HubProcess(folder / "hub")).user()
         shell("git teleport key create --file key", folder)
         os.environ.update(GIT_TELEPORT_TOKEN=user.token, GIT_TELEPORT_KEY_FILE=str(folder / "key"))
         stores = {"directory": folder / "store", "hub": user.url, "git remote": "remote:origin"}
         usage = subprocess.run(["git", "stash", "-h"], cwd=folder / "laptop", capture_output=True)
-        return cases.hops(shape, stores, has_stash_export=b"stash export" in usage.stdout)
+        return [cases.hops(shape, stores, has_stash_export=b"stash export" in usage.stdout)]
+    if name in ("ssh", "direct") and not host:
+        return []
     if name == "ssh":
-        if not (shutil.which("rsync") and shutil.which("ssh")):
-            return None
-        (folder / "sshd").mkdir()
-        server = stack.enter_context(running_sshd(folder / "sshd"))
-        os.environ.update(server.environment())
-        shell(f"git -C laptop teleport env add --install box {server.host}", folder)
-        return cases.ssh_job(server.host)
+        shell(f"git -C laptop teleport env add --install box {host}", folder)
+        return [cases.ssh_job(host)]
+    if name == "direct":
+        return [cases.direct_hops(host, shape, is_first=is_first) for is_first in (True, False)]
     if name == "ladder" and shape.untracked_size > 100 << 20:
-        return None
-    return {
+        return []
+    plain = {
         "full": cases.full_seed,
         "ladder": cases.ladder,
         "thin": cases.thin_seed,
         "restore": cases.restoring,
         "run": cases.local_job,
         "start": cases.start_up,
-    }[name]()
+    }
+    return [plain[name]()]
 
 
 def report(repository, case, results):

@@ -196,6 +196,36 @@ def ssh_job(host):
     )
 
 
+def direct_hops(host, shape, *, is_first):
+    """To `far`, and then back. Git's way has rsync carry only the files that `status` names."""
+    clear = "rm -rf far far-rsync far-git;" if is_first else ""
+    before = clear + fresh_work(shape)
+    ours = f"git -C laptop teleport send --json --to {host}:$PWD/far >sent"
+    uploaded = "grep -o '\"uploaded_bytes\": [0-9]*' sent | cut -d' ' -f2"
+    make = f"ssh {host} git init -q $to;" if is_first else ""
+    pushed = f"""
+to=$PWD/far-git; cd laptop; {make} git push -qf {host}:$to work:refs/wip/x
+ssh {host} "cd $to; git checkout -qfB work refs/wip/x; git clean -fdq"
+git ls-files -zmo --exclude-standard | rsync -a --from0 --files-from=- . {host}:$to"""
+    copied = f"rsync -a --delete laptop/ {host}:$PWD/far-rsync"
+    ways = [
+        Way("send --to", ours, before, same_state("far"), uploaded, ours=True),
+        Way("rsync -a", copied, before, same_state("far-rsync")),
+        Way("push, checkout, rsync (loses the index)", pushed, before, same_state("far-git")),
+    ]
+    if is_first:
+        cold = f"{before}rm -rf sshd/home/.cache"
+        return Case(
+            "direct, first", [*ways, ways[0]._replace(name="send --to, new host", before=cold)]
+        )
+    edit = "date +%N >>far/$(head -1 edited)"
+    back = f"git -C laptop teleport resume --from {host}:$PWD/far"
+    return Case(
+        "direct, again",
+        [*ways, Way("resume --from", back, f"{ours}; {edit}", same_state("far"), ours=True)],
+    )
+
+
 def start_up():
     hook = "cd laptop; echo refs/heads/work 1 refs/heads/work 0 | .git/hooks/pre-push origin url"
     return Case(

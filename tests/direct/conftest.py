@@ -33,5 +33,5 @@ def here(host, laptop, monkeypatch):
 def there(host, tmp_path):
     """Where the checkout on the host is to be."""
     repo = Repo(tmp_path / "far" / "project", {"HOME": str(host.home)})
-    repo.place = host.url(repo.path)
+    repo.peer = host.url(repo.path)
     return repo

@@ -27,9 +27,9 @@ def test_work_goes_to_and_fro_and_never_backwards(host, here, there, origin, hom
     here.make_wip()
     shutil.rmtree(origin)
     before = here.private_state()
-    assert me.send_to(there.place, dry_run=True).changed and not there.path.exists()
-    sent = me.send_to(there.place)
-    assert (sent.to, sent.changed, sent.undoable) == (there.place, True, False)
+    assert me.send_to(there.peer, dry_run=True).changed and not there.path.exists()
+    sent = me.send_to(there.peer)
+    assert (sent.to, sent.changed, sent.undoable) == (there.peer, True, False)
     assert there.state() == here.state() and here.private_state() == before
     assert there.git("rev-parse", "origin/HEAD") == here.git("rev-parse", "origin/HEAD")
     assert (me.send_to("box").state, me.resume_from("box").state) == ("synced", "synced")
@@ -70,7 +70,7 @@ def test_no_store_is_thought_to_hold_what_went_by_ssh(here, there, desktop, tmp_
     me, third = Teleport(here.path, store=store), Teleport(desktop.path, store=store)
     here.make_wip()
     first = me.send()
-    assert me.send_to(there.place).id == first.id
+    assert me.send_to(there.peer).id == first.id
     assert states(here, store) == states(there, store) == {"main": "synced"}
     assert me.send().already_sent
 
@@ -89,7 +89,7 @@ def test_no_store_is_thought_to_hold_what_went_by_ssh(here, there, desktop, tmp_
     assert not me.send().already_sent
     third.resume()
     desktop.write("a", "fifth\n")
-    assert third.send_to(there.place).changed and there.state() == desktop.state()
+    assert third.send_to(there.peer).changed and there.state() == desktop.state()
     assert not me.resume_from("box").merged and here.state() == desktop.state()
     assert states(here, store) == {"main": "unsent"}
 
@@ -109,27 +109,27 @@ def test_each_way_past_a_refusal_works_as_the_hint_has_it(here, there, origin):
     )
     here.make_wip()
     before = there.private_state()
-    refused = here.teleport("send", "--to", there.place, check=False)
+    refused = here.teleport("send", "--to", there.peer, check=False)
     assert (refused.returncode, refused.stderr.splitlines()) == (
         1,
         [
-            f"error: on '{there.place}', that checkout has changes of its own:",
+            f"error: on '{there.peer}', that checkout has changes of its own:",
             *("  b", "  untracked"),
             "hint: add --merge to combine both, or --stash to set the changes there aside, "
             "or --worktree to continue in a new work tree beside that one",
         ],
     )
-    assert here.error("teleport", "send", "--to", there.place, "--merge")["code"] == "conflict"
+    assert here.error("teleport", "send", "--to", there.peer, "--merge")["code"] == "conflict"
     assert there.private_state() == before
     for way, status in (("--merge --allow-conflicts", 1), ("--stash", 0)):
-        done = here.teleport("send", "--to", there.place, *way.split(), check=False)
+        done = here.teleport("send", "--to", there.peer, *way.split(), check=False)
         assert done.returncode == status
         assert "<<<<<<<" in there.read("untracked") if status else there.state() == here.state()
         here.sh(done.stdout.splitlines()[-1].removeprefix("Take it back with: "))
         assert there.files() == before["files"]
     assert "stash@{0}" in there.git("stash", "list")
     assert not (there.path.parent / "hooked").exists()
-    beside = Teleport(here.path).send_to(there.place, worktree=True).to
+    beside = Teleport(here.path).send_to(there.peer, worktree=True).to
     assert Repo(beside.removeprefix("box:")).files() == here.files()
     assert there.files() == before["files"]
 
@@ -137,10 +137,10 @@ def test_each_way_past_a_refusal_works_as_the_hint_has_it(here, there, origin):
 def test_secrets_stop_it_in_both_directions(here, there):
     me, token = Teleport(here.path), "ghp_" + "a1B2c3" * 6
     here.write("settings.py", f'TOKEN = "{token}"\n')
-    assert refusal(me.send_to, there.place).code == "secret_found"
+    assert refusal(me.send_to, there.peer).code == "secret_found"
     here.commit()
-    assert refusal(me.send_to, there.place).code == "secret_found" and not there.path.exists()
-    me.send_to(there.place, include="settings.py")
+    assert refusal(me.send_to, there.peer).code == "secret_found" and not there.path.exists()
+    me.send_to(there.peer, include="settings.py")
     there.write("d/more.py", f'TOKEN = "{token[:-1]}x"\n')
     there.write(".env", "A=1\n")
     there.write("note", "fine\n")
@@ -161,7 +161,7 @@ def test_only_what_is_lacking_crosses(here, there, repo, tmp_path):
     here.write("data", os.urandom(600_000))
     here.write("lib/note", "one\n")
     shutil.rmtree(library.path)
-    assert me.send_to(there.place).uploaded_bytes > 1_200_000
+    assert me.send_to(there.peer).uploaded_bytes > 1_200_000
     there.sh("echo far >far; git add far; git commit -qm far")
     here.sh("echo two >>lib/note; echo more >>data")
     assert me.send_to("box", merge=True).uploaded_bytes < 20_000
@@ -180,7 +180,7 @@ def test_a_paused_rebase_reaches_a_shallow_clone(here, there, origin):
     Repo.clone(f"file://{origin}", there.path, "--depth=1")
     here.sh("git switch -qc topic HEAD~; echo other >>b; git commit -qam other; ! git rebase main")
     me = Teleport(here.path)
-    me.send_to(there.place)
+    me.send_to(there.peer)
     assert there.state() == here.state()
     there.sh("echo settled >b; git add b; git rebase --continue")
     me.resume_from("box")
@@ -195,5 +195,5 @@ def test_lfs_objects_go_though_the_remote_has_them(host, here, there, origin):
     for name in ("first.bin", "second.bin"):
         here.write(name, os.urandom(100_000))
         here.sh("git add -A; git commit -qm lfs; git update-ref refs/remotes/origin/main HEAD")
-        assert 100_000 < Teleport(here.path).send_to(there.place).uploaded_bytes < 150_000
+        assert 100_000 < Teleport(here.path).send_to(there.peer).uploaded_bytes < 150_000
         assert there.files() == here.files()

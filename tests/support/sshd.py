@@ -31,9 +31,7 @@ class Sshd:
         self.config = self.folder / "ssh_config"
         self.log = self.folder / "log"
         self.ssh_command = shlex.join([shutil.which("ssh"), "-F", str(self.config)])
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
 
     def url(self, path):
         return f"{self.host}:{path}"
@@ -53,6 +51,16 @@ class Sshd:
         with _stopped_afterwards(master, cwd=self.folder) as process:
             _wait_for((self.folder / "control").exists, process, self.log)
             yield self._script("shared-ssh", f'cd "{self.folder}"', "-S control")
+
+    @contextlib.contextmanager
+    def behind(self, relay):
+        """From now on, clients go through that command, which is given two ports."""
+        port, direct = _free_port(), self.config.read_text()
+        self.config.write_text(f"Port {port}\nHostKeyAlias [127.0.0.1]:{self.port}\n{direct}")
+        with _stopped_afterwards([*relay, str(port), str(self.port)]) as process:
+            login = [*shlex.split(self.ssh_command), "-q", self.host, "true"]
+            _wait_for(lambda: subprocess.call(login) == 0, process, self.log)
+            yield
 
     def _script(self, name, preparation=":", options=""):
         path = self.folder / "bin" / name
@@ -127,6 +135,12 @@ def _stopped_afterwards(command, **options):
             yield process
         finally:
             process.terminate()
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def _wait_for(ready, process, log):

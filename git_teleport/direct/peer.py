@@ -14,12 +14,12 @@ _LIKE_SCP = re.compile(r"((?:[^:]*@)?(?:\[[^]]*\]|[^:]*)):?(.*)", re.S)
 _BARE_IPV6 = re.compile(r"([^:]*@)?((?=.*::|(?:.*:){7})[0-9a-fA-F:.]+(?:%[\w.-]+)?)")
 
 
-class Place(NamedTuple):
+class Peer(NamedTuple):
     host: str  # as ssh takes it, or the name of an environment
     directory: str  # from the home there, unless it is absolute
 
     @classmethod
-    def named(cls, text: str, checkout: Checkout | None) -> "Place":
+    def named(cls, text: str, checkout: Checkout | None) -> "Peer":
         """With no DIR: the last that `checkout` used there, or else where it is here, from home."""
         if address := _BARE_IPV6.fullmatch(text):
             text = f"{address[1] or ''}[{address[2]}]"
@@ -52,12 +52,12 @@ class Place(NamedTuple):
         with contextlib.suppress(OSError):
             if known.get(self.host) != self.directory:
                 document = shapes.dumps(known | {self.host: self.directory})
-                disk.write_file(checkout.state / "places", document, durable=False)
+                disk.write_file(checkout.state / "peers", document, durable=False)
 
 
 def _last_used(state: Path) -> dict[str, str]:
     with contextlib.suppress(OSError, ValueError):
-        return shapes.loads(dict[str, str], (state / "places").read_bytes())
+        return shapes.loads(dict[str, str], (state / "peers").read_bytes())
     return {}
 
 
