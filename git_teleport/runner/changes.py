@@ -42,6 +42,8 @@ class Changes:
         """`from_source` is for a job that had no seed, whose start its owner may have to fetch."""
         spec, start, sent = self._spec, self._started.start, self._started.sent.snapshot
         captured, notes = self._capture_without_secrets()
+        left = [each.path for each in captured.all_left_behind()]
+        captured = self._without_names(b"", captured, notes)
         objects, now = captured.objects, captured.snapshot
         has_commits = now.head not in (None, start, sent.head)
         tip = now.head if now.head and has_commits else start
@@ -61,7 +63,6 @@ class Changes:
             for path in changed
         )
         artifacts = self._artifacts.commit(objects, self._holdback, notes)
-        left = [each.path for each in captured.all_left_behind()]
         rescued = self._rescue.files(captured.checkout, left)
         rescued += self._rescue.refs(captured.checkout, [tip, *sent.commits, *now.commits])
         ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES], *rescued))
@@ -101,6 +102,18 @@ class Changes:
         for path, why in captured.all_left_behind():
             notes.append(f"left behind: {printable(path)} ({self._held_back.get(path, why)})")
         return captured, notes
+
+    def _without_names(self, path: bytes, captured: Capture, notes: list[str]) -> Capture:
+        inner = (
+            each._replace(
+                capture=self._without_names(os.path.join(path, each.path), each.capture, notes)
+            )
+            for each in captured.submodules
+        )
+        rest = self._holdback.without_names(captured, self._began.get(path))
+        if (paused := captured.snapshot.operation) and not rest.snapshot.operation:
+            notes.append(f"left behind: a paused {paused.name} (holds the value of a variable)")
+        return rest._replace(submodules=tuple(inner))
 
     def _take_back_commits(self, path: bytes, captured: Capture) -> list[str]:
         """If one holds a secret. Their changes are then uncommitted, and are judged by the file."""

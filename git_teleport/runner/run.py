@@ -18,6 +18,7 @@ from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import process, source
 from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.task import Task
 from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
@@ -43,7 +44,7 @@ def run(
         result = _run(folder, variables, lender, claim_checkout)
     except (Failure, OSError) as error:
         result = _failed(error)
-    folder.finish(result)
+    folder.finish(Holdback(variables).masked(result))
 
 
 def _run(
