@@ -6,6 +6,7 @@ The file's name already speaks against it, so a line is suspect unless it is pla
 import re
 from collections.abc import Iterator
 
+from git_teleport.seed.secrets.ordinary import SWITCH, is_ordinary
 from git_teleport.seed.secrets.values import is_placeholder, looks_random, without_stock_words
 
 _SETTING = rb"(?:export\s+|set\s+)?([\w@/.:\[\]-]+)\s*=\s*(.*)|([\w.-]+):\s+(.*)"
@@ -21,9 +22,9 @@ _ABOUT_A_SECRET = rb"""(?xi)
         | driver | provider | algorithm | header | prefix | rounds | limit )\Z
     | (?:max|min)_tokens\Z
 """
-_SWITCH = rb"(?i)true|false|yes|no|on|off|null|none"
 _PASSWORD_INSIDE = (
-    rb"(?i)://[^\s:/@]*:(\S+)@|(?:pass(?:word)?|pwd|secret|token|key)(?:=|: | is )([^\s;&]+)"
+    rb"(?i)://[^\s:/@]*:(\S+)@|(?:pass(?:word)?|pwd|secret|token|key|auth)(?:=|: | is )([^\s;&]+)"
+    rb"|(?<!\S)[\w.@-]+:([a-z]+[0-9][^\s/:]*)(?!\S)"  # admin:hunter2
 )
 # A section's heading, and what direnv is usually asked to do.
 _STRUCTURE = rb"\[[\w .:\"-]+\]|(?:use|layout|dotenv\w*|source\w*|watch_file|workon|PATH_add)\b.*"
@@ -54,8 +55,9 @@ def _is_harmless(line: bytes) -> bool:
     if not _is_plain(value):
         return False
     if re.search(_SECRET_NAME, name) and not re.search(_ABOUT_A_SECRET, name):
-        return bool(re.fullmatch(_SWITCH, value)) or _stands_in(value) or _is_address(name, value)
-    return True
+        return bool(re.fullmatch(SWITCH, value)) or _stands_in(value) or _is_address(name, value)
+    is_prose = uncommented != line and setting[3] and b" " in value  # as in "# Note: ..."
+    return bool(is_prose) or is_ordinary(name, value)
 
 
 def _is_plain(text: bytes) -> bool:
