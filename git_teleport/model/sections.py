@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from git_teleport import shapes
+from git_teleport.model.carried import Carried
 from git_teleport.model.descent import Descent
 from git_teleport.model.result import Result
 from git_teleport.model.work import Work
@@ -63,6 +64,7 @@ class Addressed(NamedTuple):
 
 Section = (
     Work
+    | Carried
     | Descent
     | Result
     | Transcript

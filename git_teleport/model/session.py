@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
+from git_teleport.model.carried import Carried
 from git_teleport.model.descent import Descent
 from git_teleport.model.migration import upgraded
 from git_teleport.model.requirements import SUPPORTED, require_supported
@@ -175,7 +176,7 @@ class Session(NamedTuple):
 
     def check_readable(self) -> None:
         """Raise now what reading a section would raise later."""
-        _ = self.work, self.transcript, self.result, self.section(Descent)
+        _ = self.work, self.transcript, self.result, self.section(Descent), self.section(Carried)
 
     @property
     def is_supported(self) -> bool:

@@ -96,6 +96,7 @@ class ResumeReceipt(RestoreReceipt):
     state: str | None = None  # of the line, if there was nothing newer to take
     transcript: ConversationReceipt | None = None
     merged: bool = False
+    carried: Sequence[str] = ()  # the ignored files that were written
     conflicts: Sequence[str] = ()  # that a merge has left
     parked: str | None = None  # the branch whose edits left the work tree
     sender: str | None = None  # of a handover, by their own account

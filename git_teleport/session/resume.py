@@ -25,7 +25,7 @@ from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.choice import ChooseLine, Chosen, choose, choose_for_new_directory
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.status import command_for
-from git_teleport.session.lines.tips import descent_of, last_sighting
+from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, last_sighting
 from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.session.way_back import remember_store
@@ -62,7 +62,8 @@ def resume(
         Positions(replaced).include(standing.line, standing.equals)
     if not session:
         assert replaced
-        return receipts.of_no_news(replaced, standing, list(map(command_for, others)))
+        receipt = receipts.of_no_news(replaced, standing, list(map(command_for, others)))
+        return _with_carried(receipt, replaced, store, None, options)
     replaced = None if options.way == "worktree" else replaced
     arrival = LineArrival(store, session, replaced, progress)
     talk = None
@@ -80,7 +81,7 @@ def resume(
     if standing and len(standing.news) > 1:  # its line has another tip
         rival = standing._replace(is_current=True, state=LineState.DIVERGED)
         receipt.news.insert(0, command_for(rival))
-    return receipt
+    return _with_carried(receipt, replaced, store, session, options)
 
 
 def take(
@@ -184,6 +185,40 @@ def _with_its_conversation(choice: Chosen, store: Store) -> Chosen:
         return choice
     is_here = standing.state != LineState.UNSENT
     return choice._replace(session=store.session(standing.tip.id)) if is_here else choice
+
+
+def _with_carried(
+    receipt: ResumeReceipt,
+    checkout: Checkout | None,
+    store: Store,
+    session: Session | None,
+    options: ResumeOptions,
+) -> ResumeReceipt:
+    """They may be news though the work is not. `checkout` is None if it has just been made."""
+    if not store.encrypted or (session and not is_in_a_line(session)):
+        return receipt
+    seen = last_sighting(checkout, store.location) if checkout else None
+    tips = [*([Tip.of(session)] if session else ()), *(seen.tips if seen else ())]
+    if not any(tip.carried_names for tip in tips) or (options.dry_run and not checkout):
+        return receipt
+    from git_teleport.session.carry.arrival import OnConflict, deliver
+
+    usual: OnConflict = "markers" if options.allow_conflicts else "refuse"
+    delivered = deliver(
+        checkout or Checkout.at(Path(receipt.directory)),
+        store,
+        tips,
+        "wait" if options.follow else "stash" if options.way == "stash" else usual,
+        chosen=session,
+        is_alone=not receipt.undoable,
+        dry_run=options.dry_run,
+    )
+    receipt.carried, receipt.conflicts = (
+        delivered.written,
+        [*receipt.conflicts, *delivered.conflicts],
+    )
+    receipt.notes.extend(delivered.notes)
+    return receipt
 
 
 def _news_elsewhere(checkout: Checkout, store: Store) -> list[Standing]:

@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.carried import Carried
 from git_teleport.model.descent import Version
 from git_teleport.model.sections import Section
 from git_teleport.model.session import Session, new_session_id
@@ -19,12 +20,16 @@ from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks
 from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
+from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines import departure, shared
 from git_teleport.session.lines.tips import Sighting, Tip, point_of
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
 from git_teleport.stores.base import Draft, Publication, Store
 from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
+
+if TYPE_CHECKING:
+    from git_teleport.session.carry.departure import Luggage
 
 
 class Sending(NamedTuple):
@@ -91,6 +96,9 @@ def drafted(
                 created_at=record.time_after(place.after),
                 file_ids=(*session.file_ids, *filter(draft.reuse_file, place.file_ids)),
             )
+        elif luggage := luggage_of(captured, store):
+            session = luggage.attach(session, draft, scratch, progress)
+            sent.notes.extend(luggage.notes)
         has_page = store.session_url(session_id) and not store.encrypted
         events = [record.preview_event(captured, sent.work)] if has_page else []
         yield sent._replace(session=session), Publication(draft, session, events)
@@ -102,6 +110,19 @@ def note_departure(sent: Sent, captured: Capture) -> None:
     leave_marks(captured, sent.session, sent.work)
     Positions(checkout).note_sent(tip.line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
     keep_seed(sent, checkout)
+    if carried := sent.session.section(Carried):
+        from git_teleport.session.carry.departure import note_carried
+
+        note_carried(checkout, carried)
+
+
+def luggage_of(captured: Capture, store: Store) -> "Luggage | None":
+    """The ignored files that go along, if the user has ever named any."""
+    if not (store.encrypted and is_in_use(captured.checkout)):
+        return None
+    from git_teleport.session.carry.departure import Luggage
+
+    return Luggage(captured.checkout, captured.wishes.exclude)
 
 
 def keep_seed(sent: Sent, checkout: Checkout) -> None:
@@ -114,6 +135,8 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     checkout = captured.checkout
     position = departure.unchanged_since(captured, is_automatic=how.automatic)
     if not position or how.message or how.self_contained or how.scope or how.transcript:
+        return None
+    if (luggage := luggage_of(captured, store)) and luggage.is_unsent:
         return None
     # Work that was taken from further back is news only if someone asks to make it so.
     if not how.automatic and departure.overrules_a_tip(position, captured, store):
@@ -165,7 +188,11 @@ def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
         captured.on_trial(keep=False),
         disk.scratch_directory(captured.checkout.shared_state) as scratch,
     ):
-        return assemble(captured, store, how, new_session_id(), scratch, None, silent)
+        sent = assemble(captured, store, how, new_session_id(), scratch, None, silent)
+    if luggage := luggage_of(captured, store):
+        luggage.check_size()
+        sent.notes.extend(luggage.notes)
+    return sent
 
 
 def receipt_of(

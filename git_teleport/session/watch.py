@@ -15,10 +15,11 @@ from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.marks import Marks
 from git_teleport.session import retention
+from git_teleport.session.carry.files import carried_paths
 from git_teleport.session.lines.held import activity
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import is_in_a_line
-from git_teleport.session.send import Sending, Sent, send, sent_before
+from git_teleport.session.send import Sending, Sent, luggage_of, send, sent_before
 from git_teleport.session.snapshot import CaptureOptions, take_snapshot
 from git_teleport.stores.base import Store
 
@@ -34,7 +35,7 @@ def configured_keep(config: Config) -> int | None:
     return config.size(key, 0) if config.get(key) else None  # git's integers take units too
 
 
-def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
+def is_worth_sending(captured: Capture, store: Store, pushed: Collection[str]) -> bool:
     """Not if a push leaves nothing unfinished, unless an older session would then be resumed."""
     tracking = (ref for name, ref in captured.refs.items() if name.startswith("refs/remotes/"))
     published = {*pushed, *(ref.commit for ref in tracking)}
@@ -43,6 +44,7 @@ def is_worth_sending(captured: Capture, pushed: Collection[str]) -> bool:
         or captured.snapshot.operation
         or captured.snapshot.head not in published
         or Marks(captured.checkout).current()
+        or ((luggage := luggage_of(captured, store)) and luggage.is_unsent)
     )
 
 
@@ -105,7 +107,8 @@ class Watcher(NamedTuple):
     def poll(self, clock: Callable[[], float]) -> tuple[Sent, Capture] | None:
         """Send if it is time to. After a failure, the next attempt waits longer."""
         mark, status = Marks(self.checkout).latest(), start_status(self.checkout).result()
-        seen, _ = activity(self.checkout, status, mark.carried if mark else ())
+        ignored = (*(mark.carried if mark else ()), *carried_paths(self.checkout))
+        seen, _ = activity(self.checkout, status, ignored)
         if not self.schedule.is_due(seen, clock()):
             return None
         try:

@@ -110,6 +110,8 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = 
     subject = f'{resumed.id} "{resumed.title}"'
     if resumed.state == "unsent" and is_direct:
         ui.receipt(f"Nothing newer to resume; the work on {resumed.position} here continues it")
+    elif resumed.state and resumed.notes:
+        ui.receipt(f"There is no newer work for {resumed.position}, but for ignored files:")
     elif resumed.state == "unsent":
         ui.receipt(f"Nothing newer to resume; the work on {resumed.position} has yet to be sent")
     elif resumed.state == "closed":
@@ -131,6 +133,9 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = 
         )
     if resumed.sender is not None and not dry_run:
         ui.receipt(f"Send work back with: git teleport send --for {resumed.id}")
+    if not resumed.changed:  # carried files may be news all the same
+        for note in resumed.notes:
+            ui.receipt(f"  {note}")
     for command in resumed.news[: ui.MOST_DETAILS]:
         ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:

@@ -149,7 +149,7 @@ def _send_unfinished(checkout: Checkout, pushed: set[str]) -> None:
 
     store = open_store(None, checkout.config)
     captured = take_snapshot(checkout, CaptureOptions(), store)
-    if watch.is_worth_sending(captured, pushed) and (
+    if watch.is_worth_sending(captured, store, pushed) and (
         sent := watch.send_if_changed(captured, store)
     ):
         ui.status("Sent ", ui.Styled(sent.session.id, "yellow"), f' "{sent.session.title}"')

@@ -133,10 +133,9 @@ class Decisions:
         return conversion.plain_sessions(DirectoryStore(folder)) if is_store(folder) else []
 
     def _carry(self) -> list[str] | None:
-        """All that the chosen scope is to carry. None leaves that as it is."""
+        """The names to add. None leaves the setting as it is."""
         options = self._options
         config = self.config if options.everywhere is False else self._machine
-        present = [] if options.no_carry else names.carried_names(config)
         added = options.carry
         if not (added or options.no_carry) and self.encrypts and not config.get(names.SETTING):
             if self.is_joining and self.pairing:
@@ -149,8 +148,8 @@ class Decisions:
                 f"ignored files are carried only encrypted, and '{self.location}' is not",
                 hint="add --encrypt; or choose a git remote, with --store remote:origin",
             )
-        wanted = [*present, *(os.path.normpath(names.checked_name(name)) for name in added)]
-        return list(dict.fromkeys(wanted)) if added or options.no_carry else None
+        wanted = [os.path.normpath(names.checked_name(name)) for name in added]
+        return wanted if added or options.no_carry else None
 
     def _service(self, offers: Questions | None) -> bool:
         checkout, wanted = self.checkout, self._options.service

@@ -47,16 +47,13 @@ def set_up(store: str | None, options: SetupOptions, questions: Questions | None
     changes, machine = SetupChanges(), Config.of_machine()
     checkout = Checkout.current() if options.everywhere is False else checkout_if_any()
     decided = Decisions(checkout, machine, store, options, questions)
-    receipt = _receipt(decided)
+    receipt = _receipt(decided, options)
     if options.dry_run:
         return receipt
     _keep_secrets(decided)
     converted = _set_store(decided, changes, options)
     if decided.carry is not None:
-        is_local = checkout and options.everywhere is False
-        inherited = machine.get_all(names.SETTING) if is_local else []
-        file = checkout.common_dir / "config" if checkout and is_local else None
-        changes.configure(file, names.SETTING, *names.values_for(decided.carry, inherited))
+        _set_carried(decided, machine, changes, options)
     config = Config.read()
     receipt.notes.extend(_notes_on_store(decided, config))
     receipt = receipt._replace(converted=converted, carry=names.carried_names(config))
@@ -64,7 +61,7 @@ def set_up(store: str | None, options: SetupOptions, questions: Questions | None
     return receipt._replace(service=changes.watch(Checkout.current()) if decided.service else None)
 
 
-def _receipt(decided: Decisions) -> SetupReceipt:
+def _receipt(decided: Decisions, options: SetupOptions) -> SetupReceipt:
     key, config = decided.key, decided.config
     is_new = decided.location != config.get("teleport.store")
     return SetupReceipt(
@@ -75,7 +72,7 @@ def _receipt(decided: Decisions) -> SetupReceipt:
         key_file=str(key.file) if key and key.file else None,
         joined=bool(decided.pairing or (key and key.was_pasted)),
         is_first=bool(decided.scopes and is_new) or decided.encrypts != decided.was_encrypted,
-        carry=names.carried_names(config) if decided.carry is None else decided.carry,
+        carry=_to_carry(decided, config, options),
         notes=decided.notes,
     )
 
@@ -116,6 +113,23 @@ def _turn_on_encryption(decided: Decisions) -> None:
         Git().run("config", "--global", setting, "true")
     if decided.is_folder and is_store(folder) and (decided.converts or not decided.was_encrypted):
         (folder / choose.ENCRYPTION_MARK).touch()
+
+
+def _to_carry(decided: Decisions, config: Config, options: SetupOptions) -> list[str]:
+    present = [] if options.no_carry else names.carried_names(config)
+    return list(dict.fromkeys([*present, *(decided.carry or ())]))
+
+
+def _set_carried(
+    decided: Decisions, machine: Config, changes: SetupChanges, options: SetupOptions
+) -> None:
+    """This repository may have values of its own, which must not overrule what was just asked."""
+    inherited = machine.get_all(names.SETTING)
+    if options.everywhere is not False:
+        changes.configure(None, names.SETTING, *(inherited := _to_carry(decided, machine, options)))
+    if decided.checkout and not options.everywhere:
+        values = names.values_for(_to_carry(decided, decided.config, options), inherited)
+        changes.configure(decided.checkout.common_dir / "config", names.SETTING, *values)
 
 
 def _notes_on_store(decided: Decisions, config: Config) -> list[str]:

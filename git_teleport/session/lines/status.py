@@ -9,10 +9,11 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.positions import Positions
+from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.surroundings import checkout_if_any
-from git_teleport.stores.choose import chosen_location, location_of, open_store
+from git_teleport.stores.choose import chosen_location, is_encrypted, location_of, open_store
 
 _MOST_OUTSIDE = 10  # a repository, where every one's lines are shown
 
@@ -73,6 +74,7 @@ def _receipt(
         found = standings(checkout, seen)
         for each in (each for each in found if each.is_current and each.equals):
             Positions(checkout).include(each.line, each.equals)
+        found = [_with_carried(each, checkout, seen) if each.is_current else each for each in found]
     else:
         tips = [tip for tip in seen.tips if not tip.ends_line][: None if every else _MOST_OUTSIDE]
         found = [Standing(tip.line, LineState.BEHIND, tip, [tip]) for tip in tips]
@@ -84,6 +86,19 @@ def _receipt(
     ]
     unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
     return StatusReceipt(store, list(map(_row, shown)), unreadable, time, _next_command(found))
+
+
+def _with_carried(standing: Standing, checkout: Checkout, seen: Sighting) -> Standing:
+    """Carried files are part of no line, so they show on the one that is checked out."""
+    is_relevant = is_in_use(checkout) or any(tip.carried_names for tip in seen.tips)
+    if standing.has_news or not (is_relevant and is_encrypted(seen.store, checkout.config)):
+        return standing
+    from git_teleport.session.carry.departure import Luggage
+    from git_teleport.session.carry.inventory import news_among
+
+    if news_among(checkout, seen.tips, standing.line):
+        return standing._replace(state=LineState.BEHIND)
+    return standing._replace(state=LineState.UNSENT) if Luggage(checkout).is_unsent else standing
 
 
 def _row(standing: Standing) -> LineRow:

@@ -38,13 +38,18 @@ class Tip(NamedTuple):
     keys: list[str]
     default_tip: str | None
     has_conversation: bool = False
+    carried: dict[str, str] = {}  # noqa: RUF012 (never mutated) each file's version
+    carried_names: dict[str, int] = {}  # noqa: RUF012 these two as in `Carried`
+    is_linked: bool = False
 
     @classmethod
     def of(cls, session: "Session") -> "Tip":
         from git_teleport import shapes
+        from git_teleport.model.carried import Carried
         from git_teleport.model.status import Status
 
         work, descent = session.work, descent_of(session)
+        carried = session.section(Carried) or Carried({}, {})
         holds = str(work.counts) if any(work.counts) or not descent.has_wip else "submodule changes"
         return cls(
             *_point(session.id, descent),
@@ -65,6 +70,9 @@ class Tip(NamedTuple):
             list(session.repository_keys),
             descent.default_tip,
             bool(session.transcript),
+            {path: file.versions[0] for path, file in carried.files.items() if file.versions},
+            carried.names,
+            carried.is_linked,
         )
 
     @property

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Refusal
+from git_teleport.model.carried import Carried
+from git_teleport.model.sections import name_of
 from git_teleport.model.session import FILE_ID, Session, parse_session
 from git_teleport.model.status import ENDINGS
 from git_teleport.stores.base import Store
@@ -42,7 +44,9 @@ def encrypt_sessions(folder: DirectoryStore, key: Key) -> int:
     plain = {each.id: each for each in plain_sessions(folder)}
     for session in plain.values():
         # Anyone could have written it, so it has no say in what is carried.
-        sections = {name: each for name, each in session.metadata.items() if name != "carried"}
+        sections = {
+            name: each for name, each in session.metadata.items() if name != name_of(Carried)
+        }
         _copy(session._replace(metadata=sections), folder, aside, {})
     copies, stored = list(aside.sessions()), dict[str, str]()
     for session in reversed(copies):

@@ -1,0 +1,162 @@
+"""Taking the carried files, and the choice of them, from the user's own encrypted sessions."""
+
+import contextlib
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from git_teleport import disk
+from git_teleport.errors import Failure, NotFound
+from git_teleport.model.carried import Carried, CarriedFile, successor
+from git_teleport.model.session import Session
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import GitFailed
+from git_teleport.seed.positions import line_of
+from git_teleport.session.carry import placement
+from git_teleport.session.carry.inventory import Displaced, Holding, Inventory, news_among
+from git_teleport.session.carry.names import Choices, is_carried
+from git_teleport.session.lines.tips import Tip, descent_of
+from git_teleport.stores.base import Store
+
+OnConflict = Literal["refuse", "stash", "markers", "wait"]  # the last does not even merge
+
+
+class Delivered(NamedTuple):
+    written: list[str]
+    conflicts: list[str]
+    notes: list[str]
+
+
+def deliver(
+    checkout: Checkout,
+    store: Store,
+    tips: Iterable[Tip],
+    on_conflict: OnConflict = "refuse",
+    *,
+    chosen: Session | None = None,
+    is_alone: bool,
+    dry_run: bool = False,
+) -> Delivered:
+    """What is new among the `tips`. Unless it `is_alone`, work has just arrived too.
+
+    The session that was `chosen` counts whichever work tree it came from.
+    """
+    delivery = _Delivery(checkout, store, on_conflict)
+    line = descent_of(chosen).line if chosen else line_of(checkout.current_branch())
+    news = {tip.id: tip for tip in news_among(checkout, tips, line) if store.encrypted}
+    if dry_run:
+        paths = sorted({path for tip in news.values() for path in Inventory(checkout).new_in(tip)})
+        return Delivered(paths, [], [f"there is another version of {path}" for path in paths])
+    sections: list[Carried] = []
+    for name in news:
+        with contextlib.suppress(NotFound):  # it has been superseded and pruned since
+            session = chosen if chosen and chosen.id == name else store.session(name)
+            sections += filter(None, [session.section(Carried)])
+    if sections:
+        delivery.take(sections, is_alone=is_alone)
+    return delivery.result
+
+
+class _Delivery:
+    def __init__(self, checkout: Checkout, store: Store, on_conflict: OnConflict) -> None:
+        self._checkout, self._store, self._on_conflict = checkout, store, on_conflict
+        self._inventory, self._displaced = Inventory(checkout), dict[str, Displaced]()
+        self.result = Delivered([], [], [])
+
+    def take(self, sections: list[Carried], *, is_alone: bool) -> None:
+        inventory = self._inventory
+        with inventory.editing() as entries:
+            choices = Choices(self._checkout)
+            for section in sections:
+                for name, count in section.names.items():
+                    entries.names[name] = max(count, entries.names.get(name, 0))
+            self.result.notes.extend(choices.adopt(entries.names))
+            arriving = [each for section in sections for each in section.files.items()]
+            # The longest history first, so that a version is not merged before its successor.
+            arriving.sort(key=lambda each: -len(each[1].versions))
+            try:
+                for path, theirs in arriving:
+                    is_wanted = theirs.versions and is_carried(path, choices.names)
+                    if is_wanted and not inventory.knows(path, theirs.versions[0]):
+                        self._take_file(path, theirs)
+            finally:
+                if self._displaced:
+                    record = placement.newest_record(self._checkout)
+                    inventory.entries = entries._replace(
+                        displaced=self._displaced, record=record, was_alone=is_alone
+                    )
+
+    def _take_file(self, path: str, theirs: CarriedFile) -> None:
+        checkout, inventory, (written, _, notes) = self._checkout, self._inventory, self.result
+        if (obstacle := placement.obstacle_to(checkout, path)) or not placement.ignore(
+            checkout, path
+        ):
+            notes.append(f"{path} was not written: {obstacle or 'git does not ignore it here'}")
+            return
+        if inventory.keep(self._store.fetch_file(theirs.file_id)) != theirs.digest:
+            hint = "send the work again"
+            raise Failure("corrupt_file", f"the carried {path} is not what was sent", hint=hint)
+        place, held = checkout.top / path, inventory.entries.holdings.get(path)
+        present = inventory.keep_file(place) if place.exists() else None
+        parents, ours = [held.file] if held else [], held.file if held else None
+        is_continued = not ours or theirs.descends_from(ours)
+        is_unchanged = present in (None, theirs.digest) or (
+            ours and is_continued and present == ours.digest
+        )
+        outcome = (theirs.digest, False) if is_unchanged else None
+        if present and not outcome and self._on_conflict != "wait":
+            outcome = self._reconciled(path, present, ours, theirs)
+        if not outcome:
+            return
+        digest, has_markers = outcome
+        if digest != present:
+            self._displaced.setdefault(path, Displaced(present, held))
+            placement.write(place, inventory.content(digest), is_executable=theirs.is_executable)
+            written.append(path)
+            notes.append(f"{'brought' if digest == theirs.digest else 'merged'} the carried {path}")
+        if is_continued and digest == theirs.digest:
+            inventory.entries.holdings[path] = Holding(theirs, is_sent=True)
+        else:
+            parents = [theirs] if is_continued else [*parents, theirs]
+            merged = successor(digest, *parents, is_executable=theirs.is_executable)
+            inventory.entries.holdings[path] = Holding(merged, False, has_markers)
+
+    def _reconciled(
+        self, path: str, present: str, ours: CarriedFile | None, theirs: CarriedFile
+    ) -> tuple[str, bool] | None:
+        """What is to be written, and whether that has markers. None leaves the file as it is."""
+        checkout, inventory, (_, conflicts, notes) = self._checkout, self._inventory, self.result
+        shared = (
+            inventory.content(each) for each in theirs.versions if ours and each in ours.versions
+        )
+        base = next(shared, None)
+        is_related = bool(base and base.exists())
+        sides = (present, base.name if base and is_related else inventory.keep([]), theirs.digest)
+        merged, is_clean = self._merged(*map(inventory.content, sides))
+        if merged and is_clean and is_related:
+            return merged, False
+        if self._on_conflict == "stash":
+            copy = placement.set_aside(checkout, inventory, path, present)
+            notes.append(f"your {path} is kept as '{copy}'")
+            return theirs.digest, False
+        conflicts.append(path)
+        if merged and self._on_conflict == "markers":
+            return merged, not is_clean
+        copy = placement.set_aside(checkout, inventory, path, theirs.digest)
+        notes.append(
+            f"{path} differs here, and stays; the other version is '{copy}'. Make them equal, or "
+            "run 'git teleport resume --stash' or 'git teleport resume --merge --allow-conflicts'"
+        )
+        return None
+
+    def _merged(self, *sides: Path) -> tuple[str | None, bool]:
+        """The digest, unless they are not text, and whether there was no conflict."""
+        labels = ("-L", "here", "-L", "shared", "-L", "there")
+        with disk.scratch_directory(self._checkout.state) as scratch:
+            shutil.copyfile(sides[0], merged := scratch / "merged")
+            try:
+                self._checkout.git.run("merge-file", "-q", *labels, merged, *sides[1:])
+            except GitFailed as error:  # its status counts the conflicts
+                return self._inventory.keep_file(merged) if 0 < error.status < 128 else None, False
+            return self._inventory.keep_file(merged), True

@@ -1,0 +1,193 @@
+"""Ignored files that travel because the user named them."""
+
+import stat
+
+import pytest
+
+from git_teleport import Failure
+from git_teleport.model.carried import Carried, CarriedFile
+from git_teleport.stores.directory import DirectoryStore
+from tests.support.machines import api, machines, set_up  # noqa: F401
+from tests.support.repos import Repo
+
+ENV = "A=1\n\nB=2\n\nC=3\n"
+
+
+@pytest.fixture
+def pair(machines, tmp_path):  # noqa: F811
+    """The laptop has a .env, and has chosen to carry it. Only it has a rule to ignore it."""
+    laptop, desktop = machines
+    set_up(laptop, tmp_path / "store", encrypt=True)
+    set_up(desktop, line=api(laptop).pairing_line())
+    laptop.sh("echo '.env*' >>.git/info/exclude; echo other >.env.other")
+    laptop.write(".env", ENV)
+    set_up(laptop, everywhere=False, carry=[".env"])
+    return machines
+
+
+def state(repo):
+    return api(repo).status().lines[0].state
+
+
+def hop(source, target, script=":", **options):
+    source.sh(script)
+    assert not api(source).send().already_sent
+    return api(target).resume(**options)
+
+
+def test_they_go_there_and_back_merge_and_come_to_rest(pair):
+    laptop, desktop = pair
+    assert state(laptop) == "unsent"
+    assert "carrying .env" in laptop.teleport("send").stdout
+    assert state(desktop) == "behind"
+    assert api(desktop).resume(dry_run=True).carried == [".env"] and ".env" not in desktop.files()
+    assert "now carries .env" in desktop.teleport("resume").stdout
+    assert desktop.read(".env") == ENV and ".env.other" not in desktop.files()
+    assert stat.S_IMODE((desktop.path / ".env").stat().st_mode) == 0o600
+    assert desktop.git("status", "--porcelain") == ""
+
+    desktop.sh("sed -i s/A=1/A=there/ .env")
+    assert state(desktop) == "unsent"
+    desktop.teleport("watch", "--once")
+    laptop.sh("sed -i s/C=3/C=here/ .env")
+    assert api(laptop).resume().carried == [".env"]
+    assert laptop.read(".env") == "A=there\n\nB=2\n\nC=here\n"
+    laptop.teleport("hook", "install")
+    laptop.sh("git config teleport.prePush.send true; git push -q origin HEAD:other")
+    api(desktop).resume()
+    assert desktop.read(".env") == laptop.read(".env")
+    assert [state(each) for each in pair] == ["synced"] * 2
+    assert api(laptop).send().already_sent
+
+
+def test_merging_on_both_sides_at_once_ends_quietly(pair):
+    laptop, desktop = pair
+    hop(laptop, desktop)
+    for machine, edit in zip(pair, ("s/A=1/A=x/", "s/C=3/C=y/"), strict=True):
+        machine.sh(f"sed -i {edit} .env")
+        api(machine).send()
+    for step in ("resume", "send", "resume"):
+        for machine in pair:
+            getattr(api(machine), step)()
+    assert laptop.read(".env") == desktop.read(".env") == "A=x\n\nB=2\n\nC=y\n"
+    assert [state(each) for each in pair] == ["synced"] * 2
+
+
+def test_a_copy_that_differs_is_never_lost(pair):
+    laptop, desktop = pair
+    desktop.write(".env", "MINE=1\n")
+    laptop.make_wip()
+    api(laptop).send()
+    refused = desktop.teleport("resume", check=False)
+    assert (refused.returncode, desktop.read(".env")) == (1, "MINE=1\n")
+    assert desktop.read("a") == laptop.read("a")
+    assert desktop.sh("cat .git/teleport/kept/*/.env") == ENV and "kept/" in refused.stdout
+
+    assert api(desktop).resume(merge=True, allow_conflicts=True).conflicts == [".env"]
+    assert "MINE=1" in desktop.read(".env") and ENV in desktop.read(".env")
+    assert api(desktop).send().already_sent  # markers stay here
+    api(desktop).undo()
+    assert (desktop.read(".env"), desktop.read("a")) == ("MINE=1\n", laptop.read("a"))
+
+    api(desktop).resume(stash=True)
+    assert desktop.read(".env") == ENV and "MINE=1" in desktop.sh("cat .git/teleport/kept/*/.env")
+    hop(laptop, desktop, "echo D=4 >>.env; echo more >>b")
+    desktop.sh("echo LATER=1 >>.env")
+    api(desktop).undo()
+    assert desktop.read(".env") == ENV and "more" not in desktop.read("b")
+    assert "LATER=1" in desktop.sh("cat .git/teleport/kept/*/.env")
+
+
+def test_they_belong_to_the_work_tree_and_not_to_a_branch(pair, tmp_path):
+    laptop, desktop = pair
+    hop(laptop, desktop, "git switch -qc one; echo 1 >>a; git commit -qam one")
+    hop(laptop, desktop, "git switch -qc two main; echo 2 >>b; echo NEW=1 >>.env")
+    api(desktop).resume("one")
+    assert desktop.read(".env") == ENV + "NEW=1\n"
+    api(laptop).resume(into=tmp_path / "fresh")
+    assert Repo(tmp_path / "fresh").read(".env") == ENV + "NEW=1\n"
+
+    laptop.sh("git worktree add -qb three ../linked; echo PORT=2 >../linked/.env")
+    linked = Repo(tmp_path / "linked", laptop.env)
+    linked.make_wip()
+    api(linked).send()
+    assert not api(laptop).resume("two").conflicts
+    hop(desktop, laptop, "git clean -qfx; echo 3 >>a", id="one")
+    assert laptop.read(".env") == ENV + "NEW=1\n" and ".env" not in desktop.files()
+
+
+@pytest.mark.parametrize("everywhere", [False, True])
+def test_removing_the_choice_spreads_and_old_sessions_do_not_bring_it_back(pair, everywhere):
+    laptop, desktop = pair
+    if everywhere:
+        set_up(desktop, carry=[".env"])
+    old = hop(laptop, desktop, "git switch -qc old; echo 1 >>a; git commit -qam 1").id
+    laptop.sh("git switch -q main")
+    assert set_up(laptop, no_carry=True).carry == []
+    assert ".env is no longer carried" in hop(laptop, desktop).notes
+    api(desktop).resume(old)
+    hop(desktop, laptop, "echo SECRET=1 >>.env; echo 2 >>a", id="old")
+    assert laptop.read(".env") == ENV
+    set_up(desktop, everywhere=False, carry=[".env"])
+    hop(desktop, laptop)
+    assert laptop.read(".env") == ENV + "SECRET=1\n"
+
+
+def test_they_go_nowhere_else_unasked(pair, tmp_path):
+    laptop, desktop = pair
+    hop(laptop, desktop, "echo 1 >>a")
+    for number, machine in enumerate(pair):
+        plain, copy = api(machine, store=tmp_path / "plain"), tmp_path / f"copy-{number}"
+        plain.resume(plain.send(force=True).id, into=copy)
+        machine.sh(
+            f"git seed create ../{number}.seed; git seed restore ../{number}.seed ../s{number}"
+        )
+        assert ".env" not in {*Repo(copy).files(), *Repo(tmp_path / f"s{number}").files()}
+    assert ".env" not in str(Repo(tmp_path / "plain").files())
+    colleague = Repo.clone(laptop.path, tmp_path / "colleague")
+    set_up(colleague, tmp_path / "store", new_key=True)
+    shared = api(laptop).send(recipients=api(colleague).public_keys()[0].key)
+    api(colleague).resume(shared.id)
+    assert ".env" not in colleague.files() and "carry" not in colleague.read(".git/config")
+    set_up(colleague, everywhere=False, carry=[".env.other"])
+    colleague.sh("echo .env.other >>.git/info/exclude; echo theirs >.env.other")
+    api(laptop).resume(api(colleague).send(recipients=shared.id).id)
+    assert "other" not in laptop.read(".git/config") and laptop.read(".env.other") == "other\n"
+    job = api(desktop).run(["test", "!", "-e", ".env"])
+    assert job.wait().exit_code == 0
+    laptop.sh("echo D=4 >>.env; echo 2 >>a")
+    api(laptop).send(exclude=".env")
+    api(desktop).resume()
+    assert desktop.read(".env") == ENV
+
+
+def test_a_record_that_anyone_could_have_written_has_no_say(machines, tmp_path):  # noqa: F811
+    laptop, desktop = machines
+    set_up(desktop, folder := tmp_path / "shared")
+    laptop.make_wip()
+    sent = api(laptop, store=folder).send().id
+    forged = Carried({".env": 1}, {".env": CarriedFile(("0" * 32,), "file_0")})
+    with DirectoryStore(folder).draft(sent) as draft:
+        draft.amend(metadata=DirectoryStore(folder).session(sent).with_sections(forged).metadata)
+    api(desktop).resume()
+    set_up(desktop, encrypt=True)
+    api(desktop).resume(sent)
+    assert "carry" not in desktop.read(".git/config") and state(desktop) == "synced"
+
+
+def test_folders_and_globs_bad_names_and_things_in_the_way(pair, tmp_path):
+    laptop, desktop = pair
+    for name in ("../x", "/etc/hosts", ".", ".git/config", "", "a\nb"):
+        with pytest.raises(Failure, match="does not name files"):
+            set_up(laptop, carry=[name])
+    laptop.sh(
+        "printf 'local\\nlinked\\n' >>.git/info/exclude; mkdir local linked; echo 1 >d/.env; echo 2 >linked/x;"
+        "printf '\\0\\1' >'local/ü [1]'; ln -s ../a local/link; git config --add teleport.carry '**/.env'"
+    )
+    set_up(laptop, everywhere=False, carry=["local/", "linked"])
+    desktop.sh("mkdir ../outside; ln -s ../outside linked; echo linked >>.git/info/exclude")
+    assert sorted(hop(laptop, desktop).carried) == [".env", "d/.env", "local/ü [1]"]
+    assert not Repo(tmp_path / "outside").files() and desktop.git("status", "--porcelain") == ""
+    laptop.sh("touch local/{1..100}")
+    with pytest.raises(Failure, match="at most 100"):
+        api(laptop).send()
