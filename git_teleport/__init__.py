@@ -8,11 +8,22 @@ if TYPE_CHECKING:
     from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
     from git_teleport.integration.setup.questions import SetupOptions
     from git_teleport.jobs.options import RunOptions
+    from git_teleport.runner.output import Stderr
 
 __version__ = "0.2.0"
-__all__ = ["BadSeed", "Failure", "NotFound", "Refusal", "RunOptions", "SetupOptions", "Teleport"]
+__all__ = [
+    "BadSeed",
+    "Failure",
+    "NotFound",
+    "Refusal",
+    "RunOptions",
+    "SetupOptions",
+    "Stderr",
+    "Teleport",
+]
 _MODULES = {
     "Teleport": "api",
+    "Stderr": "runner.output",
     "RunOptions": "jobs.options",
     "SetupOptions": "integration.setup.questions",
 }

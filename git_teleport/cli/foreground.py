@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TextIO
 
 import click
@@ -20,6 +20,7 @@ from git_teleport.cli.render import jobs as render
 from git_teleport.errors import Failure
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.options import RunOptions
+from git_teleport.runner.output import Stderr, on_stream
 from git_teleport.shapes import Json
 from git_teleport.text import printable
 from git_teleport.units import KIB
@@ -57,7 +58,7 @@ def attend(jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False) -> None
     try:
         with _keys(jobs):
             chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(first)
-            print_output(chunks, sys.stderr if ui.output.json else sys.stdout)
+            print_output(chunks, sys.stderr if ui.output.json else sys.stdout, sys.stderr)
     except _Detached:
         render.print_background(jobs, extra, is_matrix=is_matrix)
         return
@@ -75,10 +76,19 @@ def exit_as(ended: Iterable[Job]) -> None:
     raise click.exceptions.Exit(next(filter(None, statuses), 0))
 
 
-def print_output(chunks: Iterable[bytes], stream: TextIO) -> None:
-    """Exactly, except that a terminal gets only text and colours."""
+def print_output(chunks: Iterable[bytes], stream: TextIO, errors: TextIO | None = None) -> None:
+    """Standard error goes to `errors`, or else along with the rest."""
+    printers = {False: _printer(stream), True: _printer(errors or stream)}
+    for chunk in filter(None, chunks):
+        printers[isinstance(chunk, Stderr)](chunk)
+
+
+def _printer(stream: TextIO) -> Callable[[bytes], None]:
+    """Exact, except that a terminal gets only text and colours."""
     decoder, held = codecs.getincrementaldecoder("utf-8")("replace"), ""
-    for chunk in chunks:
+
+    def write(chunk: bytes) -> None:
+        nonlocal held
         if stream.isatty():
             text = held + decoder.decode(chunk)
             cut = (
@@ -89,6 +99,8 @@ def print_output(chunks: Iterable[bytes], stream: TextIO) -> None:
             chunk = "".join(parts).encode(stream.encoding, "replace")
         stream.buffer.write(chunk)
         stream.flush()
+
+    return write
 
 
 def _allow_open_files() -> None:
@@ -134,14 +146,17 @@ def _interleaved(jobs: Sequence[Job]) -> Iterator[bytes]:
 
 def _labelled_lines(job: Job) -> Iterator[bytes]:
     """Whole lines as they come, and an empty chunk while there are none."""
-    label, held = f"[{render.label_of(job)}] ".encode(errors="replace"), b""
+    label, held = f"[{render.label_of(job)}] ".encode(errors="replace"), {False: b"", True: b""}
     for chunk in job.stream(pauses=False):
-        *lines, held = (held + chunk).split(b"\n")
-        if len(held) > _LONGEST_LINE:
-            lines, held = [*lines, held], b""
-        yield b"".join(label + line + b"\n" for line in lines)
-    if held:
-        yield label + held + b"\n"
+        is_stderr = isinstance(chunk, Stderr)
+        *lines, rest = (held[is_stderr] + chunk).split(b"\n")
+        if len(rest) > _LONGEST_LINE:
+            lines, rest = [*lines, rest], b""
+        held[is_stderr] = rest
+        yield on_stream(b"".join(label + line + b"\n" for line in lines), is_stderr=is_stderr)
+    for is_stderr, rest in held.items():
+        if rest:
+            yield on_stream(label + rest + b"\n", is_stderr=is_stderr)
 
 
 class _Detached(Exception):

@@ -1,7 +1,7 @@
 """The two-way channel to one job: output and its result come out, input and signals go in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from git_teleport.model.events import Control, NeedsHistory
@@ -21,6 +21,7 @@ class Attachment(NamedTuple):
     chunks: Iterator[bytes]
 
 
+# Standard error comes as `Stderr`, which is a kind of bytes.
 Report = bytes | Waiting | NeedsHistory | Attachment | Result
 
 
@@ -35,8 +36,11 @@ class Channel(ABC):
         """From that byte of the output on. The result comes last; a store may have its files."""
 
     @abstractmethod
-    def send(self, control: Control, name: str) -> None:
-        """Returns once the far end has it. `name` is as in a `Mailbox`."""
+    def send(self, control: Control, name: str, delivered: Callable[[str], None]) -> None:
+        """`name` is as in a `Mailbox`. `delivered` gets it once the far end has the control.
+
+        That may be later, so that no keystroke waits for the last one's round trip.
+        """
 
     @abstractmethod
     def cancel(self) -> None: ...

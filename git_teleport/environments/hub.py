@@ -1,7 +1,7 @@
 """A hub's workers. The job is a queued session, and its channel is that session's events."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities, Environment, Unconfirmed
@@ -20,6 +20,7 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
+from git_teleport.runner.output import on_stream
 from git_teleport.stores.choose import is_encrypted
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ class _EventChannel(Channel):
             for event in map(parse_event, page.data):
                 if isinstance(event, Output):
                     chunk = bytes_of(event.text)
-                    yield chunk[offset:]
+                    yield on_stream(chunk[offset:], is_stderr=event.is_stderr)
                     offset = max(0, offset - len(chunk))
                 elif isinstance(event, NeedsHistory) and page.status == Status.RUNNING:
                     yield event
@@ -132,8 +133,9 @@ class _EventChannel(Channel):
         session = self._queue.store.session(self._id)
         yield session.result or Result(summary=f"it was marked '{session.status}' on the hub")
 
-    def send(self, control: Control, name: str) -> None:
+    def send(self, control: Control, name: str, delivered: Callable[[str], None]) -> None:
         self._queue.store.append_events(self._id, [dump_event(control)])
+        delivered(name)
 
     def cancel(self) -> None:
         self._queue.cancel(self._id)

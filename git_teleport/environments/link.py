@@ -1,10 +1,11 @@
 """One connection to a host. It launches jobs, and then becomes the channel to one."""
 
 import contextlib
-import queue
+import functools
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Self
 
 from git_teleport import caller, shapes
@@ -15,6 +16,7 @@ from git_teleport.model.result import parse_result
 from git_teleport.repo.git import scratch_file
 from git_teleport.runner import frames
 from git_teleport.runner.folder import RESULT_FILES
+from git_teleport.runner.output import on_stream
 from git_teleport.shapes import Json
 
 
@@ -95,7 +97,7 @@ class HostLink:
 class LinkChannel(Channel):
     def __init__(self, link: HostLink, job_id: str) -> None:
         self._link, self._line, self._id = link, link.line, job_id
-        self._receipts: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._unconfirmed: deque[Callable[[], None]] = deque()
         self._is_following = threading.Event()
         self.descriptors = link.descriptors
 
@@ -112,16 +114,16 @@ class LinkChannel(Channel):
                 elif frame["kind"] == "waiting":
                     yield Waiting(None if (why := frame.get("reason")) is None else str(why))
                 elif frame["kind"] == "delivered":
-                    self._receipts.put(True)
+                    self._unconfirmed.popleft()()
                 else:
-                    yield from line.payload(frame)
+                    for chunk in line.payload(frame):
+                        yield on_stream(chunk, is_stderr=bool(frame.get("is_stderr")))
         yield parse_result(frame.get("result"))
 
-    def send(self, control: Control, name: str) -> None:
+    def send(self, control: Control, name: str, delivered: Callable[[str], None]) -> None:
         self._is_following.wait()
+        self._unconfirmed.append(functools.partial(delivered, name))
         self._line.send("control", name=name, event=dump_event(control))
-        if not self._receipts.get():
-            raise frames.Hangup
 
     def cancel(self) -> None:
         self._is_following.wait()
@@ -131,7 +133,6 @@ class LinkChannel(Channel):
         self._line.send("collected", is_stored=is_stored)
 
     def close(self) -> None:
-        self._receipts.put(False)
         self._link.close()
 
 

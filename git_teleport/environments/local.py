@@ -3,7 +3,7 @@
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities
@@ -65,8 +65,9 @@ class _FolderChannel(Channel):
             fcntl.flock(lock, fcntl.LOCK_SH)
         yield self._folder.ending()
 
-    def send(self, control: Control, name: str) -> None:
+    def send(self, control: Control, name: str, delivered: Callable[[str], None]) -> None:
         self._folder.controls.put(control, name)
+        delivered(name)
 
     def cancel(self) -> None:
         self._folder.cancel()

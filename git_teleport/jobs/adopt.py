@@ -64,10 +64,10 @@ def fetch_log(job: JobState) -> None:
     if not (way := _way_to(session, Config.read())):
         raise _out_of_reach(session, "no_log", f"the log of job {job.id} is not here")
     channel = open_environment(way).connect(job.id, interactive=True)
-    with contextlib.closing(channel), disk.replacing(job.output, durable=False) as output:
-        for report in channel.receive(0):
+    with contextlib.closing(channel), job.holding("log.lock"):
+        for report in channel.receive(job.streams.size):
             if isinstance(report, bytes):
-                output.write(report)
+                job.streams.write(report)
             elif isinstance(report, Result | Attachment):
                 break
     job.log_elsewhere.unlink(missing_ok=True)

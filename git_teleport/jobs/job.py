@@ -174,7 +174,7 @@ class Job:
             self._fetch_log()
             for _, failure in catch_up([] if follow else [self.state]):
                 self._warn(f"there may be more: {failure.message}")
-        return self.state.tail(goes_on, pauses=pauses)
+        return self.state.streams.tail(goes_on, pauses=pauses)
 
     def write(self, data: bytes) -> None:
         """To its standard input, if it was started with `input`. No bytes end the input."""

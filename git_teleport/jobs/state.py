@@ -119,6 +119,7 @@ class JobState(Folder):
 
     def end(self) -> None:
         (self.path / "ended").touch()
+        self.streams.bell.ring()
 
     def reopen(self) -> None:
         """There is more to its result, so it is to be followed again."""

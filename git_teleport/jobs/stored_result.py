@@ -7,7 +7,8 @@ from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.model.sections import Transcript, metadata_of
 from git_teleport.model.session import Session
-from git_teleport.runner.folder import Folder, open_own
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.output import open_own
 from git_teleport.stores.base import Store
 
 _NO_ROOM = ("quota_exceeded", "too_large")

@@ -144,21 +144,19 @@ def _follow(
 
 
 def _receive(job: JobState, channel: Channel) -> Result:
-    with open(job.output, "ab") as output:
-        for report in channel.receive(output.tell()):
-            match report:
-                case bytes():
-                    output.write(report)
-                    output.flush()
-                case Waiting(reason):
-                    _note_waiting(job, reason)
-                case NeedsHistory():
-                    reconcile.send_history(job)
-                case Attachment(name, chunks):
-                    with disk.replacing(job.path / name) as file:
-                        file.writelines(chunks)
-                case Result():
-                    return report
+    for report in channel.receive(job.streams.size):
+        match report:
+            case bytes():
+                job.streams.write(report)
+            case Waiting(reason):
+                _note_waiting(job, reason)
+            case NeedsHistory():
+                reconcile.send_history(job)
+            case Attachment(name, chunks):
+                with disk.replacing(job.path / name) as file:
+                    file.writelines(chunks)
+            case Result():
+                return report
     raise Failure("unreachable", f"job {job.id} was cut off before its result")
 
 
@@ -183,10 +181,17 @@ def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
                     return
 
     def empty_outbox() -> None:
-        while not done.wait(0.05):
-            with contextlib.suppress(Failure, OSError):
-                for name, control in job.outbox.take():
-                    channel.send(control, name)
+        """Each stays until it is delivered, so a connection that is lost loses none."""
+        outbox, sent = job.outbox, set[str]()
+        with outbox.bell.listening() as sleep:
+            while not done.is_set():
+                with contextlib.suppress(Failure, OSError):
+                    sent.intersection_update(names := outbox.names())
+                    for name in names:
+                        if name not in sent and (control := outbox.read(name)):
+                            channel.send(control, name, outbox.discard)
+                            sent.add(name)
+                sleep(0.25)
 
     def keep_store_current() -> None:
         pause = 0.1
@@ -204,6 +209,7 @@ def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
         yield
     finally:
         done.set()
+        job.outbox.bell.ring()
 
 
 def _conclude(job: JobState, channel: Channel | None) -> None:

@@ -121,7 +121,7 @@ class Worker(NamedTuple):
                 with contextlib.suppress(Failure, OSError):
                     said = map(parse_event, store.events(lease.job_id))
                     sent = sum(len(bytes_of(each.text)) for each in said if type(each) is Output)
-                    send_output(store, lease.job_id, folder.tail(lambda: False, sent))
+                    send_output(store, lease.job_id, folder.streams.tail(lambda: False, sent))
                 self._deliver(store, lease.job_id, folder, left_by_lost_worker(folder))
 
     def _deliver(self, store: HubStore, job_id: str, folder: Folder, result: Result) -> None:

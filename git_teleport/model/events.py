@@ -10,6 +10,7 @@ class Output(NamedTuple):
     """A piece of a job's log."""
 
     text: str
+    is_stderr: bool = False
 
 
 class Diff(NamedTuple):
@@ -46,15 +47,34 @@ class Signal(NamedTuple):
     name: str  # as in "SIGUSR1", since the numbers differ between systems
 
 
-Control = Input | Signal
-Event = Output | Diff | Message | PermissionMode | NeedsHistory | Input | Signal
+class Resize(NamedTuple):
+    """The new size of a job's terminal."""
+
+    rows: int
+    columns: int
+
+
+class Say(NamedTuple):
+    """The next turn of an agent that is running."""
+
+    text: str
+    interrupt: bool = False
+    id: str = ""  # which the log repeats when the runner has taken it on
+
+
+Control = Input | Signal | Resize | Say
+Event = Output | Diff | Message | PermissionMode | NeedsHistory | Control
+LARGEST_SCREEN = 0xFFFF
+_CONTROLS: dict[str, type[Control]] = {
+    kind.__name__.lower(): kind for kind in (Input, Signal, Resize, Say)
+}
 
 
 def dump_event(event: Event) -> Json:
     data: Json
     match event:
-        case Output():
-            data = {"type": "output", **shapes.to_json(event)}
+        case Output(text, is_stderr):
+            data = {"type": "output", "text": text} | ({"stream": "stderr"} if is_stderr else {})
         case Diff():
             data = {"type": "diff", **shapes.to_json(event)}
         case Message(role, text):
@@ -64,18 +84,17 @@ def dump_event(event: Event) -> Json:
             data = {"type": "control_request", "request": request}
         case NeedsHistory():
             data = {"type": "needs_history"}
-        case Input(text):
-            data = {"type": "control_request", "request": {"subtype": "input", "text": text}}
-        case Signal(name):
-            data = {"type": "control_request", "request": {"subtype": "signal", "name": name}}
+        case _:
+            request = {"subtype": type(event).__name__.lower(), **shapes.to_json(event)}
+            data = {"type": "control_request", "request": request}
     return {"type": "event", "data": data}
 
 
 def parse_event(event: Json) -> Event | None:
     """None for one of another kind."""
     match event.get("data"):
-        case {"type": "output", "text": str(text)}:
-            return Output(text)
+        case {"type": "output", "text": str(text), **rest}:
+            return Output(text, rest.get("stream") == "stderr")
         case {"type": "diff", "patch": str(patch), **rest}:
             return Diff(patch, bool(rest.get("truncated")))
         case {"type": "user" | "assistant" as role, "message": {"content": content}}:
@@ -87,11 +106,19 @@ def parse_event(event: Json) -> Event | None:
             return PermissionMode(mode)
         case {"type": "needs_history"}:
             return NeedsHistory()
-        case {"type": "control_request", "request": {"subtype": "input", "text": str(text)}}:
-            return Input(text)
-        case {"type": "control_request", "request": {"subtype": "signal", "name": str(name)}}:
-            return Signal(name)
+        case {"type": "control_request", "request": {"subtype": str(kind), **fields}}:
+            return _control(kind, fields)
     return None
+
+
+def _control(kind: str, fields: object) -> Control | None:
+    try:
+        control = shapes.from_json(_CONTROLS[kind], fields)
+    except (KeyError, ValueError):
+        return None
+    if isinstance(control, Resize) and not all(0 < each <= LARGEST_SCREEN for each in control):
+        return None
+    return control
 
 
 def bytes_of(text: str) -> bytes:

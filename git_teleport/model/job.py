@@ -7,7 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from git_teleport.errors import Failure
-from git_teleport.model.events import Message, PermissionMode, dump_event, parse_event
+from git_teleport.model.events import (
+    LARGEST_SCREEN,
+    Message,
+    PermissionMode,
+    dump_event,
+    parse_event,
+)
 from git_teleport.model.session import Session, SessionContext, Source
 from git_teleport.repo import urls
 from git_teleport.repo.refnames import is_valid_branch
@@ -128,6 +134,11 @@ class JobSpec(NamedTuple):
             yield "its 'directory' is outside the checkout"
         if context.timeout is not None and context.timeout <= 0:
             yield "its 'timeout' is not more than zero"
+        if screen := context.terminal:
+            if not all(0 < each <= LARGEST_SCREEN for each in (screen.rows, screen.columns)):
+                yield "its 'terminal' has an impossible size"
+            if self.is_for_agent or not screen.term.isprintable():
+                yield "its 'terminal' needs a 'command', and a plain 'term'"
         if not CHECKOUT_KEY.fullmatch(self.checkout_key):
             yield "its 'checkout_key' is not up to 100 letters, digits and '_.-'"
         variables = context.variables | context.matrix

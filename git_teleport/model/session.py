@@ -76,6 +76,14 @@ class Withheld(NamedTuple):
     committed_oid: str = ""
 
 
+class Screen(NamedTuple):
+    """The terminal that a command starts with."""
+
+    rows: int = 24
+    columns: int = 80
+    term: str = "xterm"  # its TERM
+
+
 class SessionContext(NamedTuple):
     """A session's input, and what a job does with it. docs/hub.md describes each field.
 
@@ -95,6 +103,7 @@ class SessionContext(NamedTuple):
     directory: str = "."
     timeout: float | None = None
     takes_input: bool = False
+    terminal: Screen | None = None
     variables: dict[str, str] = {}  # noqa: RUF012 (never mutated)
     matrix: dict[str, str] = {}  # noqa: RUF012 (never mutated)
     checkout_key: str | None = None

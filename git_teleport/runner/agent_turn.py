@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
 
 from git_teleport import disk
 from git_teleport.agents import conversation, jsonl
@@ -13,6 +12,7 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.output import Stderr, on_stream
 from git_teleport.runner.task import Task
 
 _SUMMARY_LENGTH = 2000
@@ -23,15 +23,15 @@ class AgentTurn(Task):
         self,
         spec: JobSpec,
         variables: Mapping[str, str],
-        log: BinaryIO,
         folder: Folder,
         directory: Path,
         left_behind: list[str],
     ) -> None:
-        super().__init__((), variables, log)
+        super().__init__(spec.context, variables, folder.streams)
         self._folder, self._directory, self._values = folder, directory, list(variables.values())
         self._agent = agent_named(spec.context.agent or "", spec.context.agent_command)
-        self._report, self._line = self._agent.report(), bytearray()
+        self._report = self._agent.report()
+        self._lines = {False: bytearray(), True: bytearray()}  # unfinished, by `is_stderr`
         self._resumed: str | None = None
         self._earlier_size = 0
         if folder.conversation.exists():
@@ -45,17 +45,17 @@ class AgentTurn(Task):
         )
 
     def write(self, chunk: bytes) -> None:
-        self._line += chunk
-        if b"\n" in chunk or len(self._line) > jsonl.MAX_RECORD_SIZE:
-            *lines, self._line = (
-                self._line.split(b"\n") if b"\n" in chunk else [self._line, bytearray()]
-            )
-            for line in lines:
-                self._show(bytes(line))
+        line = self._lines[is_stderr := isinstance(chunk, Stderr)]
+        line += chunk
+        if b"\n" in chunk:
+            *lines, self._lines[is_stderr] = line.split(b"\n")
+            for each in lines:
+                self._show(bytes(each), is_stderr)
+        elif len(line) > jsonl.MAX_RECORD_SIZE:
+            self._show_unfinished()
 
     def conclude(self, result: Result) -> Result:
-        if self._line:
-            self._show(bytes(self._line))
+        self._show_unfinished()
         summary = self.masker.text(self._report.summary)[:_SUMMARY_LENGTH]
         result = super().conclude(result._replace(summary=result.summary or summary))
         result = result._replace(agent=self._agent.name)
@@ -68,10 +68,16 @@ class AgentTurn(Task):
                 notes=(*result.notes, f"its conversation stayed behind: {error}")
             )
 
-    def _show(self, line: bytes) -> None:
+    def _show_unfinished(self) -> None:
+        for is_stderr, line in self._lines.items():
+            if line:
+                self._show(bytes(line), is_stderr)
+                line.clear()
+
+    def _show(self, line: bytes, is_stderr: bool) -> None:
         # Before it is read, too: a value that is cut short or escaped would not be recognised.
         for shown in self._report.feed(self.masker.record(line)):
-            super().write(f"{shown}\n".encode())
+            super().write(on_stream(f"{shown}\n".encode(), is_stderr=is_stderr))
 
     def _install(self, left_behind: list[str]) -> None:
         with conversation.receive(self._folder.conversation) as arrival:

@@ -10,22 +10,21 @@ import contextlib
 import fcntl
 import json
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.result import LOST, Result, parse_result
 from git_teleport.runner.mailbox import Mailbox
+from git_teleport.runner.output import OutputFile, open_own
 from git_teleport.units import MIB
 
 if TYPE_CHECKING:
     from git_teleport.model.job import JobSpec
 
 RESULT_FILES = ("result.seed", "result.conversation")
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
 
 
 class Folder:
@@ -35,6 +34,7 @@ class Folder:
         self.history = path / "history"  # seeds that `seed` builds on, taken in name order
         self.conversation = path / "conversation"
         self.output = path / "output"
+        self.streams = OutputFile(self.output)
         self.controls = Mailbox(path / "controls")
         self.result_seed, self.result_conversation = (path / name for name in RESULT_FILES)
         self.log = path / "log"  # of our own processes, should one crash
@@ -42,8 +42,7 @@ class Folder:
 
     def prepare(self, spec: "JobSpec") -> None:
         disk.write_file(self.path / "spec", shapes.dumps(spec), durable=False)
-        if not self.output.exists():
-            self.output.touch(mode=0o600)
+        self.streams.create()
 
     def spec(self) -> "JobSpec":
         return parse_spec(self._read("spec"))
@@ -105,24 +104,6 @@ class Folder:
         for name in ("seed", "conversation", *(RESULT_FILES if is_stored else ())):
             disk.remove(self.path / name)
 
-    def tail(
-        self, goes_on: Callable[[], bool], offset: int = 0, *, pauses: bool = True
-    ) -> Iterator[bytes]:
-        """The output as it grows, with an empty chunk before each pause."""
-        with open_own(self.output) as file:
-            file.seek(offset)
-            pause = _SHORTEST_PAUSE
-            while True:
-                is_last = not goes_on()
-                for chunk in disk.read_chunks(file):
-                    pause = _SHORTEST_PAUSE
-                    yield chunk
-                if is_last:
-                    return
-                yield b""
-                time.sleep(pause if pauses else 0)
-                pause = min(pause * 1.02, _LONGEST_PAUSE)
-
     def _read(self, name: str) -> object:
         try:
             with open_own(self.path / name) as file:
@@ -147,12 +128,6 @@ def parse_spec(document: object) -> "JobSpec":
 def jobs_home() -> Path:
     """Holds a folder for each job that this machine started or follows."""
     return disk.data_home() / "jobs"
-
-
-def open_own(path: Path) -> BinaryIO:
-    """A confined job can write its folder, so a link there must not lead a reader outside."""
-    flags = os.O_NOFOLLOW | os.O_NONBLOCK
-    return open(path, "rb", opener=lambda name, usual: os.open(name, usual | flags))
 
 
 def share(source: Path, target: Path) -> None:

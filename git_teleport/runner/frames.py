@@ -13,7 +13,7 @@ from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
-PROTOCOL = 2
+PROTOCOL = 3
 GREETING = b"git-teleport runner\n"  # what comes before it is a login script's chatter
 _LONGEST_LINE = 16 * MIB
 

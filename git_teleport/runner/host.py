@@ -11,7 +11,7 @@ from pathlib import Path
 
 from git_teleport import __version__, disk, shapes
 from git_teleport.errors import Failure, NotFound
-from git_teleport.model.events import Input, Signal, parse_event
+from git_teleport.model.events import Control, parse_event
 from git_teleport.model.job import CHECKOUT_KEY
 from git_teleport.model.result import Result
 from git_teleport.model.session import SESSION_ID
@@ -21,6 +21,7 @@ from git_teleport.runner import frames
 from git_teleport.runner.daemon import detach
 from git_teleport.runner.folder import RESULT_FILES, Folder, parse_spec, share
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
+from git_teleport.runner.output import Stderr
 from git_teleport.runner.slurm.controller import Controller
 from git_teleport.runner.slurm.submission import Submission
 from git_teleport.shapes import Json
@@ -163,11 +164,11 @@ class _Host:
         told: tuple[str | None] | None = None
         # Opened afresh, a file on NFS shows the last that another machine wrote.
         for goes_on in (folder.has_runner, lambda: False):
-            for chunk in folder.tail(goes_on, offset):
+            for chunk in folder.streams.tail(goes_on, offset):
                 if gone.is_set():
                     return
                 if chunk:
-                    self._line.send("output", chunk)
+                    self._line.send("output", chunk, is_stderr=isinstance(chunk, Stderr))
                     offset += len(chunk)
                 elif (waiting := (folder.waiting(),)) != told:
                     told = waiting
@@ -184,8 +185,9 @@ class _Host:
             while (frame := self._line.receive())["kind"] != "collected":
                 if frame["kind"] == "cancel":
                     folder.cancel()
-                elif isinstance(control := parse_event(frame["event"]), Input | Signal):
-                    folder.controls.put(control, frame["name"])
+                else:
+                    if isinstance(control := parse_event(frame["event"]), Control):
+                        folder.controls.put(control, frame["name"])
                     self._line.send("delivered")
             folder.note_collected(is_stored=frame["is_stored"])
         gone.set()

@@ -1,4 +1,4 @@
-"""Input and signals on their way to a job, a file for each. Any process may add one."""
+"""Controls on their way to a job, a file for each. Any process may add one."""
 
 import contextlib
 import json
@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.model.events import Control, Input, Signal, dump_event, parse_event
+from git_teleport.model.events import Control, dump_event, parse_event
+from git_teleport.runner.doorbell import Doorbell
 
-_NAME = re.compile(r"[0-9]{20}-[0-9a-f]*\.(input|signal)")
+_NAME = re.compile(r"[0-9]{20}-[0-9a-f]*\.[a-z]+")
 
 
 class Mailbox:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.bell = path, Doorbell(path)
         self._taken: set[str] = set()
 
     def put(self, control: Control, name: str | None = None) -> None:
@@ -26,19 +27,24 @@ class Mailbox:
             self.path.mkdir(mode=0o700, exist_ok=True)
             with disk.replacing(self.path / name, durable=False) as file:
                 file.write(shapes.dumps(dump_event(control)))
+            self.bell.ring()
 
-    def take(self, kind: type[Control] | None = None) -> Iterator[tuple[str, Control]]:
-        """Each stays until the next is asked for, so a failure to pass it on loses nothing."""
-        for name in self.names():
-            if kind and not name.endswith(kind.__name__.lower()):
-                continue
-            control = None
-            with contextlib.suppress(OSError, ValueError):
-                control = parse_event(json.loads((self.path / name).read_bytes()))
-            if isinstance(control, Input | Signal) and name not in self._taken:
-                yield name, control
-            self._taken.add(name)
-            (self.path / name).unlink(missing_ok=True)
+    def take(self, *kinds: type[Control]) -> Iterator[Control]:
+        endings = tuple(f".{kind.__name__.lower()}" for kind in kinds)
+        for name in (name for name in self.names() if name.endswith(endings)):
+            if name not in self._taken and (control := self.read(name)):
+                self._taken.add(name)
+                yield control
+            self.discard(name)
+
+    def read(self, name: str) -> Control | None:
+        with contextlib.suppress(OSError, ValueError):
+            control = parse_event(json.loads((self.path / name).read_bytes()))
+            return control if isinstance(control, Control) else None
+        return None
+
+    def discard(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
 
     def names(self) -> list[str]:
         try:

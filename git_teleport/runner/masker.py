@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 MASK = b"***"
 SHORTEST_MASKED = 4  # hiding every "1" would hide nothing, and ruin the log
+_ERASE = b"\b \b"
 _STRUCTURAL = re.compile(
     r"(\w+_)?(id|type)|\w+Id|\w*[uU]uid|subtype|role|status|timestamp|cwd|model|version|signature"
     r"|encrypted_content"
@@ -20,6 +21,7 @@ class Masker:
         self._secrets = sorted((p for p in pieces if len(p) >= SHORTEST_MASKED), key=len)[::-1]
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)) or b"(?!)")
         self._held = b""
+        self._previewed = self._starred = 0  # bytes of those, shown as they are, and then as stars
         self.count = 0  # of the values that `feed` and `flush` have hidden
 
     def feed(self, chunk: bytes) -> bytes:
@@ -27,22 +29,38 @@ class Masker:
         if not self._secrets:
             return chunk
         text = self._held + chunk
-        cut = min(_unfinished(text, secret) for secret in self._secrets)
-        shown: list[bytes] = []
-        position = 0
+        return self._release(text, min(_unfinished(text, secret) for secret in self._secrets))
+
+    def flush(self) -> bytes:
+        return self._release(self._held, len(self._held))
+
+    def preview(self, *, can_erase: bool) -> bytes:
+        """Of the end that is held back, what gives nothing away: at most a quarter of a value.
+
+        A terminal gets stars for the rest, which are erased when it is known what they stood for.
+        """
+        held, shown = self._held, b""
+        if not self._starred:
+            lengths = [len(each) for each in self._secrets if held[:1] == each[:1]]
+            harmless = min(min(lengths, default=0) // 4, SHORTEST_MASKED - 1)
+            shown = held[self._previewed : harmless]
+            self._previewed += len(shown)
+        stars = len(held) - self._previewed - self._starred if can_erase else 0
+        self._starred += stars
+        return shown + b"*" * stars
+
+    def _release(self, text: bytes, cut: int) -> bytes:
+        pieces: list[bytes] = []
+        position = self._previewed
         for match in self._pattern.finditer(text):
             if match.end() > cut:
                 cut = min(cut, match.start())
                 break
-            shown += (text[position : match.start()], MASK)
-            position, self.count = match.end(), self.count + 1
-        self._held = text[cut:]
-        return b"".join([*shown, text[position:cut]])
-
-    def flush(self) -> bytes:
-        held, self._held = self._held, b""
-        shown, count = self._pattern.subn(MASK, held)
-        self.count += count
+            pieces += (text[position : match.start()], MASK)
+            position, self.count = max(position, match.end()), self.count + 1
+        self._held, self._previewed = text[cut:], max(0, position - cut)
+        if shown := b"".join([*pieces, text[position:cut]]):
+            shown, self._starred = _ERASE * self._starred + shown, 0
         return shown
 
     def text(self, whole: str) -> str:

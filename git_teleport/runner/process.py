@@ -2,25 +2,25 @@
 
 import contextlib
 import os
-import select
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from git_teleport import disk
-from git_teleport.model.events import Input, Signal, bytes_of
+from git_teleport.model.events import Signal
+from git_teleport.model.session import Screen
 from git_teleport.runner.mailbox import Mailbox
+from git_teleport.runner.wiring import Wiring
 
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL
 _POLL = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
 # Leads the job's process group, and kills it when its input ends, as it does if the runner dies.
-_DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read _; kill -s KILL 0"
+# A command with a terminal has a group of its own, which is named on the first line.
+_DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read own && read _; kill -s KILL -- $own 0"
 
 
 class Invocation(NamedTuple):
@@ -28,6 +28,7 @@ class Invocation(NamedTuple):
     directory: Path
     environment: Mapping[str, str]
     takes_input: bool
+    terminal: Screen | None = None
 
 
 class Exit(NamedTuple):
@@ -43,75 +44,43 @@ def execute(
 ) -> Exit:
     """Raises OSError if the command cannot be started."""
     _adopt_orphans()
+    screen, environment = invocation.terminal, invocation.environment
+    guard = ["/bin/sh", "-c", _DEAD_MANS_SWITCH]
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _DEAD_MANS_SWITCH], stdin=subprocess.PIPE, stdout=quiet, process_group=0
-    ) as switch:
+    with (
+        subprocess.Popen(
+            guard, bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+        ) as switch,
+        Wiring(write, invocation.takes_input, screen, switch.pid) as output,
+    ):
+        environment = {**environment, "TERM": screen.term} if screen else environment
         job = subprocess.Popen(
-            invocation.command,
-            cwd=invocation.directory,
-            env=invocation.environment,
-            stdin=subprocess.PIPE if invocation.takes_input else quiet,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            process_group=switch.pid,
+            invocation.command, cwd=invocation.directory, env=environment, **output.options
         )
-        assert job.stdout
-        if job.stdin:
-            threading.Thread(target=_feed, args=(job.stdin, controls), daemon=True).start()
-        with job.stdout:
-            output, stopped_as = _Output(job.stdout.fileno(), write), None
-            try:
-                while job.poll() is None and not (stopped_as := should_stop()):
-                    _pass_on_signals(job, controls)
-                    output.copy(_POLL)
-            finally:
-                _stop_everything(job, switch.pid, output)
-            deadline = time.monotonic() + 1
-            while output.copy(0) and time.monotonic() < deadline:
-                pass
+        if screen and switch.stdin:
+            switch.stdin.write(b"-%d\n" % job.pid)
+        output.connect(controls)
+        stopped_as = None
+        try:
+            while job.poll() is None and not (stopped_as := should_stop()):
+                _pass_on_signals(job, controls)
+                output.copy(_POLL)
+        finally:
+            _stop_everything(job, switch.pid, output)
+        deadline = time.monotonic() + 1
+        while output.copy(0) and time.monotonic() < deadline:
+            pass
     code = job.wait()
     return Exit(128 - code if code < 0 else code, stopped_as)
 
 
-def _feed(stdin: IO[bytes], controls: Mailbox) -> None:
-    """In a thread, since the command may not be reading."""
-    with contextlib.suppress(OSError), stdin:
-        while True:
-            for _, piece in controls.take(Input):
-                if not (isinstance(piece, Input) and piece.text):
-                    return
-                stdin.write(bytes_of(piece.text))
-                stdin.flush()
-            time.sleep(_POLL / 2)
-
-
 def _pass_on_signals(job: subprocess.Popen[bytes], controls: Mailbox) -> None:
-    for _, control in controls.take(Signal):
+    for control in controls.take(Signal):
         if isinstance(control, Signal) and control.name in signal.Signals.__members__:
             job.send_signal(signal.Signals[control.name])
 
 
-class _Output:
-    def __init__(self, descriptor: int, write: Callable[[bytes], None]) -> None:
-        self._descriptor, self._write = descriptor, write
-        self._closed_at: float | None = None
-
-    def copy(self, seconds: float) -> bool:
-        """Whether there was anything within that time."""
-        if self._closed_at is not None:  # so the command is most likely exiting
-            time.sleep(min(seconds, 0.001 + time.monotonic() - self._closed_at))
-            return False
-        if not select.select([self._descriptor], [], [], seconds)[0]:
-            return False
-        if chunk := os.read(self._descriptor, disk.CHUNK_SIZE):
-            self._write(chunk)
-        else:
-            self._closed_at = time.monotonic()
-        return bool(chunk)
-
-
-def _stop_everything(job: subprocess.Popen[bytes], group: int, output: _Output) -> None:
+def _stop_everything(job: subprocess.Popen[bytes], group: int, output: Wiring) -> None:
     asked: set[int] = set()
     deadline = time.monotonic() + GRACE
     while (alive := _descendants(group) - {group}) and time.monotonic() < deadline + GRACE:

@@ -3,10 +3,9 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import BinaryIO
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -20,6 +19,7 @@ from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
+from git_teleport.runner.output import Stderr
 from git_teleport.runner.task import Task
 from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
 from git_teleport.seed.bundle import Bundle
@@ -57,10 +57,10 @@ def _run(
     spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
         return Result(Status.CANCELLED, summary="cancelled before it started")
-    with claim_checkout(spec) as warm, open(folder.output, "ab") as log:
+    with claim_checkout(spec) as warm:
         started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
         changes = Changes(started, spec, variables, warm.rescue)
-        ending = _execute(folder, spec, started, variables, log)
+        ending = _execute(folder, spec, started, variables)
         try:
             result = changes.result(ending, folder.result_seed, from_source=not has_seed)
         except (Failure, OSError) as error:
@@ -99,19 +99,19 @@ def _mirror_for(folder: Folder, spec: JobSpec) -> Checkout | None:
 
 
 def _execute(
-    folder: Folder, spec: JobSpec, started: Started, variables: Mapping[str, str], log: BinaryIO
+    folder: Folder, spec: JobSpec, started: Started, variables: Mapping[str, str]
 ) -> Result:
     context = spec.context
     directory = (started.checkout.top / context.directory).resolve()
     if not directory.is_relative_to(started.checkout.top):
         raise Failure("bad_path", f"'{context.directory}' is outside the checkout")
     directory.mkdir(parents=True, exist_ok=True)
-    task = Task(context.command, variables, log)
+    task = Task(context, variables, folder.streams)
     if spec.is_for_agent:
         from git_teleport.runner.agent_turn import AgentTurn
 
         left = [os.fsdecode(each.path) for each in started.sent.left_behind]
-        task = AgentTurn(spec, variables, log, folder, directory, left)
+        task = AgentTurn(spec, variables, folder, directory, left)
     deadline = time.monotonic() + (context.timeout or float("inf"))
 
     def should_stop() -> str | None:
@@ -120,13 +120,21 @@ def _execute(
         return Status.TIMED_OUT if time.monotonic() > deadline else None
 
     environment = _environment(spec, started, directory) | dict(variables)
-    invocation = process.Invocation(task.command, directory, environment, context.takes_input)
+
+    def execute(command: Sequence[str], is_due: Callable[[], str | None]) -> process.Exit:
+        invocation = process.Invocation(
+            command, directory, environment, context.takes_input, context.terminal
+        )
+        return process.execute(
+            invocation, task.write, folder.controls, lambda: should_stop() or is_due()
+        )
+
     try:
-        code, stopped_as = process.execute(invocation, task.write, folder.controls, should_stop)
+        code, stopped_as = task.carry_out(execute)
     except OSError as error:
         if error.filename != task.command[0]:
             return task.conclude(_failed(error))
-        task.write(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}\n"))
+        task.write(Stderr(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}\n")))
         code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
     summary = f"timed out after {context.timeout:g} s" if stopped_as == Status.TIMED_OUT else ""
     status = stopped_as or (Status.FAILED if code else Status.COMPLETED)

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 from git_teleport import Teleport, disk
+from tests.jobs.contract_interactive import Interactive
 from tests.support.hub import eventually
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN
@@ -41,7 +42,7 @@ def is_alive(pid):
         return not os.path.isdir("/proc/self")
 
 
-class Contract:
+class Contract(Interactive):
     launched = "remote_launched"
 
     def test_runs_on_the_work_and_disturbs_nothing(self, place, laptop):

@@ -12,8 +12,9 @@ from git_teleport.errors import Failure
 from git_teleport.model.result import Result, parse_result
 from git_teleport.model.status import Status
 from git_teleport.runner import interpreter
-from git_teleport.runner.folder import Folder, open_own
+from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import HOME_VARIABLE, checkouts_home
+from git_teleport.runner.output import open_own
 from git_teleport.runner.slurm import endings
 from git_teleport.runner.slurm.controller import Controller, QueueEntry
 from git_teleport.units import KIB
