@@ -166,6 +166,7 @@ class Teleport:
         max_size: int | None = None,
         transcript: str | None = None,
         redact: bool = False,
+        memory: bool | None = None,
         merge: bool = False,
         allow_conflicts: bool = False,
         stash: bool = False,
@@ -184,7 +185,7 @@ class Teleport:
         )
         paths = (*_pathspecs(include),), (*_pathspecs(exclude),)
         giving = GiveOptions(
-            message, untracked, *paths, scope, max_size, transcript, redact, force, dry_run
+            message, untracked, *paths, scope, max_size, transcript, redact, force, dry_run, memory
         )
         with self._acting():
             taking = TakeOptions(way, allow_conflicts, force, dry_run)
@@ -204,6 +205,7 @@ class Teleport:
         exclude: PathName | Iterable[PathName] = (),
         transcript: str | None = None,
         redact: bool = False,
+        memory: bool | None = None,
         dry_run: bool = False,
         ask: "Ask | None" = None,
     ) -> "ResumeReceipt":
@@ -217,7 +219,13 @@ class Teleport:
         )
         paths = (*_pathspecs(include),), (*_pathspecs(exclude),)
         giving = GiveOptions(
-            None, untracked, *paths, transcript=transcript, redact=redact, dry_run=dry_run
+            None,
+            untracked,
+            *paths,
+            transcript=transcript,
+            redact=redact,
+            dry_run=dry_run,
+            memory=memory,
         )
         with self._acting():
             directory = None if into is None else caller.path(into).resolve()

@@ -1,6 +1,7 @@
 """A conversation as one file: a compressed tar, written and read as a stream.
 
 It holds `manifest.json`, then the transcript, then its side files, all as regular files.
+Memos are in the manifest, where a release that knows nothing of them passes over them.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from git_teleport.agents.base import UUID, Portable
 from git_teleport.agents.choose import BUILT_IN
 from git_teleport.disk import CHUNK_SIZE
 from git_teleport.errors import Failure
-from git_teleport.units import GIB, format_size
+from git_teleport.units import GIB, MIB, format_size
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -27,16 +28,27 @@ if TYPE_CHECKING:
 VERSION = 1
 MAX_SIZE = 2 * GIB
 MAX_FILES = 10_000
+_DIGEST = re.compile("[0-9a-f]{32}")
 _MANIFEST = "manifest.json"
 _MAX_NAME_SIZE, _MAX_COMPONENT_SIZE = 700, 255
+_MAX_MANIFEST_SIZE = 64 * MIB
 _HEADER_ALLOWANCE = 1 << 18
 _DAMAGE: compression.Errors = (*compression.DAMAGE, tarfile.TarError, ValueError, RecursionError)
+
+
+class Memo(NamedTuple):
+    """A plan or a memory file."""
+
+    name: str  # plans/NAME.md or memory/PATH.md
+    content: bytes
+    earlier: tuple[str, ...] = ()  # the digests of the versions that it continues, newest first
 
 
 class Description(NamedTuple):
     version: int
     agent: str = ""
     conversation_id: str = ""
+    memos: tuple[Memo, ...] = ()
 
 
 class Member(NamedTuple):
@@ -49,10 +61,14 @@ class Contents(NamedTuple):
     agent: Portable
     conversation_id: str
     members: Iterator[Member]  # the transcript first
+    memos: tuple[Memo, ...] = ()
 
 
 def write(output: IO[bytes], contents: Contents, *, for_any_python: bool = False) -> None:
-    manifest = shapes.dumps(Description(VERSION, contents.agent.name, contents.conversation_id))
+    agent, conversation_id, _, memos = contents
+    manifest = shapes.dumps(
+        Description(VERSION, agent.name, conversation_id, _checked_memos(memos))
+    )
     with (
         compression.writer(output, for_any_python=for_any_python) as compressed,
         tarfile.TarFile(fileobj=compressed, mode="w", copybufsize=CHUNK_SIZE) as tar,
@@ -69,7 +85,7 @@ def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
         with compression.reader(io.BufferedReader(_Joined(chunks))) as plain:
             members = _members(plain)
             first = next(members, None)
-            if not first or first.name != _MANIFEST or first.size > CHUNK_SIZE:
+            if not first or first.name != _MANIFEST or first.size > _MAX_MANIFEST_SIZE:
                 raise ValueError("it has no manifest")
             manifest = shapes.loads(Description, first.file.read())
             if manifest.version != VERSION or manifest.agent not in BUILT_IN:
@@ -81,7 +97,9 @@ def reading(chunks: Iterable[bytes]) -> Iterator[Contents]:
             if not re.fullmatch(UUID, manifest.conversation_id):
                 raise ValueError("it has a malformed id")
             contents = Contents(BUILT_IN[manifest.agent], manifest.conversation_id, members)
-            yield contents._replace(members=_checked(contents))
+            yield contents._replace(
+                members=_checked(contents), memos=_checked_memos(manifest.memos)
+            )
     except _DAMAGE as error:
         raise damaged(error) from None
 
@@ -143,6 +161,21 @@ def _checked(contents: Contents) -> Iterator[Member]:
         yield member
     if not files:
         raise damaged("it has no transcript")
+
+
+def is_memo_name(name: str) -> bool:
+    return bool(re.fullmatch(r"(plans|memory)(/[^./][^/]*)+\.md", name)) and _is_plain(name)
+
+
+def _checked_memos(memos: tuple[Memo, ...]) -> tuple[Memo, ...]:
+    names = {memo.name for memo in memos}
+    for name, _, earlier in memos:
+        parents = {name[: slash.start()] for slash in re.finditer("/", name)}
+        if not is_memo_name(name) or parents & names or not all(map(_DIGEST.fullmatch, earlier)):
+            raise damaged(f"'{name[:200]}' is no plan or memory file")
+    if len(names) < len(memos) or len(memos) > MAX_FILES:
+        raise damaged("it has too many plan and memory files, or one of them twice")
+    return memos
 
 
 def _is_plain(name: str) -> bool:

@@ -21,6 +21,7 @@ class Arrival(NamedTuple):
     agent: Portable
     conversation_id: str
     parts: list[Part]
+    memos: tuple[archive.Memo, ...] = ()
 
 
 class _Plan(NamedTuple):
@@ -42,12 +43,12 @@ def unpack(contents: archive.Contents, scratch: Path) -> Arrival:
         transcript.truncate(jsonl.whole_size(transcript))
         _end_line(transcript)
         jsonl.check_sizes(transcript)
-    return Arrival(contents.agent, contents.conversation_id, parts)
+    return Arrival(contents.agent, contents.conversation_id, parts, contents.memos)
 
 
 def place(arrival: Arrival, directory: Path, notice: str) -> tuple[str, Path, Outcome]:
     """Returns the id that the conversation has here, its transcript, and what was done."""
-    agent, conversation_id, parts = arrival
+    agent, conversation_id, parts, _ = arrival
     folder = agent.folder(directory)
     with disk.locked(folder / ".git-teleport.lock"):
         while not (plan := _plan(agent, parts, conversation_id, directory)):

@@ -153,6 +153,26 @@ class Portable(Agent):
         """Continue at a terminal. The mode is always given, or the transcript's would apply."""
 
     @abstractmethod
+    def home(self) -> Path:
+        """The agent's own folder, for all directories."""
+
+    def aside(self, conversation_id: str) -> Path:
+        """For memos that the agent is not to load by itself."""
+        return self.home() / "git-teleport" / conversation_id
+
+    @abstractmethod
+    def memos(self, transcript: Path, conversation_id: str, checkout: Path) -> dict[str, Path]:
+        """The conversation's plans and memory, by the names that they travel under."""
+
+    def memo_folders(self, directory: Path) -> dict[str, Path]:
+        """Where the agent looks for "plans" and "memory", if they may be written there."""
+        return {}
+
+    def plan_names(self, transcript: Path) -> re.Pattern[str] | None:
+        """Of the conversation's own plans, in a folder that all conversations share."""
+        return None
+
+    @abstractmethod
     def folder(self, directory: Path) -> Path:
         """Where the agent looks for the conversations of `directory`."""
 

@@ -1,5 +1,7 @@
 """Claude Code. It keeps `projects/FOLDER/ID.jsonl`, whose records chain by `parentUuid`."""
 
+import codecs
+import contextlib
 import os
 import re
 import unicodedata
@@ -50,6 +52,36 @@ class Claude(base.Portable):
 
     def continue_command(self, conversation_id: str, directory: Path, mode: str) -> list[str]:
         return ["claude", "--resume", conversation_id, "--permission-mode", self.mode(mode)]
+
+    def home(self) -> Path:
+        return _projects().parent
+
+    def memos(self, transcript: Path, conversation_id: str, checkout: Path) -> dict[str, Path]:
+        folders, plans = self.memo_folders(checkout), self.plan_names(transcript)
+        found = {
+            f"plans/{path.name}": path
+            for path in folders["plans"].glob("*.md")
+            if plans and plans.fullmatch(path.name)
+        }
+        for folder, _, names in os.walk(memory := folders["memory"]):
+            paths = (Path(folder, name) for name in names)
+            found |= {f"memory/{path.relative_to(memory)}": path for path in paths}
+        return found
+
+    def memo_folders(self, directory: Path) -> dict[str, Path]:
+        memory = self.folder(_main_work_tree(directory)) / "memory"
+        # Only the user's own settings: a project's arrive with the work, and could name any folder.
+        with contextlib.suppress(OSError):
+            text = (self.home() / "settings.json").read_bytes().removeprefix(codecs.BOM_UTF8)
+            chosen = caller.expand_user(as_text(jsonl.parse(text).get("autoMemoryDirectory")))
+            memory = Path(chosen) if os.path.isabs(chosen) else memory
+        return {"plans": self.home() / "plans", "memory": memory}
+
+    def plan_names(self, transcript: Path) -> re.Pattern[str] | None:
+        with jsonl.opened(transcript) as file:
+            slugs = (as_text(record.get("slug")) for record in jsonl.records_backward(file))
+            slug = next(filter(re.compile(r"\w+(-\w+)+").fullmatch, slugs), None)
+        return re.compile(rf"{slug}(-agent-\w+)?\.md") if slug else None
 
     def folder(self, directory: Path) -> Path:
         return _projects() / _folder_name(str(directory))
@@ -207,6 +239,16 @@ class _ClaudeReport(base.EventReport):
 
 def _projects() -> Path:
     return Path(caller.environ().get("CLAUDE_CONFIG_DIR") or caller.home() / ".claude", "projects")
+
+
+def _main_work_tree(directory: Path) -> Path:
+    """A repository's work trees, and the folders in them, have one memory."""
+    top = next((p for p in (directory, *directory.parents) if (p / ".git").exists()), directory)
+    with contextlib.suppress(OSError):
+        git_dir = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        common = (git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()).resolve()
+        return common.parent if common.name == ".git" else common
+    return top
 
 
 def _folder_name(directory: str) -> str:

@@ -4,6 +4,7 @@ Its SQLite index remembers those files' names and how far it has read them. We n
 index, so a file that Codex has written may only grow.
 """
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -53,6 +54,25 @@ class Codex(base.Portable):
     def continue_command(self, conversation_id: str, directory: Path, mode: str) -> list[str]:
         permissions = ["--sandbox", self.mode(mode), "--ask-for-approval", "on-request"]
         return ["codex", "resume", conversation_id, "-C", str(directory), *permissions]
+
+    def home(self) -> Path:
+        return _home()
+
+    def memos(self, transcript: Path, conversation_id: str, checkout: Path) -> dict[str, Path]:
+        """Its plan is in the transcript. Of its memory, only the summary is the conversation's own.
+
+        That has no `memo_folders`, since Codex deletes a summary which its index does not have.
+        """
+        found = {}
+        for folder in (
+            self.aside(conversation_id) / "memory",
+            _home() / "memories/rollout_summaries",
+        ):
+            for path in folder.glob("*.md"):
+                with contextlib.suppress(OSError), open(path, "rb") as file:
+                    if re.search(rf"(?m)^thread_id: {conversation_id}".encode(), file.read(1024)):
+                        found[f"memory/{path.name}"] = path
+        return found
 
     def folder(self, directory: Path) -> Path:
         return _home() / "sessions"

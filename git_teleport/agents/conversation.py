@@ -17,6 +17,7 @@ Resuming, where `transcript = session.transcript`:
 """
 
 import contextlib
+import io
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,14 +25,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
-from git_teleport.agents import archive, departure
+from git_teleport.agents import archive, departure, memos
 from git_teleport.agents.arrival import Arrival, Outcome, notice, place, unpack
 from git_teleport.agents.base import Turn, readable
 from git_teleport.agents.choose import BUILT_IN, configured_mode
 from git_teleport.agents.departure import Conversation, find
-from git_teleport.errors import NotFound, Refusal
+from git_teleport.errors import Failure, NotFound, Refusal
+from git_teleport.model.memo import PlacedMemo
 from git_teleport.model.sections import Transcript
 from git_teleport.repo.config import BOOLEANS, Config
+from git_teleport.units import counted
 
 __all__ = ["Arrival", "Conversation", "Turn", "find"]
 
@@ -41,6 +44,11 @@ class Packed(NamedTuple):
     conversation_id: str
     path: Path
     redacted: list[str]  # a line for each kind of secret that was masked, and where
+    memos: str = ""  # for people, if they were asked for
+
+    @property
+    def notes(self) -> list[str]:
+        return [*filter(None, [self.memos]), *(f"redacted {each}" for each in self.redacted)]
 
     def section(self, file_id: str) -> Transcript:
         return Transcript(self.agent, self.conversation_id, file_id, archive.VERSION)
@@ -60,13 +68,34 @@ class Installed(NamedTuple):
     path: Path
     outcome: Outcome
     command: list[str]  # continues it at a terminal, when run in the directory
+    memos: list[PlacedMemo]
 
     @property
     def command_line(self) -> str:
         return shlex.join(self.command)
 
 
-def wanted(config: Config, option: str | None, checkout: Path) -> Conversation | None:
+def wanted(
+    config: Config, option: str | None, checkout: Path, *, memory: bool | None = False
+) -> Conversation | None:
+    """With `memory`, or if that is None with `teleport.memory`, it has its memos."""
+    found = _named(config, option, checkout)
+    if memory and not found:
+        hint = "add --transcript auto"
+        raise Failure("usage", "there is no conversation for --memory to go with", hint=hint)
+    if not (found and (config.boolean("teleport.memory") if memory is None else memory)):
+        return found
+    paths = found.agent.memos(found.path, found.id, checkout.resolve())
+    return found._replace(
+        memos={
+            name: path
+            for name, path in sorted(paths.items())
+            if archive.is_memo_name(name) and path.is_file() and not path.is_symlink()
+        }
+    )
+
+
+def _named(config: Config, option: str | None, checkout: Path) -> Conversation | None:
     """What `--transcript` names, or else `teleport.transcript`. Either may be "none".
 
     The setting holds for every checkout, so one that has no conversation is no error.
@@ -95,8 +124,16 @@ def pack(
     findings: list[departure.Exposure] = []
     searched = redact or not encrypted
     members = departure.members(conversation, findings if searched else None, redact=redact)
+    paths, leaving = conversation.memos or {}, []
+    for name, content in memos.read_memos(paths).items():
+        found = (
+            [*departure.search(paths[name], io.BytesIO(content), len(content))] if searched else []
+        )
+        findings += found
+        leaving.append(memos.departing(name, paths[name], content, redact=bool(found)))
+    contents = archive.Contents(conversation.agent, conversation.id, members, tuple(leaving))
     with disk.replacing(path, durable=False) as output:
-        archive.write(output, archive.Contents(conversation.agent, conversation.id, members))
+        archive.write(output, contents)
         described = departure.describe_findings(findings)
         if findings and not redact:
             raise Refusal(
@@ -105,7 +142,9 @@ def pack(
                 hint="add --redact to mask it in the copy that is sent; or encrypt the store",
                 details=described,
             )
-    return Packed(conversation.agent.name, conversation.id, path, described)
+    return Packed(
+        conversation.agent.name, conversation.id, path, described, _of_memos(conversation)
+    )
 
 
 def repack_for_any_python(packed: Path | Iterable[bytes], path: Path) -> None:
@@ -132,6 +171,7 @@ def install(
     *,
     left_behind: Sequence[str] = (),
     config: Config | None = None,
+    is_own: bool = True,
 ) -> Installed:
     """Give the agent the conversation, to continue in `directory`. Only its folder is written.
 
@@ -139,9 +179,14 @@ def install(
     """
     agent, directory = arrival.agent, directory.resolve()
     mode = agent.mode((config and configured_mode(config, agent.name)) or "default")
-    conversation_id, path, outcome = place(arrival, directory, notice(directory, left_behind))
+    with (
+        disk.locked(disk.data_home() / "memos/lock") if arrival.memos else contextlib.nullcontext()
+    ):
+        placed = list(memos.place_memos(arrival, directory, is_own=is_own))
+    text = notice(directory, left_behind) + memos.notice_of(placed, is_own=is_own)
+    conversation_id, path, outcome = place(arrival, directory, text)
     command = agent.continue_command(conversation_id, directory, mode)
-    return Installed(agent.name, conversation_id, path, outcome, command)
+    return Installed(agent.name, conversation_id, path, outcome, command, placed)
 
 
 def turns(packed: Path | Iterable[bytes]) -> Iterator[Turn]:
@@ -152,6 +197,14 @@ def turns(packed: Path | Iterable[bytes]) -> Iterator[Turn]:
                 yield Turn(role, readable(text), readable(timestamp[:40]))
         for _ in contents.members:
             pass
+
+
+def _of_memos(conversation: Conversation) -> str:
+    if conversation.memos is None:
+        return ""
+    plans = sum(name.startswith("plans/") for name in conversation.memos)
+    others = len(conversation.memos) - plans
+    return f"with {counted(plans, 'plan')} and {counted(others, 'memory file')}"
 
 
 def _chunks(packed: Path | Iterable[bytes]) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ import re
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -23,6 +23,7 @@ class Conversation(NamedTuple):
     agent: Portable
     id: str
     path: Path
+    memos: Mapping[str, Path] | None = None  # if they are to go too
 
 
 class Exposure(NamedTuple):
@@ -68,7 +69,7 @@ def members(
         with jsonl.opened(part.path) as file:
             start, end = _extent(part, file)
             file.seek(start)
-            found = [] if findings is None else list(_search(part.path, file, end))
+            found = [] if findings is None else list(search(part.path, file, end))
             if findings is not None:
                 findings += found
             file.seek(start)
@@ -175,7 +176,7 @@ def _blocks(file: IO[bytes], end: int) -> Iterator[bytes]:
         yield block
 
 
-def _search(path: Path, file: IO[bytes], end: int) -> Iterator[Exposure]:
+def search(path: Path, file: IO[bytes], end: int) -> Iterator[Exposure]:
     line = 1
     for block in _blocks(file, end):
         found, position = set(), 0

@@ -114,6 +114,9 @@ conversation = combined(
         help="Attach a conversation: claude, codex, auto, none, an id or a file.",
     ),
     click.option("--redact", is_flag=True, help="Mask secrets in the conversation that is sent."),
+    click.option(
+        "--memory/--no-memory", default=None, help="Attach its plan and memory files too."
+    ),
 )
 
 ways_forward = combined(

@@ -21,6 +21,7 @@ class GiveOptions(NamedTuple):
     redact: bool = False
     force: bool = False
     dry_run: bool = False
+    memory: bool | None = None
 
 
 class TakeOptions(NamedTuple):

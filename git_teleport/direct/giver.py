@@ -97,15 +97,16 @@ def _conversation(
     captured: Capture, options: GiveOptions, path: Path
 ) -> tuple[Path | None, list[str]]:
     checkout = captured.checkout
-    if not (options.transcript or checkout.config.get("teleport.transcript")):
+    if not (options.transcript or options.memory or checkout.config.get("teleport.transcript")):
         return None, []
     from git_teleport.agents import conversation
 
-    if not (found := conversation.wanted(checkout.config, options.transcript, checkout.top)):
+    which, memory = options.transcript, options.memory
+    if not (found := conversation.wanted(checkout.config, which, checkout.top, memory=memory)):
         return None, []
     packed = conversation.pack(found, path, redact=options.redact)
     conversation.repack_for_any_python(path, path)
-    return path, [f"redacted {finding}" for finding in packed.redacted]
+    return path, packed.notes
 
 
 def _point_unchanged(captured: Capture) -> Point | None:

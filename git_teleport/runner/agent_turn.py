@@ -81,7 +81,7 @@ class AgentTurn(Task):
 
     def _install(self, left_behind: list[str]) -> None:
         with conversation.receive(self._folder.conversation) as arrival:
-            agent, conversation_id, parts = arrival
+            agent, conversation_id, parts, _ = arrival
             # Never go on with one that is here: it is the user's own, or another job's.
             while (agent.folder(self._directory) / parts[0].name).exists():
                 parts, conversation_id = (

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, dataclass_transform
 
 from git_teleport import shapes
 from git_teleport.model.counts import Counts
+from git_teleport.model.memo import PlacedMemo
 from git_teleport.model.sections import Handover
 from git_teleport.model.work import StayedBehind
 from git_teleport.repo.refnames import short_name
@@ -85,6 +86,7 @@ class ConversationReceipt(NamedTuple):
     path: str
     outcome: str
     command: list[str]
+    memory: tuple[PlacedMemo, ...] = ()
 
 
 class ResumeReceipt(RestoreReceipt):

@@ -125,7 +125,9 @@ def take(
         conversation = None
         if talk:
             left = [os.fsdecode(each.path) for each in restored.manifest.left_behind]
-            conversation = install_conversation(talk, restored.directory, left, config)
+            conversation = install_conversation(
+                talk, restored.directory, left, config, is_own=not session.is_shared
+            )
     # Otherwise this machine has turns that no store has yet.
     if conversation and conversation.outcome in ("new", "extended") and not arrival.is_direct:
         with contextlib.suppress(Failure, OSError):
@@ -238,12 +240,12 @@ def _check(session: Session, options: ResumeOptions) -> None:
 
 
 def install_conversation(
-    arrival: "Arrival", directory: Path, left: Sequence[str], config: Config
+    arrival: "Arrival", directory: Path, left: Sequence[str], config: Config, *, is_own: bool = True
 ) -> ConversationReceipt:
     from git_teleport.agents.conversation import install
 
     try:
-        installed = install(arrival, directory, left_behind=left, config=config)
+        installed = install(arrival, directory, left_behind=left, config=config, is_own=is_own)
     except (Failure, OSError) as error:
         failure = Failure.of(error)
         raise Failure(
@@ -251,5 +253,5 @@ def install_conversation(
             f"the work is in '{directory}', but not its conversation: {failure.message}",
             hint=failure.hint,
         ) from error
-    agent, conversation_id, path, outcome, command = installed
-    return ConversationReceipt(agent, conversation_id, str(path), outcome, command)
+    agent, conversation_id, path, outcome, command, memos = installed
+    return ConversationReceipt(agent, conversation_id, str(path), outcome, command, tuple(memos))

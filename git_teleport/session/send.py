@@ -134,7 +134,8 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     """The session that holds this very work, or a tip that descends from that."""
     checkout = captured.checkout
     position = departure.unchanged_since(captured, is_automatic=how.automatic)
-    if not position or how.message or how.self_contained or how.scope or how.transcript:
+    is_asked_for = how.message or how.self_contained or how.scope or how.transcript or how.memory
+    if not position or is_asked_for:
         return None
     if (luggage := luggage_of(captured, store)) and luggage.is_unsent:
         return None
@@ -293,11 +294,12 @@ def _conversation(
 ) -> tuple[Callable[[Sent, Draft, Progress], Sent] | None, list[str]]:
     """Packed before anything is uploaded, since a secret in it stops the send."""
     checkout = captured.checkout
-    if not (how.transcript or checkout.config.get("teleport.transcript")):
+    if not (how.transcript or how.memory or checkout.config.get("teleport.transcript")):
         return None, []
     from git_teleport.agents import conversation
 
-    if not (found := conversation.wanted(checkout.config, how.transcript, checkout.top)):
+    found = conversation.wanted(checkout.config, how.transcript, checkout.top, memory=how.memory)
+    if not found:
         return None, []
     packed = conversation.pack(
         found, scratch / "conversation", encrypted=store.encrypted, redact=how.redact
@@ -312,4 +314,4 @@ def _conversation(
         )
 
     notes = [f"with the {packed.agent} conversation {packed.conversation_id}"]
-    return attach, [*notes, *(f"redacted {finding}" for finding in packed.redacted)]
+    return attach, [*notes, *packed.notes]

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from git_teleport.agents.base import NO_RESULT
 from git_teleport.agents.choose import BUILT_IN
-from tests.support.agents import confined
+from tests.support.agents import confined, read_records
 
 pytestmark = pytest.mark.service
 TOKEN = "ghp_" + "a1B2c3" * 6
@@ -147,3 +149,27 @@ def test_codex_fork_brings_what_it_was_forked_from(program, here, there):
     program.run(here, "meanwhile", resume=packed.conversation_id)
     program.run(here, "last", resume=here.install(there.pack()).conversation_id)
     assert "meanwhile" not in program.assert_model_saw("in the parent", "go on", "last")
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize("is_own", [True, False])
+def test_claude_finds_its_plan_and_only_its_owners_memory(program, here, there, is_own):
+    def named(pattern):
+        """The path that the program gave the model last."""
+        return Path(re.findall(rf"/[\w/.-]+/{pattern}", json.dumps(program.model.last_turn()))[-1])
+
+    first = program.run(here, "plan it", mode="plan")
+    plan, index = named(r"plans/[\w-]+\.md"), named("memory/") / "MEMORY.md"
+    for path, text in ((plan, "step one\n"), (index, "- the build needs zig\n")):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+    arrived = there.install(here.pack(memory=True), is_own=is_own)
+
+    for mode in ("default", "plan"):
+        program.run(there, "go on", resume=first.conversation_id, mode=mode)
+    attached = (record.get("attachment", {}) for record in read_records(arrived.path))
+    *_, found = (each for each in attached if each.get("type") == "plan_mode")
+    assert found["planExists"]
+    assert Path(found["planFilePath"]) == there.home / plan.relative_to(here.home)
+    program.run(there, "a new conversation")
+    assert ("needs zig" in json.dumps(program.model.last_turn())) == is_own

@@ -13,6 +13,7 @@ import pytest
 
 from git_teleport.agents import conversation
 from git_teleport.agents.choose import BUILT_IN
+from git_teleport.repo.config import Config
 from tests.support import model_server
 from tests.support.programs import need, system_lacks
 
@@ -148,8 +149,9 @@ class Machine:
     def talk(self, agent, conversation_id=None, **header):
         return TRANSCRIPTS[agent](self.enter(), conversation_id, **header)
 
-    def pack(self, which="auto", **options):
-        found = conversation.find(str(which), self.enter())
+    def pack(self, which="auto", *, memory=False, **options):
+        directory = self.enter()
+        found = conversation.wanted(Config.read(), str(which), directory, memory=memory)
         return conversation.pack(found, self.root / "packed", **options)
 
     def install(self, packed, **options):

@@ -3,7 +3,8 @@
 import os
 import shlex
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from git_teleport.cli import ui
 from git_teleport.units import counted, format_age, format_size
 
 if TYPE_CHECKING:
+    from git_teleport.model.memo import PlacedMemo
     from git_teleport.session.receipts import (
         DeliveryReceipt,
         Receipt,
@@ -140,7 +142,20 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = 
         ui.receipt(f"There is other new work: {command}")
     if conversation := resumed.transcript:
         ui.receipt(f"The {conversation.agent} conversation {_CONVERSATION[conversation.outcome]}")
+        print_memos(conversation.memory)
         ui.receipt(f"Continue it with: {shlex.join(conversation.command)}")
+
+
+def print_memos(placed: Sequence["PlacedMemo"]) -> None:
+    written = [each for each in placed if each.outcome in ("new", "updated", "merged")]
+    for folder, count in Counter(os.path.dirname(each.path) for each in written).items():
+        ui.receipt(f"  wrote {counted(count, 'file')} in {folder}")
+    for each in placed:
+        if each.outcome == "conflict":
+            ui.receipt(f"  kept {each.name}, which changed here too; the other is {each.path}")
+    aside = Counter(os.path.dirname(each.path) for each in placed if each.outcome == "aside")
+    for folder, count in aside.items():
+        ui.receipt(f"  set {counted(count, 'file')} aside in {folder}; the agent loads none there")
 
 
 def print_arrival(

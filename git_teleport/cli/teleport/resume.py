@@ -48,6 +48,7 @@ def command(
     exclude: tuple[str, ...],
     transcript: str | None,
     redact: bool,
+    memory: bool | None,
     identities: tuple[Path, ...],
     store_location: str | None,
     dry_run: bool,
@@ -58,7 +59,7 @@ def command(
     """
     if source is None:
         selecting = ("--untracked", "--include", "--exclude", "--transcript", "--redact")
-        options.refuse_given("needs --from", *selecting)
+        options.refuse_given("needs --from", *selecting, "--memory")
         resumed = teleport(store_location).resume(
             session_id,
             into=into,
@@ -89,6 +90,7 @@ def command(
             exclude=exclude,
             transcript=transcript or ("auto" if launch else None),
             redact=redact,
+            memory=memory,
             dry_run=dry_run,
             ask=ask_way,
         )

@@ -14,9 +14,6 @@ from git_teleport.cli.render.receipts import print_delivered, print_sent
 @options.selecting
 @options.conversation
 @click.option(
-    "--memory/--no-memory", default=None, help="Attach the conversation's plan and memory files."
-)
-@click.option(
     "--for",
     "recipients",
     multiple=True,
@@ -67,6 +64,7 @@ def command(
             max_size=max_size,
             transcript=transcript,
             redact=redact,
+            memory=memory,
             merge=merge,
             allow_conflicts=allow_conflicts,
             stash=stash,
