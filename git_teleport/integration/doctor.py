@@ -14,9 +14,11 @@ from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import git_hook
 from git_teleport.integration.manuals import found_manual, manual_folder
+from git_teleport.integration.setup.location import lacks_remote
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores import choose
 from git_teleport.stores.encryption import key_storage, spool
 from git_teleport.stores.encryption.store import EncryptedStore
@@ -91,6 +93,9 @@ def _key(location: str, config: Config) -> Verdict:
 
 def _store(location: str | None, config: Config) -> Verdict:
     """Only a round trip shows that a remote both accepts our refs and gives them back."""
+    chosen = choose.chosen_location(location, config)
+    if not location and lacks_remote(chosen, config) and not checkout_if_any():
+        return Verdict("ok", f"{chosen} is each repository's own; run this in one to try it")
     store = choose.open_store(location, config)
     with spool.folder() as folder:
         (folder / "probe").write_bytes(probe := os.urandom(32))

@@ -45,6 +45,10 @@ def is_hub(location: str) -> bool:
 
 def encryption_setting(location: str) -> str:
     """For that store alone, so that a repository which uses another still reads its sessions."""
+    if is_hub(location):
+        from git_teleport.stores.hub.address import hub_url
+
+        location = hub_url(location)
     return f"teleport.{location_of(location)}.encrypt"
 
 

@@ -55,6 +55,7 @@ def test_two_terminals_outside_any_repository_pair_every_one(machines, repo, tmp
     second = [("press Enter: ", wrapped), ("Keep secrets in", ""), ("aliases", "n")]
     seen = converse(home_of(desktop), second)
     assert "AGE-SECRET" not in seen and "Carried: .env" in seen
+    home_of(desktop).teleport("doctor")
     hop(laptop, desktop)
 
     Repo.clone(repo.path, tmp_path / "later.git", "--bare")
@@ -128,8 +129,11 @@ def test_sessions_under_another_key_are_asked_about(machines, tmp_path):
     desktop.env = {"HOME": str(tmp_path / "home")}  # a colleague
     assert theirs not in converse(desktop, [("press Enter: ", ""), ("new key?", "y")], *options)
     before = home_of(desktop).files()
-    assert failure_of(set_up, desktop, line=api(laptop).pairing_line()).code == "key_exists"
-    assert home_of(desktop).files() == before
+    line = api(laptop).pairing_line()
+    refusal = failure_of(set_up, desktop, line=line)
+    assert (refusal.code, home_of(desktop).files()) == ("key_exists", before)
+    desktop.sh(refusal.hint.split("'")[3], input=line)
+    assert set_up(desktop, line=line).key == theirs
 
 
 def test_a_project_that_was_merely_cloned_is_not_pushed_to(paired, tmp_path):
@@ -157,7 +161,14 @@ def test_a_project_that_was_merely_cloned_is_not_pushed_to(paired, tmp_path):
         clone.env = laptop.env
         clone.sh(script)
     assert "git remote add origin URL" in failure_of(api(clone).send).hint
-    assert api(Repo(tmp_path / "pushed", laptop.env)).send().id
+    pushed = Repo(tmp_path / "pushed", laptop.env)
+    assert api(pushed).send().id
+    for script in (
+        "git -C ../pushed.git config receive.hideRefs refs",
+        "git config remote.origin.receivepack false",
+    ):
+        pushed.sh(script)
+        assert "setup --local" in failure_of(api(pushed).send, force=True).hint
 
 
 def test_a_repositorys_own_store_and_key_go_on_serving(machines, tmp_path):
@@ -190,7 +201,7 @@ def test_a_folder_is_encrypted_with_its_sessions_and_found_at_another_path(machi
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(conversion, "_copy", interrupted)
         set_up(laptop, encrypt=True)
-    assert set_up(laptop, encrypt=True).converted == 2
+    assert set_up(laptop).converted == 2
     assert not any(
         b"hush" in text or b"git bundle" in text for _, text in Repo(here).files().values()
     )

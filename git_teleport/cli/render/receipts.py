@@ -184,13 +184,15 @@ def print_arrival(
 
 
 def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool) -> None:
+    from git_teleport.session.receipts import CARRIED_ARRIVAL
+
     ui.receipt(
         f"{'Would put' if dry_run else 'Put'} back {undone.branch} as it was ",
         f"before the {undone.undone} ({counted(undone.files, 'file')})",
     )
     for note in undone.notes:
         ui.receipt(f"  {note}")
-    if not dry_run:
+    if not dry_run and undone.undone != CARRIED_ARRIVAL:
         there = f" --on {shlex.quote(on)}" if on else ""
         ui.receipt(f"Take this back with: git teleport undo{there}")
 

@@ -40,8 +40,8 @@ def create(file: Path | None, force: bool) -> None:
 @_force
 @options.reporting
 def import_(file: Path | None, force: bool) -> None:
-    """Keep the line that 'key export' printed, pasted or from stdin."""
-    _save(read_key(), file, force, "Imported")
+    """Keep the line that 'key export' or 'setup --invite' printed, pasted or from stdin."""
+    _save(_read_key(), file, force, "Imported")
 
 
 @command.command()
@@ -77,14 +77,11 @@ def public() -> None:
     ui.emit({"keys": keys})
 
 
-def read_key() -> Key:
-    """Never from an argument, which the shell's history and other users would see."""
-    if sys.stdin.isatty():
-        line = click.prompt("Paste the key", hide_input=True, err=True)
-        return key_storage.parse_key(line.encode(errors="replace"), "that line")
-    return key_storage.parse_key(
-        sys.stdin.buffer.read(key_storage.MAX_KEY_FILE_SIZE), "standard input"
-    )
+def _read_key() -> Key:
+    from git_teleport.cli.interview import read_line
+    from git_teleport.integration.setup.pairing import key_in
+
+    return key_in(read_line())
 
 
 def _place(file: Path | None) -> Path | None:

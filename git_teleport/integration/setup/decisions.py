@@ -115,6 +115,7 @@ class Decisions:
             elif is_offered and self._offers and not self.is_joining:
                 wanted = self.converts = self._offers.encrypt(len(self.plain_sessions()))
         self.converts |= self.is_folder and bool(self._options.encrypt)
+        self.converts |= conversion.interrupted_in() == Path(self.location)
         if self.converts:
             conversion.refuse_while_in_use(self.plain_sessions())
         if wanted is False and self.was_encrypted:

@@ -92,6 +92,12 @@ def parse_pairing(text: str) -> Pairing:
     return Pairing(settings.store, key, match[4] or None, settings.carry)
 
 
+def key_in(text: str) -> Key:
+    """Of a pairing line, or of what `key export` or age-keygen wrote."""
+    key = parse_pairing(text).key if _START.search(text) else None
+    return key or key_storage.parse_key(text.encode(errors="replace"), "that line")
+
+
 def _checksum(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:12]
 

@@ -7,7 +7,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.session.carry import files, placement
 from git_teleport.session.carry.inventory import Inventory
-from git_teleport.session.receipts import UndoReceipt
+from git_teleport.session.receipts import CARRIED_ARRIVAL, UndoReceipt
 
 
 def undo_with_carried(
@@ -21,7 +21,7 @@ def undo_with_carried(
         return undo_work()
     if inventory.entries.was_alone:
         branch = short_name(checkout.current_branch() or "HEAD")
-        receipt = UndoReceipt("arrival of carried files", branch, checkout.resolve("HEAD"), 0, [])
+        receipt = UndoReceipt(CARRIED_ARRIVAL, branch, checkout.resolve("HEAD"), 0, [])
     else:
         receipt = undo_work()
     with contextlib.nullcontext() if dry_run else inventory.editing():

@@ -135,7 +135,7 @@ def _nothing_sent(store: Store, checkout: Checkout | None) -> Failure:
         return Failure(
             "wrong_key",
             "no work was sent with your key; the store has sessions under these others",
-            hint="run 'git teleport key export' where the work is, and 'key import --force' here",
+            hint="run 'git teleport setup --invite' where the work is, and 'setup --join' here",
             details=sorted(others),
         )
     return NotFound(

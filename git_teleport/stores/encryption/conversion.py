@@ -1,6 +1,8 @@
 """Encrypting the plain sessions that a folder holds, under the ids that they have."""
 
+import contextlib
 import json
+import os
 import re
 from pathlib import Path
 
@@ -33,14 +35,20 @@ def refuse_while_in_use(plain: list[Session]) -> None:
         )
 
 
+def interrupted_in() -> Path | None:
+    """The folder whose sessions were being encrypted, if that was cut short."""
+    with contextlib.suppress(FileNotFoundError):
+        return Path(os.fsdecode((_waiting_room() / "folder").read_bytes()))
+    return None
+
+
 def encrypt_sessions(folder: DirectoryStore, key: Key) -> int:
     """A session is whole at every moment, there or in a copy that the next call puts back."""
-    aside = DirectoryStore(disk.data_home() / "conversion")
-    owner, sealed = aside.root / "folder", EncryptedStore(folder, key)
-    if owner.exists() and (earlier := Path(owner.read_text())) != folder.root:
+    aside, sealed = DirectoryStore(_waiting_room()), EncryptedStore(folder, key)
+    if (earlier := interrupted_in()) and earlier != folder.root:
         encrypt_sessions(DirectoryStore(earlier), key)
     aside.create()
-    disk.write_file(owner, str(folder.root).encode())
+    disk.write_file(aside.root / "folder", os.fsencode(folder.root))
     plain = {each.id: each for each in plain_sessions(folder)}
     for session in plain.values():
         # Anyone could have written it, so it has no say in what is carried.
@@ -56,6 +64,10 @@ def encrypt_sessions(folder: DirectoryStore, key: Key) -> int:
     disk.remove(aside.root)
     folder.collect()
     return len(copies)
+
+
+def _waiting_room() -> Path:
+    return disk.data_home() / "conversion"
 
 
 def _copy(session: Session, source: Store, target: Store, stored: dict[str, str]) -> None:

@@ -110,13 +110,14 @@ def _as_url(text: str, config: Config) -> str:
     path = caller.path(text)
     if text and ("/" in text or (path / "HEAD").exists() or (path / ".git").exists()):
         return str(path.resolve())
-    raise Failure(
-        "no_remote",
-        f"the store is remote:{text}, but there is no remote '{text}' here",
-        hint=f"add it with 'git remote add {text} URL', or run this in a checkout that has it; "
-        "or give a repository another store with 'git teleport setup --local'; "
-        "or give its URL: --store remote:URL",
-    )
+    hint = "run this in a checkout that has it; or give its URL: --store remote:URL"
+    if _top():
+        hint = (
+            f"add it with 'git remote add {text} URL'; or give this repository another store "
+            "with 'git teleport setup --local --store STORE'"
+        )
+    message = f"the store is remote:{text}, but there is no remote '{text}' here"
+    raise Failure("no_remote", message, hint=hint)
 
 
 def _top() -> Path | None:

@@ -58,7 +58,8 @@ class Rejected(Failure):
 
 
 def advice(wish: str) -> str:
-    return f"have it {wish}; or use any bare repository: --store remote:HOST:PATH"
+    other = "'git teleport setup --local --store remote:HOST:PATH'"
+    return f"have it {wish}; or use any bare repository: {other}"
 
 
 def object_header(kind: str, content: bytes) -> bytes:
