@@ -392,15 +392,15 @@ class Teleport:
     def remove(self, *ids: str, force: bool = False, dry_run: bool = False) -> list[str]:
         """Delete sessions, whole lines, or uploaded files. Returns their whole ids."""
         from git_teleport.jobs.gc import remove
-        from git_teleport.session.handover.upkeep import removable_handovers
+        from git_teleport.session.handover.upkeep import delete_handovers, removable_handovers
 
         with self._acting():
             handovers, removed = removable_handovers(ids, self._store, force=force), []
             if others := [name for name in ids if name not in handovers]:
                 here = self._surroundings()
                 removed = remove(here, others, self._warn, force=force, dry_run=dry_run)
-            for name, store in () if dry_run else handovers.items():
-                store.delete_session(name)
+            if not dry_run:
+                delete_handovers(handovers)
             return [*removed, *handovers]
 
     def setup(

@@ -154,6 +154,7 @@ def test_an_answer_from_a_renamed_branch_merges_and_one_after_an_undo_reverts_no
     files = alice.files()
     alice.using().resume(carol.using().send(recipients=handed.id).id, merge=True)
     assert alice.files() == files | {"hers": (False, b"carol\n")}
+    assert alice.using().send(recipients=handed.id, dry_run=True).recipients == handed.recipients
 
 
 def test_a_hub_keeps_ciphertext_and_gives_it_to_users_that_are_named(alice, bob, hub):  # noqa: F811

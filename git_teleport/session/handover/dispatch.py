@@ -47,7 +47,7 @@ def hand_over(
     *,
     dry_run: bool,
 ) -> SendReceipt:
-    """Each of `keys` is a public key, a file of them, or the id of a handover to answer."""
+    """Each of `keys` is a public key, a file of them, or the id of an earlier handover."""
     ledger, identities = Ledger(checkout), Identities(checkout.config)
     recipients, answered = _addressees(keys, ledger)
     named = store_option or next((each.store for each in answered), None)
@@ -64,6 +64,7 @@ def hand_over(
         line,
         their_line,
         lineage_of(earlier),
+        tuple(map(str, recipients)),
     )
     # What the configuration has travel between one's own machines is not for others.
     how = how._replace(
@@ -98,14 +99,13 @@ def _addressees(keys: Sequence[str], ledger: Ledger) -> _Addressees:
     recipients = recipients_named(key for key in keys if not HANDOVER_ID.fullmatch(key))
     answered = []
     for name in filter(HANDOVER_ID.fullmatch, keys):
-        if not ((entry := ledger.get(name)) and entry.reply_to):
+        if not (entry := ledger.get(name)):
             raise NotFound(
-                f"nobody else's session '{name}' has been resumed in this repository",
+                f"no session '{name}' has been sent or resumed in this repository",
                 hint="give --for the public key of whoever is to have the work",
             )
         answered.append(entry)
-        sender = parse_recipients(entry.reply_to, f"session {name}")[0]
-        recipients.append(sender._replace(comment=entry.sender))
+        recipients += parse_recipients("\n".join(entry.partners), f"session {name}")
     return _Addressees(recipients, answered)
 
 

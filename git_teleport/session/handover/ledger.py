@@ -22,8 +22,9 @@ class LedgerEntry(NamedTuple):
     line: str  # here
     their_line: str  # which differs if the name was taken here
     ancestors: tuple[str, ...]
-    reply_to: str | None = None  # the sender's key, if it was taken
-    sender: str = ""
+    partners: tuple[str, ...]  # the public keys of those that it went to, or came from
+    is_taken: bool = False
+    is_deleted: bool = False
     time: float = 0
 
 
@@ -32,7 +33,7 @@ class Ledger:
         self._checkout, self._folder = checkout, checkout.shared_state / "handovers"
 
     def add(self, entry: LedgerEntry) -> None:
-        document = shapes.dumps(entry._replace(time=time.time()))
+        document = shapes.dumps(entry._replace(time=entry.time or time.time()))
         disk.write_file(self._folder / f"{entry.id}.json", document, durable=False)
 
     def get(self, session_id: str) -> LedgerEntry | None:
@@ -57,8 +58,8 @@ class Ledger:
             entry
             for entry in self.entries()
             if entry.work_tree == str(self._checkout.git_dir)
-            and (entry.line == line or entry.id in answered)
-            and (entry.reply_to is None or entry.id in arrived)
+            and (entry.line == line or (entry.is_taken and entry.id in answered))
+            and (entry.id in arrived or not entry.is_taken)
         ]
 
     def position_for(self, session: Session, line: str) -> Position | None:

@@ -1,5 +1,6 @@
 """Which store a handover goes to, and in which one it is looked for."""
 
+import contextlib
 from collections.abc import Iterator
 
 from git_teleport.errors import Failure, NotFound
@@ -7,7 +8,7 @@ from git_teleport.repo import remotes, urls
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.session.handover.ledger import Ledger
-from git_teleport.stores.choose import chosen_location, default_location, location_of
+from git_teleport.stores.choose import chosen_location, default_location, location_of, open_store
 from git_teleport.stores.encryption.identities import Identities
 from git_teleport.stores.handover.area import open_area
 from git_teleport.stores.handover.store import HandoverStore
@@ -30,7 +31,7 @@ def store_holding(
     config: Config,
     identities: Identities,
 ) -> HandoverStore | None:
-    """None if the name may yet be a branch's, or a session's of the usual kind."""
+    """None if the name is a branch's, or that of a session of the usual kind."""
     entry = checkout and Ledger(checkout).get(session_id)
     places = [option] if option else [entry.store] if entry else _usual(None, checkout, config)
     searched, failure = [], None
@@ -43,6 +44,9 @@ def store_holding(
         except Failure as error:
             failure = failure or error
     if checkout and not entry and checkout.resolve(f"refs/heads/{session_id}"):
+        return None
+    with contextlib.suppress(Failure):  # a script may give a session any id
+        open_store(option, config).session(session_id)
         return None
     raise failure or NotFound(
         f"there is no session '{session_id}' in {' or '.join(searched) or 'this store'}",

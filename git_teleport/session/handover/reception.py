@@ -38,7 +38,7 @@ def note_taken(session: Session, store: Store, restored: Restored, seed: bytes |
         checkout = Checkout.at(restored.directory)
         ledger = Ledger(checkout)
         SharedSeeds(checkout).keep(point_of(session), seed)
-        if (known := ledger.get(session.id)) and known.reply_to is None:
+        if (known := ledger.get(session.id)) and not known.is_taken:
             return  # it was sent from here
         ledger.add(
             LedgerEntry(
@@ -48,7 +48,7 @@ def note_taken(session: Session, store: Store, restored: Restored, seed: bytes |
                 line_of(restored.snapshot.working_branch),
                 line_of(restored.manifest.snapshot.working_branch),
                 session.work.ancestors,
-                section.reply_to,
-                printable(section.sender)[:100],
+                (f"{printable(section.reply_to)} {printable(section.sender)[:100]}",),
+                is_taken=True,
             )
         )

@@ -1,6 +1,6 @@
 """Listing and deleting the handovers that the user has sent. Nothing else ever deletes one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from git_teleport.errors import Failure, Refusal
 from git_teleport.model.session import HANDOVER_ID
@@ -8,7 +8,7 @@ from git_teleport.progress import Warn
 from git_teleport.session.find import ListedSession, keys_to_search
 from git_teleport.session.handover import places
 from git_teleport.session.handover.ledger import Ledger
-from git_teleport.session.surroundings import Surroundings, surroundings
+from git_teleport.session.surroundings import Surroundings, checkout_if_any, surroundings
 from git_teleport.stores.choose import is_hub, is_on_this_machine_only
 from git_teleport.stores.encryption.identities import Identities
 from git_teleport.stores.handover.area import open_area
@@ -22,7 +22,9 @@ def sent_handovers(
     checkout, config, store = here
     locations = [] if is_on_this_machine_only(store) and not is_store_named else [store.location]
     if checkout and not is_store_named:
-        locations += (each.store for each in Ledger(checkout).entries() if each.reply_to is None)
+        locations += (
+            e.store for e in Ledger(checkout).entries() if not (e.is_taken or e.is_deleted)
+        )
     keys = keys_to_search(checkout) if checkout and not everywhere else None
     identities, found = Identities(config), dict[str, ListedSession]()
     for location in {places.as_known_here(each, checkout) for each in {*locations}}:
@@ -53,3 +55,11 @@ def removable_handovers(
             )
         found[name] = store
     return found
+
+
+def delete_handovers(handovers: Mapping[str, HandoverStore]) -> None:
+    """The ledger keeps them, since an answer may yet come."""
+    for name, store in handovers.items():
+        store.delete_session(name)
+        if (checkout := checkout_if_any()) and (entry := Ledger(checkout).get(name)):
+            Ledger(checkout).add(entry._replace(is_deleted=True))

@@ -59,7 +59,7 @@ class Identities:
 
     def public_keys(self) -> list[PublicKey]:
         found = [
-            PublicKey(f"{public.line} {public.comment}".strip(), str(file.path))
+            PublicKey(str(public), str(file.path))
             for file in self._files()
             if (public := file.public_key())
         ]

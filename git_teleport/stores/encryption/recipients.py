@@ -34,6 +34,9 @@ class Recipient(NamedTuple):
     line: str  # as age takes it
     comment: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.line} {self.comment}".strip()
+
     @property
     def for_age(self) -> Any:
         kind = pyrage.x25519 if self.line.startswith("age1") else pyrage.ssh

@@ -26,7 +26,8 @@ def open_area(location: str, config: Config) -> Store:
     from git_teleport.stores.directory import DirectoryStore
 
     root = caller.path(location)
-    DirectoryStore(root, is_configured=location == config.get("teleport.store")).check_mounted()
+    with contextlib.suppress(PermissionError):  # the rest of it may be for its owner alone
+        DirectoryStore(root, is_configured=location == config.get("teleport.store")).check_mounted()
     area = DirectoryStore(root / _NAME)
     area.location = str(root)
     return area

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyrage
 
 from git_teleport.errors import Failure, Refusal
-from git_teleport.model.sections import Addressed, Handover, Shared, metadata_of
+from git_teleport.model.sections import Addressed, Handover, metadata_of
 from git_teleport.model.session import HANDOVER_ID, Collected, Session, StoredFile
 from git_teleport.model.status import Status
 from git_teleport.progress import Progress, silent
@@ -28,9 +28,11 @@ _TITLE = "(encrypted for a colleague, who needs git-teleport 0.3 or later)"
 
 
 class _HandoverKey(Key):
+    """An earlier release must not take it for a key that its user should import."""
+
     def __init__(self, line: str) -> None:
         super().__init__(line)
-        self.fingerprint = ""  # or it would be taken for a key that the user should import
+        self.fingerprint = ""
 
 
 class HandoverStore(base.Store):
@@ -61,9 +63,7 @@ class HandoverStore(base.Store):
     def session(self, id_or_prefix: str) -> Session:
         if id_or_prefix not in self._opened:
             sealed = self._envelope(id_or_prefix)
-            key = self._own_copy(sealed) or self._identities.decrypt(
-                _locked_key(sealed), f"session {sealed.id}"
-            )
+            key = self._identities.decrypt(_locked_key(sealed), f"session {sealed.id}")
             self._opened[id_or_prefix] = self._open(sealed, key)
         return self._opened[id_or_prefix]
 
@@ -153,9 +153,9 @@ class _AddressedStore(EncryptedStore):
         self._address = address
 
     def envelope_of(self, session: Session) -> Session:
-        # A hub has no area apart, and no release prunes what says that it is shared.
-        sealed = super().envelope_of(session).with_sections(self._address, Shared(""))
-        return sealed._replace(title=_TITLE, repository_keys=(_LIST,))
+        # A hub has no area apart, and no release expires a session that is queued.
+        sealed = super().envelope_of(session).with_sections(self._address)
+        return sealed._replace(title=_TITLE, status=Status.QUEUED, repository_keys=(_LIST,))
 
 
 def _locked_key(sealed: Session) -> bytes:
