@@ -73,6 +73,19 @@ def test_merging_on_both_sides_at_once_ends_quietly(pair):
     assert [state(each) for each in pair] == ["synced"] * 2
 
 
+@pytest.mark.parametrize("work", [":", "echo 1 >>a"])
+def test_an_edit_is_not_lost_under_work_that_looked_the_same(pair, work):
+    laptop, desktop = pair
+    hop(laptop, desktop, work)
+    desktop.sh("echo D=4 >>.env")
+    api(desktop).send()
+    assert state(laptop) == "behind"
+    laptop.sh("echo 2 >>b")
+    api(laptop).send()
+    api(laptop).resume(merge=True)
+    assert laptop.read(".env") == ENV + "D=4\n"
+
+
 def test_a_copy_that_differs_is_never_lost(pair):
     laptop, desktop = pair
     desktop.write(".env", "MINE=1\n")

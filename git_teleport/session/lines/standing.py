@@ -122,7 +122,7 @@ class _Judge(NamedTuple):
         untaken = [tip for tip in tips if not tip.point.is_within(taken)]
         # To have the same files is as good as having taken it, unless more than files came.
         equals = joined(
-            *(t.point.inherited for t in untaken if t in equal and not t.has_conversation)
+            *(t.point.inherited for t in untaken if t in equal and not self._brings_more(t))
         )
         news = [
             tip
@@ -167,6 +167,13 @@ class _Judge(NamedTuple):
         is_stale = held.is_as_marked and position and position.has_wip
         is_finished = not (tip.ends_line or tip.has_wip)
         return bool(is_stale and is_finished and position and position.is_behind(tip.point))
+
+    def _brings_more(self, tip: Tip) -> bool:
+        if tip.has_conversation or not tip.carried_names:
+            return tip.has_conversation
+        from git_teleport.session.carry.inventory import news_among
+
+        return bool(news_among(self.checkout, [tip], tip.line))
 
     def _is_open(self, tip: Tip) -> bool:
         return not (tip.ends_line or tip.id in self.closed)
