@@ -7,7 +7,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from git_teleport import caller, notices
 from git_teleport.errors import Failure
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
     from git_teleport.jobs.options import RunOptions
     from git_teleport.jobs.state import Notification
     from git_teleport.session.destination import Ask
+    from git_teleport.session.diff import DiffReceipt, ReadPatch
     from git_teleport.session.find import ListedSession
     from git_teleport.session.lines.choice import ChooseLine
     from git_teleport.session.lines.status import StatusReceipt
     from git_teleport.session.receipts import (
         DeliveryReceipt,
+        RestoreReceipt,
         ResumeReceipt,
+        SeedReceipt,
         SendReceipt,
         UndoReceipt,
     )
@@ -283,6 +286,71 @@ class Teleport:
                 here, self._warn, everywhere=all, is_store_named=bool(self._store)
             )
             return sorted(found, key=lambda each: each.created, reverse=True)[:limit]
+
+    def diff(
+        self,
+        id: str,
+        paths: PathName | Iterable[PathName] = (),
+        *,
+        stat: bool = False,
+        uncommitted: bool = False,
+        here: bool = False,
+        binary: bool = False,
+        read: "ReadPatch | None" = None,
+        identities: PathName | Iterable[PathName] = (),
+        passphrase: "AskPassphrase | None" = None,
+    ) -> "DiffReceipt":
+        """A session's work as one patch. `read` is given its lines as they come, instead."""
+        from git_teleport.session.diff import DiffOptions, diff
+        from git_teleport.session.surroundings import surroundings
+
+        options = DiffOptions(_pathspecs(paths), stat, uncommitted, here, binary)
+        with self._acting():
+            files = [caller.path(each) for each in _pathspecs(identities)]
+            around = surroundings(self._store, id, files, passphrase)
+            return diff(around, id, options, read, self._progress)
+
+    def create_seed(
+        self,
+        file: PathName | BinaryIO,
+        *,
+        scope: str | None = None,
+        max_size: int | None = None,
+        since: str | Iterable[str] = (),
+        untracked: bool | None = None,
+        include: PathName | Iterable[PathName] = (),
+        exclude: PathName | Iterable[PathName] = (),
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> "SeedReceipt":
+        """Write the checkout's history, index, edits and untracked files to `file`."""
+        from git_teleport.session.seed_file import SeedFile, SeedOptions, create
+        from git_teleport.session.snapshot import CaptureOptions
+
+        _require_scope(scope)
+        chosen = CaptureOptions(untracked, _pathspecs(include), _pathspecs(exclude))
+        options = SeedOptions(chosen, scope, max_size, _pathspecs(since), force, dry_run)
+        with self._acting():
+            return create(SeedFile(file), options, self._progress, self._warn)
+
+    def restore_seed(
+        self,
+        file: PathName | BinaryIO,
+        into: PathName | None = None,
+        *,
+        stash: bool = False,
+        worktree: bool = False,
+        dry_run: bool = False,
+        ask: "Ask | None" = None,
+    ) -> "RestoreReceipt":
+        """Recreate the work in `file` in a new directory, or in the checkout."""
+        from git_teleport.session.destination import chosen_way
+        from git_teleport.session.seed_file import SeedFile, restore
+
+        way = chosen_way(stash=stash, worktree=worktree)
+        with self._acting():
+            directory = None if into is None else caller.path(into).resolve()
+            return restore(SeedFile(file), directory, way, ask, self._progress, dry_run=dry_run)
 
     def public_keys(self) -> list["PublicKey"]:
         """What others can send for. If the user has no key of any kind, one is made."""

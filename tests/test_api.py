@@ -1,6 +1,7 @@
 """`Teleport`, as another program uses it."""
 
 import gc
+import io
 import json
 import os
 import re
@@ -49,6 +50,21 @@ def test_results_have_the_json_keys_as_attributes(laptop, desktop):
     assert pairs[0][0].left_behind[0].path == ".env"
     for result, printed in (pairs[0], *pairs[2:]):
         assert [key for key in printed if f"`{key}`" not in PAGE] == [], type(result)
+
+
+def test_seeds_and_patches_need_no_command_line(laptop, desktop, tmp_path):
+    laptop.make_wip()
+    here, there, pipe = Teleport(laptop.path), Teleport(desktop.path), io.BytesIO()
+    assert here.create_seed("../x.seed").bundle_size_bytes == (tmp_path / "x.seed").stat().st_size
+    assert failure_of(here.create_seed, "a").code == "exists"
+    there.restore_seed("../x.seed", "../copy")
+    here.create_seed(pipe, since="origin/main")
+    assert there.restore_seed(io.BytesIO(pipe.getvalue())).changed
+    assert Repo(tmp_path / "copy").files() == laptop.files() == desktop.files()
+    sent, lines = here.send(), []
+    assert there.diff(sent.id, "a", read=lines.extend) == (sent.id, b"")
+    assert b"".join(lines) == there.diff(sent.id, "a").patch
+    assert b"".join(lines).decode().strip() == laptop.git("diff", "HEAD", "a")
 
 
 def test_paths_start_at_the_instances_directory(laptop):

@@ -31,26 +31,12 @@ _INPUT_PIECE, _INPUT_PIECES = 256 * KIB, 16
 
 
 @dataclass
-class JobReceipt:
-    """A result that has been taken. Its first fields are those of the notification."""
+class JobReceipt(Notification):
+    """A result that has been taken."""
 
-    id: str
-    title: str
-    environment: str
-    status: str
-    exit_code: int | None
-    branch: str | None
-    summary: str
-    notes: tuple[str, ...]
-    output_file: str
-    session_url: str | None
-    reason: str | None
     pushed: bool
     artifacts: list[str]
     warnings: list[str]
-
-    def _asdict(self) -> Json:
-        return dict(vars(self))
 
 
 @dataclass
@@ -240,7 +226,8 @@ class Job:
                     "the store does not show yet how it ended, but will once it is back"
                 )
         state.mark_read()
-        return JobReceipt(*state.notification(), bool(state.taken().pushed_as), artifacts, warnings)
+        told, pushed = vars(state.notification()), bool(state.taken().pushed_as)
+        return JobReceipt(**told, pushed=pushed, artifacts=artifacts, warnings=warnings)
 
 
 class LaunchReceipt(NamedTuple):

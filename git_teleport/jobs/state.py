@@ -9,6 +9,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +56,8 @@ class Taken(NamedTuple):
     applied: dict[str, str] = {}  # noqa: RUF012 (never mutated) from work tree to undo record
 
 
-class Notification(NamedTuple):
+@dataclass
+class Notification:
     id: str
     title: str
     environment: str
@@ -66,7 +68,10 @@ class Notification(NamedTuple):
     notes: tuple[str, ...]
     output_file: str
     session_url: str | None
-    reason: str | None = None  # why it ended, if that was not the command's doing
+    reason: str | None  # why it ended, if that was not the command's doing
+
+    def _asdict(self) -> shapes.Json:
+        return dict(vars(self))
 
 
 class JobState(Folder):

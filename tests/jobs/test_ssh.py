@@ -36,7 +36,8 @@ class TestSsh(RemoteContract):
     """As `env add --install` leaves a host: with no package but the standard library."""
 
     @pytest.fixture(autouse=True, scope="class")
-    def bare_python(self, host):
+    @classmethod
+    def bare_python(cls, host):
         install = Ssh(Definition(host.host, "ssh", (Assignment("sshCommand", host.ssh_command),)))
         install.install(interactive=False)
         python = host.home / ".local/share/git-teleport/runner/python"

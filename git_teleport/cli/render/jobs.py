@@ -82,7 +82,7 @@ def print_table(jobs: Sequence["Job"], receipts: Sequence["JobReceipt"]) -> list
     return [each._asdict() | {"matrix": job.matrix} for job, each in pairs]
 
 
-def headline(ending: "Notification | JobReceipt", *, has_changes: bool = False) -> list[str]:
+def headline(ending: Notification, *, has_changes: bool = False) -> list[str]:
     status, code = ending.status, ending.exit_code
     return [
         "Job ",

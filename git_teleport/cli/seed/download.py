@@ -4,6 +4,7 @@ import click
 
 from git_teleport.cli import options, seed_files, ui
 from git_teleport.model.session import FILE_ID
+from git_teleport.session.seed_file import SeedFile
 from git_teleport.session.surroundings import surroundings
 
 
@@ -15,7 +16,8 @@ from git_teleport.session.surroundings import surroundings
 @options.reporting
 def command(name: str, file: str, force: bool, store_location: str | None) -> None:
     """Write a stored file, or a session's seed, to FILE ("-" for stdout)."""
-    seed_files.check_destination(file, force=force)
+    output = SeedFile(seed_files.destination(file))
+    output.check_replaceable(force=force)
     store = surroundings(store_location).store
     file_id = name
     if not FILE_ID.fullmatch(name):
@@ -25,6 +27,6 @@ def command(name: str, file: str, force: bool, store_location: str | None) -> No
         file_id = context.seed_bundle_file_id or name
         if context.base_file_ids:
             ui.warn(f"this seed builds on {', '.join(context.base_file_ids)}")
-    seed_files.write_seed_file(file, store.read_file(file_id, ui.progress))
+    output.write(store.read_file(file_id, ui.progress))
     ui.emit({"file_id": file_id, "path": os.path.abspath(file)})
     ui.receipt("Downloaded ", ui.Styled(file_id, "yellow"), "" if file == "-" else f" to {file}")

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import ask_passphrase
-from git_teleport.session.surroundings import surroundings
+from git_teleport.cli.context import ask_passphrase, teleport
 
 _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
 
@@ -32,38 +31,24 @@ def command(
     store_location: str | None,
 ) -> None:
     """Show a session's unpushed commits, edits and untracked files as one patch."""
-    from git_teleport.seed.capture.selection import Selection
-    from git_teleport.seed.patch import patch_lines
-    from git_teleport.seed.verify import looking_into
-    from git_teleport.session.lines.choice import session_named
-    from git_teleport.session.seeds import seeds_of
-
     is_exact = binary and not sys.stdout.isatty()
-    checkout, _, store = surroundings(store_location, session_id, identities, ask_passphrase)
-    session = session_named(store, checkout, session_id)
-    if checkout:
-        paths = Selection.typed_in_cwd(checkout, None, paths, ()).include
-    bundle, bases = seeds_of(store, session, ui.progress)
-    work = session.work
-    since = None if uncommitted else work.fork_point or work.head
-    if here:
-        from git_teleport.repo.checkout import Checkout
-        from git_teleport.seed.restore.present_work import PresentWork
-
-        since = PresentWork(checkout or Checkout.current()).snapshot.files_tree
-    form = ["--stat"] if stat else ["--patch", *(["--binary"] if binary else [])]
-    with looking_into(bundle, checkout, bases) as unpacked, ui.paged():
-        lines = patch_lines(unpacked, since, form, paths)
-        if ui.output.json:
-            ui.emit({"id": session.id, "patch": b"".join(lines)})
-        elif is_exact:
-            sys.stdout.buffer.writelines(lines)
-        else:
-            _print_patch(lines)
+    receipt = teleport(store_location).diff(
+        session_id,
+        paths,
+        stat=stat,
+        uncommitted=uncommitted,
+        here=here,
+        binary=binary,
+        read=None if ui.output.json else sys.stdout.buffer.writelines if is_exact else _print_patch,
+        identities=identities,
+        passphrase=ask_passphrase,
+    )
+    ui.emit(receipt)
 
 
 def _print_patch(lines: Iterable[bytes]) -> None:
-    for raw in lines:
-        line = raw.decode(errors="surrogateescape").removesuffix("\n").removesuffix("\r")
-        style = _STYLES.get(line[:3]) or _STYLES.get(line[:1])
-        ui.say(ui.Styled(line, style) if style else line)
+    with ui.paged():
+        for raw in lines:
+            line = raw.decode(errors="surrogateescape").removesuffix("\n").removesuffix("\r")
+            style = _STYLES.get(line[:3]) or _STYLES.get(line[:1])
+            ui.say(ui.Styled(line, style) if style else line)
