@@ -61,7 +61,7 @@ def test_a_releases_undo_records_outlive_newer_ones_and_git_gc(laptop):
     laptop.git("fsck", "--no-dangling")
 
 
-@pytest.mark.samples("undo-*")
+@pytest.mark.samples("undo-1.*")
 @pytest.mark.parametrize("command", ["git seed clean", "git teleport undo; git teleport undo"])
 def test_a_releases_undo_refs_give_way_to_packs(laptop, command):
     assert laptop.git("for-each-ref", "refs/teleport")

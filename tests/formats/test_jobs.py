@@ -29,6 +29,7 @@ def test_its_job_folders_open(unpacked, ids):
     assert (laptop.read("second"), laptop.read("a")) == ("7\n", "a\nedit\n")
 
 
+@pytest.mark.samples("jobs-1.*")
 def test_a_job_that_its_own_supervisor_still_follows_is_left_to_that(unpacked, ids, home):
     folder = home / ".local/share/git-teleport/jobs" / ids["unread"]
     for later in ("launch", "supervisor.lock", "ended"):
