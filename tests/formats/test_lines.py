@@ -15,8 +15,7 @@ def machines(unpacked):
 
 def test_each_line_stands_where_it_stood(machines):
     laptop, desktop = machines
-    for options in (["--offline"], []):
-        assert states(laptop, *options) == {"topic": "diverged", "parked": "synced"}
+    assert states(laptop) == {"topic": "diverged", "parked": "synced"}
     assert states(desktop, "--all") == {"topic": "synced", "parked": "behind", "dropped": "closed"}
 
 

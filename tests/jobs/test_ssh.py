@@ -32,20 +32,21 @@ def place(host, laptop):
     return "box"
 
 
+@pytest.fixture(scope="class")
+def bare_python(host):
+    install = Ssh(Definition(host.host, "ssh", (Assignment("sshCommand", host.ssh_command),)))
+    install.install(interactive=False)
+    python = host.home / ".local/share/git-teleport/runner/python"
+    python.unlink()
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    python.chmod(0o700)
+    yield
+    shutil.rmtree(python.parent)
+
+
+@pytest.mark.usefixtures("bare_python")
 class TestSsh(RemoteContract):
     """As `env add --install` leaves a host: with no package but the standard library."""
-
-    @pytest.fixture(autouse=True, scope="class")
-    @classmethod
-    def bare_python(cls, host):
-        install = Ssh(Definition(host.host, "ssh", (Assignment("sshCommand", host.ssh_command),)))
-        install.install(interactive=False)
-        python = host.home / ".local/share/git-teleport/runner/python"
-        python.unlink()
-        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
-        python.chmod(0o700)
-        yield
-        shutil.rmtree(python.parent)
 
 
 def test_one_connection_carries_only_what_is_missing(place, host, laptop):
