@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
     from git_teleport.integration.setup.questions import SetupOptions
     from git_teleport.jobs.options import RunOptions
+    from git_teleport.model.session import Screen
     from git_teleport.runner.output import Stderr
 
 __version__ = "0.2.0"
@@ -17,12 +18,14 @@ __all__ = [
     "NotFound",
     "Refusal",
     "RunOptions",
+    "Screen",
     "SetupOptions",
     "Stderr",
     "Teleport",
 ]
 _MODULES = {
     "Teleport": "api",
+    "Screen": "model.session",
     "Stderr": "runner.output",
     "RunOptions": "jobs.options",
     "SetupOptions": "integration.setup.questions",

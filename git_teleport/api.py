@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from git_teleport.jobs.job import Job, LaunchReceipt
     from git_teleport.jobs.options import RunOptions
     from git_teleport.jobs.state import Notification
+    from git_teleport.model.session import Screen
     from git_teleport.session.destination import Ask
     from git_teleport.session.diff import DiffReceipt, ReadPatch
     from git_teleport.session.find import ListedSession
@@ -368,6 +369,7 @@ class Teleport:
         message: str | None = None,
         timeout: float | None = None,
         input: bool = False,
+        terminal: "Screen | None" = None,
         variables: Mapping[str, str] | None = None,
         secrets: Mapping[str, str] | None = None,
         artifacts: PathName | Iterable[PathName] = (),
@@ -388,6 +390,7 @@ class Teleport:
             message=message,
             timeout=timeout,
             input=input,
+            terminal=terminal,
             variables=variables or {},
             secrets=secrets or {},
             artifacts=_pathspecs(artifacts),
@@ -416,14 +419,34 @@ class Teleport:
             if after is None:
                 launched = launcher.run(options, self._store)
             else:
-                from git_teleport.jobs.turn import next_turn
+                from git_teleport.jobs.job import LaunchReceipt
+                from git_teleport.jobs.turn import next_turn, steer
 
-                (earlier := self.job(after)).require_ended()
+                earlier = self.job(after)
+                if watching:
+                    watching.enter_context(earlier.state.watched())
+                if steer(earlier.state, options, lambda offset: earlier.stream(offset=offset)):
+                    return LaunchReceipt.of_running(earlier)
+                earlier.require_ended()
                 launched = next_turn(earlier.state, options, launcher, self._store)
             from git_teleport.jobs.job import Job, LaunchReceipt
 
             jobs = [Job(state, self._acting, self._warn) for state in launched.jobs]
             return LaunchReceipt.of(launched, jobs)
+
+    def say(
+        self,
+        id: str,
+        text: str,
+        *,
+        interrupt: bool = False,
+        secrets: Mapping[str, str] | None = None,
+    ) -> "Job":
+        """An agent's next turn. Returns the job that has it: its own, unless that had ended."""
+        from git_teleport.jobs.options import RunOptions
+
+        options = RunOptions(prompt=text, interrupt=interrupt, secrets=secrets or {})
+        return self.launch(options, after=id).jobs[0]
 
     def job(self, id: str) -> "Job":
         """One that was started earlier, here or on another machine that uses the same store."""

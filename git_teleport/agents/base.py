@@ -98,13 +98,7 @@ class Agent(ABC):
         `resume` is the id of a conversation that was held, or installed, in that directory.
         It may use `tools` without asking.
         """
-        is_text = prompt.strip() and not re.search("[\0\ud800-\udfff]", prompt)
-        if not is_text or len(prompt.encode()) > MAX_PROMPT_SIZE:
-            raise Failure(
-                "bad_prompt",
-                f"a prompt must be UTF-8 text of 1 to {MAX_PROMPT_SIZE:,} bytes",
-                hint="put a longer one in a file in the checkout, and ask the agent to read it",
-            )
+        check_prompt(prompt)
         for word in filter(None, (model, mode, resume, *tools)):
             if word.startswith("-") or not word.isprintable():
                 raise Failure(
@@ -228,6 +222,16 @@ class Portable(Agent):
     @abstractmethod
     def turns(self, record: Record) -> Iterator[Turn]:
         """What a record adds to the main conversation. The text is not yet `readable`."""
+
+
+def check_prompt(prompt: str) -> None:
+    is_text = prompt.strip() and not re.search("[\0\ud800-\udfff]", prompt)
+    if not is_text or len(prompt.encode()) > MAX_PROMPT_SIZE:
+        raise Failure(
+            "bad_prompt",
+            f"a prompt must be UTF-8 text of 1 to {MAX_PROMPT_SIZE:,} bytes",
+            hint="put a longer one in a file in the checkout, and ask the agent to read it",
+        )
 
 
 def next_id(conversation_id: str) -> str:

@@ -7,7 +7,6 @@ import re
 import resource
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TextIO
@@ -15,11 +14,11 @@ from typing import TextIO
 import click
 
 from git_teleport.api import Teleport
-from git_teleport.cli import ui
+from git_teleport.cli import console, ui
 from git_teleport.cli.render import jobs as render
-from git_teleport.errors import Failure
 from git_teleport.jobs.job import Job
 from git_teleport.jobs.options import RunOptions
+from git_teleport.model.status import Status
 from git_teleport.runner.output import Stderr, on_stream
 from git_teleport.shapes import Json
 from git_teleport.text import printable
@@ -47,18 +46,16 @@ def launch(
         if background:
             render.print_background(launched.jobs, extra, is_matrix=bool(wanted.matrix))
         else:
-            attend(launched.jobs, extra, is_matrix=bool(wanted.matrix))
+            attend(launched.jobs, extra, is_matrix=bool(wanted.matrix), is_new=True)
 
 
-def attend(jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False) -> None:
+def attend(
+    jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False, is_new: bool = False
+) -> None:
     """Be the foreground of jobs that are watched, and exit as the first that failed did."""
     first = jobs[0]
-    if first.state.spec().context.takes_input:
-        threading.Thread(target=_pass_on_input, args=(first,), daemon=True).start()
     try:
-        with _keys(jobs):
-            chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(first)
-            print_output(chunks, sys.stderr if ui.output.json else sys.stdout, sys.stderr)
+        _follow(jobs, is_matrix=is_matrix, is_new=is_new)
     except _Detached:
         render.print_background(jobs, extra, is_matrix=is_matrix)
         return
@@ -69,6 +66,26 @@ def attend(jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False) -> None
         render.print_ending(first, receipts[0], ui.status)
         ui.emit(receipts[0]._asdict() | extra)
     exit_as(jobs)
+
+
+def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
+    first, stream = jobs[0], sys.stderr if ui.output.json else sys.stdout
+    context = first.state.spec().context
+    if context.terminal and os.isatty(0) and not first.state.has_ended:
+        with _keys(jobs):  # until it starts, it has no terminal to take them
+            for chunk in _telling_of_queue(first):
+                if chunk or first.status != Status.QUEUED:
+                    break
+        ui.status("  Ctrl-] detaches")
+        chunks, backlog = first.stream(may_prompt=False), 0 if is_new else first.state.streams.size
+        if not console.lend(first, chunks, stream, backlog=backlog):
+            raise _Detached
+        return
+    if context.takes_input:
+        console.pass_on_input(first)
+    with _keys(jobs):
+        chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(first)
+        print_output(chunks, stream, sys.stderr)
 
 
 def exit_as(ended: Iterable[Job]) -> None:
@@ -109,13 +126,6 @@ def _allow_open_files() -> None:
     if 0 <= soft < _OPEN_FILES:
         wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _pass_on_input(job: Job) -> None:
-    with contextlib.suppress(Failure, OSError):  # following the output says what is wrong
-        while data := os.read(0, 256 * KIB):
-            job.write(data)
-        job.write(b"")
 
 
 def _telling_of_queue(job: Job) -> Iterator[bytes]:

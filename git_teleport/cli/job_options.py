@@ -11,6 +11,7 @@ from git_teleport.cli import options
 from git_teleport.environments.definition import Assignment, EnvironmentSetting
 from git_teleport.jobs import variables
 from git_teleport.jobs.options import RunOptions
+from git_teleport.model.session import Screen
 
 lifecycle = options.combined(
     click.option("-b", "--background", is_flag=True, help="Return at once."),
@@ -43,7 +44,31 @@ for_agents = options.combined(
     click.option("--model", metavar="MODEL", help="The model that the agent uses."),
     click.option("--permission-mode", metavar="MODE", help="What the agent may do unasked."),
     click.option(
-        "--allowed-tools", multiple=True, metavar="TOOL", help="A tool that it may use unasked."
+        "--allowed-tool",
+        "--allowed-tools",
+        "allowed_tools",
+        multiple=True,
+        metavar="TOOL",
+        help="A tool that it may use unasked.",
+    ),
+)
+
+
+def _as_screen(_: click.Context, __: click.Parameter, is_wanted: bool) -> Screen | None:
+    from git_teleport.cli.console import own_screen
+
+    return own_screen() if is_wanted else None
+
+
+interaction = options.combined(
+    click.option("-i", "--input", is_flag=True, help="Pass standard input on to the command."),
+    click.option(
+        "-t",
+        "--tty",
+        "terminal",
+        is_flag=True,
+        callback=_as_screen,
+        help="Give the command a terminal, and your keys. Ctrl-] detaches.",
     ),
 )
 

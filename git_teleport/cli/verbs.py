@@ -23,7 +23,7 @@ TELEPORT_VERBS = {
         "wait": "Wait for jobs and take their results",
         "cancel": "Stop a job",
         "pull": "Take a job's result",
-        "say": "Give a finished agent job its next turn",
+        "say": "Give an agent its next turn",
         "inbox": "Print the results that you have not seen",
         "env": "Manage the places where jobs run",
     },

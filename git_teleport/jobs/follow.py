@@ -17,8 +17,8 @@ _CATCHING_UP = 3.0
 class Follower:
     """Tells whether a job goes on, and replaces a supervisor that is lost."""
 
-    def __init__(self, job: JobState) -> None:
-        self._job = job
+    def __init__(self, job: JobState, *, may_prompt: bool = True) -> None:
+        self._job, self._may_prompt = job, may_prompt
         self._revivals: list[float] = []
 
     def goes_on(self) -> bool:
@@ -36,7 +36,7 @@ class Follower:
                 why = job.trouble.read_text() if job.trouble.exists() else f"see '{job.log}'"
                 raise Failure("unreachable", f"job {job.id} cannot be followed: {why}")
             time.sleep(0.2 * (len(self._revivals) - 1))
-            revive(job, connect=True, interactive=True)
+            revive(job, connect=True, interactive=self._may_prompt)
         except Failure as failure:
             failure.hint = (
                 f"it will be cancelled once it is reached; 'git teleport wait {job.id}' tries again"

@@ -1,6 +1,7 @@
 """One job, as the API gives it and the verbs use it."""
 
 import contextlib
+import functools
 import os
 import signal
 import time
@@ -13,8 +14,8 @@ from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.follow import Follower, catch_up
 from git_teleport.jobs.state import JobState, Notification, all_jobs
 from git_teleport.model.counts import Counts
-from git_teleport.model.events import Input, Signal
-from git_teleport.model.session import SESSION_ID
+from git_teleport.model.events import LARGEST_SCREEN, Input, Resize, Signal
+from git_teleport.model.session import SESSION_ID, SessionContext
 from git_teleport.model.work import StayedBehind
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
@@ -148,9 +149,14 @@ class Job:
         )
         return log
 
-    def stream(self, *, follow: bool = True, pauses: bool = True) -> Iterator[bytes]:
-        """The output as it comes, with an empty chunk whenever there is no more for now."""
-        follower = Follower(self.state)
+    def stream(
+        self, *, follow: bool = True, offset: int = 0, pauses: bool = True, may_prompt: bool = True
+    ) -> Iterator[bytes]:
+        """The output as it comes, with an empty chunk whenever there is no more for now.
+
+        Without `may_prompt`, a connection that is lost is made again only if it needs no password.
+        """
+        follower = Follower(self.state, may_prompt=may_prompt)
 
         def goes_on() -> bool:
             with self._acting():
@@ -160,21 +166,36 @@ class Job:
             self._fetch_log()
             for _, failure in catch_up([] if follow else [self.state]):
                 self._warn(f"there may be more: {failure.message}")
-        return self.state.streams.tail(goes_on, pauses=pauses)
+        return self.state.streams.tail(goes_on, offset, pauses=pauses)
 
     def write(self, data: bytes) -> None:
         """To its standard input, if it was started with `input`. No bytes end the input."""
         with self._acting():
-            if not self.state.spec().context.takes_input:
+            if not self._context.takes_input:
                 hint = "start it with 'git teleport run --input'"
                 raise Failure("no_input", f"job {self.id} takes no input", hint=hint)
             follower = Follower(self.state)
             for start in range(0, len(data) or 1, _INPUT_PIECE):
-                while follower.goes_on() and len(self.state.outbox.names()) >= _INPUT_PIECES:
+                while (
+                    not self._context.terminal  # keys are few, and must never block the keyboard
+                    and follower.goes_on()
+                    and len(self.state.outbox.names()) >= _INPUT_PIECES
+                ):
                     time.sleep(0.01)
                 if not self.state.has_ended:
                     piece = data[start : start + _INPUT_PIECE].decode(errors="surrogateescape")
                     self.state.outbox.put(Input(piece))
+
+    def resize(self, rows: int, columns: int) -> None:
+        """Its terminal, if it was started with one."""
+        if not self._context.terminal:
+            hint = "start it with 'git teleport run --tty'"
+            raise Failure("no_terminal", f"job {self.id} has no terminal", hint=hint)
+        if not all(0 < each <= LARGEST_SCREEN for each in (rows, columns)):
+            raise Failure("usage", f"no terminal has {rows} rows and {columns} columns")
+        with self._acting():
+            if not self.state.has_ended:
+                self.state.outbox.put(Resize(rows, columns))
 
     def send_signal(self, number: int) -> None:
         """To its command, as soon as that runs."""
@@ -190,6 +211,10 @@ class Job:
             if not self.state.has_ended:
                 hint = f"wait for it with 'git teleport wait {self.id}'"
                 raise Failure("job_running", f"job {self.id} is still {self.status}", hint=hint)
+
+    @functools.cached_property
+    def _context(self) -> SessionContext:
+        return self.state.spec().context
 
     def _fetch_log(self) -> None:
         if self.state.log_elsewhere.exists():
@@ -238,6 +263,13 @@ class LaunchReceipt(NamedTuple):
     counts: Counts
     left_behind: list[StayedBehind]
     uploaded_bytes: int
+
+    @classmethod
+    def of_running(cls, job: Job) -> "LaunchReceipt":
+        """For a turn that needed no new job."""
+        return cls(
+            [job], job.environment, [job.matrix], job.state.launch().checkout, Counts(), [], 0
+        )
 
     @classmethod
     def of(cls, launched: "Launched", jobs: list[Job]) -> "LaunchReceipt":

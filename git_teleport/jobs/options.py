@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from git_teleport.environments.definition import Assignment
 from git_teleport.errors import Failure
+from git_teleport.model.session import Screen
 
 
 class RunOptions(NamedTuple):
@@ -16,6 +17,7 @@ class RunOptions(NamedTuple):
     message: str | None = None
     timeout: float | None = None
     input: bool = False
+    terminal: Screen | None = None  # --tty
     secrets: Mapping[str, str] = {}  # -e
     variables: Mapping[str, str] = {}  # --var
     matrix: Sequence[str] = ()
@@ -29,6 +31,7 @@ class RunOptions(NamedTuple):
     allowed_tools: Sequence[str] = ()
     transcript: str | None = None
     redact: bool = False
+    interrupt: bool = False  # of `say`
 
     revision: str | None = None
     untracked: bool | None = None
@@ -44,13 +47,17 @@ class RunOptions(NamedTuple):
     push: bool = False
     artifacts: Sequence[str] = ()
 
+    @property
+    def takes_input(self) -> bool:
+        return self.input or bool(self.terminal)
+
     def check(self) -> None:
         if mistake := self._mistake():
             raise Failure("usage", mistake, hint="see 'git teleport run -h'")
 
     def _mistake(self) -> str | None:
         for_agents = ("prompt", "permission_mode", "allowed_tools", "transcript", "redact")
-        if self.agent and (self.command or self.prompt is None or self.input):
+        if self.agent and (self.command or self.prompt is None or self.takes_input):
             return "--agent needs -p PROMPT, and takes no command and no input"
         if not self.agent and (stray := next((k for k in for_agents if getattr(self, k)), None)):
             return f"--{stray.replace('_', '-')} needs --agent"
@@ -60,7 +67,7 @@ class RunOptions(NamedTuple):
             return "--revision runs a commit, so there is nothing to include or exclude"
         if self.no_branch and (self.branch or self.reuse_branch or self.push):
             return "--no-branch leaves no branch to name, reuse or push"
-        if self.input and self.matrix:
+        if self.takes_input and self.matrix:
             return "the jobs of a matrix cannot share one input"
         if self.scope not in (None, "auto", "all", "head", "squashed"):
             return f"there is no scope '{self.scope}'"

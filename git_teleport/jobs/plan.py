@@ -111,6 +111,7 @@ def plan(
                 matrix=dict(variant), outcomes=() if options.no_branch else (outcome,)
             ),
             metadata=metadata_of(work, descent, transcript, placement),
+            requires=("terminal",) if context.terminal else (),
         )
         specs.append(JobSpec(session, template.events))
         specs[-1].check(has_seed=True)
@@ -125,7 +126,8 @@ def _with_task(spec: JobSpec, options: RunOptions, config: Config) -> JobSpec:
         model=options.model,
         allowed_tools=tuple(options.allowed_tools),
         timeout=options.timeout,
-        takes_input=options.input,
+        takes_input=options.takes_input,
+        terminal=options.terminal,
         variables=dict(options.variables),
     )
     if not options.agent:

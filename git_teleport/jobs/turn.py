@@ -1,25 +1,77 @@
-"""An agent's next turn: a new job on the state and the conversation that the last ended with."""
+"""An agent's next turn: in its own job while that runs, or else in a new one where it left off."""
 
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from git_teleport import disk
+from git_teleport.agents.base import check_prompt
 from git_teleport.environments import choose
 from git_teleport.environments.kinds import kind_named
-from git_teleport.errors import BadSeed, Failure
+from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.jobs.launch import Launched, Launcher
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.outcome.land import land, origin_of
 from git_teleport.jobs.plan import Beginning
 from git_teleport.jobs.state import JobState
+from git_teleport.model.events import Say
 from git_teleport.model.job import OUR_BRANCHES
 from git_teleport.model.sections import Transcript
 from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
+from git_teleport.runner.steering import acknowledgement
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.capture import capture_commit
 from git_teleport.seed.capture.stash import WorkingState
+from git_teleport.seed.secrets import find_secrets
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import open_store
+
+
+def steer(job: JobState, given: RunOptions, output: Callable[[int], Iterator[bytes]]) -> bool:
+    """Whether the job has taken the prompt on. If not, it has ended. `output` follows its log."""
+    if not job.spec().is_for_agent:
+        raise _not_an_agent(job)
+    if job.has_ended:
+        return False
+    _check_message(job, given)
+    if given.dry_run:
+        return True
+    message = Say(given.prompt or "", given.interrupt, os.urandom(4).hex())
+    chunks, wanted, seen = output(job.streams.size), acknowledgement(message), b""
+    job.outbox.put(message)
+    for chunk in chunks:
+        if wanted in (seen := seen[-len(wanted) :] + chunk):
+            return True
+        if job.queued.exists() and job.caught_up.exists() and not job.outbox.names():
+            return True  # it will find the message when it starts
+    disk.remove(job.outbox.path)
+    return False
+
+
+def _check_message(job: JobState, given: RunOptions) -> None:
+    check_prompt(prompt := given.prompt or "")
+    fixed = {
+        "--model": given.model,
+        "--permission-mode": given.permission_mode,
+        "--allowed-tool": given.allowed_tools,
+        "--var": given.variables,
+        "--timeout": given.timeout,
+    }
+    if option := next((name for name, value in fixed.items() if value), None):
+        raise Refusal(
+            "job_running",
+            f"job {job.id} is still {job.status}, so {option} cannot change",
+            hint=f"leave it out, or first run 'git teleport wait {job.id}'",
+        )
+    if job.spec().session.is_for_workers and (secret := next(find_secrets(prompt.encode()), None)):
+        message = f"the message would be recorded with {secret.kind}"
+        raise Refusal("secret_found", message, hint="leave that out")
+
+
+def _not_an_agent(job: JobState) -> Failure:
+    hint = "start one with 'git teleport run --agent NAME -p PROMPT'"
+    return Failure("not_an_agent", f"no agent ran in job {job.id}", hint=hint)
 
 
 def next_turn(
@@ -29,8 +81,7 @@ def next_turn(
     spec, launch, result = job.spec(), job.launch(), job.ending()
     context, agent = spec.context, spec.context.agent or result.agent
     if not (spec.is_for_agent and agent and result.start):
-        hint = "start one with 'git teleport run --agent NAME -p PROMPT'"
-        raise Failure("not_an_agent", f"no agent ran in job {job.id}", hint=hint)
+        raise _not_an_agent(job)
     checkout = origin_of(job)
     land(job, checkout)
     branch = job.taken().branch or (spec.branch if context.reuse_outcome_branches else None)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from git_teleport.errors import Failure
 
-SUPPORTED: frozenset[str] = frozenset()
+SUPPORTED: frozenset[str] = frozenset({"terminal"})
 
 
 def require_supported(subject: str, features: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ import pty
 import select
 import subprocess
 import sys
+import termios
 import time
 
 _TAKE_THE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -19,6 +20,13 @@ class Terminal:
 
     def type(self, text):
         os.write(self._descriptor, text.encode())
+
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._descriptor, (rows, columns))
+
+    @property
+    def is_raw(self):
+        return not termios.tcgetattr(self._descriptor)[3] & termios.ICANON
 
     def expect(self, text):
         deadline = time.monotonic() + 60

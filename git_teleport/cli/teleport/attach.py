@@ -12,6 +12,7 @@ def command(name: str, store_location: str | None) -> None:
     """Bring a job to the foreground: show its output, take its result, and exit as it does.
 
     Ctrl-C cancels the job. Ctrl-Z, or closing the terminal, leaves it running.
+    A job with a terminal gets those keys itself, and Ctrl-] leaves it.
     """
     job = teleport(store_location).job(name)
     with job.state.watched():

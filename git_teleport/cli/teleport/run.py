@@ -10,7 +10,7 @@ from git_teleport.jobs.options import RunOptions
 @click.argument("command", metavar="[--] [COMMAND...]", nargs=-1)
 @click.option("--env", metavar="NAME", help="Where to run (default: teleport.env, or local).")
 @job_options.lifecycle
-@click.option("-i", "--input", is_flag=True, help="Pass standard input on to the command.")
+@job_options.interaction
 @click.option("--matrix", multiple=True, metavar="NAME=A,B", help="Run one job for each value.")
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
 @click.option("-m", "--message", metavar="TITLE", help="The job's title.")
