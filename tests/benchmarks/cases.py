@@ -198,7 +198,7 @@ def ssh_job(host):
 
 def direct_hops(host, shape, *, is_first):
     """To `far`, and then back. Git's way has rsync carry only the files that `status` names."""
-    clear = "rm -rf far far-rsync far-git;" if is_first else ""
+    clear = "rm -rf far far-rsync far-git;" if is_first else "git init -q far-git;"
     before = clear + fresh_work(shape)
     ours = f"git -C laptop teleport send --json --to {host}:$PWD/far >sent"
     uploaded = "grep -o '\"uploaded_bytes\": [0-9]*' sent | cut -d' ' -f2"
