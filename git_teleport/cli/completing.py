@@ -73,6 +73,8 @@ def _teach(command: click.Command, arguments: list[str]) -> None:
             parameter.type = _Offered(functools.partial(_sessions, has_branches=taken != "ID"))
         elif "--env" in parameter.opts or (is_argument and path in _NAMING_ENVIRONMENTS):
             parameter.type = _Offered(_environments)
+        elif parameter.metavar == "HOST[:DIR]":
+            parameter.type = _Offered(_hosts)
 
 
 class _Offered(click.types.StringParamType):
@@ -114,6 +116,17 @@ def _environments(context: click.Context) -> Choices:
     config = Config.read()
     location = chosen_location(context.params.get("store_location"), config)
     return ((each.name, each.detail or each.type) for each in listed(config, location, unheard))
+
+
+def _hosts(_: click.Context) -> Choices:
+    from git_teleport.direct.peer import last_used
+    from git_teleport.environments.definition import SECTION
+    from git_teleport.session.surroundings import checkout_if_any
+
+    config, checkout = Config.read(), checkout_if_any()
+    named = {name: config.get(f"{SECTION}.{name}.host") for name in config.subsections(SECTION)}
+    hosts = {name: host for name, host in named.items() if host}
+    yield from (hosts | (last_used(checkout) if checkout else {})).items()
 
 
 def _never_wait() -> None:

@@ -65,6 +65,13 @@ class Reply(NamedTuple):
     transcript: ConversationReceipt | None
 
 
+class Remarks(NamedTuple):
+    """The last word of a host that has given."""
+
+    warnings: list[str]
+    notes: list[str]
+
+
 def content_of(frame: Json, kind: str, shape: type[T]) -> T:
     try:
         if frame["kind"] != kind:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from git_teleport import caller, shapes
-from git_teleport.direct.errand import Errand, Holdings
+from git_teleport.direct.errand import Errand, Holdings, Remarks
 from git_teleport.environments.base import git_problems
 from git_teleport.errors import Failure, NotFound
 from git_teleport.progress import silent
@@ -72,7 +72,7 @@ def _give(line: Frames, errand: Errand, checkout: Checkout) -> None:
     from git_teleport.direct.giver import give
 
     given = give(line, captured, errand.holdings, options, silent)
-    line.send("noted", content=[*warnings, *given.notes])
+    line.send("noted", content=Remarks(warnings, given.notes))
 
 
 def _undo(line: Frames, errand: Errand, checkout: Checkout) -> None:

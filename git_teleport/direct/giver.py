@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.direct.consignment import consign
 from git_teleport.direct.errand import GiveOptions, Holdings, Reply, content_of
-from git_teleport.direct.holdings import all_commits, identity_of, thinness_for
+from git_teleport.direct.holdings import identity_of
 from git_teleport.errors import Failure, Refusal
 from git_teleport.model.descent import Point, dominates
 from git_teleport.model.session import Session, new_session_id
@@ -14,15 +15,13 @@ from git_teleport.progress import Progress
 from git_teleport.repo.config import Config
 from git_teleport.runner.frames import Frames, Hangup
 from git_teleport.seed.capture.capture import Capture
-from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
-from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import Marks
 from git_teleport.seed.positions import Positions
 from git_teleport.session import record
 from git_teleport.session.lines import departure
 from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.send import leave_marks, title_of
-from git_teleport.session.shipment import Shipment, Shipped, shipment_beyond
+from git_teleport.session.shipment import Shipment, Shipped
 
 
 class Given(NamedTuple):
@@ -45,19 +44,15 @@ def give(
         captured.on_trial(keep=not options.dry_run),
         disk.scratch_directory(checkout.shared_state) as scratch,
     ):
-        conversation, notes = _conversation(captured, options, scratch / "conversation")
-        shipment = _shipment(captured, holdings, options, scratch)
+        shipment, files, notes = consign(captured, holdings, options, scratch)
         earlier = None if options.force else _point_unchanged(captured)
         point = earlier or _new_point(captured, dry_run=options.dry_run)
         session = _session(captured, shipment, point, options.message)
-        # The bases come last, so that the taker can refuse before they have crossed.
-        files = {"conversation": conversation} if conversation else {}
-        files["seed"] = shipment.path
-        files |= {link.tip: Path(link.file) for link in shipment.bases}
         # With no answer it may well have arrived, and then what continues it must fit here.
         may_have_arrived = not options.dry_run
         try:
             size = _send(line, session, files, progress)
+            notes += departure.other_work(captured)  # while the taker is at work
             taken = content_of(line.receive(), "taken", Reply)
             may_have_arrived &= not taken.state
         except Refusal:
@@ -77,36 +72,6 @@ def _send(line: Frames, session: Session, files: dict[str, Path], progress: Prog
     except Hangup:
         line.receive()  # the taker may have said why it stopped listening
         raise
-
-
-def _shipment(
-    captured: Capture, holdings: Holdings, options: GiveOptions, scratch: Path
-) -> Shipment:
-    had, config = thinness_for(holdings, captured), captured.checkout.config
-    # No store has to hold it, so the history is not cut down unless that is asked for.
-    ladder = Ladder.chosen(config, options.scope or "head", options.max_size, widest="head")
-    shipment = shipment_beyond(had, captured, ladder, scratch, is_cut=b"" in holdings.shallow)
-    squashed_base = shipment.bases[0].tip if shipment.base_is_squashed else None
-    refuse_committed_secrets(
-        captured, shipment.seed.manifest.scope, squashed_base, all_commits(had)
-    )
-    return shipment
-
-
-def _conversation(
-    captured: Capture, options: GiveOptions, path: Path
-) -> tuple[Path | None, list[str]]:
-    checkout = captured.checkout
-    if not (options.transcript or options.memory or checkout.config.get("teleport.transcript")):
-        return None, []
-    from git_teleport.agents import conversation
-
-    which, memory = options.transcript, options.memory
-    if not (found := conversation.wanted(checkout.config, which, checkout.top, memory=memory)):
-        return None, []
-    packed = conversation.pack(found, path, redact=options.redact)
-    conversation.repack_for_any_python(path, path)
-    return path, packed.notes
 
 
 def _point_unchanged(captured: Capture) -> Point | None:

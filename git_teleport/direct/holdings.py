@@ -1,21 +1,15 @@
-"""Agreeing on what need not be sent, in one message from the taker."""
+"""What the taker has, and need not be sent. It imports little, since the giver is waiting."""
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 
 from git_teleport import disk
 from git_teleport.direct.errand import Holdings
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.seed.assemble import Thinness
-from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.capture.capture import Capture, submodule_names
-from git_teleport.seed.capture.hashing import lstat
 from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.marks import Marks
-from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.units import KIB
 
 _MOST_TIPS, _MOST_ANCESTORS, _NEAR_ANCESTORS = 100, 1024, 16
@@ -39,39 +33,15 @@ def identity_of(checkout: Checkout) -> str:
     return f"{found.st_ino} {found.st_ctime_ns}"
 
 
-def thinness_for(holdings: Holdings, captured: Capture, path: bytes = b"") -> Thinness:
-    since = _known(captured, "commit", holdings.commits.get(path, ()))
-    inner = {}
-    for each in captured.submodules:
-        had = thinness_for(holdings, each.capture, whole := os.path.join(path, each.path))
-        needed = {*each.capture.snapshot.commits, *each.gitlinks}
-        if whole not in holdings.shallow or needed <= set(had.since):
-            inner[each.path] = had
-    sizes = (found.st_size for p in captured.changes if (found := lstat(captured.checkout, p)))
-    is_large = not path and holdings.trees and sum(sizes) > _WORTH_LEAVING_OUT
-    return Thinness(
-        since=since,
-        trees=_known(captured, "tree", holdings.trees) if is_large else (),
-        checked_out=next(iter(since), None),
-        submodules=inner,
-    )
-
-
-def all_commits(had: Thinness) -> list[str]:
-    return [*had.since, *(oid for inner in had.submodules.values() for oid in all_commits(inner))]
-
-
-def _known(captured: Capture, kind: str, offered: tuple[str, ...]) -> tuple[str, ...]:
-    shape = re.compile(f"[0-9a-f]{{{len(captured.checkout.empty_tree)}}}")
-    described = ((oid, captured.objects.describe(oid)) for oid in offered if shape.fullmatch(oid))
-    return tuple(oid for oid, found in described if found and found[0] == kind)
-
-
 def _with_submodules(
     checkout: Checkout, path: bytes, depth: int
 ) -> Iterator[tuple[bytes, Checkout]]:
     yield path, checkout
-    for each in submodule_names(checkout) if depth else ():
+    if not (depth and (checkout.top / ".gitmodules").exists()):
+        return
+    from git_teleport.seed.capture.capture import submodule_names
+
+    for each in submodule_names(checkout):
         if inner := Checkout.rooted_at(checkout.top / os.fsdecode(each)):
             yield from _with_submodules(inner, os.path.join(path, each), depth - 1)
 
@@ -90,12 +60,19 @@ def _commits(checkout: Checkout) -> tuple[str, ...]:
 
 def _shared_trees(checkout: Checkout) -> tuple[str, ...]:
     """No ref holds them, so git may have pruned some of their files."""
+    mark, size = Marks(checkout).latest(), 0
+    for path in mark.carried if mark else ():
+        with contextlib.suppress(OSError):
+            size += os.lstat(checkout.path(path)).st_size
+    if not mark or size <= _WORTH_LEAVING_OUT:
+        return ()
+    from git_teleport.seed.bundle import Bundle
+    from git_teleport.session.lines.shared import SharedSeeds
+
     with contextlib.suppress(Failure, OSError):
-        kept = SharedSeeds(checkout).path(Marks(checkout).current() or "")
-        if (manifest := Bundle(disk.chunks_of(kept)).leading_manifest()) and manifest.snapshot.head:
-            trees = (manifest.snapshot.files_tree, manifest.snapshot.index_tree)
-            checkout.git.run(
-                "rev-list", "--objects", "--quiet", *trees, f"^{manifest.snapshot.head_tree}"
-            )
+        kept = Bundle(disk.chunks_of(SharedSeeds(checkout).path(mark.lineage[0])))
+        if (manifest := kept.leading_manifest()) and (shared := manifest.snapshot).head:
+            trees = (shared.files_tree, shared.index_tree)
+            checkout.git.run("rev-list", "--objects", "--quiet", *trees, f"^{shared.head_tree}")
             return trees
     return ()

@@ -8,7 +8,14 @@ import posixpath
 from pathlib import Path
 
 from git_teleport import caller
-from git_teleport.direct.errand import Errand, GiveOptions, Holdings, TakeOptions, content_of
+from git_teleport.direct.errand import (
+    Errand,
+    GiveOptions,
+    Holdings,
+    Remarks,
+    TakeOptions,
+    content_of,
+)
 from git_teleport.direct.peer import Peer
 from git_teleport.direct.visit import Visit
 from git_teleport.errors import Failure
@@ -104,7 +111,9 @@ def resume_from(
         )
         with contextlib.suppress(Failure):  # the work is here all the same
             visit.line.send("taken", content=reply_of(receipt))
-            for warning in content_of(visit.line.receive(), "noted", list[str]):
+            remarks = content_of(visit.line.receive(), "noted", Remarks)
+            receipt.notes += map(visit.seen_from_here, remarks.notes)
+            for warning in remarks.warnings:
                 warn(warning)
     return receipt
 

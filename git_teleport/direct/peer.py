@@ -34,7 +34,7 @@ class Peer(NamedTuple):
             raise Failure(
                 "usage", f"it is not known which checkout on '{host}' is meant", hint=hint
             )
-        return cls(host, _last_used(checkout.state).get(host) or _from_home(checkout.top))
+        return cls(host, last_used(checkout).get(host) or _from_home(checkout.top))
 
     def __str__(self) -> str:
         if not self.host.startswith("ssh://"):
@@ -48,16 +48,16 @@ class Peer(NamedTuple):
         return re.sub(r"[^\w@%+=:,./~-]", r"\\\g<0>", str(self))
 
     def remember(self, checkout: Checkout) -> None:
-        known = _last_used(checkout.state)
+        known = last_used(checkout)
         with contextlib.suppress(OSError):
             if known.get(self.host) != self.directory:
                 document = shapes.dumps(known | {self.host: self.directory})
                 disk.write_file(checkout.state / "peers", document, durable=False)
 
 
-def _last_used(state: Path) -> dict[str, str]:
+def last_used(checkout: Checkout) -> dict[str, str]:
     with contextlib.suppress(OSError, ValueError):
-        return shapes.loads(dict[str, str], (state / "peers").read_bytes())
+        return shapes.loads(dict[str, str], (checkout.state / "peers").read_bytes())
     return {}
 
 

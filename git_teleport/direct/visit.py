@@ -98,6 +98,8 @@ class Visit:
             if failure is self.line.reported:
                 failure.message = f"on '{self.peer}', {self.seen_from_here(failure.message)}"
                 failure.hint = self.seen_from_here(failure.hint or "") or None
+                if failure.code == "repo_mismatch":
+                    failure.hint = "name another directory, as HOST:DIR"
             raise
 
     def seen_from_here(self, words: str) -> str:

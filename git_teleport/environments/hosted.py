@@ -148,10 +148,7 @@ class HostedEnvironment(Environment):
 
     def _tips(self, batch: "Batch", kind: str) -> tuple[str, ...]:
         """The host's tips of that kind which are here too, newest first."""
-        objects, length = batch.captured.objects, len(batch.captured.checkout.empty_tree)
-        tips = map(str, (self._answer or {}).get("tips") or ())
-        ours = (tip for tip in tips if re.fullmatch(f"[0-9a-f]{{{length}}}", tip))
-        return tuple(tip for tip in ours if (found := objects.describe(tip)) and found[0] == kind)
+        return batch.captured.objects.among(kind, map(str, (self._answer or {}).get("tips") or ()))
 
     def _thinnesses(self, batch: "Batch") -> Iterator["Thinness"]:
         """From what the host is hoped to have or get, to nothing at all."""

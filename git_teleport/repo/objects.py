@@ -1,8 +1,9 @@
 """Reading and writing objects and refs, whichever engine can open the repository."""
 
 import contextlib
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +33,12 @@ class ObjectStore(ABC):
     @abstractmethod
     def describe(self, oid: str) -> tuple[str, int] | None:
         """An object's kind and size, if it is here. Never fetches."""
+
+    def among(self, kind: str, names: Iterable[str]) -> tuple[str, ...]:
+        """Of what another machine has named, the ids of objects of that kind which are here."""
+        shape = re.compile(f"[0-9a-f]{{{len(self.checkout.empty_tree)}}}")
+        oids = filter(shape.fullmatch, names)
+        return tuple(oid for oid in oids if (found := self.describe(oid)) and found[0] == kind)
 
     @abstractmethod
     def read(self, oid: str) -> bytes: ...

@@ -1,5 +1,6 @@
 """What a client and a host say: lines of JSON, each followed by `size` bytes if it has one."""
 
+import contextlib
 import json
 import os
 import threading
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from git_teleport import disk, shapes
-from git_teleport.errors import Failure, Refusal
+from git_teleport.errors import Failure, Finding, Refusal
 from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
@@ -47,10 +48,11 @@ class Hangup(Failure):
 
 def failure_in(fields: Json) -> Failure:
     code, message, hint = (str(fields.get(key) or "") for key in ("code", "message", "hint"))
-    kind, details = Refusal if fields.get("is_refusal") else Failure, fields.get("details")
-    return kind(
-        code, message, hint=hint, details=map(str, details if type(details) is list else ())
-    )
+    failure = (Refusal if fields.get("is_refusal") else Failure)(code, message, hint=hint)
+    with contextlib.suppress(ValueError):
+        failure.details = shapes.from_json(list[str], fields.get("details"))
+        failure.findings = shapes.from_json(list[Finding], fields.get("findings"))
+    return failure
 
 
 class Frames:

@@ -29,6 +29,7 @@ from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
 
 if TYPE_CHECKING:
+    from git_teleport.agents.conversation import Packed
     from git_teleport.session.carry.departure import Luggage
 
 
@@ -291,21 +292,25 @@ def _has_talked_since(checkout: Checkout, session: Session) -> bool:
     return bool(found and found.path.stat().st_mtime > shared_at)
 
 
+def packed_conversation(
+    checkout: Checkout, how: Sending, scratch: Path, *, encrypted: bool
+) -> "Packed | None":
+    if not (how.transcript or how.memory or checkout.config.get("teleport.transcript")):
+        return None
+    from git_teleport.agents.conversation import pack, wanted
+
+    if not (found := wanted(checkout.config, how.transcript, checkout.top, memory=how.memory)):
+        return None
+    return pack(found, scratch / "conversation", encrypted=encrypted, redact=how.redact)
+
+
 def _conversation(
     captured: Capture, store: Store, how: Sending, scratch: Path
 ) -> tuple[Callable[[Sent, Draft, Progress], Sent] | None, list[str]]:
     """Packed before anything is uploaded, since a secret in it stops the send."""
-    checkout = captured.checkout
-    if not (how.transcript or how.memory or checkout.config.get("teleport.transcript")):
+    packed = packed_conversation(captured.checkout, how, scratch, encrypted=store.encrypted)
+    if not packed:
         return None, []
-    from git_teleport.agents import conversation
-
-    found = conversation.wanted(checkout.config, how.transcript, checkout.top, memory=how.memory)
-    if not found:
-        return None, []
-    packed = conversation.pack(
-        found, scratch / "conversation", encrypted=store.encrypted, redact=how.redact
-    )
 
     def attach(sent: Sent, draft: Draft, progress: Progress) -> Sent:
         stored = draft.put_file(packed.path, progress)

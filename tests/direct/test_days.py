@@ -102,6 +102,23 @@ def test_no_store_is_thought_to_hold_what_went_by_ssh(here, there, desktop, tmp_
     assert "not sent: the unpushed commits on side" in me.send().notes
 
 
+def test_edits_on_another_branch_give_way_only_to_work_that_includes_them(here, there, tmp_path):
+    me, far = (Teleport(each.path, store=tmp_path / "store") for each in (here, there))
+    here.make_wip()
+    me.send_to(there.peer)
+    here.sh("git switch -qc carried; echo more >>b")
+    assert me.send_to("box").changed and there.state() == here.state()
+
+    # The host has the only copy now, whichever way the next work comes.
+    here.sh("git reset -q --hard; git clean -fdq; git switch -qc next; echo other >>b")
+    before = there.private_state()
+    assert refusal(me.send_to, "box").code == "dirty"
+    assert refusal(far.resume, me.send().id).code == "dirty"
+    assert there.private_state() == before
+    me.send_to("box", stash=True)
+    assert there.state() == here.state() and "+more" in there.git("stash", "show", "-p")
+
+
 def test_each_way_past_a_refusal_works_as_the_hint_has_it(here, there, origin):
     Repo.clone(origin, there.path).sh(
         "echo mine >b; echo theirs >untracked; for hook in post-checkout reference-transaction post-index-change;"
@@ -146,6 +163,7 @@ def test_secrets_stop_it_in_both_directions(here, there):
     there.write("note", "fine\n")
     error = here.error("teleport", "resume", "--from", "box")
     assert error["code"] == "secret_found" and "--exclude PATH" in error["hint"]
+    assert [each["path"] for each in error["findings"]] == ["d/more.py"]
     taken = here.json("teleport", "resume", "--from", "box", "--exclude", "d/more.py")
     assert {each["path"] for each in taken["left_behind"]} == {".env", "d/more.py"}
     assert there.files().keys() - here.files().keys() == {".env", "d/more.py"}

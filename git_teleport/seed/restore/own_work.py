@@ -45,6 +45,19 @@ def sent_earlier(local: Local, marks: Sequence[Mark]) -> Replaceable | None:
     return None
 
 
+def would_be_lost(
+    ours: Snapshot, unstored: Sequence[Mark], view: Checkout, target: Snapshot
+) -> bool:
+    """Whether it is one of the `unstored`, with edits that the arriving work does not include."""
+    if not any(mark.fingerprint == fingerprint(ours) for mark in unstored):
+        return False
+    from git_teleport.seed.merge.trees import MergedTree, TreeMerger
+
+    with PlumbingObjects(view) as objects:
+        merged = TreeMerger(objects).merge(ours.head_tree, target.files_tree, ours.files_tree)
+    return merged != MergedTree(target.files_tree)
+
+
 def less_withheld(
     local: Local, sent: Replaceable, withheld: Set[bytes], view: Checkout, target: Snapshot
 ) -> Replaceable:

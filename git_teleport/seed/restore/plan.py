@@ -42,6 +42,7 @@ class Policy(NamedTuple):
     time: str = ""  # of the session
     continued: str | None = None  # the mark that it is known to descend from, or is merged with
     parked: str | None = None  # a mark of another line, whose edits are safe in a store
+    unstored: tuple[str, ...] = ()  # marks of other lines, whose edits may be nowhere else
     is_diverged: bool = False  # it is to be refused, even if nothing would be lost
     merge: MergeTerms | None = None
     check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
@@ -172,9 +173,11 @@ class Plan:
         if self._merge and self._is_merging_edits:
             return merge_plan.taking_part(local, self._continued, unpacked, self._merge.base)
         if sent := own_work.sent_earlier(local, self._marks):
-            self._sent_state = local.present(sent.paths, sent.index_only).snapshot
-            withheld = set(unpacked.manifest.withheld)
-            return own_work.less_withheld(local, sent, withheld, unpacked.view, self.snapshot)
+            state = local.present(sent.paths, sent.index_only).snapshot
+            unstored = Marks(self.checkout).among(self._policy.unstored)
+            if not own_work.would_be_lost(state, unstored, unpacked.view, self.snapshot):
+                self._sent_state, withheld = state, set(unpacked.manifest.withheld)
+                return own_work.less_withheld(local, sent, withheld, unpacked.view, self.snapshot)
         paths = own_work.own_changes(local, self._marks)
         if not own_work.is_already(local, paths, self.snapshot):
             at_risk = own_work.unlike(local, paths, unpacked.view, self.snapshot)

@@ -80,6 +80,7 @@ class LineArrival:
             session.created_at,
             continued=position.point.id if position and is_continued else None,
             parked=self._parking[1].point.id if self._parking else None,
+            unstored=self._unstored(),
             is_diverged=is_diverged and attempt == "refuse",
             check=follow,
         )
@@ -141,6 +142,12 @@ class LineArrival:
     @functools.cached_property
     def _current_line(self) -> str | None:
         return line_of(self._checkout.current_branch()) if self._checkout else None
+
+    def _unstored(self) -> tuple[str, ...]:
+        """Edits that went by ssh on another line may since have been dropped at the other end."""
+        spared = (self._line, self._parking and self._parking[0])
+        others = (each for line, each in self._positions.items() if line not in spared)
+        return tuple(each.point.id for each in others if each.is_direct and each.has_wip)
 
     def _parkable(self) -> tuple[str, Position] | None:
         """The work tree's line, if it is another, and its edits are safe in the store."""
