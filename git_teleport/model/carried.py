@@ -3,8 +3,9 @@
 import hashlib
 from typing import NamedTuple
 
-DIGEST_LENGTH = 24
+DIGEST_LENGTH = 16
 _MOST_VERSIONS = 60
+_MOST_BASES = 20
 
 
 class CarriedFile(NamedTuple):
@@ -12,6 +13,8 @@ class CarriedFile(NamedTuple):
     versions: tuple[str, ...]
     file_id: str = ""
     is_executable: bool = False
+    # Of the recent versions, which are those that a merge can start from.
+    parents: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
 
     @property
     def digest(self) -> str:
@@ -26,6 +29,7 @@ class Carried(NamedTuple):
     names: dict[str, int]
     files: dict[str, CarriedFile]
     is_linked: bool = False  # it came from a linked work tree
+    history_file_id: str = ""  # a zip of recent versions, for a machine that skipped them
 
 
 def successor(digest: str, *parents: CarriedFile, is_executable: bool) -> CarriedFile:
@@ -34,4 +38,7 @@ def successor(digest: str, *parents: CarriedFile, is_executable: bool) -> Carrie
     own = digest + hashlib.sha256(" ".join(heads).encode()).hexdigest()[:8]
     ages = sorted((age, name) for each in parents for age, name in enumerate(each.versions))
     versions = (*dict.fromkeys([own, *(name for _, name in ages)]),)
-    return CarriedFile(versions[:_MOST_VERSIONS], is_executable=is_executable)
+    known = {name: older for each in parents for name, older in each.parents.items()}
+    known[own] = tuple(heads)
+    recent = {name: known[name] for name in versions[:_MOST_BASES] if name in known}
+    return CarriedFile(versions[:_MOST_VERSIONS], "", is_executable, recent)

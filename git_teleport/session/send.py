@@ -20,7 +20,8 @@ from git_teleport.seed.create import Ladder
 from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks
 from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
-from git_teleport.session.carry.names import carried_names, is_in_use
+from git_teleport.session.carry.files import carried_paths
+from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines import departure, shared
 from git_teleport.session.lines.tips import Sighting, Tip, point_of
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
@@ -100,8 +101,8 @@ def drafted(
         elif luggage := luggage_of(captured, store):
             session = luggage.attach(session, draft, scratch, progress)
             sent.notes.extend(luggage.notes)
-        elif names := carried_names(checkout.config):
-            sent.notes.append(f"not carried, as the store is not encrypted: {', '.join(names)}")
+        elif paths := [*map(printable, carried_paths(checkout))]:
+            sent.notes.append(f"not carried, as the store is not encrypted: {', '.join(paths)}")
         has_page = store.session_url(session_id) and not store.encrypted
         events = [record.preview_event(captured, sent.work)] if has_page else []
         yield sent._replace(session=session), Publication(draft, session, events)

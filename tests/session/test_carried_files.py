@@ -1,5 +1,7 @@
 """Ignored files that travel because the user named them."""
 
+import itertools
+import random
 import stat
 
 import pytest
@@ -8,7 +10,7 @@ from git_teleport import Failure
 from git_teleport.model.carried import Carried, CarriedFile
 from git_teleport.stores.directory import DirectoryStore
 from tests.support.machines import api, machines, set_up  # noqa: F401
-from tests.support.repos import Repo
+from tests.support.repos import Repo, sealed_environment
 
 ENV = "A=1\n\nB=2\n\nC=3\n"
 
@@ -71,6 +73,31 @@ def test_merging_on_both_sides_at_once_ends_quietly(pair):
             getattr(api(machine), step)()
     assert laptop.read(".env") == desktop.read(".env") == "A=x\n\nB=2\n\nC=y\n"
     assert [state(each) for each in pair] == ["synced"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3])
+def test_three_machines_that_each_edit_a_line_never_conflict(pair, origin, tmp_path, seed):
+    """These days have merges that cross, and bases that one machine never took."""
+    third = Repo.clone(origin, tmp_path / "third")
+    third.env = {"HOME": sealed_environment(tmp_path / "third-home", "")["HOME"]}
+    set_up(third, line=api(pair[0]).pairing_line())
+    trio, chance, values = [*pair, third], random.Random(seed), {"A": 1, "B": 2, "C": 3}
+    hop(*pair)
+    api(third).resume()
+    day = ((chance.randrange(3), chance.choice("essrre")) for _ in range(50))
+    evening = ((number, action) for number in (0, 1, 2, 0, 1, 2) for action in "rs")
+    for step, (number, action) in enumerate(itertools.chain(day, evening)):
+        machine, name = trio[number], "ABC"[number]
+        if action == "e":
+            values[name] = chance.choice([step, 1])
+            machine.sh(f"sed -i 's/^{name}=.*/{name}={values[name]}/' .env")
+        elif action == "s":
+            api(machine).send()
+        else:
+            assert not api(machine).resume(merge=True).conflicts
+    expected = "\n".join(f"{name}={value}\n" for name, value in values.items())
+    assert [(each.read(".env"), state(each)) for each in trio] == [(expected, "synced")] * 3
 
 
 @pytest.mark.parametrize("work", [":", "echo 1 >>a"])

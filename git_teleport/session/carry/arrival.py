@@ -1,20 +1,17 @@
 """Taking the carried files, and the choice of them, from the user's own encrypted sessions."""
 
 import contextlib
-import shutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.carried import Carried, CarriedFile, successor
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed
 from git_teleport.seed.positions import line_of
 from git_teleport.session.carry import placement
 from git_teleport.session.carry.inventory import Displaced, Holding, Inventory, news_among
+from git_teleport.session.carry.merge import FileMerger
 from git_teleport.session.carry.names import Choices, is_carried
 from git_teleport.session.lines.tips import Tip, descent_of
 from git_teleport.stores.base import Store
@@ -72,6 +69,8 @@ class _Delivery:
                 for name, count in section.names.items():
                     entries.names[name] = max(count, entries.names.get(name, 0))
             self.result.notes.extend(choices.adopt(entries.names))
+            for file_id in filter(None, (section.history_file_id for section in sections)):
+                inventory.unpack_history(self._store.fetch_file(file_id))
             arriving = [each for section in sections for each in section.files.items()]
             # The longest history first, so that a version is not merged before its successor.
             arriving.sort(key=lambda each: -len(each[1].versions))
@@ -127,36 +126,19 @@ class _Delivery:
     ) -> tuple[str, bool] | None:
         """What is to be written, and whether that has markers. None leaves the file as it is."""
         checkout, inventory, (_, conflicts, notes) = self._checkout, self._inventory, self.result
-        shared = (
-            inventory.content(each) for each in theirs.versions if ours and each in ours.versions
-        )
-        base = next(shared, None)
-        is_related = bool(base and base.exists())
-        sides = (present, base.name if base and is_related else inventory.keep([]), theirs.digest)
-        merged, is_clean = self._merged(*map(inventory.content, sides))
-        if merged and is_clean and is_related:
-            return merged, False
+        merged = FileMerger(checkout, inventory, ours, theirs).merged(present)
+        if merged.digest and merged.is_related and not merged.has_markers:
+            return merged.digest, False
         if self._on_conflict == "stash":
             copy = placement.set_aside(checkout, inventory, path, present)
             notes.append(f"your {path} is kept as '{copy}'")
             return theirs.digest, False
         conflicts.append(path)
-        if merged and self._on_conflict == "markers":
-            return merged, not is_clean
+        if merged.digest and self._on_conflict == "markers":
+            return merged.digest, merged.has_markers
         copy = placement.set_aside(checkout, inventory, path, theirs.digest)
         notes.append(
             f"{path} differs here, and stays; the other version is '{copy}'. Make them equal, or "
             "run 'git teleport resume --stash' or 'git teleport resume --merge --allow-conflicts'"
         )
         return None
-
-    def _merged(self, *sides: Path) -> tuple[str | None, bool]:
-        """The digest, unless they are not text, and whether there was no conflict."""
-        labels = ("-L", "here", "-L", "shared", "-L", "there")
-        with disk.scratch_directory(self._checkout.state) as scratch:
-            shutil.copyfile(sides[0], merged := scratch / "merged")
-            try:
-                self._checkout.git.run("merge-file", "-q", *labels, merged, *sides[1:])
-            except GitFailed as error:  # its status counts the conflicts
-                return self._inventory.keep_file(merged) if 0 < error.status < 128 else None, False
-            return self._inventory.keep_file(merged), True

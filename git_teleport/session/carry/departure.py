@@ -84,12 +84,16 @@ class Luggage:
                     held = entries.holdings[path] = Holding(file, is_sent=False)
                 shutil.copyfile(self._inventory.content(digest), scratch / f"carried-{number}")
                 attached[path] = held.file
+            has_history = self._inventory.pack_history(attached.values(), scratch / "history")
+        history = [draft.put_file(scratch / "history", progress).id] if has_history else []
         for number, (path, file) in enumerate(attached.items()):
             is_large = (copy := scratch / f"carried-{number}").stat().st_size > _WORTH_REUSING
             if not (is_large and file.file_id and draft.reuse_file(file.file_id)):
                 attached[path] = file._replace(file_id=draft.put_file(copy, progress).id)
-        section = Carried(self._choices.counts, attached, checkout.git_dir != checkout.common_dir)
-        file_ids = dict.fromkeys([*session.file_ids, *(each.file_id for each in attached.values())])
+        is_linked = checkout.git_dir != checkout.common_dir
+        section = Carried(self._choices.counts, attached, is_linked, *history)
+        own = (each.file_id for each in attached.values())
+        file_ids = dict.fromkeys([*session.file_ids, *own, *history])
         return session.with_sections(section)._replace(file_ids=(*file_ids,))
 
     def _is_ready(self, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from git_teleport.model.carried import DIGEST_LENGTH, CarriedFile
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session.carry.names import Choices, is_carried
 from git_teleport.session.lines.tips import Tip
+from git_teleport.units import KIB
 
-_KEPT_VERSIONS = 10
+_LARGEST_BASE = 64 * KIB  # of those that travel
 
 
 class Holding(NamedTuple):
@@ -69,6 +71,21 @@ class Inventory:
         with open(path, "rb") as file:
             return self.keep(disk.read_chunks(file))
 
+    def pack_history(self, files: Iterable[CarriedFile], archive: Path) -> bool:
+        """False if they have none."""
+        earlier = {self.content(v) for file in files for v in file.parents if v != file.versions[0]}
+        earlier = {p for p in earlier if p.exists() and p.stat().st_size <= _LARGEST_BASE}
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
+            for path in sorted(earlier):
+                packed.write(path, path.name)
+        return bool(earlier)
+
+    def unpack_history(self, chunks: Iterable[bytes]) -> None:
+        with zipfile.ZipFile(self.content(self.keep(chunks))) as packed:
+            for name in packed.namelist():
+                if not self.content(name).exists():
+                    self.keep([packed.read(name)])
+
     def knows(self, path: str, version: str) -> bool:
         holding = self.entries.holdings.get(path)
         return bool(holding and version in holding.file.versions)
@@ -84,7 +101,7 @@ class Inventory:
 
     def _trim(self) -> None:
         holdings, displaced = self.entries.holdings.values(), self.entries.displaced.values()
-        needed = {self.content(v) for each in holdings for v in each.file.versions[:_KEPT_VERSIONS]}
+        needed = {self.content(v) for each in holdings for v in each.file.parents}
         needed.update(self.content(each.digest) for each in displaced if each.digest)
         for path in {*self._folder.glob("content/*")} - needed:
             path.unlink()
