@@ -96,9 +96,10 @@ def _write_seeds(
     builder = _Builder(captured, ladder, scratch, progress)
     snapshot = captured.snapshot
     default = captured.default_branch()
-    is_thin = default and not self_contained
-    if is_thin or not (earlier and snapshot.head) or ladder.scopes == ("squashed",):
+    if (default and not self_contained) or not snapshot.head or ladder.scopes == ("squashed",):
         return builder.own(Thinness(remote=not self_contained))
+    if not earlier:
+        return builder.own(Thinness())
     try:
         shipment = builder.on_bases(
             snapshot.head, default.oid if default else None, earlier(), reuse

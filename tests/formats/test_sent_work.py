@@ -62,6 +62,15 @@ def test_a_released_git_remote_store_works(unpacked):
     assert_store_works(unpacked)
 
 
+@pytest.mark.samples("handover-*")
+def test_a_released_handover_opens_with_its_plan_and_memory(unpacked):
+    sent = unpacked.git("ls-remote", "store.git", "*/sessions/*")[-8:]
+    options = ("--store", "remote:./store.git", "--identity", "key", "--into", "new")
+    memos = unpacked.json("teleport", "resume", sent, *options)["transcript"]["memory"]
+    assert_is_the_sample(Repo(unpacked.path / "new"))
+    assert [Path(each["path"]).read_text() for each in memos] == ["- naïve\n", "1. merge\n"]
+
+
 @pytest.mark.samples("hub-*")
 def test_a_released_hub_keeps_its_tokens_sessions_and_shares(unpacked, start_hub):
     store = {"GIT_TELEPORT_STORE": start_hub(data=unpacked.path / "hub").url}

@@ -202,7 +202,7 @@ class _KeyFile:
         with contextlib.suppress(pyrage.IdentityError):
             return [pyrage.ssh.Identity.from_buffer(self._text.encode())]
         # pyrage takes no passphrase. The key is unlocked in memory, and never written.
-        from cryptography.exceptions import UnsupportedAlgorithm
+        from cryptography.exceptions import InvalidTag, UnsupportedAlgorithm
         from cryptography.hazmat.primitives import serialization as forms
 
         is_openssh = _OPENSSH.search(self._text)
@@ -215,7 +215,7 @@ class _KeyFile:
                 forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()
             )
             return [pyrage.ssh.Identity.from_buffer(plain)]
-        except (ValueError, TypeError, pyrage.IdentityError):
+        except (ValueError, TypeError, InvalidTag, pyrage.IdentityError):
             return None if passphrase else []
         except UnsupportedAlgorithm:
             raise Failure(

@@ -61,7 +61,8 @@ def recipients_named(given: Iterable[str]) -> list[Recipient]:
     found: dict[str, Recipient] = {}
     for text in given:
         _refuse_private(text, "what was given to --for")
-        is_key = "\n" in text or _SSH_LINE.match(text.strip()) or _AGE_LINE.fullmatch(text.strip())
+        line = text.strip()
+        is_key = "\n" in text or not line or _SSH_LINE.match(line) or _AGE_LINE.fullmatch(line)
         if is_key and not _is_file(text):
             keys = parse_recipients(text, "what was given to --for")
         else:
