@@ -1,21 +1,17 @@
 """Claude Code. It keeps `projects/FOLDER/ID.jsonl`, whose records chain by `parentUuid`."""
 
-import codecs
-import contextlib
 import os
 import re
-import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, ClassVar
 
-from git_teleport import caller
 from git_teleport.agents import base, jsonl
 from git_teleport.agents.base import OURS, UUID, Part, Turn
+from git_teleport.agents.claude_folders import FOLDER_LENGTH, folder_name, memory_folder, projects
 from git_teleport.agents.jsonl import Record, as_object, as_objects, as_text
 
-FOLDER_LENGTH = 200
 SIDE_FOLDERS = ("subagents", "tool-results")
 _CHAINED = ("user", "assistant", "system", "attachment")
 _THINKING = ("thinking", "redacted_thinking")
@@ -54,7 +50,7 @@ class Claude(base.Portable):
         return ["claude", "--resume", conversation_id, "--permission-mode", self.mode(mode)]
 
     def home(self) -> Path:
-        return _projects().parent
+        return projects().parent
 
     def memos(self, transcript: Path, conversation_id: str, checkout: Path) -> dict[str, Path]:
         folders, plans = self.memo_folders(checkout), self.plan_names(transcript)
@@ -69,13 +65,7 @@ class Claude(base.Portable):
         return found
 
     def memo_folders(self, directory: Path) -> dict[str, Path]:
-        memory = self.folder(_main_work_tree(directory)) / "memory"
-        # Only the user's own settings: a project's arrive with the work, and could name any folder.
-        with contextlib.suppress(OSError):
-            text = (self.home() / "settings.json").read_bytes().removeprefix(codecs.BOM_UTF8)
-            chosen = caller.expand_user(as_text(jsonl.parse(text).get("autoMemoryDirectory")))
-            memory = Path(chosen) if os.path.isabs(chosen) else memory
-        return {"plans": self.home() / "plans", "memory": memory}
+        return {"plans": self.home() / "plans", "memory": memory_folder(directory)}
 
     def plan_names(self, transcript: Path) -> re.Pattern[str] | None:
         with jsonl.opened(transcript) as file:
@@ -84,14 +74,14 @@ class Claude(base.Portable):
         return re.compile(rf"{slug}(-agent-\w+)?\.md") if slug else None
 
     def folder(self, directory: Path) -> Path:
-        return _projects() / _folder_name(str(directory))
+        return projects() / folder_name(str(directory))
 
     def transcripts_near(self, directory: Path) -> Iterable[Path]:
-        found = _projects().glob(f"{_folder_name(str(directory))[:FOLDER_LENGTH]}*/*.jsonl")
+        found = projects().glob(f"{folder_name(str(directory))[:FOLDER_LENGTH]}*/*.jsonl")
         return (path for path in found if re.fullmatch(UUID, path.stem))
 
     def transcripts_of(self, conversation_id: str) -> Iterable[Path]:
-        return _projects().glob(f"*/{conversation_id}.jsonl")
+        return projects().glob(f"*/{conversation_id}.jsonl")
 
     def identify(self, transcript: Path) -> str | None:
         with jsonl.opened(transcript) as file:
@@ -107,7 +97,7 @@ class Claude(base.Portable):
         folder = transcript.parent.name[:FOLDER_LENGTH]
         with jsonl.opened(transcript) as file:
             for record in filter(_is_message, jsonl.records_backward(file)):
-                if _folder_name(cwd := as_text(record.get("cwd")))[:FOLDER_LENGTH] == folder:
+                if folder_name(cwd := as_text(record.get("cwd")))[:FOLDER_LENGTH] == folder:
                     return Path(cwd)
         return None
 
@@ -235,37 +225,6 @@ class _ClaudeReport(base.EventReport):
             yield said
         if denied := len(as_objects(event.get("permission_denials"))):
             yield f"tool calls that the permission mode refused: {denied}"
-
-
-def _projects() -> Path:
-    return Path(caller.environ().get("CLAUDE_CONFIG_DIR") or caller.home() / ".claude", "projects")
-
-
-def _main_work_tree(directory: Path) -> Path:
-    """A repository's work trees, and the folders in them, have one memory."""
-    top = next((p for p in (directory, *directory.parents) if (p / ".git").exists()), directory)
-    with contextlib.suppress(OSError):
-        git_dir = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        common = (git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()).resolve()
-        return common.parent if common.name == ".git" else common
-    return top
-
-
-def _folder_name(directory: str) -> str:
-    # The program is JavaScript, whose characters are UTF-16 code units.
-    encoded = unicodedata.normalize("NFC", directory).encode("utf-16-le", "surrogatepass")
-    units = [int.from_bytes(encoded[at : at + 2], "little") for at in range(0, len(encoded), 2)]
-    name = re.sub(r"[^a-zA-Z0-9]", "-", "".join(map(chr, units)))
-    if len(name) <= FOLDER_LENGTH:
-        return name
-    number, digits = 0, ""
-    for unit in units:
-        number = (number * 31 + unit) % 2**32
-    number = min(number, 2**32 - number)  # its magnitude as a signed integer
-    while number or not digits:
-        number, digit = divmod(number, 36)
-        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{name[:FOLDER_LENGTH]}-{digits}"
 
 
 def _end_of_chain(transcript: IO[bytes]) -> tuple[str | None, list[str]]:

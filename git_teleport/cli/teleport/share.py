@@ -23,7 +23,7 @@ def command(session_id: str, user: str, revoke: bool, store_location: str | None
     config = Config.read()
     location = choose.chosen_location(store_location, config)
     if not choose.is_hub(location):
-        hint = "name a hub with --store; whoever can read another kind of store sees all of it"
+        hint = "name a hub with --store; or use 'git teleport send --for KEY', with any store"
         raise Failure("not_a_hub", "only a hub has users to share with", hint=hint)
     store = open_hub_store(location, config)
     shared = store.share(session_id, user, revoke=revoke)
@@ -35,5 +35,7 @@ def command(session_id: str, user: str, revoke: bool, store_location: str | None
         arguments = shlex.join(["--store", store.location, shared.session_id])
         ui.receipt(f"They resume it with: git teleport resume {arguments}")
         if choose.is_encrypted(location, config):
-            ui.hint("if the session is encrypted, they also need a key that opens it")
+            ui.hint(
+                "if your key encrypted it, they cannot open it; 'git teleport send --for KEY' is for them"
+            )
     ui.emit({"id": shared.session_id, "users": shared.users, "session_url": url})
