@@ -81,7 +81,7 @@ def wanted(
     """With `memory`, or if that is None with `teleport.memory`, it has its memos."""
     found = _named(config, option, checkout)
     if memory and not found:
-        hint = "add --transcript auto"
+        hint = "name a conversation too; --transcript auto is this checkout's"
         raise Failure("usage", "there is no conversation for --memory to go with", hint=hint)
     if not (found and (config.boolean("teleport.memory") if memory is None else memory)):
         return found

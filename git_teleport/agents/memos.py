@@ -29,7 +29,7 @@ def read_memos(paths: Mapping[str, Path]) -> dict[str, bytes]:
         raise Failure(
             "too_large",
             f"the plan and memory files hold more than {format_size(MAX_SIZE)}",
-            hint="leave them behind with --no-memory",
+            hint="make them smaller; or leave them behind with --no-memory",
             details=sorted({str(path.parent) for path in paths.values()}),
         )
     return {name: path.read_bytes() for name, path in paths.items()}

@@ -35,7 +35,5 @@ def command(session_id: str, user: str, revoke: bool, store_location: str | None
         arguments = shlex.join(["--store", store.location, shared.session_id])
         ui.receipt(f"They resume it with: git teleport resume {arguments}")
         if choose.is_encrypted(location, config):
-            ui.hint(
-                "if your key encrypted it, they cannot open it; 'git teleport send --for KEY' is for them"
-            )
+            ui.hint("they can open only what was sent with 'git teleport send --for KEY'")
     ui.emit({"id": shared.session_id, "users": shared.users, "session_url": url})

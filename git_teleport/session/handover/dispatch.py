@@ -102,7 +102,7 @@ def _addressees(keys: Sequence[str], ledger: Ledger) -> _Addressees:
         if not (entry := ledger.get(name)):
             raise NotFound(
                 f"no session '{name}' has been sent or resumed in this repository",
-                hint="give --for the public key of whoever is to have the work",
+                hint="give the public key of whoever is to have the work",
             )
         answered.append(entry)
         recipients += parse_recipients("\n".join(entry.partners), f"session {name}")

@@ -20,7 +20,7 @@ def destination(option: str | None, checkout: Checkout) -> str:
     raise Failure(
         "no_shared_store",
         "the store is on this machine only, and the repository has no remote",
-        hint="name one that they can read with --store",
+        hint="add a remote that you both use; or name a store that they can read with --store",
     )
 
 
