@@ -20,6 +20,7 @@ class NoKeyring(Failure):
 
     def __init__(self, reason: str) -> None:
         super().__init__("no_keyring", f"the OS keyring cannot be used: {reason}")
+        self.may_be_locked = reason.endswith("locked")
 
 
 def get(name: str) -> str | None:

@@ -14,6 +14,7 @@ from tests.integration.terminal import terminal
 from tests.support.hub import hub  # noqa: F401
 from tests.support.machines import api, machines, paired, set_up  # noqa: F401
 from tests.support.repos import Repo
+from tests.support.secret_service import secret_service  # noqa: F401
 
 # ruff: noqa: F811 (the fixtures above)
 SETUP = ("git", "teleport", "setup", "--no-man", "--no-completion")
@@ -229,6 +230,26 @@ def test_a_new_folder_is_offered_encryption_and_the_service(machines, tmp_path):
     seen = converse(laptop, answers, "--store=~/Sync", "--plaintext", "--no-aliases")
     assert "every repository, encrypted" in seen and "watch --all" in seen
     assert f"the watching of {laptop.path}" in api(laptop).undo_setup()
+
+
+@pytest.mark.service
+def test_a_keyring_keeps_both_secrets_and_a_locked_one_is_not_passed_over(
+    machines, hub, secret_service
+):
+    laptop, desktop = machines
+    user = hub.user()
+    laptop.env["GIT_TELEPORT_TOKEN"] = user.token
+    set_up(laptop, hub.url, encrypt=True)
+    desktop.env |= secret_service.env
+    desktop.run(*SETUP, "--join", input=api(laptop).pairing_line())
+    assert not any(s in str(home_of(desktop).files()) for s in (user.token, "AGE-SECRET"))
+    laptop.make_wip()
+    api(laptop).send()
+    desktop.teleport("resume")
+    assert desktop.state() == laptop.state()
+    secret_service.lock()
+    locked = desktop.error("teleport", "setup", "--store=remote:origin", "--plaintext")
+    assert "unlock" in locked["hint"] and "keyFile" not in home_of(desktop).read(".gitconfig")
 
 
 @pytest.mark.parametrize("encrypt", [None, True])

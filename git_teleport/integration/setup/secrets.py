@@ -72,6 +72,9 @@ class Secrets:
         try:
             present = key_storage.find_key(file)
         except keychain.NoKeyring as error:
+            if error.may_be_locked and not (pasted or self._options.new_key):
+                error.hint = "unlock it, as it may hold your key; or add --join, or --new-key"
+                raise
             self._allow_files(error)
             present = key_storage.find_key(file := disk.data_home() / "key")
         if not (present or pasted):
