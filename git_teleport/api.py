@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         UndoReceipt,
     )
     from git_teleport.session.surroundings import Surroundings
+    from git_teleport.session.sync.report import SyncReceipt
     from git_teleport.stores.encryption.identities import AskPassphrase, PublicKey
 
 PathName = str | os.PathLike[str]
@@ -235,6 +236,33 @@ class Teleport:
             directory = None if into is None else caller.path(into).resolve()
             taking = TakeOptions(way, allow_conflicts, dry_run=dry_run)
             return resume_from(peer, directory, giving, taking, ask, self._progress, self._warn)
+
+    def sync(
+        self,
+        *,
+        untracked: bool | None = None,
+        include: PathName | Iterable[PathName] = (),
+        exclude: PathName | Iterable[PathName] = (),
+        dry_run: bool = False,
+    ) -> "SyncReceipt":
+        """Exchange every branch, work tree and stash. A line's failure is in the receipt."""
+        from git_teleport.session.snapshot import CaptureOptions
+        from git_teleport.session.sync.repositories import sync_here
+
+        options = CaptureOptions(untracked, _pathspecs(include), _pathspecs(exclude))
+        with self._acting():
+            return sync_here(self._store, options, self._progress, self._warn, dry_run=dry_run)
+
+    def sync_all(self, *, dry_run: bool = False) -> Iterator["SyncReceipt"]:
+        """Sync each watched repository as it is reached. One's failure is in its receipt."""
+        from git_teleport.session.sync.repositories import sync_watched, to_sync
+
+        with self._acting():
+            entries = to_sync()
+        for entry in entries:
+            with self._acting():
+                receipt = sync_watched(entry, self._store, self._progress, self._warn, dry_run)
+            yield receipt
 
     def status(self, *, all: bool = False, offline: bool = False) -> "StatusReceipt":
         """Where this checkout stands on each line of work. `offline` goes by what was last seen."""

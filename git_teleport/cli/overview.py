@@ -30,6 +30,8 @@ def show_status(
         remark += f" (as seen {seen})" if seen else " (not seen yet)"
     ui.say("Store: ", ui.Styled(status.store, "bold"), remark)
     _print_rows(status.lines)
+    if status.stashes:
+        ui.say("Stashes: ", ", ".join(f"{n} {state}" for state, n in status.stashes.items()))
     if status.unreadable:
         ui.say(
             f"There may be newer work: {counted(len(status.unreadable), 'session')} cannot be read"

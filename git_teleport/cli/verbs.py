@@ -2,10 +2,11 @@
 
 TELEPORT_VERBS = {
     "Move work": {
+        "sync": "Exchange all unfinished work with your other machines",
         "status": "Show what is sent, and where there is newer work",
         "send": "Put this checkout's unfinished work in the store",
         "resume": "Continue sent work here",
-        "undo": "Put back what the last resume, restore or pull --apply replaced",
+        "undo": "Put back what the last sync, resume or pull --apply replaced",
         "watch": "Send whenever the work has changed and settled",
     },
     "Look and tidy": {

@@ -7,6 +7,7 @@ a random name, its replica. A version holds the last number that is known from e
 from typing import NamedTuple
 
 DETACHED = "HEAD"  # the line of a checkout that is on no branch
+STASHES = "refs/stash/"  # each stash is a line, named by its commit
 Version = dict[str, int]
 
 
@@ -47,6 +48,7 @@ class Descent(NamedTuple):
     witnesses: dict[bytes, str] = {}  # noqa: RUF012 (never mutated)
     is_empty: bool = False  # it held nothing that the default branch lacked
     bases: tuple[AttachedBase, ...] = ()
+    was_deleted: bool = False  # of an ending: the branch or stash was, and so may be elsewhere
 
 
 def joined(*versions: Version) -> Version:

@@ -19,6 +19,12 @@ class Transcript(NamedTuple):
     version: int = 1
 
 
+class Stash(NamedTuple):
+    """What the stash list says of the commit that the session's line is named by."""
+
+    message: bytes
+
+
 class History(NamedTuple):
     """A seed of the history that a worker could not fetch."""
 
@@ -68,6 +74,7 @@ Section = (
     | Descent
     | Result
     | Transcript
+    | Stash
     | History
     | Placement
     | Shared

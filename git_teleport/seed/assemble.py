@@ -17,6 +17,7 @@ from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.stash import state_time, write_stash
 from git_teleport.seed.limits import MAX_REMOTES
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
+from git_teleport.seed.marks import KEPT_BRANCHES, Marks
 from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
 from git_teleport.seed.pack.history import HistoryEntries
 from git_teleport.seed.pack.memory import Reach
@@ -80,7 +81,7 @@ class Assembly:
         self._captured, self._scope, self._stack = captured, scope, stack
         self._objects = captured.objects
         self._snapshot = snapshot = captured.snapshot
-        self._needed = list(dict.fromkeys([*snapshot.commits, *also]))
+        self._needed = list(dict.fromkeys([*snapshot.commits, *captured.other_commits, *also]))
         self._notes = captured.all_notes()
         self._published = {
             ref.commit
@@ -243,7 +244,7 @@ class Assembly:
             left_behind=tuple(captured.all_left_behind()[:_MOST_LEFT_BEHIND]),
             notes=tuple(self._notes),
             withheld=captured.withheld,
-            supersedes=captured.supersedes,
+            supersedes=self._companions() | captured.supersedes,
             roots=()
             if is_whole
             else identity.root_commits(checkout, snapshot.head, self._default_tip),
@@ -260,6 +261,18 @@ class Assembly:
             submodules=tuple(submodules),
             lfs=self._lfs_objects() if lfs.is_used(checkout) else {},
         )
+
+    def _companions(self) -> dict[str, tuple[str, ...]]:
+        """The other branches with work of their own, each with where it has stood before."""
+        default = self._default.branch if self._default else None
+        others = {n: oid for n, oid in self._refs.items() if is_valid_branch(n) and n != default}
+        if self._scope != "all" or not others.keys() - {self._snapshot.branch}:
+            return {}
+        latest, under = Marks(self._checkout).latest(), set(self._unpushed)
+        earlier = latest.tips if latest else {}
+        names = [n for n, oid in others.items() if n in earlier or oid not in self._published]
+        names.sort(key=lambda name: (others[name] not in under, name not in earlier))
+        return {name: earlier.get(name, ()) for name in names[:KEPT_BRANCHES]}
 
     def _remotes(self, needed: set[str]) -> list[remotes.Remote]:
         config, passable = self._checkout.config, remotes.remotes_of(self._checkout)

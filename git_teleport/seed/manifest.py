@@ -104,7 +104,7 @@ class Manifest(NamedTuple):
     # Files that reached the sender, or one before it, and are not being passed on. Whoever
     # sent them first must keep them.
     withheld: tuple[bytes, ...] = ()
-    # Where the snapshot's branches stood when the sender got them or sent them before.
+    # Where the seed's branches stood when the sender got them or sent them before.
     supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
     roots: tuple[str, ...] = ()
     remotes: tuple[Remote, ...] = ()

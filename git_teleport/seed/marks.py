@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.operation import own_refs
 from git_teleport.seed.positions import Positions
 
 CONVERSATION_ARRIVED = "conversation-arrived"  # an empty file, whose time says when
 _KEPT_MARKS = 200
-_KEPT_BRANCHES, _KEPT_TIPS = 20, 20
+KEPT_BRANCHES, _KEPT_TIPS = 20, 20
 
 
 class Mark(NamedTuple):
@@ -47,6 +48,12 @@ def branch_tips(snapshot: Snapshot) -> dict[str, str]:
     return tips | ({snapshot.branch: snapshot.head} if snapshot.branch and snapshot.head else {})
 
 
+def companions_of(manifest: Manifest, refs: Mapping[str, str]) -> dict[str, str]:
+    """The other branches among a seed's `refs` that may follow it from now on, as a stack must."""
+    names = manifest.supersedes.keys() - branch_tips(manifest.snapshot).keys()
+    return {name: refs[name] for name in names & refs.keys() if is_valid_branch(name)}
+
+
 class Marks:
     """Labels are session ids."""
 
@@ -62,10 +69,12 @@ class Marks:
         snapshot: Snapshot,
         carried: Iterable[bytes],
         left_behind: Iterable[bytes],
+        companions: Mapping[str, str] | None = None,
     ) -> None:
+        """`companions` are the other branches that went along."""
         latest = self.latest()
         received = latest.received if latest else ()
-        tips = _with_tips(latest, snapshot, {})
+        tips = _with_tips(latest, {**(companions or {}), **branch_tips(snapshot)}, {})
         paths = (*carried,), (*left_behind,)
         self._add(Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, received, time, tips))
 
@@ -76,9 +85,11 @@ class Marks:
         manifest: Manifest,
         carried: Iterable[bytes],
         kept: Iterable[bytes],
+        companions: Mapping[str, str],
     ) -> None:
         snapshot, paths = manifest.snapshot, ((*carried,), (*kept,))
-        tips = _with_tips(latest := self.latest(), snapshot, manifest.supersedes)
+        branches = {**companions, **branch_tips(snapshot)}
+        tips = _with_tips(latest := self.latest(), branches, manifest.supersedes)
         time = max(time, latest.time if latest else "")  # so no session is older than its ancestors
         mark = Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, lineage, time, tips)
         self._add(mark._replace(withheld=manifest.withheld))
@@ -131,12 +142,12 @@ class Marks:
 
 
 def _with_tips(
-    latest: Mark | None, snapshot: Snapshot, arriving: Mapping[str, tuple[str, ...]]
+    latest: Mark | None, branches: Mapping[str, str], arriving: Mapping[str, tuple[str, ...]]
 ) -> dict[str, tuple[str, ...]]:
     before, now = latest.tips if latest else {}, {}
-    for name, tip in branch_tips(snapshot).items():
+    for name, tip in branches.items():
         newest_first = (*dict.fromkeys([tip, *arriving.get(name, ()), *before.get(name, ())]),)
         # The oldest are kept too: they are where a long absent machine still stands.
         now[name] = (*newest_first[:_KEPT_TIPS], *newest_first[_KEPT_TIPS:][-_KEPT_TIPS:])
-    others = [name for name in before if name not in now][:_KEPT_BRANCHES]
+    others = [name for name in before if name not in now][:KEPT_BRANCHES]
     return now | {name: before[name] for name in others}

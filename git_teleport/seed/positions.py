@@ -23,6 +23,7 @@ class Position(NamedTuple):
     took_automatic: bool = False  # the last that came may be pruned while it is still a base
     is_parked: bool = False  # its edits are in the session alone, and not in the work tree
     is_direct: bool = False  # `point` came or went without a store, so none need have it
+    is_ended: bool = False  # `point` says that the line was deleted, when it was at `head`
 
     def is_behind(self, point: Point) -> bool:
         """Whether that session descends from all of it."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from git_teleport.seed.capture.capture import Capture
     from git_teleport.seed.manifest import LeftBehind, Manifest, Snapshot
     from git_teleport.seed.restore.restore import Restored
-    from git_teleport.seed.restore.undo import Undone
+    from git_teleport.seed.restore.reversal import Undone
     from git_teleport.session.lines.standing import Standing
 
 
@@ -128,6 +128,7 @@ class UndoReceipt(NamedTuple):
     head: str | None
     files: int
     notes: list[str]
+    lines: Sequence[str] = ()  # all that a sync had changed
 
 
 def of_seed(seed: "Seed", captured: "Capture") -> SeedReceipt:
@@ -202,7 +203,9 @@ def of_no_news(checkout: "Checkout", standing: "Standing | None", news: list[str
 
 def of_undone(undone: "Undone") -> UndoReceipt:
     before = undone.snapshot
-    return UndoReceipt(undone.action, position(before), before.head, undone.files, undone.notes)
+    return UndoReceipt(
+        undone.action, position(before), before.head, undone.files, undone.notes, [*undone.lines]
+    )
 
 
 def stayed_behind(left: Iterable["LeftBehind"]) -> list[StayedBehind]:

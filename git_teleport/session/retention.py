@@ -17,13 +17,21 @@ from git_teleport.model.work import Work
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
-from git_teleport.session.find import repository_keys
+from git_teleport.session.find import keys_to_search, repository_keys
 from git_teleport.session.lines.choice import line_named
 from git_teleport.session.lines.closure import still_closed
 from git_teleport.session.lines.shared import SharedSeeds, is_frontier
 from git_teleport.session.lines.survey import survey
-from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, point_of, tips_among
+from git_teleport.session.lines.tips import (
+    Tip,
+    by_line,
+    descent_of,
+    is_in_a_line,
+    point_of,
+    tips_among,
+)
 from git_teleport.stores.base import Store
+from git_teleport.text import printable
 
 RECENT = 5
 _HOURLY_FOR, _DAILY_FOR = timedelta(days=1), timedelta(days=30)
@@ -57,7 +65,7 @@ def prunable(
     remaining = [tip for tip in tips if tip not in ended]
     gone = {each.id for each in superseded_by(ended, remaining, in_lines)}
     gone.update(each.id for each in thinned(in_lines, remaining, RECENT))
-    gone.update(each.id for each in _spent_endings(in_lines))
+    gone.update(each.id for each in (*_long_deleted(tips, in_lines), *_spent_endings(in_lines)))
     ours = (each for each in sessions if everywhere or not keys or _is_of(each, keys))
     expired = [] if older_than is None else [s for s in ours if _has_expired(s, older_than)]
     open_tips = {tip.id: tip for tip in tips if not (tip.ends_line or tip.id in closed)}
@@ -68,6 +76,21 @@ def prunable(
         [tip for tip in tips if tip.id in gone],
         [each for each in expired if each.id in open_tips],
     )
+
+
+def thin_out(store: Store, checkout: Checkout) -> None:
+    """Delete the automatic sessions of this repository that `gc` would."""
+    sessions = list(filter(is_in_a_line, store.sessions(keys_to_search(checkout))))
+    tips = tips_among(map(Tip.of, sessions), {})
+    gone = [each.id for each in thinned(sessions, [t for t in tips if not t.ends_line], RECENT)]
+    store.delete_sessions(gone)
+
+
+def _long_deleted(tips: Sequence[Tip], sessions: Sequence[Session]) -> Iterator[Session]:
+    """The work of branches and stashes whose deletion is as old as an undo of it can be."""
+    cutoff = timestamp(datetime.now(UTC) - _DAILY_FOR)
+    endings = [tip for tip in tips if tip.was_deleted and tip.created_at < cutoff]
+    return (s for s in superseded_by(endings, tips, sessions) if s.status != Status.CLOSED)
 
 
 def _has_expired(session: Session, older_than: float) -> bool:
@@ -85,19 +108,12 @@ def _spent_endings(sessions: Sequence[Session]) -> Iterator[Session]:
 
 def _bases_of_forks(tips: Iterable[Tip], sessions: Iterable[Session]) -> Iterator[Session]:
     """Where two tips of a line parted. A machine that had neither needs that to merge them."""
-    by_line = _by_line(tips)
+    tips_by_line = by_line(tips)
     for session in sessions:
-        point, rivals = point_of(session), by_line.get(descent_of(session).line, ())
+        point, rivals = point_of(session), tips_by_line.get(descent_of(session).line, ())
         above = [tip for tip in rivals if point.is_within(tip.version)]
         if len(above) > 1 and any(is_frontier(point, tip.version) for tip in above):
             yield session
-
-
-def _by_line(tips: Iterable[Tip]) -> dict[str, list[Tip]]:
-    found: dict[str, list[Tip]] = {}
-    for tip in tips:
-        found.setdefault(tip.line, []).append(tip)
-    return found
 
 
 def superseded_by(
@@ -118,7 +134,7 @@ def thinned(
 ) -> Iterator[Session]:
     """Of automatic sessions, newest first: all but each line's recent, hourly and daily ones."""
     now, counts, periods = datetime.now(UTC), Counter[object](), set[object]()
-    by_line = _by_line(tips)
+    tips_by_line = by_line(tips)
     for session in (each for each in sessions if each.work.automatic):
         line, point, age = descent_of(session).line, point_of(session), now - session.created
         series = (session.work.repository_name, line)  # with --all, many have a branch "main"
@@ -127,7 +143,7 @@ def thinned(
         is_latest_of_period = (hour if age < _HOURLY_FOR else day) not in periods
         is_history = keeps_history and age < _DAILY_FOR and is_latest_of_period
         periods.update((hour, day))
-        above = by_line.get(line, ())
+        above = tips_by_line.get(line, ())
         is_superseded = any(point.is_within(tip.version) and tip.id != point.id for tip in above)
         # The last that a tip knows of another replica is where a merge would start from.
         is_base = any(is_frontier(point, tip.version) for tip in above if not tip.ends_line)
@@ -164,8 +180,8 @@ def named(store: Store, checkout: Checkout | None, name: str, *, force: bool) ->
 def delete(store: Store, ids: Collection[str], tips: Sequence[Tip]) -> None:
     """The lines of the `tips` among them are ended, or a machine would send the work again."""
     store.delete_sessions(ids)
-    for ended in _by_line(tip for tip in tips if tip.id in ids and not tip.ends_line).values():
-        ending = _ending_of(ended)
+    for ended in by_line(tip for tip in tips if tip.id in ids and not tip.ends_line).values():
+        ending = ending_of(ended)
         # The store may be full, which is a reason to delete.
         with contextlib.suppress(Failure, OSError), store.draft(ending.id) as draft:
             draft.publish(ending)
@@ -178,19 +194,20 @@ def forget_copies(checkout: Checkout, ids: Collection[str], *, keeps_bases: bool
         seeds.forget(name)
 
 
-def _ending_of(tips: Sequence[Tip]) -> Session:
+def ending_of(tips: Sequence[Tip], *, deleted_at: str | None = None) -> Session:
+    """`deleted_at` is the last commit of a branch or a stash that the user has deleted."""
     line, replica = tips[0].line, os.urandom(6).hex()
     version = joined(*(tip.version for tip in tips), {replica: 1})
     after = max(datetime.fromisoformat(tip.created_at) for tip in tips) + timedelta(microseconds=1)
+    work = Work(head=deleted_at, host=printable(os.uname().nodename))
+    descent = Descent(line, version, replica, default_tip=tips[0].default_tip)
     return Session(
         new_session_id(),
         "Closed",
         timestamp(max(after, datetime.now(UTC))),
         status=Status.CLOSED,
         repository_keys=tuple(dict.fromkeys(key for tip in tips for key in tip.keys)),
-        metadata=metadata_of(
-            Work(), Descent(line, version, replica, default_tip=tips[0].default_tip)
-        ),
+        metadata=metadata_of(work, descent._replace(was_deleted=bool(deleted_at))),
     )
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
 
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
@@ -43,3 +44,23 @@ def seeds_under(store: Store, session: Session, progress: Progress = silent) -> 
         for file_id, tip in (*named, (context.seed_bundle_file_id, ""))
         if file_id
     ]
+
+
+class SeedCopy:
+    """A seed that is kept as it is read, if it is small, so that it is downloaded only once."""
+
+    def __init__(self, seed: Base, largest: int) -> None:
+        self._seed, self._largest = seed, largest
+        self.content: bytes | None = None
+
+    def chunks(self) -> Iterator[bytes]:
+        if self.content is not None:
+            yield self.content
+            return
+        held: bytearray | None = bytearray()
+        for chunk in self._seed.chunks():
+            held = held if held is not None and len(held) + len(chunk) <= self._largest else None
+            if held is not None:
+                held += chunk
+            yield chunk
+        self.content = None if held is None else bytes(held)

@@ -1,7 +1,8 @@
 """Putting a checkout's unfinished work in a store."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +18,7 @@ from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.create import Ladder
-from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks
+from git_teleport.seed.marks import CONVERSATION_ARRIVED, Marks, companions_of
 from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts, record, titles, way_back
 from git_teleport.session.carry.files import carried_paths
@@ -111,7 +112,8 @@ def drafted(
 def note_departure(sent: Sent, captured: Capture) -> None:
     """Of a work tree's own work, once it has been published."""
     tip, checkout = Tip.of(sent.session), captured.checkout
-    leave_marks(captured, sent.session, sent.work)
+    seed = sent.shipment.seed
+    leave_marks(captured, sent.session, sent.work, companions_of(seed.manifest, seed.header.refs))
     Positions(checkout).note_sent(tip.line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
     keep_seed(sent, checkout)
     if carried := sent.session.section(Carried):
@@ -149,7 +151,7 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     holder = departure.holder_of(position, departure.line_sent(captured), checkout, store)
     if isinstance(holder, Tip):
         return holder if how.automatic or not holder.ends_line else None
-    return None if holder and _has_talked_since(checkout, holder) else holder
+    return None if holder and has_talked_since(checkout, holder.created_at) else holder
 
 
 def receipt_of_earlier(
@@ -187,13 +189,13 @@ def receipt_of_earlier(
     )
 
 
-def rehearse(captured: Capture, store: Store, how: Sending) -> Sent:
+def rehearse(captured: Capture, store: Store, how: Sending, place: Place | None = None) -> Sent:
     """What `send` would do, with nothing stored. `uploaded_bytes` is the most it would upload."""
     with (
         captured.on_trial(keep=False),
         disk.scratch_directory(captured.checkout.shared_state) as scratch,
     ):
-        sent = assemble(captured, store, how, new_session_id(), scratch, None, silent)
+        sent = assemble(captured, store, how, new_session_id(), scratch, None, silent, place)
     if luggage := luggage_of(captured, store):
         luggage.check_size()
         sent.notes.extend(luggage.notes)
@@ -219,7 +221,9 @@ def receipt_of(
     )
 
 
-def leave_marks(captured: Capture, session: Session, work: Work) -> None:
+def leave_marks(
+    captured: Capture, session: Session, work: Work, companions: Mapping[str, str] | None = None
+) -> None:
     """Remember what went, so that work which continues it may replace it."""
     Marks(captured.checkout).add_departure(
         (session.id, *work.ancestors),
@@ -227,6 +231,7 @@ def leave_marks(captured: Capture, session: Session, work: Work) -> None:
         captured.snapshot,
         captured.changes,
         captured.left_behind,
+        companions,
     )
     for submodule in captured.submodules:
         leave_marks(submodule.capture, session, work)
@@ -281,13 +286,14 @@ def assemble(
     return attach(sent, draft, progress) if attach and draft else sent
 
 
-def _has_talked_since(checkout: Checkout, session: Session) -> bool:
+def has_talked_since(checkout: Checkout, sent_at: str) -> bool:
+    """In a conversation that is configured to go along with the work."""
     if not checkout.config.get("teleport.transcript"):
         return False
     from git_teleport.agents.conversation import wanted
 
     found = wanted(checkout.config, None, checkout.top)
-    shared_at = session.created.timestamp()
+    shared_at = datetime.fromisoformat(sent_at).timestamp()
     with contextlib.suppress(OSError):  # the arrival itself wrote to it
         shared_at = max(shared_at, (checkout.state / CONVERSATION_ARRIVED).stat().st_mtime)
     return bool(found and found.path.stat().st_mtime > shared_at)

@@ -37,6 +37,10 @@ class Shipment(NamedTuple):
     base_is_squashed: bool = False
 
     @property
+    def has_new_bases(self) -> bool:
+        return any(isinstance(link.file, Path) for link in self.bases)
+
+    @property
     def scope(self) -> str:
         return "squashed" if self.base_is_squashed else self.seed.manifest.scope
 

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from tests.lines.syncing_week import SyncingWeek
 from tests.lines.week import Week
 from tests.support.hub import HubProcess
 from tests.support.repos import Repo
@@ -26,3 +27,9 @@ def store_variables(kind, folder, stack):
 def test_nothing_is_lost_nobody_goes_back_and_all_merges(origin, tmp_path, seed, kind):
     with contextlib.ExitStack() as stack:
         Week(seed, origin, tmp_path, store_variables(kind, tmp_path, stack)).live(50)
+
+
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(["directory", "remote", "hub"])))
+def test_three_checkouts_that_sync_end_equal_and_then_quiet(origin, tmp_path, seed, kind):
+    with contextlib.ExitStack() as stack:
+        SyncingWeek(seed, origin, tmp_path, store_variables(kind, tmp_path, stack)).live(40)

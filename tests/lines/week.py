@@ -24,6 +24,8 @@ STEPS = {
 
 
 class Week:
+    steps = STEPS
+
     def __init__(self, seed, origin, folder, store_variables):
         self.chance, self.count, self.log = random.Random(seed), itertools.count(), []
         self.written = {branch: set() for branch in BRANCHES}
@@ -42,7 +44,7 @@ class Week:
     def live(self, steps):
         for _ in range(steps):
             self.now += timedelta(minutes=self.chance.uniform(0, 90))
-            [step] = self.chance.choices(list(STEPS), STEPS.values())
+            [step] = self.chance.choices(list(self.steps), self.steps.values())
             self.do(self.chance.choice(NAMES), step)
         self.check_that_all_comes_together()
 

@@ -186,8 +186,10 @@ def print_arrival(
 def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool) -> None:
     from git_teleport.session.receipts import CARRIED_ARRIVAL
 
+    *others, last = undone.lines or [undone.branch]
+    subject = f"{', '.join(others)} and {last} as they were" if others else f"{last} as it was"
     ui.receipt(
-        f"{'Would put' if dry_run else 'Put'} back {undone.branch} as it was ",
+        f"{'Would put' if dry_run else 'Put'} back {subject} ",
         f"before the {undone.undone} ({counted(undone.files, 'file')})",
     )
     for note in undone.notes:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.dry_run
 @options.reporting
 def command(number: int, listing: bool, drop: int | None, on: str | None, dry_run: bool) -> None:
-    """Put back what the last resume, restore or pull --apply replaced, or the Nth last.
+    """Put back what the last sync, resume, restore or pull --apply replaced, or the Nth last.
 
     What is here now is saved first, so a second undo takes this one back.
     """
@@ -46,9 +46,11 @@ def command(number: int, listing: bool, drop: int | None, on: str | None, dry_ru
 
 
 def _summary(point: "UndoPoint") -> str:
-    changes = "with unfinished work" if point.before.has_wip else "clean"
-    age = format_age(time.time() - point.time)
-    summary = f"{position(point.before)}, {changes}, before the {point.action} {age}"
+    subject = ", ".join(point.lines)
+    if point.before and not subject:
+        changes = "with unfinished work" if point.before.has_wip else "clean"
+        subject = f"{position(point.before)}, {changes}"
+    summary = f"{subject}, before the {point.action} {format_age(time.time() - point.time)}"
     if not (only := point.only_copies):
         return summary
     more = f" and {len(only) - 1} more" if only[1:] else ""
@@ -59,7 +61,8 @@ def _as_json(point: "UndoPoint") -> dict[str, object]:
     return {
         "number": point.number,
         "action": point.action,
-        "head": point.before.head,
-        "has_wip": point.before.has_wip,
+        "head": point.before and point.before.head,
+        "has_wip": bool(point.before and point.before.has_wip),
+        "lines": point.lines,
         "only_copies": point.only_copies,
     }

@@ -39,6 +39,7 @@ class Capture(NamedTuple):
     supersedes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (never mutated)
     wishes: Selection = EVERYTHING
     notes: tuple[str, ...] = ()
+    other_commits: tuple[str, ...] = ()  # that travel too, though the snapshot names none of them
 
     @property
     def checkout(self) -> Checkout:
@@ -137,15 +138,21 @@ def capture_commit(
     """A clean checkout of `commit`, whatever the work tree holds."""
     objects = open_objects(checkout)
     state = clean_state(commit, branch, objects.commit(commit).tree)
-    inner = []
-    for path, name in submodule_names(checkout).items() if submodules else ():
+    inner = submodules_at(checkout, commit) if submodules else ()
+    return Capture(objects, state, checkout.refs(), {}, {}, None, inner)
+
+
+def submodules_at(checkout: Checkout, commit: str) -> tuple[CapturedSubmodule, ...]:
+    """Those that are checked out, each clean at the commit that `commit` names."""
+    found = []
+    for path, name in submodule_names(checkout).items():
         gitlink = checkout.git.text(
             "rev-parse", "-q", "--verify", f"{commit}:{os.fsdecode(path)}", ok=(0, 1)
         )
         submodule = Checkout.rooted_at(checkout.top / os.fsdecode(path))
         if gitlink and submodule and submodule.resolve(gitlink):
-            inner.append(CapturedSubmodule(path, name, capture_commit(submodule, gitlink), ()))
-    return Capture(objects, state, checkout.refs(), {}, {}, None, tuple(inner))
+            found.append(CapturedSubmodule(path, name, capture_commit(submodule, gitlink), ()))
+    return tuple(found)
 
 
 def submodule_names(checkout: Checkout) -> dict[bytes, bytes]:

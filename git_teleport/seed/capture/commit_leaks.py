@@ -57,7 +57,8 @@ def _findings(
     """For the checkout and each submodule that has any: its folder, itself, and the findings."""
     checkout, refs = captured.checkout, captured.refs
     allowed = [*allowed, *" ".join(checkout.config.get_all(ALLOW_HISTORY)).split()]
-    tips = {*captured.snapshot.commits, *filter(captured.objects.describe, gitlinks)}
+    tips = {*captured.snapshot.commits, *captured.other_commits}
+    tips.update(filter(captured.objects.describe, gitlinks))
     if scope == "all":
         tips.update(ref.commit for ref in refs.values() if ref.commit)
     exempt = {r.commit for name, r in refs.items() if r.commit and name.startswith("refs/remotes/")}

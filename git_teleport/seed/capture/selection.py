@@ -14,7 +14,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change, GitStatus
-from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files
+from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files, differences, start_diff
 from git_teleport.seed.capture import leaks, off_limits, pathspecs
 from git_teleport.seed.capture.credentials import new_credentials
 from git_teleport.seed.capture.hashing import link_target, lstat
@@ -131,19 +131,22 @@ def choose(
 
 
 def objections_to_stash(objects: ObjectStore, stash: str, asked: Selection) -> list[Finding]:
-    """An autostash is unfinished work too, but can only travel whole."""
-    checkout, commit = objects.checkout, objects.commit(stash)
+    """A stash is unfinished work too, but can only travel whole."""
+    checkout, (base, *parts) = objects.checkout, objects.commit(stash).parents
     selection = asked.over_config(checkout)
-    included = pathspecs.matching(checkout, stash, selection.include, ignored=True)
-    excluded = pathspecs.matching(checkout, stash, selection.exclude, ignored=False)
     found: list[Finding] = []
-    for version in (stash, *commit.parents[1:2]):
-        differences = changed_files(checkout.git, commit.parents[0], version)
-        changes = {path: Change(old, new) for path, old, new in differences}
-        reasons = dict.fromkeys(new_credentials(checkout, changes, ()) - included, CREDENTIAL)
+    for old, version in zip((base, base, checkout.empty_tree), (stash, *parts), strict=False):
+        changes = {p: Change(was, now) for p, was, now in changed_files(checkout.git, old, version)}
+        included, excluded = (
+            {each.path for each in differences(start_diff(checkout.git, old, version, given))}
+            if given and changes
+            else set()
+            for given in (selection.include, selection.exclude)
+        )
+        reasons = dict.fromkeys(new_credentials(checkout, changes, [base]) - included, CREDENTIAL)
         reasons |= dict.fromkeys(excluded & changes.keys(), EXCLUDED)
         found += (Finding(path, reason) for path, reason in reasons.items())
-        found += leaks.new_secrets(objects, changes, {}, {*included, *reasons}, ())
+        found += leaks.new_secrets(objects, changes, {}, {*included, *reasons}, [base])
     return list(dict.fromkeys(found))
 
 

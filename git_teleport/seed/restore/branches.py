@@ -1,7 +1,8 @@
 """Which refs an arrival sets, and the guard that it never drops a commit."""
 
+import contextlib
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from git_teleport.errors import Refusal
 from git_teleport.repo import remotes
@@ -9,7 +10,8 @@ from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.status import GitStatus
 from git_teleport.seed.manifest import Manifest, Snapshot
-from git_teleport.seed.marks import Mark, branch_tips
+from git_teleport.seed.marks import Mark, branch_tips, companions_of
+from git_teleport.seed.operation import read_operation
 from git_teleport.seed.restore.journal import Destination
 from git_teleport.seed.restore.unpack import Unpacked
 
@@ -19,7 +21,7 @@ _MOST_NOTES = 5
 def destination_of(
     unpacked: Unpacked, snapshot: Snapshot, refs: Mapping[str, Ref], *, cloning: bool
 ) -> Destination:
-    """Other branches and tags are created where they are missing, and never moved."""
+    """Other branches and tags are created where they are missing. See `with_companions`."""
     manifest, view = unpacked.manifest, unpacked.view
     offered = {
         n: oid for n, oid in unpacked.base_refs.items() if cloning and n.startswith("refs/tags/")
@@ -75,6 +77,25 @@ def superseded_tips(manifest: Manifest, marks: Sequence[Mark]) -> dict[str, set[
     }
 
 
+def with_companions(
+    destination: Destination, unpacked: Unpacked, refs: Mapping[str, Ref], marks: Sequence[Mark]
+) -> Destination:
+    """Other branches follow the sender's if they are as both last had them, so a stack stays whole.
+
+    One that was deleted here comes back only with new commits.
+    """
+    wanted, superseded = dict(destination.refs), superseded_tips(unpacked.manifest, marks)
+    moving = {}
+    for name, oid in companions_of(unpacked.manifest, unpacked.header.refs).items():
+        if name not in refs and oid in superseded[name]:
+            wanted.pop(name, None)
+        elif name in refs and refs[name].oid in superseded[name] - {oid}:
+            moving[name] = oid
+    in_use = checked_out_elsewhere(unpacked.view) if moving else {}
+    wanted |= {name: oid for name, oid in moving.items() if name not in in_use}
+    return destination._replace(refs=wanted)
+
+
 def unapplied(unpacked: Unpacked, destination: Destination, refs: Mapping[str, Ref]) -> list[str]:
     """A note for each branch or tag in the seed that stays as it is here."""
     applied = {*destination.refs, *branch_tips(unpacked.manifest.snapshot)}
@@ -97,18 +118,23 @@ def refusal_to_set(
     """Why the snapshot's branches cannot be set here, if they cannot."""
     wanted: dict[str, str | None] = {snapshot.branch: None} if snapshot.branch else {}
     for name, new in (wanted | branch_tips(snapshot)).items():
-        if place := checked_out_elsewhere(view).get(name):
-            return Refusal("branch_in_use", f"'{short_name(name)}' is checked out at '{place}'")
-        if clash := next(
-            (n for n in refs if n.startswith(f"{name}/") or name.startswith(f"{n}/")), None
-        ):
-            return Refusal(
-                "branch_conflict", f"'{short_name(clash)}' is in the way of '{short_name(name)}'"
-            )
+        if refusal := refusal_of_name(name, refs, checked_out_elsewhere(view)):
+            return refusal
         seen = [new, *superseded.get(name, ())]
         if name in refs and (lost := view.commits_only_on(refs[name].oid, seen)):
             message = f"'{short_name(name)}' has commits that the arriving work never saw"
             return Refusal("diverged", message, details=lost)
+    return None
+
+
+def refusal_of_name(name: str, others: Iterable[str], in_use: Mapping[str, str]) -> Refusal | None:
+    if place := in_use.get(name):
+        return Refusal("branch_in_use", f"'{short_name(name)}' is checked out at '{place}'")
+    if clash := next(
+        (n for n in others if n.startswith(f"{name}/") or name.startswith(f"{n}/")), None
+    ):
+        message = f"'{short_name(clash)}' is in the way of '{short_name(name)}'"
+        return Refusal("branch_conflict", message)
     return None
 
 
@@ -138,6 +164,20 @@ def checked_out_elsewhere(checkout: Checkout) -> dict[str, str]:
     for git_dir in {checkout.common_dir, *linked} - {checkout.git_dir}:
         for name in git_dir.glob("rebase-*/head-name"):
             found[os.fsdecode(name.read_bytes().strip())] = str(git_dir)
+    return found
+
+
+def branches_in_use(checkout: Checkout, trees: Sequence[Checkout]) -> dict[str, str]:
+    """Those that git would refuse to move, each with the work tree that is the reason."""
+    found = checked_out_elsewhere(checkout)
+    for tree in trees:
+        operation = read_operation(tree)
+        names = [*(operation.branches if operation else ())]
+        names += filter(None, [tree.current_branch()] if tree is checkout else ())
+        with contextlib.suppress(FileNotFoundError):
+            bisected = os.fsdecode((tree.git_dir / "BISECT_START").read_bytes().strip())
+            names.append(f"refs/heads/{bisected}")
+        found |= dict.fromkeys(names, str(tree.top))
     return found
 
 

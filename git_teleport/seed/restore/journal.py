@@ -65,7 +65,8 @@ class Journal:
 
     def new_id(self) -> str:
         """Ids sort by age, even if the clock goes back."""
-        return f"{max([time.time_ns(), *(int(name) + 1 for name in self.ids())]):020}"
+        groups = (path.stem for path in group_folder(self._checkout).glob("[0-9]*.json"))
+        return f"{max([time.time_ns(), *(int(name) + 1 for name in (*self.ids(), *groups))]):020}"
 
     def ids(self) -> list[str]:
         """Newest first."""
@@ -138,6 +139,7 @@ class Journal:
     def load_objects(self, record: Record) -> None:
         """A newer record may have the commits that this one's build on."""
         packs = [self._file(each, "commits.pack") for each in self.ids() if each >= record.id]
+        packs += (p for p in group_folder(self._checkout).glob("*.pack") if p.stem >= record.id)
         for pack in filter(Path.exists, [*packs, self._file(record.id, "pack")]):
             undo_packs.load(self._checkout, pack)
         snapshot, git = record.before.snapshot, self._checkout.git
@@ -162,6 +164,10 @@ class Journal:
 
     def _file(self, record_id: str, suffix: str) -> Path:
         return self._directory / f"{record_id}.{suffix}"
+
+
+def group_folder(checkout: Checkout) -> Path:
+    return checkout.shared_state / "undo"
 
 
 def retire_pins(checkout: Checkout) -> None:

@@ -7,7 +7,7 @@ from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Ref
 from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.repo.trees import changed_files, edit_tree
-from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Mark, fingerprint
 from git_teleport.seed.merge.states import MergedState, SharedState, committed, merge_states
 from git_teleport.seed.restore import own_work
@@ -80,9 +80,7 @@ def merged(
             absent = changed_files(view.online, theirs.files_tree, base.files_tree)
             kept = {path: had for path, _, had in absent if path in manifest.withheld}
             theirs = theirs._replace(files_tree=edit_tree(objects, theirs.files_tree, kept))
-        tracking = (ref.commit for name, ref in refs.items() if name.startswith("refs/remotes/"))
-        upstream = manifest.upstream and manifest.upstream.remote != "." and manifest.upstream.oid
-        published = [oid for oid in (*tracking, upstream) if oid]
+        published = published_commits(refs, [manifest])
         # The superproject's commits name a submodule's, which therefore keep their ids.
         fixed = None if is_submodule else published
         state = merge_states(objects, base, ours, theirs, fixed, gitlinks)
@@ -97,14 +95,26 @@ def merged(
             ours.head and view.commits_only_on(ours.head, [*published, theirs.head])
         ):
             raise Refusal("diverged", "the work has changed both here and there")
-    if state.snapshot.conflicts and not terms.allow_conflicts:
+    if not terms.allow_conflicts:
+        refuse_conflicts(state.snapshot)
+    return state
+
+
+def published_commits(refs: Mapping[str, Ref], manifests: Sequence[Manifest]) -> list[str]:
+    """Those that a remote holds, as far as either side knows."""
+    tracking = (ref.commit for name, ref in refs.items() if name.startswith("refs/remotes/"))
+    upstreams = (m.upstream.oid for m in manifests if m.upstream and m.upstream.remote != ".")
+    return [oid for oid in (*tracking, *upstreams) if oid]
+
+
+def refuse_conflicts(merged: Snapshot) -> None:
+    if merged.conflicts:
         raise Refusal(
             "conflict",
             "the two sides' changes conflict, so nothing was changed",
             hint="make them agree here first; or add --allow-conflicts to write conflict markers",
-            details=sorted({printable(each.path) for each in state.snapshot.conflicts}),
+            details=sorted({printable(each.path) for each in merged.conflicts}),
         )
-    return state
 
 
 def _with_committed_edits(

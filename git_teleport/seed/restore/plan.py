@@ -15,7 +15,7 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import write_stash
 from git_teleport.seed.limits import MAX_RAW_SIZE, MAX_SUBMODULE_DEPTH
 from git_teleport.seed.manifest import Snapshot, Submodule
-from git_teleport.seed.marks import Marks, branch_tips
+from git_teleport.seed.marks import Marks, branch_tips, companions_of
 from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.positions import line_of
 from git_teleport.seed.restore import branches, merge_plan, own_work
@@ -41,6 +41,7 @@ class Policy(NamedTuple):
     when_dirty: Literal["refuse", "stash", "discard"] = "refuse"
     time: str = ""  # of the session
     continued: str | None = None  # the mark that it is known to descend from, or is merged with
+    stood_at: str | None = None  # the branch's commit in that, which a sync takes with no mark
     parked: str | None = None  # a mark of another line, whose edits are safe in a store
     unstored: tuple[str, ...] = ()  # marks of other lines, whose edits may be nowhere else
     is_diverged: bool = False  # it is to be refused, even if nothing would be lost
@@ -163,8 +164,12 @@ class Plan:
             withheld = set(manifest.withheld) - self._replaced.unsent
             manifest = manifest._replace(withheld=tuple(sorted(withheld)))
             kept = (move.kept - self._local.unchanged(move.kept)) | self._replaced.spared.keys()
-            marks = Marks(self.checkout)
-            marks.add_arrival(policy.lineage, policy.time, manifest, move.arriving, kept)
+            here = {name: ref.oid for name, ref in self._refs.items()} | move.destination.refs
+            companions = companions_of(manifest, self.unpacked.header.refs)
+            companions = {name: oid for name, oid in companions.items() if here.get(name) == oid}
+            Marks(self.checkout).add_arrival(
+                policy.lineage, policy.time, manifest, move.arriving, kept, companions
+            )
 
     def _replaceable(self) -> Replaceable:
         local, when_dirty, unpacked = self._local, self._policy.when_dirty, self.unpacked
@@ -217,7 +222,7 @@ class Plan:
         superseded = branches.superseded_tips(self.unpacked.manifest, self._marks)
         for name in branch_tips(self.snapshot):
             stood = (tip for mark in self._continued for tip in mark.tips.get(name, ())[:1])
-            superseded.setdefault(name, set()).update(stood)
+            superseded.setdefault(name, set()).update(stood, filter(None, [self._policy.stood_at]))
         if refusal := branches.refusal_to_set(view, self.snapshot, self._refs, superseded):
             # A submodule's branch that nobody is on need not hold up the rest.
             if not (site.depth and self.snapshot.head and status.branch != self.snapshot.branch):
@@ -238,6 +243,7 @@ class Plan:
         destination = branches.destination_of(
             unpacked, target, self._refs, cloning=self._site.cloning
         )
+        destination = branches.with_companions(destination, unpacked, self._refs, self._marks)
         for submodule, _, plan in self._submodules:
             section = f"submodule.{os.fsdecode(submodule.name)}"
             if self.checkout.config.get(f"{section}.url") is None:

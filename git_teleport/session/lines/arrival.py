@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from git_teleport.errors import Failure
 from git_teleport.model.descent import Descent
@@ -25,7 +25,7 @@ from git_teleport.session.lines import shared
 from git_teleport.session.lines.departure import holder_of
 from git_teleport.session.lines.held import held_in
 from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, point_of
-from git_teleport.session.seeds import seeds_to_resume
+from git_teleport.session.seeds import SeedCopy, seeds_to_resume
 from git_teleport.stores.base import Store
 
 
@@ -45,10 +45,10 @@ class LineArrival:
         self._store = source if isinstance(source, Store) else None
         self._session, self._checkout = session, checkout
         self.session, self.replaced, self.is_direct = session, checkout, not self._store
-        *self._bases, self._seed = (
+        *self._bases, seed = (
             seeds_to_resume(source, session, progress) if isinstance(source, Store) else source
         )
-        self._content: bytes | None = None  # once it has been read, if it is small
+        self._seed = SeedCopy(seed, shared.LARGEST)
         self._line, self._point = descent_of(session).line, point_of(session)
         self._positions = Positions(checkout).all() if checkout and not session.is_shared else {}
         self._position = self._positions.get(self._line)
@@ -79,6 +79,7 @@ class LineArrival:
             "stash" if attempt == "stash" else "refuse",
             session.created_at,
             continued=position.point.id if position and is_continued else None,
+            stood_at=position.head if position and is_continued else None,
             parked=self._parking[1].point.id if self._parking else None,
             unstored=self._unstored(),
             is_diverged=is_diverged and attempt == "refuse",
@@ -89,7 +90,7 @@ class LineArrival:
                 allow_conflicts=allow_conflicts, only_if_trivial=attempt != "merge"
             )
             policy = policy._replace(merge=terms, continued=position and position.point.id)
-        return Restore(Bundle(self._chunks()), self._bases, policy, dry_run)
+        return Restore(Bundle(self._seed.chunks()), self._bases, policy, dry_run)
 
     def has_merged(self, restored: Restored) -> bool:
         """Whether work from here has become part of it."""
@@ -113,11 +114,11 @@ class LineArrival:
                 has_wip = descent_of(session).has_wip or arrived.has_wip
                 taken = Position(self._point, {}, arrived.head, has_wip, session.work.automatic)
                 positions.note_taken(line, taken._replace(is_direct=self.is_direct))
-                shared.SharedSeeds(checkout).keep(self._point, self._content)
+                shared.SharedSeeds(checkout).keep(self._point, self._seed.content)
             elif session.is_handover and self._store:
                 from git_teleport.session.handover.reception import note_taken
 
-                note_taken(session, self._store, restored, self._content)
+                note_taken(session, self._store, restored, self._seed.content)
             elif not session.is_shared and (descent := session.section(Descent)):
                 positions.include(line, descent.version)
 
@@ -164,16 +165,3 @@ class LineArrival:
         holder = holder_of(position, held.line, checkout, self._store)
         is_safe = holder and not (isinstance(holder, Tip) and holder.ends_line)
         return (held.line, position) if is_safe else None
-
-    def _chunks(self) -> Iterator[bytes]:
-        """A second attempt need not download it again."""
-        if self._content is not None:
-            yield self._content
-            return
-        held: bytearray | None = bytearray()
-        for chunk in self._seed.chunks():
-            held = held if held is not None and len(held) + len(chunk) <= shared.LARGEST else None
-            if held is not None:
-                held += chunk
-            yield chunk
-        self._content = None if held is None else bytes(held)

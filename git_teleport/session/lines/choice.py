@@ -50,7 +50,7 @@ def choose_for_new_directory(store: Store, checkout: Checkout | None, name: str 
     if name:
         return Chosen(session_named(store, checkout, name))
     sighting = survey(store, checkout)
-    tips = [tip for tip in sighting.tips if not tip.ends_line]
+    tips = [tip for tip in sighting.tips if not (tip.ends_line or tip.is_stash)]
     tips.sort(key=lambda tip: tip.id in sighting.closed and not tip.is_empty)
     if not tips:
         raise _nothing_sent(store, checkout)

@@ -38,7 +38,8 @@ def still_closed(sighting: Sighting, checkout: Checkout, store: Store) -> list[s
 
 def _can_close(tip: Tip) -> bool:
     """No branch will ever hold a conversation that was sent for its own sake."""
-    return bool(tip.head) and not (tip.ends_line or (tip.is_empty and tip.has_conversation))
+    is_talk = tip.is_empty and tip.has_conversation
+    return bool(tip.head) and not (tip.ends_line or tip.is_stash or is_talk)
 
 
 def _closed_among(

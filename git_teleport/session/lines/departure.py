@@ -70,7 +70,7 @@ def unchanged_since(captured: Capture, *, is_automatic: bool) -> Position | None
     """Its position, if the work is exactly as it last came or went, or as it was parked."""
     if not (position := Positions(captured.checkout).get(line_sent(captured))):
         return None
-    if position.is_parked and not has_wip(captured):
+    if (position.is_parked or not position.has_wip) and not has_wip(captured):
         return position if position.head == captured.snapshot.head else None
     label = position.point.id
     if _is_as_marked(captured, label) or (is_automatic and _only_takes_less(captured, label)):

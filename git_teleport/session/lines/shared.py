@@ -16,7 +16,7 @@ from git_teleport.seed.merge.ancestry import latest_shared
 from git_teleport.seed.merge.states import SharedState
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.repository import Module
-from git_teleport.seed.restore.unpack import Base, unpack
+from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
 from git_teleport.session.find import keys_to_search
 from git_teleport.session.lines.tips import descent_of, is_in_a_line, point_of
 from git_teleport.session.seeds import seeds_of
@@ -118,7 +118,13 @@ def _opened(checkout: Checkout, opener: _Opener) -> SharedState:
 
 def _admitted(checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = ()) -> SharedState:
     with unpack(checkout, bundle, bases, vouched=True) as unpacked:
-        unpacked.quarantine.admit()
+        return admit(unpacked)
+
+
+def admit(unpacked: Unpacked) -> SharedState:
+    """With the objects of those submodules that are checked out."""
+    checkout = unpacked.quarantine.checkout
+    unpacked.quarantine.admit()
     submodules = {
         path: _admitted(inner, Bundle(stream_blob(checkout.git, seed)))
         for path, name, seed in unpacked.manifest.submodules

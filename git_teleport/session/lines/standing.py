@@ -1,5 +1,6 @@
 """Where a checkout stands on each line: the table in docs/lines.md."""
 
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from git_teleport.model.descent import DETACHED, Version, joined
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Process
 from git_teleport.seed.positions import Position, Positions
+from git_teleport.session.lines import deletion
 from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.tips import Sighting, Tip
 
@@ -30,6 +32,8 @@ class Standing(NamedTuple):
     is_parked: bool = False  # `tip` has edits that no work tree here has
     work_tree: str | None = None  # the other one that has the branch out
     equals: Version = {}  # noqa: RUF012 (never mutated) tips that it equals without descending
+    head: str | None = None
+    is_unsent: bool = False  # it has something that the store lacks, whatever the news
 
     @property
     def has_news(self) -> bool:
@@ -41,29 +45,53 @@ class _Branch(NamedTuple):
     work_tree: str
 
 
-def standings(checkout: Checkout, sighting: Sighting) -> list[Standing]:
-    """The current line first, and then the newest. Branches that were never sent come last."""
-    with _start_listing(checkout) as listing, _start_unpushed(checkout) as walk:
-        held = Held("", None) if checkout.is_bare else held_in(checkout)
-        branches, unpushed = _branches_in(listing.output()), set(walk.output().decode().split())
-    by_line: dict[str, list[Tip]] = {held.line: []} if held.line else {}
-    for tip in sighting.tips:
-        by_line.setdefault(tip.line, []).append(tip)
-    for name, branch in branches.items():
-        if branch.head in unpushed:
-            by_line.setdefault(name, [])
-    judge, positions = _Judge(checkout, set(sighting.closed), unpushed), Positions(checkout).all()
+def standings(
+    checkout: Checkout,
+    sighting: Sighting,
+    trees: Sequence[Checkout] = (),
+    *,
+    keeps_heads_apart: bool = False,
+) -> list[Standing]:
+    """The current line first, and then the newest. Branches that were never sent come last.
 
-    def standing_on(line: str, tips: list[Tip]) -> Standing:
-        branch, position = branches.get(line), positions.get(line)
-        if line == held.line:
-            return judge.standing(held, position, tips)._replace(is_current=True)
-        if branch and branch.work_tree and (other := _work_tree_at(branch.work_tree)):
-            there = judge.standing(held_in(other), Positions(other).get(line), tips)
-            return there._replace(line=line, work_tree=branch.work_tree)
-        return judge.away(line, branch.head if branch else None, position, tips)
+    Other work trees are looked at if they are among the `trees`, or are on one of those lines.
+    See `standing_in` for `keeps_heads_apart`.
+    """
+    with _start_listing(checkout) as listing:
+        judge, held = _Judge.of(checkout, sighting)
+        branches = _branches_in(listing.output())
+    tips = {line: own for line, own in sighting.by_line().items() if not own[0].is_stash}
+    lines = [*tips, *(name for name, each in branches.items() if each.head in judge.unpushed)]
+    positions = Positions(checkout)
+    recorded = positions.recorded() | positions.among([DETACHED])
+    lines += (
+        n for n, b in branches.items() if (p := recorded.get(n)) and p.has_wip and p.head == b.head
+    )
+    if not trees:
+        paths = (branches[line].work_tree for line in {*lines} & branches.keys() - {held.line})
+        trees = [*filter(None, map(_work_tree_at, filter(None, paths)))]
+    found = [judge.here(held, tips, keeps_heads_apart)] if held.line else []
+    for tree in (tree for tree in trees if tree.git_dir != checkout.git_dir):
+        there = standing_in(tree, sighting, keeps_heads_apart=True)
+        found.append(there._replace(is_current=False, work_tree=str(tree.top)))
+    taken = {each.line for each in found if each.is_current or each.line != DETACHED}
+    for line in (line for line in dict.fromkeys(lines) if line not in taken):
+        head = branches[line].head if line in branches else None
+        found.append(judge.away(line, head, recorded.get(line), tips.get(line, [])))
+    order = {line: number for number, line in enumerate(dict.fromkeys(lines))}
+    return sorted(
+        found, key=lambda s: (not s.is_current, order.get(s.line, len(order)), bool(s.work_tree))
+    )
 
-    return [standing_on(line, tips) for line, tips in by_line.items()]
+
+def standing_in(tree: Checkout, sighting: Sighting, *, keeps_heads_apart: bool = False) -> Standing:
+    """Of the line that it is on.
+
+    All work on no branch is one line. With `keeps_heads_apart`, a detached HEAD hears only of
+    work that it has had a part in.
+    """
+    judge, held = _Judge.of(tree, sighting)
+    return judge.here(held, sighting.by_line(), keeps_heads_apart)
 
 
 def _start_listing(checkout: Checkout) -> Process:
@@ -94,6 +122,20 @@ class _Judge(NamedTuple):
     closed: set[str]
     unpushed: set[str]
 
+    @classmethod
+    def of(cls, checkout: Checkout, sighting: Sighting) -> tuple["_Judge", Held]:
+        with _start_unpushed(checkout) as walk:
+            held = Held("", None) if checkout.is_bare else held_in(checkout)
+            return cls(checkout, set(sighting.closed), set(walk.output().decode().split())), held
+
+    def here(self, held: Held, by_line: Mapping[str, list[Tip]], is_apart: bool) -> Standing:
+        position, tips = Positions(self.checkout).get(held.line), by_line.get(held.line, [])
+        if is_apart and held.line == DETACHED:
+            has_work = held.has_wip or held.is_as_marked or held.head in self.unpushed
+            known = position.version.keys() if position and has_work else set()
+            tips = [tip for tip in tips if not known.isdisjoint(tip.version)]
+        return self.standing(held, position, tips)._replace(is_current=True)
+
     def away(
         self, line: str, head: str | None, position: Position | None, tips: list[Tip]
     ) -> Standing:
@@ -105,8 +147,15 @@ class _Judge(NamedTuple):
         standing = self.standing(
             held, position and position._replace(has_wip=False, is_parked=False), tips
         )
-        if position and position.head and not head and not standing.news:  # deleted here
-            return standing._replace(state=LineState.CLOSED)
+        if deletion.is_deleted_here(head, position):
+            news = [t for t in standing.news if t in deletion.untaken(head, position, tips)]
+            state = LineState.BEHIND if news else LineState.CLOSED
+            return standing._replace(state=state, news=news, is_unsent=False)
+        if position and position.has_wip and head:
+            is_lost = is_as_marked and not deletion.is_stored(position, tips)
+            if is_lost or not (is_as_marked or position.is_parked):
+                state = LineState.DIVERGED if standing.news else LineState.UNSENT
+                return standing._replace(state=state, is_unsent=True)
         is_open = standing.tip and self._is_open(standing.tip)
         if tips and not is_open and standing.state == LineState.SYNCED:  # though it has nothing
             return standing._replace(state=LineState.CLOSED)
@@ -117,13 +166,15 @@ class _Judge(NamedTuple):
 
     def standing(self, held: Held, position: Position | None, tips: list[Tip]) -> Standing:
         equal = [tip for tip in tips if _equals(held, tip)]
-        is_parked = bool(position and position.is_parked and not equal)
+        is_parked = bool(position and position.is_parked and not (equal and position.has_wip))
         taken = position.version if position and not is_parked else {}
         untaken = [tip for tip in tips if not tip.point.is_within(taken)]
         # To have the same files is as good as having taken it, unless more than files came.
         equals = joined(
             *(t.point.inherited for t in untaken if t in equal and not self._brings_more(t))
         )
+        if position and position.is_parked and not is_parked:  # the edits have come back
+            equals = joined(equals, equal[0].point.inherited)
         news = [
             tip
             for tip in untaken
@@ -133,8 +184,28 @@ class _Judge(NamedTuple):
         had_wip = position and position.has_wip and not is_parked
         is_unfinished = held.has_wip or held.head in self.unpushed
         has_nothing = not (is_unfinished or had_wip)
-        is_unchanged = held.is_as_marked or (
-            is_parked and position is not None and position.head == held.head and not held.has_wip
+        is_unchanged = held.is_as_marked or bool(
+            position and position.head == held.head and not (had_wip or held.has_wip)
+        )
+        open_tips = list(filter(self._is_open, tips))
+        is_stored = is_unchanged and position and deletion.is_stored(position, tips)
+        # The store still offers what has been pushed past, or dropped, here.
+        is_outdated = position and any(
+            tip.point.is_within(taken) and (position.is_direct or not tip.has_wip)
+            for tip in open_tips
+        )
+        is_unsent = not (equal or is_stored or (has_nothing and not is_outdated))
+        if not (position or held.has_wip) and deletion.deletion_of(held.head, None, tips):
+            is_unsent = False
+        standing = Standing(
+            held.line,
+            LineState.UNSENT,
+            next(iter(equal or open_tips or tips), None),
+            news,
+            is_parked=is_parked,
+            equals=equals,
+            head=held.head,
+            is_unsent=is_unsent,
         )
         if news:
             ahead = [
@@ -143,22 +214,14 @@ class _Judge(NamedTuple):
                 if has_nothing or tip in equal or self._continues(tip, held, position, is_unchanged)
             ]
             state = LineState.BEHIND if ahead else LineState.DIVERGED
-            return Standing(
-                held.line, state, (ahead or news)[0], news, is_parked=is_parked, equals=equals
-            )
-        open_tips = list(filter(self._is_open, tips))
-        newest = next(iter(equal or open_tips or tips), None)
-        is_stored = position and any(position.point.is_within(tip.version) for tip in tips)
-        if position and position.is_direct and open_tips and not is_stored:
-            has_nothing = False  # the store still offers what has been dropped here
-        if not (has_nothing or equal or (is_unchanged and is_stored)):
-            state = LineState.UNSENT
-            # Git took the edits away, by a stash or a switch, and the tip still has them.
-            if open_tips and open_tips[0].head == held.head and not held.has_wip:
-                is_parked = open_tips[0].has_wip
-        else:
-            state = LineState.CLOSED if is_unfinished and not open_tips else LineState.SYNCED
-        return Standing(held.line, state, newest, [], is_parked=is_parked, equals=equals)
+            return standing._replace(state=state, tip=(ahead or news)[0])
+        if not is_unsent:
+            is_closed = is_unfinished and not open_tips
+            return standing._replace(state=LineState.CLOSED if is_closed else LineState.SYNCED)
+        # Git took the edits away, by a stash or a switch, and the tip still has them.
+        if open_tips and open_tips[0].head == held.head and not held.has_wip:
+            return standing._replace(is_parked=open_tips[0].has_wip)
+        return standing
 
     def _is_news(self, tip: Tip, held: Held, position: Position | None) -> bool:
         if self._is_open(tip):

@@ -1,6 +1,7 @@
 """`git teleport status`: a row for each line, and what to do next."""
 
 import shlex
+from collections import Counter
 from typing import NamedTuple
 
 from git_teleport.errors import Failure
@@ -8,9 +9,11 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import short_name
+from git_teleport.repo.work_trees import work_trees
 from git_teleport.seed.positions import Positions
 from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines.standing import LineState, Standing, standings
+from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, is_encrypted, location_of, open_store
@@ -38,6 +41,7 @@ class StatusReceipt(NamedTuple):
     unreadable: dict[str, str]  # sessions that may be newer than any tip
     seen_at: float | None  # when the store was last looked at
     next: str | None  # a command
+    stashes: dict[str, int]  # how many are in each state
 
 
 def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -> StatusReceipt:
@@ -71,12 +75,13 @@ def _receipt(
 ) -> StatusReceipt:
     seen = sighting or Sighting(store, 0, [], [], {})
     if checkout:
-        found = standings(checkout, seen)
+        found = standings(checkout, seen, work_trees(checkout))
         for each in (each for each in found if each.is_current and each.equals):
             Positions(checkout).include(each.line, each.equals)
         found = [_with_carried(each, checkout, seen) if each.is_current else each for each in found]
     else:
-        tips = [tip for tip in seen.tips if not tip.ends_line][: None if every else _MOST_OUTSIDE]
+        tips = [tip for tip in seen.tips if not (tip.ends_line or tip.is_stash)]
+        tips = tips[: None if every else _MOST_OUTSIDE]
         found = [Standing(tip.line, LineState.BEHIND, tip, [tip]) for tip in tips]
     shown = [
         each
@@ -85,7 +90,10 @@ def _receipt(
         if (each.tip and not each.tip.ends_line) or each.state != LineState.SYNCED
     ]
     unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
-    return StatusReceipt(store, list(map(_row, shown)), unreadable, time, _next_command(found))
+    states = (each.state.value for each in stash_standings(checkout, seen)[1]) if checkout else ()
+    stashes = dict(Counter(state for state in states if state != LineState.CLOSED))
+    command = _next_command(found, stashes)
+    return StatusReceipt(store, list(map(_row, shown)), unreadable, time, command, stashes)
 
 
 def _with_carried(standing: Standing, checkout: Checkout, seen: Sighting) -> Standing:
@@ -118,12 +126,12 @@ def _row(standing: Standing) -> LineRow:
     )
 
 
-def command_for(standing: Standing) -> str:
+def command_for(standing: Standing, options: str = "") -> str:
     """What takes a line's news."""
     is_named = not (standing.is_current or standing.work_tree)
     branch = f" {shlex.quote(short_name(standing.line))}" if is_named else ""
-    merge = " --merge" if standing.state == LineState.DIVERGED else ""
-    return f"{_program_at(standing)} resume{merge}{branch}"
+    options = options or ("--merge" if standing.state == LineState.DIVERGED else "")
+    return f"{_program_at(standing)} resume {options}".rstrip() + branch
 
 
 def _program_at(standing: Standing) -> str:
@@ -131,10 +139,14 @@ def _program_at(standing: Standing) -> str:
     return f"git{there} teleport"
 
 
-def _next_command(found: list[Standing]) -> str | None:
-    for each in found:
+def _next_command(found: list[Standing], stashes: dict[str, int]) -> str | None:
+    """A sync, unless a narrower command does all that is due."""
+    due = [each for each in found if each.has_news or each.state == LineState.UNSENT]
+    if len(due) > 1 or stashes.keys() - {LineState.SYNCED}:
+        return "git teleport sync"
+    for each in due:
         if each.has_news:
             return command_for(each)
-        if each.state == LineState.UNSENT and (each.is_current or each.work_tree):
-            return f"{_program_at(each)} send"
+        is_checked_out = each.is_current or each.work_tree
+        return f"{_program_at(each)} send" if is_checked_out else "git teleport sync"
     return None

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
-from git_teleport.model.descent import DETACHED, Descent, Point, Version
+from git_teleport.model.descent import DETACHED, STASHES, Descent, Point, Version
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Tip(NamedTuple):
     carried: dict[str, str] = {}  # noqa: RUF012 (never mutated) each file's version
     carried_names: dict[str, int] = {}  # noqa: RUF012 these two as in `Carried`
     is_linked: bool = False
+    was_deleted: bool = False  # see Descent
 
     @classmethod
     def of(cls, session: "Session") -> "Tip":
@@ -73,11 +76,16 @@ class Tip(NamedTuple):
             {path: file.versions[0] for path, file in carried.files.items() if file.versions},
             carried.names,
             carried.is_linked,
+            descent.was_deleted,
         )
 
     @property
     def point(self) -> Point:
         return Point(*self[:3])
+
+    @property
+    def is_stash(self) -> bool:
+        return self.line.startswith(STASHES)
 
 
 def descent_of(session: "Session") -> Descent:
@@ -120,6 +128,13 @@ def tips_among(sessions: Iterable[Tip], ancestry: dict[str, Version]) -> list[Ti
     return sorted(tips, key=lambda each: (each.created_at, each.id), reverse=True)
 
 
+def by_line(tips: Iterable[Tip]) -> dict[str, list[Tip]]:
+    found: dict[str, list[Tip]] = {}
+    for tip in tips:
+        found.setdefault(tip.line, []).append(tip)
+    return found
+
+
 class Sighting(NamedTuple):
     """What a repository last saw of its lines in a store."""
 
@@ -130,15 +145,26 @@ class Sighting(NamedTuple):
     unreadable: dict[str, str]  # sessions that may be newer, each with what is wrong
     judged: str = ""  # what `closed` was worked out from
 
+    def by_line(self) -> dict[str, list[Tip]]:
+        return by_line(self.tips)
+
     def save(self, checkout: Checkout) -> None:
+        """Its time is the file's, so that a look which finds nothing new need not write."""
+        path, document = _file_of(checkout), json.dumps([_FORMAT, *self._replace(time=0)]).encode()
         with contextlib.suppress(OSError):
-            document = json.dumps([_FORMAT, *self]).encode()
-            disk.write_file(checkout.shared_state / "lines/sighting", document, durable=False)
+            if not (path.exists() and path.read_bytes() == document):
+                disk.write_file(path, document, durable=False)
+            os.utime(path, (self.time, self.time))
 
 
 def last_sighting(checkout: Checkout, store: str) -> Sighting | None:
     with contextlib.suppress(OSError, ValueError, TypeError):
-        number, *fields = json.loads((checkout.shared_state / "lines/sighting").read_bytes())
+        number, *fields = json.loads((path := _file_of(checkout)).read_bytes())
         if number == _FORMAT and (found := Sighting(*fields)).store == store:
-            return found._replace(tips=[Tip(*each) for each in found.tips])
+            tips = [Tip(*each) for each in found.tips]
+            return found._replace(tips=tips, time=path.stat().st_mtime)
     return None
+
+
+def _file_of(checkout: Checkout) -> Path:
+    return checkout.shared_state / "lines/sighting"

@@ -1,0 +1,1 @@
+"""`git teleport sync`: every line of a repository, in both directions."""

@@ -1,0 +1,119 @@
+"""Bringing together, in memory, a branch that no work tree is on and the tips of its line."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from git_teleport import disk
+from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
+from git_teleport.model.descent import Version, joined
+from git_teleport.model.sections import Transcript
+from git_teleport.repo.reader import stream_blob
+from git_teleport.seed.bundle import Bundle
+from git_teleport.seed.manifest import Manifest, Snapshot
+from git_teleport.seed.marks import fingerprint
+from git_teleport.seed.merge.states import committed, merge_states
+from git_teleport.seed.positions import Position
+from git_teleport.seed.restore import branches, merge_plan
+from git_teleport.seed.restore.journal import Destination
+from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
+from git_teleport.session.lines import shared
+from git_teleport.session.lines.tips import Tip
+from git_teleport.session.seeds import SeedCopy, seeds_to_resume
+from git_teleport.session.sync.exchange import Exchange
+
+
+class BranchState(NamedTuple):
+    """A branch with its parked edits. Its objects are in the repository."""
+
+    snapshot: Snapshot
+    version: Version
+    tip: Tip | None = None  # that it is exactly
+    manifests: tuple[Manifest, ...] = ()  # of the seeds that went into it
+    transcript: Transcript | None = None
+    has_busy_submodules: bool = False
+
+
+class BranchMerger:
+    def __init__(self, exchange: Exchange, line: str) -> None:
+        self._exchange, self._checkout, self._line = exchange, exchange.checkout, line
+        self.notes: list[str] = []
+        self.extras: list[Destination] = []  # tags, and the upstream of a new branch
+
+    def commits(self, head: str | None, version: Version) -> BranchState:
+        return BranchState(committed(self._exchange.objects, head, self._line), version)
+
+    def opened(self, tip: Tip) -> BranchState:
+        exchange, session = self._exchange, self._exchange.store.session(tip.id)
+        *bases, own = seeds_to_resume(exchange.store, session, exchange.progress)
+        seed = SeedCopy(own, shared.LARGEST)
+        state = self._admitted(Bundle(seed.chunks()), bases, tip.point.inherited)
+        if not exchange.dry_run:
+            shared.SharedSeeds(self._checkout).keep(tip.point, seed.content)
+        return state._replace(tip=tip, transcript=session.transcript)
+
+    def parked(self, position: Position, tips: Sequence[Tip]) -> BranchState | None:
+        """What the position stands on. None if neither the store nor this repository has it."""
+        if tip := next((tip for tip in tips if tip.id == position.point.id), None):
+            return self.opened(tip)._replace(version=position.version)
+        with contextlib.suppress(FileNotFoundError, NotFound):
+            copy = shared.SharedSeeds(self._checkout).path(position.point.id)
+            return self._admitted(Bundle(disk.chunks_of(copy)), (), position.version)
+        return None
+
+    def with_tip(self, ours: BranchState, tip: Tip, base: Snapshot | None = None) -> BranchState:
+        """Unless a `base` is given, from the state that they last shared."""
+        exchange, theirs = self._exchange, self.opened(tip)
+        if not base:
+            session = exchange.store.session(tip.id)
+            common = shared.last_shared(self._checkout, exchange.store, ours.version, session)
+            base = common and common.snapshot
+        return self.merged(base, ours, theirs)
+
+    def merged(self, base: Snapshot | None, ours: BranchState, theirs: BranchState) -> BranchState:
+        version, manifests = joined(ours.version, theirs.version), ours.manifests + theirs.manifests
+        for side in (ours, theirs):
+            if side.snapshot.operation or side.snapshot.conflicts:
+                name = side.snapshot.operation.name if side.snapshot.operation else "merge"
+                message = f"a {name} is paused in the arriving work, and cannot be merged"
+                raise Refusal("operation_in_progress", message)
+        published = merge_plan.published_commits(self._checkout.refs("refs/remotes/"), manifests)
+        snapshot, note = merge_states(
+            self._exchange.objects, base, ours.snapshot, theirs.snapshot, published, {}
+        )
+        merge_plan.refuse_conflicts(snapshot)
+        self.notes += filter(None, [note])
+        transcript = theirs.transcript or ours.transcript
+        if fingerprint(snapshot) == fingerprint(theirs.snapshot) and not ours.has_busy_submodules:
+            return theirs._replace(version=version, manifests=manifests)
+        is_busy = ours.has_busy_submodules or theirs.has_busy_submodules
+        return BranchState(snapshot, version, None, manifests, transcript, is_busy)
+
+    def _admitted(self, bundle: Bundle, bases: Sequence[Base], version: Version) -> BranchState:
+        with unpack(self._checkout, bundle, bases) as unpacked:
+            manifest = unpacked.manifest
+            if manifest.snapshot.working_branch != self._line:
+                raise BadSeed("the session and its seed name different branches")
+            is_busy = _has_busy_submodules(unpacked)
+            shared.admit(unpacked)
+            refs = self._exchange.refs
+            self.extras.append(
+                branches.destination_of(unpacked, manifest.snapshot, refs, cloning=False)
+            )
+        return BranchState(
+            manifest.snapshot, version, None, (manifest,), has_busy_submodules=is_busy
+        )
+
+
+def needs_a_work_tree() -> Failure:
+    return Refusal("dirty", "it has work in a submodule, which only a work tree can merge")
+
+
+def _has_busy_submodules(unpacked: Unpacked) -> bool:
+    view, snapshot = unpacked.view, unpacked.manifest.snapshot
+    for path, _, seed in unpacked.manifest.submodules:
+        inner = Bundle(stream_blob(view.git, seed)).leading_manifest()
+        listing = view.git.text("ls-tree", snapshot.head_tree, "--", b":(literal)" + path)
+        if not inner or any(inner.counts[1:]) or inner.snapshot.head not in listing.split():
+            return True
+    return False

@@ -1,0 +1,119 @@
+"""Syncing the line that a work tree is on: a resume, which may merge, and then a send."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+from git_teleport import caller
+from git_teleport.errors import Refusal
+from git_teleport.model.descent import DETACHED
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import short_name
+from git_teleport.seed.positions import Positions
+from git_teleport.session.destination import Way
+from git_teleport.session.lines import deletion, departure
+from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.standing import LineState, Standing, standing_in
+from git_teleport.session.lines.tips import Tip
+from git_teleport.session.resume import ResumeOptions, take
+from git_teleport.session.send import has_talked_since, note_departure
+from git_teleport.session.snapshot import take_snapshot
+from git_teleport.session.surroundings import Surroundings
+from git_teleport.session.sync.exchange import Exchange
+from git_teleport.session.way_back import remember_store
+
+
+class CheckedOutLine:
+    def __init__(self, exchange: Exchange, tree: Checkout, standing: Standing) -> None:
+        self._exchange, self._tree, self.standing = exchange, tree, standing
+        self.report = exchange.report_on(standing.line, standing.work_tree)
+        self._is_held = False
+
+    @property
+    def wanted(self) -> list[Tip]:
+        """Equal work arrives all the same, and becomes the shared state."""
+        tip, news, equals = self.standing.tip, self.standing.news, self.standing.equals
+        return news or ([tip] if tip and tip.point.is_within(equals) else [])
+
+    @property
+    def is_stuck(self) -> bool:
+        return bool(self.report.error and self.standing.news)
+
+    def take_news(self) -> None:
+        """One tip at a time. One that conflicts does not keep the others out."""
+        exchange, tried = self._exchange, set[str]()
+        while not self._is_held and (tips := [t for t in self.wanted if t.id not in tried]):
+            tip = self.standing.tip if self.standing.tip in tips else tips[0]
+            assert tip
+            tried.add(tip.id)
+            with self.report.failing_alone(), self._acting():
+                with exchange.group.including(self._tree, short_name(self.standing.line)):
+                    self._take(tip)
+                if not exchange.dry_run:
+                    found = standing_in(self._tree, exchange.seen, keeps_heads_apart=True)
+                    is_current, work_tree = self.standing.is_current, self.standing.work_tree
+                    self.standing = found._replace(is_current=is_current, work_tree=work_tree)
+
+    def hold_back(self) -> None:
+        self._is_held = True
+
+    def send(self) -> None:
+        exchange, line = self._exchange, self.standing.line
+        position, tips = Positions(self._tree).get(line), exchange.tips_of(line)
+        if (ending := deletion.deletion_of(self.standing.head, position, tips)) and not (
+            self.standing.is_unsent
+        ):
+            self.report.notes.append(f"was deleted on {ending.host}, but is checked out here")
+        with self.report.failing_alone(), self._acting():
+            has_talked = self._has_talked()
+            # Files that are asked for by name may be ignored, so that git says nothing of them.
+            is_asked = exchange.wishes.over_config(self._tree).include
+            if not (self.standing.is_unsent or has_talked or is_asked):
+                return
+            captured = take_snapshot(self._tree, exchange.options, exchange.store)
+            unchanged = departure.unchanged_since(captured, is_automatic=True)
+            is_sent = unchanged and deletion.is_stored(unchanged, tips)
+            has_work = self.standing.is_unsent or departure.has_wip(captured)
+            if has_talked or (has_work and not is_sent):
+                exchange.outbox.send(
+                    self.report, captured, lambda sent: note_departure(sent, captured)
+                )
+
+    def _take(self, tip: Tip) -> None:
+        exchange, tree, report, standing = self._exchange, self._tree, self.report, self.standing
+        is_diverged = standing.state == LineState.DIVERGED or tip is not standing.tip
+        if is_diverged and standing.line == DETACHED:
+            raise Refusal("diverged", "work on no branch has changed both here and there")
+        store, session = exchange.store, exchange.store.session(tip.id)
+        session.check_supported()
+        talk = None
+        if not exchange.dry_run and (transcript := session.transcript):
+            talk = store.fetch_file(transcript.file_id, exchange.progress)
+        receipt = take(
+            LineArrival(store, session, tree, exchange.progress),
+            standing,
+            talk,
+            tree,
+            tree.config,
+            ResumeOptions(
+                way="merge" if is_diverged else None, dry_run=exchange.dry_run, ask=_by_merging
+            ),
+            functools.partial(remember_store, Surroundings(tree, tree.config, store)),
+        )
+        if receipt.changed or receipt.merged or receipt.transcript:
+            report.did("merged" if receipt.merged else "took", tip)
+            report.notes += receipt.notes
+            report.transcript = receipt.transcript or report.transcript
+        if exchange.dry_run:
+            self.standing = standing._replace(is_unsent=receipt.merged)
+
+    def _has_talked(self) -> bool:
+        tip = self.standing.tip
+        return bool(tip and not tip.ends_line and has_talked_since(self._tree, tip.created_at))
+
+    def _acting(self) -> contextlib.AbstractContextManager[None]:
+        return caller.acting_in(self._tree.top, caller.environ())
+
+
+def _by_merging(_: Refusal, ways: Sequence[Way]) -> Way | None:
+    return "merge" if "merge" in ways else None

@@ -1,0 +1,125 @@
+"""What a sync sends. Sessions are published together, which a git remote takes in one push."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from git_teleport.errors import Failure
+from git_teleport.model.session import Session
+from git_teleport.progress import Progress
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.session import receipts, retention
+from git_teleport.session.lines.tips import Sighting, Tip
+from git_teleport.session.send import Place, Sending, Sent, drafted, rehearse
+from git_teleport.session.sync.report import LineReport
+from git_teleport.stores.base import Publication, Store
+
+_MOST_AT_ONCE = 50
+# After one of these, the next session would fail in the same way, and as slowly.
+_OUT_OF_REACH = ("remote_failed", "remote_hides_refs", "hub_unreachable", "tls_error", "bad_token")
+
+
+class _Letter(NamedTuple):
+    report: LineReport
+    publication: Publication
+    draft: contextlib.ExitStack
+    on_published: Callable[[], None]
+
+
+class Outbox:
+    """A `dry_run` builds and checks each seed, and stores none."""
+
+    def __init__(self, store: Store, seen: Sighting, progress: Progress, *, dry_run: bool) -> None:
+        self._store, self._progress, self._dry_run = store, progress, dry_run
+        self._waiting: list[_Letter] = []
+        self._outage: Failure | None = None
+        self.how = Sending(redact=not store.encrypted, automatic=True, seen=seen)
+        self.published: list[Session] = []
+
+    def send(
+        self,
+        report: LineReport,
+        captured: Capture,
+        on_published: Callable[[Sent], None],
+        place: Place | None = None,
+        title: str | None = None,
+    ) -> None:
+        how = self.how._replace(message=title)
+        report.left_behind = receipts.stayed_behind(captured.all_left_behind())
+        if self._dry_run:
+            report.title = rehearse(captured, self._store, how, place).session.title
+            report.did("sent", None)
+            return
+
+        def note() -> None:
+            report.did("sent", Tip.of(sent.session))
+            report.notes += sent.notes
+            on_published(sent)
+
+        with self._opening() as draft:
+            sent, publication = draft.enter_context(
+                drafted(captured, self._store, how, self._progress, place)
+            )
+            self._waiting.append(_Letter(report, publication, draft.pop_all(), note))
+        # The next may then rest on the same history, rather than upload its own.
+        if sent.shipment.has_new_bases or len(self._waiting) >= _MOST_AT_ONCE:
+            self.flush()
+
+    def send_deletion(
+        self,
+        report: LineReport,
+        tips: Sequence[Tip],
+        head: str,
+        on_published: Callable[[Tip], None],
+    ) -> None:
+        ending = retention.ending_of(tips, deleted_at=head)
+
+        def note() -> None:
+            report.did("sent_deletion", None)
+            on_published(Tip.of(ending))
+
+        if self._dry_run:
+            report.did("sent_deletion", None)
+            return
+        with self._opening() as draft:
+            publication = Publication(draft.enter_context(self._store.draft(ending.id)), ending)
+            self._waiting.append(_Letter(report, publication, draft.pop_all(), note))
+        if len(self._waiting) >= _MOST_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        letters, self._waiting = self._waiting, []
+        with contextlib.ExitStack() as drafts:
+            for letter in letters:
+                drafts.push(letter.draft)
+            went_together = False
+            with contextlib.suppress(Failure, OSError):  # perhaps because of just one of them
+                if len(letters) > 1:
+                    self._publish([each.publication for each in letters])
+                    went_together = True
+            for report, publication, draft, on_published in letters:
+                with report.failing_alone(), draft:
+                    if not went_together:
+                        self._publish([publication])
+                    self.published.append(publication.session)
+                    on_published()
+
+    def discard(self) -> None:
+        """Whatever an interrupt has left waiting."""
+        while self._waiting:
+            with contextlib.suppress(InterruptedError), self._waiting.pop().draft:
+                raise InterruptedError
+
+    def _opening(self) -> contextlib.ExitStack:
+        if self._outage:
+            raise self._outage
+        return contextlib.ExitStack()
+
+    def _publish(self, publications: Sequence[Publication]) -> None:
+        if self._outage:
+            raise self._outage
+        try:
+            self._store.publish_all(publications)
+        except Failure as failure:
+            self._outage = failure if failure.code in _OUT_OF_REACH else None
+            raise

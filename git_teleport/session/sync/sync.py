@@ -1,0 +1,169 @@
+"""The order of a sync: take and merge, send, and only then move what no work tree is on."""
+
+import contextlib
+import fnmatch
+import shlex
+import time
+from collections.abc import Sequence
+
+from git_teleport.errors import Failure, Refusal
+from git_teleport.model.descent import DETACHED
+from git_teleport.progress import Progress, Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import is_valid_branch, short_name
+from git_teleport.repo.work_trees import work_trees
+from git_teleport.seed.restore import branches
+from git_teleport.seed.restore.undo_groups import UndoGroups, sole_group
+from git_teleport.session import retention
+from git_teleport.session.find import naming_unreadable
+from git_teleport.session.lines import departure
+from git_teleport.session.lines.standing import standings
+from git_teleport.session.lines.status import command_for
+from git_teleport.session.lines.survey import survey
+from git_teleport.session.snapshot import CaptureOptions
+from git_teleport.session.sync.branches import ShelvedBranch
+from git_teleport.session.sync.checked_out import CheckedOutLine
+from git_teleport.session.sync.exchange import Exchange
+from git_teleport.session.sync.report import SyncReceipt
+from git_teleport.session.sync.stacks import stacked_with
+from git_teleport.session.sync.stashes import StashList
+from git_teleport.stores.base import Store
+from git_teleport.stores.choose import is_on_this_machine_only
+
+EXCLUDE = "teleport.sync.exclude"
+_THINNING_INTERVAL = 86400
+_Line = CheckedOutLine | ShelvedBranch
+
+
+def sync(
+    checkout: Checkout,
+    store: Store,
+    options: CaptureOptions,
+    progress: Progress,
+    warn: Warn,
+    *,
+    dry_run: bool,
+) -> SyncReceipt:
+    with sole_group(checkout), store.one_look():
+        UndoGroups(checkout).recover()
+        with naming_unreadable(store, warn):
+            seen = survey(store, checkout)
+        exchange = Exchange(checkout, store, seen, options, progress, dry_run=dry_run)
+        with exchange.under_way():
+            _exchange_all(exchange)
+        if published := exchange.outbox.published:
+            departure.note_seen(published, checkout, store)
+            _thin_out_daily(exchange)
+    return SyncReceipt(
+        str(checkout.top),
+        store.location,
+        [each.finished() for each in exchange.reports if each.has_something_to_say],
+        seen.unreadable,
+        exchange.group.is_recorded,
+        is_on_this_machine_only(store),
+    )
+
+
+def _exchange_all(exchange: Exchange) -> None:
+    checkout = exchange.checkout
+    trees = work_trees(checkout)
+    checked_out, shelved = _lines_of(exchange, trees)
+    lines: list[_Line] = [*checked_out, *shelved]
+    stashes = [] if _is_excluded(checkout, "stash") else [StashList(exchange)]
+    exchange.store.expect([tip.id for each in (*lines, *stashes) for tip in each.wanted])
+    for branch in shelved:
+        branch.take_news()
+    _refuse_what_cannot_move(exchange, trees, shelved)
+    for line in checked_out:
+        _hold_stacks(checkout, lines)
+        line.take_news()
+    _hold_stacks(checkout, lines)
+    for each in lines:
+        each.send()
+    for stash_list in stashes:
+        stash_list.sync()
+    exchange.outbox.flush()
+    _hold_stacks(checkout, lines)
+    for branch in shelved:
+        branch.settle()
+    if not exchange.dry_run:
+        exchange.group.change(exchange.before, exchange.after)
+    for each in lines:
+        _add_next_step(each)
+
+
+def _lines_of(
+    exchange: Exchange, trees: Sequence[Checkout]
+) -> tuple[list[CheckedOutLine], list[ShelvedBranch]]:
+    checkout, by_top = exchange.checkout, {str(tree.top): tree for tree in trees}
+    checked_out, shelved = [], []
+    for standing in standings(checkout, exchange.seen, trees, keeps_heads_apart=True):
+        if _is_excluded(checkout, short_name(standing.line)):
+            continue
+        if standing.is_current or standing.work_tree:
+            tree = by_top[standing.work_tree] if standing.work_tree else checkout
+            checked_out.append(CheckedOutLine(exchange, tree, standing))
+        elif is_valid_branch(standing.line):
+            shelved.append(ShelvedBranch(exchange, standing))
+    return checked_out, shelved
+
+
+def _is_excluded(checkout: Checkout, name: str) -> bool:
+    return any(fnmatch.fnmatchcase(name, each) for each in checkout.config.get_all(EXCLUDE))
+
+
+def _refuse_what_cannot_move(
+    exchange: Exchange, trees: Sequence[Checkout], shelved: Sequence[ShelvedBranch]
+) -> None:
+    if not (moving := [each for each in shelved if each.is_moving]):
+        return
+    in_use = branches.branches_in_use(exchange.checkout, trees)
+    names = {name for name in exchange.refs if name.startswith("refs/heads/")}
+    names -= {each.standing.line for each in moving if each.is_ending} - in_use.keys()
+    for each in moving:
+        name = each.standing.line
+        if refusal := branches.refusal_of_name(name, () if each.is_ending else names, in_use):
+            each.report.fail(refusal)
+            each.hold_back()
+        elif not each.is_ending:
+            names.add(name)
+
+
+def _hold_stacks(checkout: Checkout, lines: Sequence[_Line]) -> None:
+    stuck = [each.standing for each in lines if each.is_stuck]
+    moving = {each.standing.line: each for each in lines if not each.report.error}
+    waiting = stacked_with(checkout, stuck, [each.standing for each in moving.values()])
+    for line, cause in waiting.items():
+        message = f"it was rebased along with '{short_name(cause)}', and waits for that"
+        moving[line].report.fail(Refusal("stacked", message, hint="see to that, and sync again"))
+        moving[line].hold_back()
+
+
+def _add_next_step(line: _Line) -> None:
+    """A resume's hints are about its own options, so the whole command is given in their place."""
+    report, standing = line.report, line.standing
+    options = {
+        "conflict": "--merge --allow-conflicts",
+        "diverged": "--merge",
+        "dirty": "--merge",
+        "operation_in_progress": "--worktree",
+    }
+    if report.error and report.error.code in options and standing.line != DETACHED:
+        report.error = report.error._replace(hint=None)
+        report.next = command_for(standing, options[report.error.code])
+    elif report.error and report.error.code in options and standing.tip:
+        report.error = report.error._replace(hint=None)
+        report.next = f"{command_for(standing, options[report.error.code])} {standing.tip.id}"
+    elif report.is_parked:
+        report.next = f"git teleport resume {shlex.quote(short_name(standing.line))}"
+
+
+def _thin_out_daily(exchange: Exchange) -> None:
+    """It reads every record, and costs a git remote more connections."""
+    stamp = exchange.checkout.shared_state / "lines/thinned"
+    with contextlib.suppress(Failure, OSError):
+        is_due = stamp.exists() and abs(time.time() - stamp.stat().st_mtime) > _THINNING_INTERVAL
+        if is_due or not stamp.exists():
+            stamp.touch()
+        if is_due:
+            retention.thin_out(exchange.store, exchange.checkout)
