@@ -21,7 +21,7 @@ def tree(objects, words, path=b"d/f"):
     return edit_tree(objects, objects.checkout.empty_tree, {path: Entry(FILE, blob)})
 
 
-@pytest.mark.parametrize("seed", [4, 12, 14, 16, 29, 63, 117, 141])
+@pytest.mark.parametrize("seed", [4, 12, 14, 16, 29, 63, 117, 141, 5055])
 def test_random_work(objects, seed):
     """tests/proofs/many_merges.py has more seeds."""
     assert Exchange(objects, seed, apart=seed % 2 == 0).live(80)["clean"]
@@ -41,6 +41,12 @@ def test_an_edit_that_git_would_make_twice_is_a_conflict(objects, repo, path):
 def test_the_same_line_in_two_places_is_two_edits(objects):
     base, ours, theirs, both = (tree(objects, w) for w in ("a b", "x a b", "a b x", "x a b x"))
     assert TreeMerger(objects).merge(base, ours, theirs) == (both, (), False)
+
+
+@pytest.mark.parametrize("theirs", ["a b c d e f g", "x a b c d e f g"])
+def test_a_line_moved_here_and_deleted_or_moved_there_is_a_conflict(objects, theirs):
+    trees = (tree(objects, words) for words in ("a b c x d e f g", "a b c d e f g x", theirs))
+    assert TreeMerger(objects).merge(*trees).conflicts == {b"d/f"}
 
 
 def test_a_deleted_line_does_not_come_back_from_a_commit_that_was_reset(objects):

@@ -1,4 +1,4 @@
-"""The files of a merged tree whose content is neither side's, and what each was made from."""
+"""The files of a merged tree that both sides changed, and what each was made from."""
 
 import functools
 from collections.abc import Container, Iterator, Sequence
@@ -22,7 +22,7 @@ class Blend(NamedTuple):
 
 
 def blends(objects: ObjectStore, trees: Sequence[str], conflicts: Container[bytes]) -> list[Blend]:
-    """`trees` are the base, ours, theirs and the result. Only what the merge has made is read."""
+    """`trees` are the base, ours, theirs and the result. Only what git merged is read."""
     merged, renamed = trees[-1], functools.cache(_renamed)
     return [
         Blend(
@@ -75,7 +75,8 @@ def _within(objects: ObjectStore, folder: bytes, trees: Sequence[str | None]) ->
     listings = [_listing(objects, tree) for tree in trees]
     for name, made in listings[-1].items():
         versions = [listing.get(name) for listing in listings]
-        if any(side and side.oid == made.oid for side in versions[1:3]):
+        _, ours, theirs = oids = [each and each.oid for each in versions[:3]]
+        if made.oid in (ours, theirs) and len(set(oids)) < 3:
             continue
         alike = tuple(
             v if v and (v.mode == TREE) == (made.mode == TREE) else None for v in versions

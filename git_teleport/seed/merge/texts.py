@@ -16,23 +16,34 @@ class MergedText(NamedTuple):
     theirs: bytes
     merged: bytes
 
-    def with_doubles_marked(self) -> bytes | None:
-        """With conflict markers where it has an edit of both sides' twice. None if it has none.
+    def with_surplus_marked(self) -> bytes | None:
+        """With conflict markers around each line that it has once too often. None if none is.
 
         Among lines that repeat, each side's diff may put the same edit in another place, and git
         then makes both. So two copies count as one edit unless a line that is unique parts them.
+        Git also keeps a line that one side has moved, though the other has moved or deleted it.
         """
         texts = [_lines(text) for text in self]
-        anchors = set.intersection(*({k for k, n in Counter(t).items() if n == 1} for t in texts))
-        base, ours, theirs, merged = (_stretches(text, anchors) for text in texts)
-        doubled = {
-            anchor: _marked(ours[anchor], theirs[anchor])
-            for anchor, stretch in merged.items()
-            if _has_double(base[anchor], ours[anchor], theirs[anchor], stretch)
+        counts = was, here, there, now = [Counter(text) for text in texts]
+        anchors = {line for line in was if all(count[line] == 1 for count in counts)}
+        moved = {
+            line
+            for line in was
+            if was[line] == max(here[line], there[line]) == 1
+            and now[line] > min(here[line], there[line])
+            and _WORDED.search(line)
         }
-        if not doubled:
+        base, ours, theirs, merged = (_stretches(text, anchors) for text in texts)
+        end = b"\r\n" if b"\r\n" in self.ours else b"\n"
+        marked = {
+            anchor: _marked(ours[anchor], theirs[anchor], end)
+            for anchor, stretch in merged.items()
+            if not moved.isdisjoint(stretch)
+            or _has_double(base[anchor], ours[anchor], theirs[anchor], stretch)
+        }
+        if not marked:
             return None
-        return b"".join(anchor + b"".join(lines) for anchor, lines in (merged | doubled).items())
+        return b"".join(anchor + b"".join(lines) for anchor, lines in (merged | marked).items())
 
     def is_faithful(self, files: bytes | None = None) -> bool:
         """Whether it has each line as often as the two sides' changes make it.
@@ -102,7 +113,6 @@ def _has_double(
     return any(map(_WORDED.search, added & surplus.keys()))
 
 
-def _marked(ours: list[bytes], theirs: list[bytes]) -> list[bytes]:
-    end = b"\r\n" if ours[0].endswith(b"\r\n") else b"\n"
-    here, there = (b"".join(s) + (b"" if s[-1].endswith(b"\n") else end) for s in (ours, theirs))
-    return [b"<<<<<<< ours" + end, here, b"=======" + end, there, b">>>>>>> theirs" + end]
+def _marked(ours: list[bytes], theirs: list[bytes], end: bytes) -> list[bytes]:
+    lines = [b"<<<<<<< ours", *ours, b"=======", *theirs, b">>>>>>> theirs"]
+    return [line if line.endswith(b"\n") else line + end for line in lines]

@@ -92,7 +92,7 @@ class TreeMerger(NamedTuple):
         answer = git.run("merge-tree", "--write-tree", "--no-messages", "-z", *sides, ok=(0, 1))
         tree, *lines = filter(None, answer.split(b"\0"))
         merged = MergedTree(tree.decode(), tuple(map(_stage, lines)))
-        merged = _without_doubles(objects, merged, base, ours, theirs)
+        merged = _without_surplus(objects, merged, base, ours, theirs)
         if not merged.stages:
             return merged
         has_moves = _is_moved(objects, merged, OURS, ours) or _is_moved(
@@ -101,13 +101,13 @@ class TreeMerger(NamedTuple):
         return _relabelled(objects, merged, base, sides)._replace(has_moves=has_moves)
 
 
-def _without_doubles(objects: ObjectStore, merged: MergedTree, *trees: str) -> MergedTree:
-    """Where git has made one edit twice, and said nothing, there is a conflict."""
+def _without_surplus(objects: ObjectStore, merged: MergedTree, *trees: str) -> MergedTree:
+    """Where git has silently doubled an edit or kept a deleted line, there is a conflict."""
     edits: dict[bytes, Entry | None] = {}
     stages = list(merged.stages)
     for blend in blends(objects, (*trees, merged.tree), merged.conflicts):
         path, (*sides, made) = blend
-        marked = blend.text(objects).with_doubles_marked()
+        marked = blend.text(objects).with_surplus_marked()
         if made and marked and not _has_own_driver(objects, path):
             edits[path] = made._replace(oid=objects.write("blob", marked))
             stages += (IndexEntry(path, n, *side) for n, side in enumerate(sides, 1) if side)
