@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from git_teleport.jobs.options import RunOptions
     from git_teleport.model.session import Screen
     from git_teleport.runner.output import Stderr
+    from git_teleport.session.watched import WatchTerms
 
 __version__ = "0.2.0"
 __all__ = [
@@ -22,9 +23,11 @@ __all__ = [
     "SetupOptions",
     "Stderr",
     "Teleport",
+    "WatchTerms",
 ]
 _MODULES = {
     "Teleport": "api",
+    "WatchTerms": "session.watched",
     "Screen": "model.session",
     "Stderr": "runner.output",
     "RunOptions": "jobs.options",

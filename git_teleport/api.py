@@ -5,7 +5,7 @@ A method imports what it needs when it is called, since start-up is most of an e
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -15,6 +15,7 @@ from git_teleport.progress import Progress, Warn, silent, unheard
 from git_teleport.repo.git import LOCATING_VARIABLES
 
 if TYPE_CHECKING:
+    from git_teleport.integration.service import ServiceReceipt
     from git_teleport.integration.setup.questions import Questions, SetupOptions
     from git_teleport.integration.setup.setup import SetupReceipt
     from git_teleport.jobs.gc import GcReceipt
@@ -35,8 +36,10 @@ if TYPE_CHECKING:
         SendReceipt,
         UndoReceipt,
     )
+    from git_teleport.session.service.errands import WatchEvent
     from git_teleport.session.surroundings import Surroundings
     from git_teleport.session.sync.report import SyncReceipt
+    from git_teleport.session.watched import WatchTerms
     from git_teleport.stores.encryption.identities import AskPassphrase, PublicKey
 
 PathName = str | os.PathLike[str]
@@ -275,6 +278,53 @@ class Teleport:
 
                 settle(receipt.store, self._warn)
             return receipt
+
+    def watch(
+        self,
+        hear: "Callable[[WatchEvent], None]" = lambda _: None,
+        *,
+        all: bool = False,
+        once: bool = False,
+        until: Callable[[], bool] = lambda: False,
+        terms: "WatchTerms | None" = None,
+    ) -> None:
+        """Send this work tree's work, or `all` that are watched, whenever it has settled.
+
+        `hear` is told what happens, and `until` is asked every second whether to stop.
+        """
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.session.service.service import Watch
+        from git_teleport.session.watched import WatchTerms
+
+        with self._acting():
+            if all:
+                watch = Watch(terms or WatchTerms(), self._store, hear, self._warn)
+                return watch.all_once() if once else watch.everything(until)
+            checkout = Checkout.current()
+            watch = Watch((terms or WatchTerms()).typed_in(checkout), self._store, hear, self._warn)
+            return watch.once(checkout) if once else watch.work_tree(checkout, until)
+
+    def install_service(
+        self, terms: "WatchTerms | None" = None, *, dry_run: bool = False
+    ) -> "ServiceReceipt":
+        """Add this repository to those that are watched, and have systemd or launchd watch them."""
+        from git_teleport.integration.service import install
+        from git_teleport.repo.checkout import Checkout
+
+        with self._acting():
+            checkout = Checkout.bare() or Checkout.current()
+            return install(
+                checkout, terms and terms.typed_in(checkout), self._store, dry_run=dry_run
+            )
+
+    def uninstall_service(self, *, all: bool = False, dry_run: bool = False) -> "ServiceReceipt":
+        """Stop watching this repository, or `all`. The service goes with the last."""
+        from git_teleport.integration.service import uninstall
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.session.surroundings import checkout_if_any
+
+        with self._acting():
+            return uninstall(checkout_if_any() or Checkout.bare(), every=all, dry_run=dry_run)
 
     def undo(
         self, number: int = 1, *, on: str | None = None, dry_run: bool = False

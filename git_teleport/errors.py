@@ -56,9 +56,15 @@ class Failure(Exception):
         self.details = [*details, *map(str, self.findings)]
 
     @staticmethod
-    def of(error: "Failure | OSError") -> "Failure":
+    def of(error: Exception) -> "Failure":
         if isinstance(error, Failure):
             return error
+        if not isinstance(error, OSError):
+            return Failure(
+                "internal",
+                f"unexpected {type(error).__name__}: {error}",
+                hint="this is a bug, so please report it; add -v for its traceback",
+            )
         is_named = isinstance(error.filename, str | bytes | os.PathLike)
         subject = f"'{os.fsdecode(error.filename)}': " if is_named else ""
         return Failure(

@@ -1,6 +1,7 @@
 """Secrets in the OS keyring. A locked one can hang, unless a person is there to unlock it."""
 
 import contextlib
+import importlib
 import os
 import threading
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from git_teleport.errors import Failure
 T = TypeVar("T")
 SERVICE = "git-teleport"
 DEADLINE = 5.0
+UNATTENDED = "GIT_TELEPORT_UNATTENDED"  # a variable: no dialog is to be opened
 _BACKEND_VARIABLE = "PYTHON_KEYRING_BACKEND"
 
 
@@ -47,12 +49,16 @@ def _call(action: Callable[[Any], T]) -> T:
     named = caller.environ().get(_BACKEND_VARIABLE)
     if named == os.environ.get(_BACKEND_VARIABLE):
         named = None  # keyring has seen that itself
+    may_ask = not caller.environ().get(UNATTENDED)
     results: list[T] = []
     reasons = ["it did not answer, and may be locked"]
 
     def attempt() -> None:
         try:
-            results.append(action(keyring.core.load_keyring(named) if named else keyring))
+            backend = keyring.core.load_keyring(named) if named else keyring.core.get_keyring()
+            if not may_ask and _would_ask(backend):
+                raise KeyringLocked
+            results.append(action(backend))
         except NoKeyringError:
             reasons.append("this machine has none")
         except KeyringLocked:
@@ -69,6 +75,16 @@ def _call(action: Callable[[Any], T]) -> T:
     if not results:
         raise NoKeyring(reasons[-1])
     return results[0]
+
+
+def _would_ask(backend: Any) -> bool:
+    """To read a Secret Service that is locked is to open its password dialog."""
+    backends = getattr(backend, "backends", [backend])
+    if not any(type(each).__module__.endswith(".SecretService") for each in backends):
+        return False
+    secretstorage = importlib.import_module("secretstorage")
+    with contextlib.closing(secretstorage.dbus_init()) as bus:
+        return bool(secretstorage.Collection(bus).is_locked())
 
 
 def _is_attended() -> bool:

@@ -129,13 +129,7 @@ def _as_failure(error: Exception) -> Failure:
         import traceback
 
         traceback.print_exception(error)
-    if isinstance(error, Failure | OSError):
-        return Failure.of(error)
-    return Failure(
-        "internal",
-        f"unexpected {type(error).__name__}: {error}",
-        hint="this is a bug, so please report it; add -v for its traceback",
-    )
+    return Failure.of(error)
 
 
 def _return_to_callers_directory() -> None:

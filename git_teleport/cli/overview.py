@@ -7,6 +7,7 @@ from datetime import datetime
 from git_teleport import disk
 from git_teleport.api import Teleport
 from git_teleport.cli import ui
+from git_teleport.cli.render.service import print_health
 from git_teleport.session.lines.status import LineRow, StatusReceipt
 from git_teleport.stores.choose import default_location
 from git_teleport.units import counted, format_age
@@ -37,6 +38,8 @@ def show_status(
             f"There may be newer work: {counted(len(status.unreadable), 'session')} cannot be read"
         )
     _print_results()
+    if status.service:
+        print_health(status.service)
     _print_next(status)
 
 

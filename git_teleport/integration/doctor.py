@@ -14,10 +14,13 @@ from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import git_hook
 from git_teleport.integration.manuals import found_manual, manual_folder
+from git_teleport.integration.service import installed_manager
 from git_teleport.integration.setup.location import lacks_remote
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.session.service.health import START_HINT, ServiceHealth, service_health
+from git_teleport.session.service.problems import Hindrance
 from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores import choose
 from git_teleport.stores.encryption import key_storage, spool
@@ -43,6 +46,10 @@ def diagnose(
     }
     if checkout:
         checks["hook"] = lambda: _hook(config)
+    if health := service_health(checkout):
+        checks["service"] = functools.partial(_service, health)
+        for problem in health.problems:
+            checks[f"{problem.task} {problem.path}"] = functools.partial(_hindered, problem)
     names = [definition.name for definition in environments.configured(config)]
     for name in filter(None, [*names, *map(config.get, ("teleport.env", "teleport.prePush.env"))]):
         checks[f"env {name}"] = functools.partial(_environment, name, location, config)
@@ -136,6 +143,21 @@ def _hook(config: Config) -> Verdict:
         detail = "teleport.prePush is set, but our pre-push hook is not installed"
         return Verdict("warning", detail, "run 'git teleport hook install'")
     return Verdict("ok", "not installed, and nothing needs it")
+
+
+def _service(health: ServiceHealth) -> Verdict:
+    if health.running:
+        return Verdict("ok", f"it is running, for {', '.join(health.repositories)}")
+    if manager := installed_manager():
+        fix = f"look in {manager.log}; {START_HINT}"
+        return Verdict("failed", "it is installed, but is not running", fix)
+    return Verdict("failed", "repositories are to be watched, but it is not running", START_HINT)
+
+
+def _hindered(problem: Hindrance) -> Verdict:
+    return _failed(
+        Failure(problem.code, problem.message, hint=problem.hint, details=problem.details)
+    )
 
 
 def _environment(name: str, location: str, config: Config) -> Verdict:

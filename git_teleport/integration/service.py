@@ -11,6 +11,7 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.integration.service_managers import MANAGERS, ServiceManager
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session import watched
+from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.choose import chosen_location, is_hub, open_store
 
 # Those that all repositories have in common. The rest are kept with each.
@@ -33,13 +34,19 @@ def install(
     *,
     dry_run: bool = False,
 ) -> ServiceReceipt:
-    """Watch this repository, and see that the service runs. With no `terms`, as it was before."""
+    """Watch this repository, and see that the service runs. `terms` amend any earlier ones."""
+    if not (checkout.is_bare or (checkout.top / ".git").exists()):
+        raise Failure(
+            "not_a_repository",
+            f"no .git leads from '{checkout.top}' to its repository, so a service cannot find it",
+            hint="run 'git teleport watch' there instead",
+        )
     open_store(store, checkout.config)  # a missing key or token is best heard of now
     manager = next((each for each in MANAGERS if each.answers()), None)
     variables = {name: caller.environ()[name] for name in _VARIABLES if caller.environ().get(name)}
     definition = manager.definition(_command(), variables) if manager else b""
     earlier, path = watched.entry_of(checkout), str(watched.home_of(checkout))
-    terms = terms or (earlier.terms if earlier else watched.WatchTerms())
+    terms = (terms or watched.WatchTerms()).over(earlier.terms if earlier else watched.WatchTerms())
     others = [each.path for each in watched.entries() if each != earlier]
     if not dry_run:
         if manager:
@@ -47,7 +54,7 @@ def install(
         watched.add(checkout, terms, store)
         if manager:
             manager.start(is_changed=_write(manager.unit, definition))
-    return _receipt(path, terms.follow, [*others, path], manager)
+    return _receipt(path, bool(terms.follow), [*others, path], manager)
 
 
 def uninstall(checkout: Checkout | None, *, every: bool, dry_run: bool = False) -> ServiceReceipt:
@@ -73,6 +80,8 @@ def uninstall(checkout: Checkout | None, *, every: bool, dry_run: bool = False) 
             manager.remove()
         for each in gone:
             watched.remove(each.path)
+        if checkout and not watched.entry_of(checkout):
+            disk.remove(FetchedAhead(checkout.shared_state).folder)
     return _receipt(gone[0].path if len(gone) == 1 else None, False, left, manager)
 
 
@@ -122,6 +131,8 @@ def _keep_token(location: str) -> None:
     try:
         token_storage.keep_in_keyring(url, token)
     except Failure as failure:
-        failure.message = f"the service will not have {name}, and {failure.message}"
-        failure.hint = f"keep the token in a private file: 'git teleport login --plaintext {url}'"
-        raise
+        raise Failure(
+            failure.code,
+            f"the service will not have {name}, and {failure.message}",
+            hint=f"keep the token in a private file: 'git teleport login --plaintext {url}'",
+        ) from None

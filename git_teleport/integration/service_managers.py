@@ -71,7 +71,7 @@ class ServiceManager(ABC):
 
 class Systemd(ServiceManager):
     name, program = "systemd", "systemctl"
-    _UNIT = "git-teleport.service"
+    _UNIT = "git-teleport-watch.service"
 
     @property
     def unit(self) -> Path:

@@ -16,7 +16,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
-from git_teleport import disk, shapes
+from git_teleport import disk
 from git_teleport.environments.channel import Attachment, Channel, Waiting
 from git_teleport.environments.kinds import open_environment
 from git_teleport.environments.link import reap
@@ -26,6 +26,7 @@ from git_teleport.jobs.outcome import reservation
 from git_teleport.jobs.state import JobState
 from git_teleport.model.events import NeedsHistory
 from git_teleport.model.result import Result
+from git_teleport.notification import notify
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
 
@@ -238,16 +239,4 @@ def _announce(job: JobState) -> None:
     with job.unwatched(wait=True):
         if not job.is_unread:
             return
-    notification = job.notification()
-    told = {
-        f"GIT_TELEPORT_{name.upper()}": str(value).replace("\0", "")
-        for name, value in notification._asdict().items()
-        if isinstance(value, str | int)
-    }
-    subprocess.run(
-        command,
-        shell=True,
-        cwd=launch.checkout if os.path.isdir(launch.checkout) else "/",
-        env=unlocated_environment() | told,
-        input=json.dumps(shapes.to_json(notification)).encode() + b"\n",
-    )
+    notify(command, job.notification()._asdict(), launch.checkout)

@@ -38,9 +38,9 @@ class Config:
         return cls.read(Git().with_environment(GIT_DIR=os.devnull))
 
     def with_value(self, key: str, value: str) -> Self:
-        """`key` is in lower case."""
+        """`key` has no subsection."""
         changed = type(self)(b"")
-        changed._values = self._values | {key: [value]}
+        changed._values = self._values | {key.lower(): [value]}
         return changed
 
     def __iter__(self) -> Iterator[str]:

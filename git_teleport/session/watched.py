@@ -4,11 +4,12 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from git_teleport import caller, disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
+from git_teleport.stores.choose import is_hub
 
 _FORMAT = 1
 _STAMP = "seed/watched"  # in the repository
@@ -25,15 +26,31 @@ _VARIABLES = (
 
 
 class WatchTerms(NamedTuple):
-    """None means as configured. Pathspecs start at `prefix`, in each work tree."""
+    """The options of `watch`. None means as it was, or else as configured."""
 
-    follow: bool = False
+    follow: bool | None = None
     settle: float | None = None
     keep: int | None = None
     untracked: bool | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    prefix: str = ""
+
+    def typed_in(self, checkout: Checkout) -> "WatchTerms":
+        """Its pathspecs are the caller's, and are to mean the same in any work tree."""
+        from git_teleport.seed.capture.pathspecs import from_top
+
+        if self.keep is not None and self.keep < 1:
+            raise Failure("usage", f"keep must be 1 or more, not {self.keep}")
+        include, exclude = (
+            [from_top(checkout, p) for p in each] for each in (self.include, self.exclude)
+        )
+        return self._replace(include=tuple(include), exclude=tuple(exclude))
+
+    def over(self, earlier: "WatchTerms") -> "WatchTerms":
+        """What these leave open is as it was."""
+        pairs = zip(self, earlier, strict=True)
+        chosen: list[Any] = [old if new in (None, ()) else new for new, old in pairs]
+        return WatchTerms(*chosen)
 
 
 class Watched(NamedTuple):
@@ -91,20 +108,14 @@ def entry_of(checkout: Checkout) -> Watched | None:
 
 
 def add(checkout: Checkout, terms: WatchTerms | None = None, store: str | None = None) -> Watched:
-    """Adding it again replaces its variables, and its terms if any are given."""
-    variables = {name: caller.environ()[name] for name in _VARIABLES if name in caller.environ()}
-    if store:
-        variables["GIT_TELEPORT_STORE"] = store
-    for name in ("GIT_TELEPORT_STORE", "GIT_TELEPORT_KEY_FILE"):
-        value = variables.get(name, "")
-        if value and not value.lower().startswith(("remote:", "http://", "https://")):
-            variables[name] = str(caller.path(value))
+    """Adding it again replaces its variables, and those of its terms that are given."""
+    variables = present_variables() | ({"GIT_TELEPORT_STORE": anchored(store)} if store else {})
     with _editing() as listed:
         earlier = next((each for each in listed if _is_for(each, checkout)), None)
         if earlier:
             listed.remove(earlier)
         disk.write_file(checkout.common_dir / _STAMP, os.urandom(8).hex().encode())
-        terms = terms or (earlier.terms if earlier else WatchTerms())
+        terms = (terms or WatchTerms()).over(earlier.terms if earlier else WatchTerms())
         entry = Watched(str(home_of(checkout)), terms, variables, _stamp_in(checkout.common_dir))
         listed.append(entry)
     return entry
@@ -118,9 +129,26 @@ def remove(path: str | Path) -> bool:
         return len(listed) < count
 
 
-def replace(old: Watched, new: Watched) -> None:
+def amend(path: str, new_path: Path, **variables: str) -> None:
     with _editing() as listed:
-        listed[:] = [new if each == old else each for each in listed]
+        for number, each in enumerate(listed):
+            if each.path == path:
+                listed[number] = each._replace(
+                    path=str(new_path), variables=each.variables | variables
+                )
+
+
+def present_variables() -> dict[str, str]:
+    found = {name: caller.environ()[name] for name in _VARIABLES if name in caller.environ()}
+    places = ("GIT_TELEPORT_STORE", "GIT_TELEPORT_KEY_FILE")
+    return found | {name: anchored(found[name]) for name in places if found.get(name)}
+
+
+def anchored(location: str) -> str:
+    """A file or a store, named so that it means the same in any directory."""
+    kind, name = ("remote:", location[7:]) if location.startswith("remote:") else ("", location)
+    is_path = name.startswith(("./", "../")) if kind else not is_hub(name)
+    return f"{kind}{caller.path(name)}" if is_path else location
 
 
 def home_of(checkout: Checkout) -> Path:
@@ -131,13 +159,20 @@ def home_of(checkout: Checkout) -> Path:
     return checkout.common_dir.parent if is_plain else checkout.common_dir
 
 
+def has_work_tree(path: Path) -> bool:
+    """Not just a .git folder, which a write that was under way during a move may have made."""
+    return os.path.isfile(path / ".git") or os.path.isfile(path / ".git/HEAD")
+
+
 def has_moved_to(entry: Watched, git_dir: Path) -> bool:
     """A copy has the same stamp file, but under another inode."""
     return bool(entry.stamp) and _stamp_in(git_dir) == entry.stamp
 
 
 def _is_for(entry: Watched, checkout: Checkout) -> bool:
-    return entry.path == str(home_of(checkout)) or has_moved_to(entry, checkout.common_dir)
+    if entry.path == str(home_of(checkout)):
+        return True
+    return has_moved_to(entry, checkout.common_dir) and not has_work_tree(Path(entry.path))
 
 
 def _stamp_in(git_dir: Path) -> str:

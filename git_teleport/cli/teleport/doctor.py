@@ -13,7 +13,7 @@ _COLORS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @options.reporting
 @click.pass_context
 def command(context: click.Context, store_location: str | None) -> None:
-    """Check git, the keyring, the key, the store and the environments, and name each fix."""
+    """Check git, the key, the store, the service and the environments, and name each fix."""
     checkout = checkout_if_any()
     checks = []
     for name, found in diagnose(

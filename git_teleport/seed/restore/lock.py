@@ -42,6 +42,12 @@ def clear_after_kill(checkout: Checkout) -> str | None:
         return _clear_dead_lock(lock)
 
 
+def is_signed(lock: Path) -> bool:
+    """Whether an index.lock is ours, and not git's."""
+    with open(lock, "rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE
+
+
 def _clear_dead_lock(lock: Path) -> str | None:
     """With our own lock held, an index.lock that we signed was left by a kill."""
     with contextlib.suppress(FileNotFoundError), open(lock, "rb") as file:

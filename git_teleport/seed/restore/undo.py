@@ -35,7 +35,7 @@ def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undon
     """Go back to the state before the `number`th newest record."""
     journal = Journal(checkout)
     # An arrival notes on its lock an id that is newer than any record but its own.
-    killed, *_ = [None] if dry_run else map(clear_after_kill, _with_submodules(checkout))
+    killed, *_ = [None] if dry_run else map(clear_after_kill, with_submodules(checkout))
     if killed and number == 1 and all(each < killed for each in journal.ids()):
         raise Refusal(
             "nothing_to_undo",
@@ -69,14 +69,14 @@ def drop_undo_point(checkout: Checkout, number: int, *, dry_run: bool = False) -
     if isinstance(entry, UndoGroup):
         UndoGroups(checkout).drop(entry)
     else:
-        for each in _with_submodules(checkout):
+        for each in with_submodules(checkout):
             Journal(each).drop(entry)
     return point
 
 
 def clear_leftovers(checkout: Checkout) -> None:
     """Whatever a killed run or the first release left that no undo needs."""
-    for each in _with_submodules(checkout):
+    for each in with_submodules(checkout):
         clear_after_kill(each)
         retire_pins(each)
 
@@ -115,7 +115,7 @@ def _point(checkout: Checkout, number: int, entry: str | UndoGroup) -> UndoPoint
     return UndoPoint(number, entry.action, before, int(entry.id) / 1e9, held, entry.lines)
 
 
-def _with_submodules(checkout: Checkout) -> list[Checkout]:
+def with_submodules(checkout: Checkout) -> list[Checkout]:
     inner = (Checkout.rooted_at(checkout.top / os.fsdecode(p)) for p in submodule_names(checkout))
     below = (each for each in inner if each and checkout.top in each.top.parents)
-    return [checkout, *(found for each in below for found in _with_submodules(each))]
+    return [checkout, *(found for each in below for found in with_submodules(each))]

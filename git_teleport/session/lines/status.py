@@ -15,6 +15,7 @@ from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
+from git_teleport.session.service.health import ServiceHealth, service_health
 from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, is_encrypted, location_of, open_store
 
@@ -42,6 +43,7 @@ class StatusReceipt(NamedTuple):
     seen_at: float | None  # when the store was last looked at
     next: str | None  # a command
     stashes: dict[str, int]  # how many are in each state
+    service: ServiceHealth | None  # if any repository is watched
 
 
 def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -> StatusReceipt:
@@ -57,7 +59,7 @@ def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -
 
     impatient = config.with_value("teleport.retries", "0")  # it is only a look
     if not config.get("teleport.httpTimeout"):
-        impatient = impatient.with_value("teleport.httptimeout", "5")
+        impatient = impatient.with_value("teleport.httpTimeout", "5")
     store = open_store(named_store, impatient)
     try:
         with naming_unreadable(store, warn):
@@ -93,7 +95,8 @@ def _receipt(
     states = (each.state.value for each in stash_standings(checkout, seen)[1]) if checkout else ()
     stashes = dict(Counter(state for state in states if state != LineState.CLOSED))
     command = _next_command(found, stashes)
-    return StatusReceipt(store, list(map(_row, shown)), unreadable, time, command, stashes)
+    rows, service = list(map(_row, shown)), service_health(checkout)
+    return StatusReceipt(store, rows, unreadable, time, command, stashes, service)
 
 
 def _with_carried(standing: Standing, checkout: Checkout, seen: Sighting) -> Standing:

@@ -45,13 +45,8 @@ def sync_watched(
         if not ((top / ".git").exists() or (top / "objects").is_dir()):
             hint = "if it has moved, run 'git teleport watch --install' there"
             raise NotFound("the repository is no longer there", hint=hint)
-        start = top / terms.prefix
-        with caller.acting_in(start if start.is_dir() else top, environment):
-            include, exclude = (
-                given if start.is_dir() else [terms.prefix + each for each in given]
-                for given in (terms.include, terms.exclude)
-            )
-            options = CaptureOptions(terms.untracked, include, exclude)
+        with caller.acting_in(top, environment):
+            options = CaptureOptions(terms.untracked, terms.include, terms.exclude)
             return sync_here(store, options, progress, warn, dry_run=dry_run)
     except BrokenPipeError:
         raise

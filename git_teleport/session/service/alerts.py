@@ -1,0 +1,22 @@
+"""Telling `teleport.notifyCommand` what has stopped the service."""
+
+import contextvars
+import os
+import threading
+
+from git_teleport.notification import notify
+from git_teleport.repo.config import Config
+from git_teleport.session.service.problems import Hindrance
+
+
+def alert(hindrance: Hindrance, config: Config) -> None:
+    """It has the fields that a command for jobs expects, too. Nobody waits for it."""
+    if command := config.get("teleport.notifyCommand"):
+        told = hindrance._asdict() | {
+            "title": f"{os.path.basename(hindrance.path)}: {hindrance.message}",
+            "status": "stopped",
+            "summary": hindrance.headline,
+            "reason": hindrance.code,
+        }
+        arguments = (notify, command, told, hindrance.path)
+        threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()

@@ -1,0 +1,113 @@
+"""What is done for one work tree when its time has come, by the service or by `watch --once`."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_teleport import caller, disk
+from git_teleport.errors import Failure, Refusal
+from git_teleport.model.session import Session
+from git_teleport.progress import Warn
+from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.capture.capture import Capture
+from git_teleport.seed.manifest import LeftBehind
+from git_teleport.session import watch
+from git_teleport.session.lines import departure
+from git_teleport.session.lines.tips import Sighting, last_sighting
+from git_teleport.session.send import luggage_of
+from git_teleport.session.service.follower import LineFollower, Occupied
+from git_teleport.session.snapshot import CaptureOptions, take_snapshot
+from git_teleport.session.watched import WatchTerms
+from git_teleport.stores.base import Store
+
+
+class WatchEvent(NamedTuple):
+    event: str  # "watching", "sent", "followed" or "problem"
+    work_tree: str
+    id: str | None = None
+    title: str | None = None  # of the session, or the problem
+    uploaded_bytes: int = 0
+    left_behind: Sequence[LeftBehind] = ()
+    store: str | None = None
+    failure: Failure | None = None
+
+
+class Errands(NamedTuple):
+    checkout: Checkout
+    store: Store
+    terms: WatchTerms
+    hear: Callable[[WatchEvent], None]
+    warn: Warn
+    may_wait: bool = False  # for another run of ours; otherwise that raises Occupied
+
+    def send(self, is_stored: Callable[[str], bool] = lambda _: False) -> str | None:
+        """Returns the new session's id. `is_stored` may know, and so save asking the store."""
+        checkout, store, terms = self.checkout, self.store, self.terms
+        options = CaptureOptions(terms.untracked, terms.include, terms.exclude)
+        with self._turn():
+            LineFollower(checkout, store).recover()
+            # An arrival between the snapshot and the send would make old work pass for newer.
+            with self._holding(checkout.state / "lock"):
+                with caller.acting_in(checkout.top, caller.environ()):
+                    captured = take_snapshot(checkout, options, store, warn=self.warn)
+                if self._is_sent(captured, is_stored):
+                    return None
+                if not (sent := watch.send_if_changed(captured, store)):
+                    return None
+        said = (sent.session.id, sent.session.title, sent.uploaded_bytes)
+        self.hear(WatchEvent("sent", str(checkout.top), *said, captured.all_left_behind()))
+        return sent.session.id
+
+    def prune(self) -> None:
+        keep = self.terms.keep or watch.configured_keep(self.checkout.config)
+        watch.prune(self.checkout, self.store, keep)
+
+    def follow(self, sighting: Sighting, records: Mapping[str, Session]) -> bool:
+        with self._turn():
+            follower = LineFollower(self.checkout, self.store)
+            follower.recover()
+            session = follower.follow(sighting, records)
+        if session:
+            self.hear(WatchEvent("followed", str(self.checkout.top), session.id, session.title))
+        return bool(session)
+
+    def _is_sent(self, captured: Capture, is_stored: Callable[[str], bool]) -> bool:
+        if self.checkout.config.get("teleport.transcript"):  # which may have gone on alone
+            return False
+        if (luggage := luggage_of(captured, self.store)) and luggage.is_unsent:
+            return False
+        if not (position := departure.unchanged_since(captured, is_automatic=True)):
+            return False
+        sighting, line = (
+            last_sighting(self.checkout, self.store.location),
+            departure.line_sent(captured),
+        )
+        return any(
+            tip.line == line and position.point.is_within(tip.version) and is_stored(tip.id)
+            for tip in (sighting.tips if sighting else ())
+        )
+
+    def _turn(self) -> contextlib.AbstractContextManager[None]:
+        return self._holding(self.checkout.shared_state / "sync.lock")
+
+    @contextlib.contextmanager
+    def _holding(self, lock: Path) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(disk.locked(lock, wait=self.may_wait))
+            except BlockingIOError:
+                raise Occupied from None
+            yield
+
+
+@contextlib.contextmanager
+def sole_watcher(checkout: Checkout, hint: str = "stop that first") -> Iterator[None]:
+    """Refuses if the work tree has one already."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(disk.locked(checkout.state / "watch.lock", wait=False))
+        except BlockingIOError:
+            message = "this work tree is being watched already"
+            raise Refusal("already_watched", message, hint=hint) from None
+        yield

@@ -1,0 +1,37 @@
+"""Reaching a store when nobody is there to answer a prompt, or to give up waiting."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from git_teleport import keychain
+from git_teleport.repo.config import Config
+
+_NO_PROMPTS = {
+    keychain.UNATTENDED: "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # which also hides core.askPass
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",  # or ssh would ask on the terminal
+}
+_NO_STALLS = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+_SSH_OPTIONS = " -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30"
+
+
+def unattended_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    return {**_NO_STALLS, **environment, **_NO_PROMPTS}
+
+
+def with_impatient_ssh(environment: Mapping[str, str], config: Config) -> Mapping[str, str]:
+    """Otherwise it waits for ever on a network that has gone. A wrapper is left as it is."""
+    command = environment.get("GIT_SSH_COMMAND") or config.get("core.sshCommand")
+    command = command or ("" if environment.get("GIT_SSH") else "ssh")
+    if os.path.basename(command.partition(" ")[0]) != "ssh" or re.search("[;|&#]", command):
+        return environment
+    return {**environment, "GIT_SSH_COMMAND": command + _SSH_OPTIONS}
+
+
+def unattended_config(config: Config) -> Config:
+    """One quick retry is for a connection that has gone stale. The schedule does the rest."""
+    return config.with_value("teleport.retries", "1").with_value("teleport.retryDelay", "0.2")
