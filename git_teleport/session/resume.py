@@ -204,17 +204,14 @@ def _with_carried(
     if not any(tip.carried_names for tip in tips) or (options.dry_run and not checkout):
         return receipt
     from git_teleport.session.carry.arrival import OnConflict, deliver
+    from git_teleport.session.carry.undo import make_undoable
 
     usual: OnConflict = "markers" if options.allow_conflicts else "refuse"
-    delivered = deliver(
-        checkout or Checkout.at(Path(receipt.directory)),
-        store,
-        tips,
-        "wait" if options.follow else "stash" if options.way == "stash" else usual,
-        chosen=session,
-        is_alone=not receipt.undoable,
-        dry_run=options.dry_run,
-    )
+    way: OnConflict = "wait" if options.follow else "stash" if options.way == "stash" else usual
+    checkout = checkout or Checkout.at(Path(receipt.directory))
+    delivered = deliver(checkout, store, tips, way, chosen=session, dry_run=options.dry_run)
+    if delivered.written and not options.dry_run:
+        make_undoable(checkout, was_alone=not receipt.undoable)
     receipt.carried, receipt.conflicts = (
         delivered.written,
         [*receipt.conflicts, *delivered.conflicts],

@@ -1,7 +1,7 @@
 """Putting a checkout's unfinished work in a store."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -99,7 +99,7 @@ def drafted(
                 created_at=record.time_after(place.after),
                 file_ids=(*session.file_ids, *filter(draft.reuse_file, place.file_ids)),
             )
-        elif luggage := luggage_of(captured, store):
+        elif luggage := luggage_of(captured.checkout, store, captured.wishes.exclude):
             session = luggage.attach(session, draft, scratch, progress)
             sent.notes.extend(luggage.notes)
         elif paths := [*map(printable, carried_paths(checkout))]:
@@ -122,13 +122,13 @@ def note_departure(sent: Sent, captured: Capture) -> None:
         note_carried(checkout, carried)
 
 
-def luggage_of(captured: Capture, store: Store) -> "Luggage | None":
+def luggage_of(checkout: Checkout, store: Store, exclude: Sequence[str]) -> "Luggage | None":
     """The ignored files that go along, if the user has ever named any."""
-    if not (store.encrypted and is_in_use(captured.checkout)):
+    if not (store.encrypted and is_in_use(checkout)):
         return None
     from git_teleport.session.carry.departure import Luggage
 
-    return Luggage(captured.checkout, captured.wishes.exclude)
+    return Luggage(checkout, exclude)
 
 
 def keep_seed(sent: Sent, checkout: Checkout) -> None:
@@ -143,7 +143,9 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     is_asked_for = how.message or how.self_contained or how.scope or how.transcript or how.memory
     if not position or is_asked_for:
         return None
-    if (luggage := luggage_of(captured, store)) and luggage.is_unsent:
+    if (
+        luggage := luggage_of(captured.checkout, store, captured.wishes.exclude)
+    ) and luggage.is_unsent:
         return None
     # Work that was taken from further back is news only if someone asks to make it so.
     if not how.automatic and departure.overrules_a_tip(position, captured, store):
@@ -196,7 +198,7 @@ def rehearse(captured: Capture, store: Store, how: Sending, place: Place | None 
         disk.scratch_directory(captured.checkout.shared_state) as scratch,
     ):
         sent = assemble(captured, store, how, new_session_id(), scratch, None, silent, place)
-    if luggage := luggage_of(captured, store):
+    if not place and (luggage := luggage_of(captured.checkout, store, captured.wishes.exclude)):
         luggage.check_size()
         sent.notes.extend(luggage.notes)
     return sent

@@ -28,7 +28,10 @@ def is_worth_sending(captured: Capture, store: Store, pushed: Collection[str]) -
         or captured.snapshot.operation
         or captured.snapshot.head not in published
         or Marks(captured.checkout).current()
-        or ((luggage := luggage_of(captured, store)) and luggage.is_unsent)
+        or (
+            (luggage := luggage_of(captured.checkout, store, captured.wishes.exclude))
+            and luggage.is_unsent
+        )
     )
 
 

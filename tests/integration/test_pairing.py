@@ -15,6 +15,7 @@ from tests.support.hub import hub  # noqa: F401
 from tests.support.machines import api, machines, paired, set_up  # noqa: F401
 from tests.support.repos import Repo
 from tests.support.secret_service import secret_service  # noqa: F401
+from tests.support.service import stand_in_manager
 
 # ruff: noqa: F811 (the fixtures above)
 SETUP = ("git", "teleport", "setup", "--no-man", "--no-completion")
@@ -223,13 +224,12 @@ def test_a_folder_is_encrypted_with_its_sessions_and_found_at_another_path(machi
 
 def test_a_new_folder_is_offered_encryption_and_the_service(machines, tmp_path):
     laptop, _ = machines
-    for manager in ("systemctl", "launchctl"):  # neither answers
-        Repo(tmp_path).sh(f"mkdir -p bin; ln -s $(type -P false) bin/{manager}")
-    laptop.env["PATH"] = laptop.sh(f"printf %s {tmp_path}/bin:$PATH")
+    laptop.env |= stand_in_manager(tmp_path / "bin", "systemctl")
     answers = [("Encrypt what", ""), ("to carry", ""), ("in the background?", "y")]
     seen = converse(laptop, answers, "--store=~/Sync", "--plaintext", "--no-aliases")
-    assert "every repository, encrypted" in seen and "watch --all" in seen
+    assert "every repository, encrypted" in seen and "with systemd" in seen
     assert f"the watching of {laptop.path}" in api(laptop).undo_setup()
+    assert not any(name.endswith(".service") for name in home_of(laptop).files())
 
 
 @pytest.mark.service

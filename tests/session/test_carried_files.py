@@ -9,8 +9,10 @@ import pytest
 from git_teleport import Failure
 from git_teleport.model.carried import Carried, CarriedFile
 from git_teleport.stores.directory import DirectoryStore
+from tests.support.hub import eventually
 from tests.support.machines import api, machines, set_up  # noqa: F401
 from tests.support.repos import Repo, sealed_environment
+from tests.support.service import Watching
 
 ENV = "A=1\n\nB=2\n\nC=3\n"
 
@@ -60,6 +62,55 @@ def test_they_go_there_and_back_merge_and_come_to_rest(pair):
     assert desktop.read(".env") == laptop.read(".env")
     assert [state(each) for each in pair] == ["synced"] * 2
     assert api(laptop).send().already_sent
+
+
+def test_sync_carries_merges_and_undoes_them(machines):  # noqa: F811
+    laptop, desktop = machines
+    set_up(laptop, yes=True)
+    set_up(desktop, line=api(laptop).pairing_line())
+    laptop.sh("echo .env >.gitignore; git config teleport.carry .env; git branch idle")
+    laptop.write(".env", ENV)
+
+    def deeds(*order):
+        return [[d for line in api(each).sync().lines for d in line.done] for each in order]
+
+    assert deeds(laptop, desktop) == [["sent"], ["took"]]
+    assert desktop.state() == laptop.state() and ".env" not in desktop.read(".git/info/exclude")
+    laptop.sh("sed -i s/A=1/A=x/ .env")
+    desktop.sh("sed -i s/C=3/C=y/ .env")
+    deeds(laptop, desktop, laptop)
+    assert laptop.read(".env") == desktop.read(".env") == "A=x\n\nB=2\n\nC=y\n"
+    assert deeds(desktop, laptop) == [[], []]
+
+    for script in (
+        "echo D=4 >>.env",
+        "echo E=5 >>.env; git switch -q idle; git commit -qm 1 --allow-empty; git switch -q main",
+    ):
+        before = desktop.private_state()
+        laptop.sh(script)
+        deeds(laptop, desktop)
+        api(desktop).undo()
+        assert desktop.private_state() == before
+        deeds(desktop)
+    laptop.sh("sed -i s/B=2/B=x/ .env")
+    desktop.sh("sed -i s/B=2/B=y/ .env")
+    deeds(laptop)
+    stuck = desktop.teleport("sync", check=False)
+    assert (stuck.returncode, "resume --stash" in stuck.stdout) == (1, True)
+    api(desktop).resume(stash=True)
+    deeds(desktop, laptop)
+    assert "B=x" in laptop.read(".env") == desktop.read(".env")
+    assert deeds(desktop, laptop) == [[], []]
+
+
+def test_two_services_pass_an_edit_to_and_fro(pair):
+    laptop, desktop = pair
+    with Watching(laptop, follow=True, settle=0.1), Watching(desktop, follow=True, settle=0.1):
+        eventually((desktop.path / ".env").exists)
+        for source, target in ((desktop, laptop), (laptop, desktop)):
+            source.sh("echo MORE=1 >>.env")
+            eventually(lambda: target.read(".env") == source.read(".env"))  # noqa: B023
+    assert laptop.read(".env").count("MORE") == 2
 
 
 def test_merging_on_both_sides_at_once_ends_quietly(pair):
@@ -122,6 +173,8 @@ def test_a_copy_that_differs_is_never_lost(pair):
     assert (refused.returncode, desktop.read(".env")) == (1, "MINE=1\n")
     assert desktop.read("a") == laptop.read("a")
     assert desktop.sh("cat .git/teleport/kept/*/.env") == ENV and "kept/" in refused.stdout
+    assert any("in conflict" in note for note in api(desktop).send(force=True).notes)
+    assert not api(laptop).resume().conflicts and state(desktop) == "diverged"
 
     assert api(desktop).resume(merge=True, allow_conflicts=True).conflicts == [".env"]
     assert "MINE=1" in desktop.read(".env") and ENV in desktop.read(".env")

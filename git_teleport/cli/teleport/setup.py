@@ -8,6 +8,7 @@ import click
 
 from git_teleport.cli import interview, options, ui
 from git_teleport.cli.context import teleport
+from git_teleport.cli.render.service import print_installed
 from git_teleport.errors import Failure
 from git_teleport.integration.setup.decisions import exposed_line
 from git_teleport.integration.setup.pairing import is_secret
@@ -119,10 +120,8 @@ def _print(done: SetupReceipt, wanted: SetupOptions) -> None:
         ui.receipt(f"Completion for {shell}: {file or 'you have your own, which is unchanged'}")
     if done.aliases:
         ui.receipt(f"Aliases: {', '.join(f'git {name}' for name in done.aliases)}")
-    if service := done.service:
-        ui.receipt(
-            f"Service: {service.unit or f'nothing here can start it; run {service.command}'}"
-        )
+    if done.service:
+        print_installed(done.service, dry_run=False)
     for note in done.notes:
         ui.receipt(f"Note: {note}")
     if done.store == default_location():
@@ -139,4 +138,4 @@ def _next_steps(done: SetupReceipt) -> None:
             _invite(done.store)
     elif not done.joined:
         ui.receipt("To add a machine: git teleport setup --invite")
-    ui.receipt("Next: git teleport send")
+    ui.receipt("Next: git teleport sync")

@@ -81,6 +81,11 @@ def clear_leftovers(checkout: Checkout) -> None:
         retire_pins(each)
 
 
+def newest_point(checkout: Checkout) -> str:
+    """The id of what `undo` would take back, if anything."""
+    return next((e if isinstance(e, str) else e.id for e in _entries(checkout)), "")
+
+
 def _entries(checkout: Checkout) -> list[str | UndoGroup]:
     """This work tree's own records, by id, and the repository's groups. Newest first."""
     groups, name = UndoGroups(checkout).all(), name_of_work_tree(checkout)

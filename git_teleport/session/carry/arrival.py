@@ -32,10 +32,9 @@ def deliver(
     on_conflict: OnConflict = "refuse",
     *,
     chosen: Session | None = None,
-    is_alone: bool,
     dry_run: bool = False,
 ) -> Delivered:
-    """What is new among the `tips`. Unless it `is_alone`, work has just arrived too.
+    """What is new among the `tips`. If it writes any, call `make_undoable` in the end.
 
     The session that was `chosen` counts whichever work tree it came from.
     """
@@ -50,8 +49,8 @@ def deliver(
         with contextlib.suppress(NotFound):  # it has been superseded and pruned since
             session = chosen if chosen and chosen.id == name else store.session(name)
             sections += filter(None, [session.section(Carried)])
-    if sections:
-        delivery.take(sections, is_alone=is_alone)
+    if sections or (store.encrypted and Inventory(checkout).entries.rivals):
+        delivery.take(sections)
     return delivery.result
 
 
@@ -61,7 +60,7 @@ class _Delivery:
         self._inventory, self._displaced = Inventory(checkout), dict[str, Displaced]()
         self.result = Delivered([], [], [])
 
-    def take(self, sections: list[Carried], *, is_alone: bool) -> None:
+    def take(self, sections: list[Carried]) -> None:
         inventory = self._inventory
         with inventory.editing() as entries:
             choices = Choices(self._checkout)
@@ -72,6 +71,7 @@ class _Delivery:
             for file_id in filter(None, (section.history_file_id for section in sections)):
                 inventory.unpack_history(self._store.fetch_file(file_id))
             arriving = [each for section in sections for each in section.files.items()]
+            arriving += entries.rivals.items()
             # The longest history first, so that a version is not merged before its successor.
             arriving.sort(key=lambda each: -len(each[1].versions))
             try:
@@ -79,12 +79,16 @@ class _Delivery:
                     is_wanted = theirs.versions and is_carried(path, choices.names)
                     if is_wanted and not inventory.knows(path, theirs.versions[0]):
                         self._take_file(path, theirs)
+                for path, rival in list(entries.rivals.items()):
+                    if inventory.knows(path, rival.versions[0]) or not is_carried(
+                        path, choices.names
+                    ):
+                        del entries.rivals[path]
+                self.result.conflicts.extend(entries.rivals)
+                self.result.notes.extend(map(self._advice, entries.rivals))
             finally:
                 if self._displaced:
-                    record = placement.newest_record(self._checkout)
-                    inventory.entries = entries._replace(
-                        displaced=self._displaced, record=record, was_alone=is_alone
-                    )
+                    inventory.entries = entries._replace(displaced=self._displaced, point=None)
 
     def _take_file(self, path: str, theirs: CarriedFile) -> None:
         checkout, inventory, (written, _, notes) = self._checkout, self._inventory, self.result
@@ -93,7 +97,8 @@ class _Delivery:
         ):
             notes.append(f"{path} was not written: {obstacle or 'git does not ignore it here'}")
             return
-        if inventory.keep(self._store.fetch_file(theirs.file_id)) != theirs.digest:
+        is_here = inventory.content(theirs.digest).exists()
+        if not is_here and inventory.keep(self._store.fetch_file(theirs.file_id)) != theirs.digest:
             hint = "send the work again"
             raise Failure("corrupt_file", f"the carried {path} is not what was sent", hint=hint)
         place, held = checkout.top / path, inventory.entries.holdings.get(path)
@@ -110,7 +115,9 @@ class _Delivery:
             return
         digest, has_markers = outcome
         if digest != present:
-            self._displaced.setdefault(path, Displaced(present, held))
+            self._displaced.setdefault(
+                path, Displaced(present, held, inventory.entries.rivals.get(path))
+            )
             placement.write(place, inventory.content(digest), is_executable=theirs.is_executable)
             written.append(path)
             notes.append(f"{'brought' if digest == theirs.digest else 'merged'} the carried {path}")
@@ -133,12 +140,18 @@ class _Delivery:
             copy = placement.set_aside(checkout, inventory, path, present)
             notes.append(f"your {path} is kept as '{copy}'")
             return theirs.digest, False
-        conflicts.append(path)
         if merged.digest and self._on_conflict == "markers":
+            conflicts.append(path)
             return merged.digest, merged.has_markers
-        copy = placement.set_aside(checkout, inventory, path, theirs.digest)
-        notes.append(
+        rivals = inventory.entries.rivals
+        if path not in rivals or not rivals[path].descends_from(theirs):
+            rivals[path] = theirs
+        return None
+
+    def _advice(self, path: str) -> str:
+        digest = self._inventory.entries.rivals[path].digest
+        copy = placement.set_aside(self._checkout, self._inventory, path, digest)
+        return (
             f"{path} differs here, and stays; the other version is '{copy}'. Make them equal, or "
             "run 'git teleport resume --stash' or 'git teleport resume --merge --allow-conflicts'"
         )
-        return None

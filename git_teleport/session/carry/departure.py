@@ -39,7 +39,11 @@ class Luggage:
             [*exclude, *filter(None, checkout.config.get_all("seed.exclude"))] if found else []
         )
         wanted = found.keys() - pathspecs.matching(checkout, None, exclude, ignored=True)
-        self.paths = [path for path in sorted(map(os.fsdecode, wanted)) if self._is_ready(path)]
+        reasons = {path: self._reason_to_stay(path) for path in sorted(map(os.fsdecode, wanted))}
+        self.paths = [path for path, reason in reasons.items() if not reason]
+        self.notes = [f"carrying {', '.join(self.paths)}"] if self.paths else []
+        self.notes += (f"not carried: {path} ({why})" for path, why in reasons.items() if why)
+        self.has_conflicts = not self._inventory.entries.rivals.keys().isdisjoint(reasons)
 
     @property
     def is_unsent(self) -> bool:
@@ -52,10 +56,6 @@ class Luggage:
             or held.file.digest != files.digest_of(self._checkout.top / path)
             for path in self.paths
         )
-
-    @property
-    def notes(self) -> list[str]:
-        return [f"carrying {', '.join(self.paths)}"] if self.paths else []
 
     def check_size(self) -> None:
         from git_teleport.seed.create import DEFAULT_MAX_SIZE
@@ -96,13 +96,16 @@ class Luggage:
         file_ids = dict.fromkeys([*session.file_ids, *own, *history])
         return session.with_sections(section)._replace(file_ids=(*file_ids,))
 
-    def _is_ready(self, path: str) -> bool:
+    def _reason_to_stay(self, path: str) -> str | None:
+        entries = self._inventory.entries
         if not os.access(place := self._checkout.top / path, os.R_OK):
-            return False
-        if not ((held := self._inventory.entries.holdings.get(path)) and held.has_markers):
-            return True
+            return "unreadable"
+        if path in entries.rivals:
+            return "in conflict; see 'git teleport resume'"
+        if not ((held := entries.holdings.get(path)) and held.has_markers):
+            return None
         with open(place, "rb") as file:
-            return not any(map(_MARKER.fullmatch, file))
+            return "it has conflict markers" if any(map(_MARKER.fullmatch, file)) else None
 
 
 def note_carried(checkout: Checkout, section: Carried) -> None:

@@ -26,14 +26,16 @@ class Holding(NamedTuple):
 class Displaced(NamedTuple):
     digest: str | None  # None: there was no file
     holding: Holding | None
+    rival: CarriedFile | None = None
 
 
 class InventoryEntries(NamedTuple):
     holdings: dict[str, Holding]
     names: dict[str, int]  # as they last came or went
+    rivals: dict[str, CarriedFile]  # versions that conflict with ours, and may leave the store
     displaced: dict[str, Displaced]  # by the last arrival
-    record: str = ""  # the newest undo record just after that
-    was_alone: bool = False  # no work came with it, so that the record is an earlier arrival's
+    point: str | None = None  # the newest undo point just after that
+    was_alone: bool = False  # no work came with it, so that the point is an earlier arrival's
 
 
 class Inventory:
@@ -97,11 +99,12 @@ class Inventory:
         """Without it, a file that differs is taken for a conflict, and nothing is lost."""
         with contextlib.suppress(OSError, ValueError):
             return shapes.loads(InventoryEntries, (self._folder / "inventory").read_bytes())
-        return InventoryEntries({}, {}, {})
+        return InventoryEntries({}, {}, {}, {})
 
     def _trim(self) -> None:
-        holdings, displaced = self.entries.holdings.values(), self.entries.displaced.values()
-        needed = {self.content(v) for each in holdings for v in each.file.parents}
+        entries, displaced = self.entries, self.entries.displaced.values()
+        files = [*(each.file for each in entries.holdings.values()), *entries.rivals.values()]
+        needed = {self.content(version) for file in files for version in file.parents}
         needed.update(self.content(each.digest) for each in displaced if each.digest)
         for path in {*self._folder.glob("content/*")} - needed:
             path.unlink()

@@ -8,7 +8,6 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.manifest import is_safe_path
-from git_teleport.seed.restore.journal import Journal
 from git_teleport.session.carry import files
 from git_teleport.session.carry.inventory import Inventory
 
@@ -54,7 +53,3 @@ def set_aside(checkout: Checkout, inventory: Inventory, path: str, digest: str) 
     disk.private_directory(copy.parent)
     write(copy, inventory.content(digest), is_executable=False)
     return copy
-
-
-def newest_record(checkout: Checkout) -> str:
-    return next(iter(Journal(checkout).ids()), "")

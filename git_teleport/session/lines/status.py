@@ -107,9 +107,11 @@ def _with_carried(standing: Standing, checkout: Checkout, seen: Sighting) -> Sta
     from git_teleport.session.carry.departure import Luggage
     from git_teleport.session.carry.inventory import news_among
 
+    if (luggage := Luggage(checkout)).has_conflicts:
+        return standing._replace(state=LineState.DIVERGED)
     if news_among(checkout, seen.tips, standing.line):
         return standing._replace(state=LineState.BEHIND)
-    return standing._replace(state=LineState.UNSENT) if Luggage(checkout).is_unsent else standing
+    return standing._replace(state=LineState.UNSENT) if luggage.is_unsent else standing
 
 
 def _row(standing: Standing) -> LineRow:

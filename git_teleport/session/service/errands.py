@@ -75,7 +75,8 @@ class Errands(NamedTuple):
     def _is_sent(self, captured: Capture, is_stored: Callable[[str], bool]) -> bool:
         if self.checkout.config.get("teleport.transcript"):  # which may have gone on alone
             return False
-        if (luggage := luggage_of(captured, self.store)) and luggage.is_unsent:
+        luggage = luggage_of(self.checkout, self.store, captured.wishes.exclude)
+        if luggage and luggage.is_unsent:
             return False
         if not (position := departure.unchanged_since(captured, is_automatic=True)):
             return False

@@ -20,6 +20,7 @@ from git_teleport.seed.positions import Positions, line_of
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.rollback import roll_back
 from git_teleport.session.carry.arrival import deliver
+from git_teleport.session.carry.undo import make_undoable
 from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.standing import LineState, standings
 from git_teleport.session.lines.tips import Sighting, Tip
@@ -144,8 +145,10 @@ class LineFollower:
     def _take_carried(self, sighting: Sighting, taken: Session | None) -> None:
         """Ignored files may be news though the work is not. One that was edited here stays."""
         checkout, tips = self._checkout, sighting.tips
-        if any(tip.carried_names for tip in tips) and not _is_in_an_operation(checkout):
-            deliver(checkout, self._store, tips, "wait", chosen=taken, is_alone=not taken)
+        if not any(tip.carried_names for tip in tips) or _is_in_an_operation(checkout):
+            return
+        if deliver(checkout, self._store, tips, "wait", chosen=taken).written:
+            make_undoable(checkout, was_alone=not taken)
 
     def _last_attempt(self) -> _Attempt | None:
         with contextlib.suppress(FileNotFoundError, ValueError):

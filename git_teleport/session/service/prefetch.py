@@ -51,6 +51,7 @@ def _files_of(checkout: Checkout, session: Session) -> list[str]:
         *context.base_file_ids,
         session.transcript and session.transcript.file_id,
         *(base.file_id for base in descent_of(session).bases),
+        carried and carried.history_file_id,
         *(file.file_id for file in (carried.files.values() if carried else ())),
     ]
     return [name for name in names if name and name not in needless]

@@ -16,7 +16,7 @@ from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.standing import LineState, Standing, standing_in
 from git_teleport.session.lines.tips import Tip
 from git_teleport.session.resume import ResumeOptions, take
-from git_teleport.session.send import has_talked_since, note_departure
+from git_teleport.session.send import has_talked_since, luggage_of, note_departure
 from git_teleport.session.snapshot import take_snapshot
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.session.sync.exchange import Exchange
@@ -27,7 +27,7 @@ class CheckedOutLine:
     def __init__(self, exchange: Exchange, tree: Checkout, standing: Standing) -> None:
         self._exchange, self._tree, self.standing = exchange, tree, standing
         self.report = exchange.report_on(standing.line, standing.work_tree)
-        self._is_held = False
+        self._is_held = self._has_delivered = False
 
     @property
     def wanted(self) -> list[Tip]:
@@ -54,6 +54,30 @@ class CheckedOutLine:
                     is_current, work_tree = self.standing.is_current, self.standing.work_tree
                     self.standing = found._replace(is_current=is_current, work_tree=work_tree)
 
+    def take_carried(self) -> None:
+        """After the work, which may bring the rule that ignores them."""
+        exchange, report = self._exchange, self.report
+        if not (tips := [tip for tip in exchange.seen.tips if tip.carried_names]):
+            return
+        from git_teleport.session.carry.arrival import deliver
+
+        with report.failing_alone(), self._acting():
+            written, conflicts, notes = deliver(
+                self._tree, exchange.store, tips, dry_run=exchange.dry_run
+            )
+            report.notes += notes
+            if written:
+                self._has_delivered = not exchange.dry_run
+                report.did("took", report.tip)
+            if conflicts:
+                raise Refusal("carried_conflict", "carried files conflict", details=conflicts)
+
+    def make_carried_undoable(self) -> None:
+        if self._has_delivered:
+            from git_teleport.session.carry.undo import make_undoable
+
+            make_undoable(self._tree, was_alone=not self._exchange.group.is_recorded)
+
     def hold_back(self) -> None:
         self._is_held = True
 
@@ -65,16 +89,16 @@ class CheckedOutLine:
         ):
             self.report.notes.append(f"was deleted on {ending.host}, but is checked out here")
         with self.report.failing_alone(), self._acting():
-            has_talked = self._has_talked()
+            has_more = self._has_talked() or self._has_edited_carried()
             # Files that are asked for by name may be ignored, so that git says nothing of them.
             is_asked = exchange.wishes.over_config(self._tree).include
-            if not (self.standing.is_unsent or has_talked or is_asked):
+            if not (self.standing.is_unsent or has_more or is_asked):
                 return
             captured = take_snapshot(self._tree, exchange.options, exchange.store)
             unchanged = departure.unchanged_since(captured, is_automatic=True)
             is_sent = unchanged and deletion.is_stored(unchanged, tips)
             has_work = self.standing.is_unsent or departure.has_wip(captured)
-            if has_talked or (has_work and not is_sent):
+            if has_more or (has_work and not is_sent):
                 exchange.outbox.send(
                     self.report, captured, lambda sent: note_departure(sent, captured)
                 )
@@ -110,6 +134,11 @@ class CheckedOutLine:
     def _has_talked(self) -> bool:
         tip = self.standing.tip
         return bool(tip and not tip.ends_line and has_talked_since(self._tree, tip.created_at))
+
+    def _has_edited_carried(self) -> bool:
+        """Not while there is news, since the same work would then fork the line."""
+        luggage = luggage_of(self._tree, self._exchange.store, self._exchange.options.exclude)
+        return bool(luggage and not self.standing.news and luggage.is_unsent)
 
     def _acting(self) -> contextlib.AbstractContextManager[None]:
         return caller.acting_in(self._tree.top, caller.environ())

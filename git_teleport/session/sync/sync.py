@@ -77,6 +77,7 @@ def _exchange_all(exchange: Exchange) -> None:
     for line in checked_out:
         _hold_stacks(checkout, lines)
         line.take_news()
+        line.take_carried()
     _hold_stacks(checkout, lines)
     for each in lines:
         each.send()
@@ -88,6 +89,8 @@ def _exchange_all(exchange: Exchange) -> None:
         branch.settle()
     if not exchange.dry_run:
         exchange.group.change(exchange.before, exchange.after)
+    for line in checked_out:
+        line.make_carried_undoable()
     for each in lines:
         _add_next_step(each)
 
