@@ -103,6 +103,18 @@ def test_sync_carries_merges_and_undoes_them(machines):  # noqa: F811
     assert deeds(desktop, laptop) == [[], []]
 
 
+@pytest.mark.parametrize("ending", ["git branch -qD topic", "git branch -f topic main"])
+def test_they_outlast_the_branch_that_they_were_sent_on(pair, ending):
+    laptop, desktop = pair
+    laptop.sh("git switch -qc topic; git commit -qm topic --allow-empty")
+    api(laptop).sync()
+    laptop.sh(f"git switch -q main; git commit -qm main --allow-empty; git push -q; {ending}")
+    api(laptop).sync()
+    api(desktop).sync()
+    assert desktop.read(".env") == ENV
+    assert not any(line.done for each in pair for line in api(each).sync().lines)
+
+
 def test_two_services_pass_an_edit_to_and_fro(pair):
     laptop, desktop = pair
     with Watching(laptop, follow=True, settle=0.1), Watching(desktop, follow=True, settle=0.1):

@@ -16,6 +16,7 @@ from git_teleport.seed.capture import off_limits, pathspecs
 from git_teleport.session.carry import files
 from git_teleport.session.carry.inventory import Holding, Inventory
 from git_teleport.session.carry.names import SETTING, Choices
+from git_teleport.session.lines.tips import Tip
 from git_teleport.stores.base import Draft
 from git_teleport.units import KIB, format_size
 
@@ -56,6 +57,15 @@ class Luggage:
             or held.file.digest != files.digest_of(self._checkout.top / path)
             for path in self.paths
         )
+
+    def part_in(self, tips: Sequence[Tip]) -> set[tuple[str, object]]:
+        """Those of its versions and removals that the `tips` pass on."""
+        holdings, told = self._inventory.entries[:2]
+        versions = {pair for tip in tips for pair in tip.carried.items()}
+        held = {(path, holdings[path].file.versions[0]) for path in self.paths if path in holdings}
+        counts = {pair for tip in tips for pair in tip.carried_names.items()}
+        removals = {(name, count) for name, count in told.items() if not count % 2}
+        return {*(held & versions), *(removals & counts)}
 
     def check_size(self) -> None:
         from git_teleport.seed.create import DEFAULT_MAX_SIZE

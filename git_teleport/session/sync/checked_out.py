@@ -14,7 +14,7 @@ from git_teleport.session.destination import Way
 from git_teleport.session.lines import deletion, departure
 from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.standing import LineState, Standing, standing_in
-from git_teleport.session.lines.tips import Tip
+from git_teleport.session.lines.tips import Tip, tips_among
 from git_teleport.session.resume import ResumeOptions, take
 from git_teleport.session.send import has_talked_since, luggage_of, note_departure
 from git_teleport.session.snapshot import take_snapshot
@@ -102,6 +102,21 @@ class CheckedOutLine:
                 exchange.outbox.send(
                     self.report, captured, lambda sent: note_departure(sent, captured)
                 )
+
+    def send_carried_again(self) -> None:
+        """Once the rest has been published, which may have superseded their only session."""
+        exchange, tree, line = self._exchange, self._tree, self.standing.line
+        if not exchange.outbox.published or self.report.error or self.standing.news:
+            return
+        with self.report.failing_alone(), self._acting():
+            if not (luggage := luggage_of(tree, exchange.store, exchange.options.exclude)):
+                return
+            tips = tips_among([*map(Tip.of, exchange.outbox.published), *exchange.seen.tips], {})
+            has_ended = any(tip.ends_line for tip in tips if tip.line == line)
+            if luggage.part_in(exchange.seen.tips) - luggage.part_in(tips) and not has_ended:
+                captured = take_snapshot(tree, exchange.options, exchange.store)
+                note = functools.partial(note_departure, captured=captured)
+                exchange.outbox.send(self.report, captured, note)
 
     def _take(self, tip: Tip) -> None:
         exchange, tree, report, standing = self._exchange, self._tree, self.report, self.standing

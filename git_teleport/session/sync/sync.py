@@ -84,6 +84,9 @@ def _exchange_all(exchange: Exchange) -> None:
     for stash_list in stashes:
         stash_list.sync()
     exchange.outbox.flush()
+    for line in checked_out:
+        line.send_carried_again()
+    exchange.outbox.flush()
     _hold_stacks(checkout, lines)
     for branch in shelved:
         branch.settle()
