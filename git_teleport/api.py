@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from git_teleport.jobs.gc import GcReceipt
     from git_teleport.jobs.job import Job, LaunchReceipt
     from git_teleport.jobs.options import RunOptions
+    from git_teleport.jobs.project_file import NamedJob
     from git_teleport.jobs.state import Notification
     from git_teleport.model.session import Screen
     from git_teleport.session.destination import Ask
@@ -443,6 +444,8 @@ class Teleport:
         self,
         argv: Iterable[PathName] = (),
         *,
+        job: str | None = None,
+        setup: bool = True,
         env: str | None = None,
         message: str | None = None,
         timeout: float | None = None,
@@ -456,14 +459,23 @@ class Teleport:
         agent: str | None = None,
         prompt: str | None = None,
     ) -> "Job":
-        """Start a command or an agent on a snapshot, and return at once. `launch` does more."""
+        """Start a command or an agent on a snapshot, and return at once. `launch` does more.
+
+        With the name of a `job` in the project file, `argv` are its further arguments.
+        """
         from git_teleport.jobs.options import RunOptions
 
         if isinstance(argv, str | bytes):
             hint = "for a shell command, give ['sh', '-c', COMMAND]"
             raise Failure("usage", "argv must be a list of words", hint=hint)
+        set_here = {*(variables or ()), *(secrets or ())}
+        if job and any(j.name == job and j.matrix.keys() - set_here for j in self.named_jobs()):
+            hint = "start them all with launch(RunOptions(job=NAME)), or give `variables` for one"
+            raise Failure("usage", f"the job '{job}' is a matrix of several", hint=hint)
         options = RunOptions(
             command=_pathspecs(argv),
+            job=job,
+            no_setup=not setup,
             env=env,
             message=message,
             timeout=timeout,
@@ -478,6 +490,14 @@ class Teleport:
             prompt=prompt,
         )
         return self.launch(options).jobs[0]
+
+    def named_jobs(self) -> list["NamedJob"]:
+        """Those in this checkout's .teleport.toml."""
+        from git_teleport.jobs.project import project_here
+        from git_teleport.repo.checkout import Checkout
+
+        with self._acting():
+            return list(project_here(Checkout.current()).jobs.values())
 
     def launch(
         self,

@@ -1,7 +1,9 @@
 """Showing text that someone else wrote."""
 
 import re
+from collections.abc import Collection
 
+_MOST_NAMED = 5
 # Controls, bidirectional overrides, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -11,6 +13,12 @@ def printable(text: str | bytes, *, keep: str = "") -> str:
     if isinstance(text, bytes):
         text = text.decode(errors="surrogateescape")
     return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else _escaped(match[0]), text)
+
+
+def some_of(paths: Collection[bytes] | Collection[str]) -> str:
+    """The first few in quotes, and how many more there are."""
+    named = ", ".join(f"'{name}'" for name in sorted(map(printable, paths))[:_MOST_NAMED])
+    return named + (f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else "")
 
 
 def _escaped(character: str) -> str:

@@ -11,7 +11,7 @@ from tests.support.programs import fail_if_skipped_in_ci
 from tests.support.repos import HISTORY, Repo, sealed_environment
 
 pytest.register_assert_rewrite("tests.stores.contract", "tests.jobs.contract")
-pytest.register_assert_rewrite("tests.jobs.contract_interactive")
+pytest.register_assert_rewrite("tests.jobs.contract_interactive", "tests.jobs.contract_view")
 
 
 @pytest.hookimpl(wrapper=True)

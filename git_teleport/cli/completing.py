@@ -71,6 +71,8 @@ def _teach(command: click.Command, arguments: list[str]) -> None:
         taken = (parameter.metavar or "").strip("[.]") if is_argument else ""
         if taken in ("ID", "BRANCH|ID"):
             parameter.type = _Offered(functools.partial(_sessions, has_branches=taken != "ID"))
+        elif is_argument and path == ["run"]:
+            parameter.type = _Offered(_named_jobs)
         elif "--env" in parameter.opts or (is_argument and path in _NAMING_ENVIRONMENTS):
             parameter.type = _Offered(_environments)
         elif parameter.metavar == "HOST[:DIR]":
@@ -105,6 +107,13 @@ def _sessions(context: click.Context, *, has_branches: bool) -> Choices:
     if has_branches and checkout:
         sent = (session for session in reversed(recent) if session.kind == "send")
         yield from {s.work.branch: s.title for s in sent if s.work.branch}.items()
+
+
+def _named_jobs(context: click.Context) -> Choices:
+    from git_teleport.api import Teleport
+
+    jobs = [] if context.params.get("command") else Teleport().named_jobs()
+    return ((job.name, " ".join(job.description.split())) for job in jobs)
 
 
 def _environments(context: click.Context) -> Choices:

@@ -34,7 +34,7 @@ _OPEN_FILES = 1024
 def launch(
     teleport: Teleport, wanted: RunOptions, *, background: bool, after: str | None = None
 ) -> None:
-    if wanted.matrix:
+    if wanted.matrix or wanted.may_name_job:
         _allow_open_files()
     with contextlib.ExitStack() as watching:
         launched = teleport.launch(wanted, after=after, watching=None if background else watching)
@@ -43,10 +43,11 @@ def launch(
             return
         render.print_start(launched, background=background)
         extra = {"uploaded_bytes": launched.uploaded_bytes, "left_behind": launched.left_behind}
+        is_matrix = any(launched.matrix) and after is None
         if background:
-            render.print_background(launched.jobs, extra, is_matrix=bool(wanted.matrix))
+            render.print_background(launched.jobs, extra, is_matrix=is_matrix)
         else:
-            attend(launched.jobs, extra, is_matrix=bool(wanted.matrix), is_new=True)
+            attend(launched.jobs, extra, is_matrix=is_matrix, is_new=True)
 
 
 def attend(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.model.job import JobSpec
-from git_teleport.progress import Progress
+from git_teleport.progress import Progress, Warn, unheard
 from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.capture.capture import Capture, capture_commit
 from git_teleport.seed.create import Ladder, build_seed, write_seed
@@ -35,13 +35,14 @@ class Batch(NamedTuple):
     store: Store
     scratch: Path
     progress: Progress
+    warn: Warn = unheard
 
     def work(self, thinness: Thinness, ladder: Ladder | None = None) -> Shipment:
         return self._written(self.captured, ladder or self.ladder, thinness)
 
     def history(self, tip: str, thinness: Thinness) -> Path:
-        """A seed that makes `tip` known to a host."""
-        base = capture_commit(self.captured.checkout, tip, submodules=False)
+        """A seed that makes `tip` known to a host. Tags go in the job's view."""
+        base = capture_commit(self.captured.checkout, tip, submodules=False).without_tags()
         return self._written(base, self.ladder, thinness).path
 
     def described(self, shipment: Shipment) -> list[JobSpec]:

@@ -19,6 +19,7 @@ from git_teleport.units import KIB
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.environments.view_files import ViewFiles
     from git_teleport.seed.assemble import Thinness
 
 _WORTH_KEEPING = 128 * KIB
@@ -29,6 +30,7 @@ class HostedEnvironment(Environment):
     greeting = frames.Greeting()  # what its kind has to tell the host
     _link: HostLink | None = None
     _answer: Json | None = None
+    _view: "ViewFiles | None" = None
 
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
         self.greeting = self.greeting._replace(
@@ -47,18 +49,33 @@ class HostedEnvironment(Environment):
 
     def pack(self, batch: "Batch") -> "Cargo":
         from git_teleport.environments.batch import Cargo
+        from git_teleport.environments.view_files import ViewFiles
         from git_teleport.seed.assemble import Thinness
 
-        if not (base := _base_of(batch)):
+        base, kept = _base_of(batch), set(map(str, (self._answer or {}).get("kept") or ()))
+        # A seed that stands alone is unpacked where the host's history is out of reach.
+        known = self._tips(batch, "commit") if base else ()
+        place = f"{self.name} {self.shell.where} {self.greeting.directory} {bool(base)}"
+        self._view = ViewFiles(batch, place, kept.__contains__, known)
+        batch = batch._replace(captured=batch.captured.without_tags())
+        if not base:
             return Cargo(batch.work(Thinness()))
-        is_there = base in self._tips(batch, "commit")
+        is_there = base in known
         history = None if is_there else batch.history(base, next(self._thinnesses(batch)))
         trees = self._tips(batch, "tree")[:2]
         return Cargo(batch.work(Thinness(since=(base,), trees=trees)), history, bool(trees))
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
         sent = self._send_files(batch, cargo)
-        for spec in batch.specs:
+
+        def put(path: Path) -> str:
+            nonlocal sent
+            with open(path, "rb") as file:
+                name = f"file_{hashlib.file_digest(file, 'sha256').hexdigest()}"
+            sent += self._send_file(name, path, batch)
+            return name
+
+        for spec in self._view.send(batch.specs, put) if self._view else batch.specs:
             self._connected.ask("submit", spec=spec, variables=dict(batch.secrets))
         return sent
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities, Environment, Unconfirmed
@@ -25,6 +26,7 @@ from git_teleport.stores.choose import is_encrypted
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.environments.view_files import ViewFiles
     from git_teleport.stores.base import Draft
     from git_teleport.stores.hub.queue import JobQueue
 
@@ -48,6 +50,7 @@ class HubEnvironment(Environment):
         self._opened: JobQueue | None = None
         self._open_draft = contextlib.ExitStack()
         self._draft: Draft | None = None
+        self._view: ViewFiles | None = None
         self._held: tuple[list[JobSpec], Mapping[str, str]] = [], {}
 
     def check(self) -> list[Failure]:
@@ -68,12 +71,15 @@ class HubEnvironment(Environment):
 
     def pack(self, batch: "Batch") -> "Cargo":
         from git_teleport.environments.batch import Cargo
+        from git_teleport.environments.view_files import ViewFiles
         from git_teleport.session import record
         from git_teleport.session.shipment import prepare_shipment
 
         self._draft = self._open_draft.enter_context(batch.store.draft(batch.specs[0].id))
+        place = f"{self.definition.get('url')} {self.name}"
+        self._view = ViewFiles(batch, place, self._draft.reuse_file)
         shipment = prepare_shipment(
-            batch.captured,
+            batch.captured.without_tags(but=self._view.tags),
             batch.ladder,
             batch.scratch,
             self_contained=not batch.from_source,
@@ -86,12 +92,19 @@ class HubEnvironment(Environment):
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
         from git_teleport.session.shipment import upload_shipment
 
-        assert self._draft, "`pack` has opened it"
+        assert self._draft and self._view, "`pack` has made them"
+        draft, stored = self._draft, []
+
+        def put(path: Path) -> str:
+            stored.append(draft.put_file(path, batch.progress))
+            return stored[-1].id
+
+        batch = batch._replace(specs=self._view.send(batch.specs, put))
         seed, bases, uploaded = upload_shipment(cargo.work, self._draft, batch.progress)
         talk = self._draft.put_file(batch.conversation).id if batch.conversation else None
         specs = [spec.with_files(seed, bases, talk) for spec in batch.described(cargo.work)]
         self._held = specs, batch.secrets
-        return uploaded
+        return uploaded + sum(each.uploaded_bytes for each in stored)
 
     def release(self) -> None:
         from git_teleport.stores.hub.retry import Transient

@@ -213,7 +213,8 @@ def _insert(hub: Hub, db: Connection, caller: Caller, session: Session, document
 
 def _needed_files(session: Session) -> set[str]:
     context = session.session_context
-    return {*session.file_ids, *context.base_file_ids, context.seed_bundle_file_id or ""} - {""}
+    inputs = (*context.base_file_ids, context.seed_bundle_file_id or "", *context.view.file_ids)
+    return {*session.file_ids, *inputs} - {""}
 
 
 def _link_files(db: Connection, caller: Caller, session_pk: int, file_ids: Iterable[str]) -> None:

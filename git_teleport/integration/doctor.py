@@ -139,7 +139,8 @@ def _manuals() -> Verdict:
 def _hook(config: Config) -> Verdict:
     if path := git_hook.in_force():
         return Verdict("ok", str(path))
-    if config.get("teleport.prePush.command") or config.boolean("teleport.prePush.send"):
+    checks = map(config.get, ("teleport.prePush.command", "teleport.prePush.job"))
+    if any(checks) or config.boolean("teleport.prePush.send"):
         detail = "teleport.prePush is set, but our pre-push hook is not installed"
         return Verdict("warning", detail, "run 'git teleport hook install'")
     return Verdict("ok", "not installed, and nothing needs it")

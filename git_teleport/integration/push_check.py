@@ -1,4 +1,4 @@
-"""Running teleport.prePush.command as a job. Only its verdict counts, so it has no branch."""
+"""Running the pre-push checks as jobs. Only their verdict counts, so they have no branch."""
 
 import contextlib
 from collections.abc import Iterator
@@ -15,27 +15,34 @@ from git_teleport.repo.config import Config
 from git_teleport.stores.choose import chosen_location, default_location
 
 
+def configured_checks(config: Config) -> dict[str, RunOptions]:
+    """By the key that asks for each."""
+    env, checks = config.get("teleport.prePush.env") or "local", {}
+    if name := config.get(key := "teleport.prePush.job"):
+        checks[key] = RunOptions(env=env, job=name)
+    if script := config.get(key := "teleport.prePush.command"):
+        checks[key] = RunOptions(("sh", "-c", script), env)
+    return checks
+
+
 @contextlib.contextmanager
-def checking(script: str, name: str, commit: str, ref: str, warn: Warn) -> Iterator[Job]:
-    """Yield the running job. Leaving before it has ended cancels it."""
+def checking(check: RunOptions, commit: str, ref: str, warn: Warn) -> Iterator[list[Job]]:
+    """Yield the running jobs, of which a matrix has several. Leaving early cancels them."""
     config = Config.read()
-    environment = open_environment(choose.named(name, config, chosen_location(None, config)))
+    environment = open_environment(choose.named(check.env, config, chosen_location(None, config)))
     # Unless a worker needs it there, a push waits for no shared store, and needs no key.
     store = None if environment.abilities.queues_in_store else default_location()
-    message = f"Check before pushing {ref}"
-    options = RunOptions(
-        ("sh", "-c", script), name, message=message, revision=commit, no_branch=True
-    )
+    options = check._replace(message=f"Check before pushing {ref}", revision=commit, no_branch=True)
     with contextlib.ExitStack() as watching:
         launched = Launcher(silent, warn, watching).run(options, store, encrypt=False)
-        [job] = launched.jobs
         try:
-            yield Job(job, contextlib.nullcontext, warn)
+            yield [Job(job, contextlib.nullcontext, warn) for job in launched.jobs]
         finally:
-            if not job.has_ended:
-                job.cancel()
-            job.mark_read()
-            if job.status == Status.COMPLETED:  # a failed one stays, to be looked at
-                with contextlib.suppress(Failure):
-                    launched.batch.store.delete_session(job.id)
-                job.delete()
+            for job in launched.jobs:
+                if not job.has_ended:
+                    job.cancel()
+                job.mark_read()
+                if job.status == Status.COMPLETED:  # a failed one stays, to be looked at
+                    with contextlib.suppress(Failure):
+                        launched.batch.store.delete_session(job.id)
+                    job.delete()

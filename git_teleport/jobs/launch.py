@@ -58,7 +58,7 @@ class Launcher(NamedTuple):
             captured = take_snapshot(checkout, CaptureOptions(*wanted), store, warn=self.warn)
             from git_teleport.jobs.plan import beginning_at
 
-            return store, beginning_at(captured, options, store, scratch)
+            return store, beginning_at(captured, options, store, scratch, self.warn)
 
         definition = _definition(options, checkout.config, store_option)
         return self.launch(checkout, definition, options, prepare)
@@ -81,7 +81,9 @@ class Launcher(NamedTuple):
                 store, beginning = prepare(scratch)
                 from git_teleport.jobs.plan import plan
 
-                batch = plan(beginning, options, environment, store, scratch, self.progress)
+                batch = plan(
+                    beginning, options, environment, store, scratch, self.progress, self.warn
+                )
             except Failure as failure:
                 problems.append(failure)
             require_ready(environment.name, [*problems, *environment.check()])

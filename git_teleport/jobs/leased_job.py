@@ -100,7 +100,9 @@ class LeasedJob:
 
     def _download_inputs(self, spec: JobSpec) -> None:
         folder, context = self._folder, spec.context
-        have = Mirror(spec.checkout_key, self._checkouts).tips()
+        have = (mirror := Mirror(spec.checkout_key, self._checkouts)).tips()
+        for file_id in set(context.view.file_ids).difference(mirror.kept.names()):
+            self._download(file_id, folder.arrivals / file_id)
         tips = [*spec.session.work.base_tips, *[""] * len(context.base_file_ids)]
         for number, (file_id, tip) in enumerate(zip(context.base_file_ids, tips, strict=False)):
             if tip not in have:

@@ -29,6 +29,11 @@ def variants(axes: Iterable[str], taken: Collection[str] = ()) -> list[dict[str,
     return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
 
 
+def axis(name: str, values: Iterable[str]) -> str:
+    """As `variants` reads it."""
+    return f"{name}=" + ",".join(value.replace(",", "\\,") for value in values)
+
+
 def label(variant: Mapping[str, str]) -> str:
     return " ".join(f"{name}={value}" for name, value in variant.items())
 

@@ -47,6 +47,10 @@ class RunOptions(NamedTuple):
     push: bool = False
     artifacts: Sequence[str] = ()
 
+    job: str | None = None  # in the project file. `command` is then its further arguments
+    may_name_job: bool = False  # by the first word of `command`, as when no '--' comes before it
+    no_setup: bool = False
+
     @property
     def takes_input(self) -> bool:
         return self.input or bool(self.terminal)
@@ -57,12 +61,12 @@ class RunOptions(NamedTuple):
 
     def _mistake(self) -> str | None:
         for_agents = ("prompt", "permission_mode", "allowed_tools", "transcript", "redact")
-        if self.agent and (self.command or self.prompt is None or self.takes_input):
+        if self.agent and (self.command or self.job or self.prompt is None or self.takes_input):
             return "--agent needs -p PROMPT, and takes no command and no input"
         if not self.agent and (stray := next((k for k in for_agents if getattr(self, k)), None)):
             return f"--{stray.replace('_', '-')} needs --agent"
-        if not (self.agent or (self.command and self.command[0])):
-            return "name a command after '--', or an agent with --agent"
+        if not (self.agent or self.job or (self.command and self.command[0])):
+            return "name a job, a command after '--', or an agent with --agent"
         if self.revision is not None and (self.include or self.exclude):
             return "--revision runs a commit, so there is nothing to include or exclude"
         if self.no_branch and (self.branch or self.reuse_branch or self.push):

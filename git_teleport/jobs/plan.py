@@ -11,8 +11,9 @@ from git_teleport.environments.base import Environment
 from git_teleport.environments.batch import Batch
 from git_teleport.environments.hosted import checkout_key
 from git_teleport.errors import Failure, Refusal
-from git_teleport.jobs import forge, matrix, variables
+from git_teleport.jobs import forge, matrix, project, variables
 from git_teleport.jobs.options import RunOptions
+from git_teleport.jobs.view import view_of
 from git_teleport.model.descent import Descent
 from git_teleport.model.job import OUR_BRANCHES, JobSpec, instructions
 from git_teleport.model.sections import Transcript, metadata_of
@@ -26,7 +27,7 @@ from git_teleport.model.session import (
 )
 from git_teleport.model.status import Status
 from git_teleport.model.work import Work
-from git_teleport.progress import Progress
+from git_teleport.progress import Progress, Warn
 from git_teleport.repo.config import Config
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.runner import withheld
@@ -49,18 +50,30 @@ class Beginning(NamedTuple):
     holds_wip: bool
     conversation: tuple[Transcript, Path] | None = None
     earlier_turns: tuple[str, ...] = ()  # nearest first
+    options: RunOptions | None = None  # as the project file has filled them in
 
 
-def beginning_at(captured: Capture, options: RunOptions, store: Store, scratch: Path) -> Beginning:
+def beginning_at(
+    captured: Capture, options: RunOptions, store: Store, scratch: Path, warn: Warn
+) -> Beginning:
     checkout, here = captured.checkout, caller.directory()
+    directory = os.path.relpath(here, checkout.top) if here.is_relative_to(checkout.top) else "."
+    artifacts = Selection.typed_in_cwd(checkout, None, options.artifacts, ()).include
+    described = project.project_of(captured, is_revision=options.revision is not None)
+    if job := project.job_meant(described, options, warn):
+        options = project.with_job(options, job)
+        directory, artifacts = job.directory, (*job.artifacts, *artifacts)
     context = SessionContext(
-        directory=os.path.relpath(here, checkout.top) if here.is_relative_to(checkout.top) else ".",
-        artifacts=Selection.typed_in_cwd(checkout, None, options.artifacts, ()).include,
+        directory=directory,
+        artifacts=artifacts,
+        setup=None if options.no_setup else described.setup,
         withheld=withheld.withheld_from(captured),
     )
     variants = matrix.variants(options.matrix, {*options.secrets, *options.variables})
     conversation = _conversation(captured, options, store, scratch) if options.agent else None
-    return Beginning(captured, context, variants, captured.snapshot.has_wip, conversation)
+    return Beginning(
+        captured, context, variants, captured.snapshot.has_wip, conversation, (), options
+    )
 
 
 def plan(
@@ -70,7 +83,9 @@ def plan(
     store: Store,
     scratch: Path,
     progress: Progress,
+    warn: Warn,
 ) -> Batch:
+    options = beginning.options or options
     captured, turns = beginning.captured, beginning.earlier_turns
     config, marks = captured.checkout.config, Marks(captured.checkout)
     variables.check(options.secrets, options.variables)
@@ -79,6 +94,7 @@ def plan(
         JobSpec(Session("", "", "", session_context=beginning.context)), options, config
     )
     context = _with_surroundings(template.context, beginning, options, is_named=bool(named))
+    context = context._replace(view=view_of(captured, warn))
     task = template.prompt or shlex.join(context.command)
     if not store.encrypted:
         _refuse_recorded_secrets(task, beginning, options)
@@ -111,13 +127,22 @@ def plan(
                 matrix=dict(variant), outcomes=() if options.no_branch else (outcome,)
             ),
             metadata=metadata_of(work, descent, transcript, placement),
-            requires=("terminal",) if context.terminal else (),
+            requires=_requirements(context),
         )
         specs.append(JobSpec(session, template.events))
         specs[-1].check(has_seed=True)
     ladder = Ladder.chosen(config, options.scope, options.max_size, widest="head")
     sending = (options.secrets, conversation, ladder, options.source)
-    return Batch(captured, specs, *sending, parent, store, scratch, progress)
+    return Batch(captured, specs, *sending, parent, store, scratch, progress, warn)
+
+
+def _requirements(context: SessionContext) -> tuple[str, ...]:
+    used = {
+        "setup": context.setup,
+        "terminal": context.terminal,
+        "view": context.view.changes_result,
+    }
+    return tuple(name for name in used if used[name])
 
 
 def _with_task(spec: JobSpec, options: RunOptions, config: Config) -> JobSpec:
@@ -151,7 +176,7 @@ def _with_surroundings(
 
     def converts(name: str) -> bool:
         smudge = config.get(f"filter.{name}.smudge") or config.get(f"filter.{name}.process")
-        return smudge not in (None, "cat")
+        return name != "annex" and smudge not in (None, "cat")
 
     return context._replace(
         sources=(Source(remote.url, snapshot.head, is_unrestricted),) if remote else (),
@@ -203,6 +228,9 @@ def _refuse_recorded_secrets(task: str, beginning: Beginning, options: RunOption
     plain = [options.variables, *beginning.variants]
     texts = {
         "the prompt" if options.agent else "the command": task,
+        "the setup command": shlex.join(setup.command)
+        if (setup := beginning.context.setup)
+        else "",
         "a variable": "\n".join(map(matrix.label, plain)),
     }
     for what, text in texts.items():

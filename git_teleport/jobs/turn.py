@@ -108,14 +108,14 @@ def next_turn(
         definition = choose.with_assignments(definition, earlier)
 
     def prepare(_: Path) -> tuple[Store, Beginning]:
-        return store, _beginning(job, checkout, agent, own.matrix)
+        return store, _beginning(job, checkout, agent, own)
 
     launched = launcher.launch(checkout, definition, options, prepare)
     job.mark_read()
     return launched
 
 
-def _beginning(job: JobState, checkout: Checkout, agent: str, variant: dict[str, str]) -> Beginning:
+def _beginning(job: JobState, checkout: Checkout, agent: str, own: SessionContext) -> Beginning:
     """On the outcome, so as to extend it, but with the index and withheld files to give back."""
     spec, result = job.spec(), job.ending()
     with open(job.result_seed, "rb") as file:
@@ -133,13 +133,14 @@ def _beginning(job: JobState, checkout: Checkout, agent: str, variant: dict[str,
         directory=spec.context.directory,
         artifacts=spec.context.artifacts,
         withheld=spec.context.withheld,
+        setup=own.setup,
         began_on=previous.head,
     )
     talk = result.conversation_id
     return Beginning(
         captured._replace(state=WorkingState(snapshot, snapshot.files_tree)),
         context,
-        [variant],
+        [own.matrix],
         holds_wip=not (spec.source and spec.source.allow_unrestricted_git_push),
         conversation=(Transcript(agent, talk, ""), job.result_conversation) if talk else None,
         earlier_turns=tuple(each.id for each in (job, *job.earlier_turns())),

@@ -90,7 +90,7 @@ class JobSpec(NamedTuple):
     def with_files(self, seed: str | None, bases: Sequence[str], conversation: str | None) -> Self:
         """As a store has named them."""
         context = self.context._replace(seed_bundle_file_id=seed, base_file_ids=tuple(bases))
-        file_ids = tuple(filter(None, (*bases, seed, conversation)))
+        file_ids = tuple(filter(None, (*bases, seed, conversation, *context.view.file_ids)))
         session = self.session._replace(session_context=context, file_ids=file_ids)
         if conversation and (transcript := session.transcript):
             session = session.with_sections(transcript._replace(file_id=conversation))
@@ -139,6 +139,12 @@ class JobSpec(NamedTuple):
                 yield "its 'terminal' has an impossible size"
             if self.is_for_agent or not screen.term.isprintable():
                 yield "its 'terminal' needs a 'command', and a plain 'term'"
+        if setup := context.setup:
+            if not "".join(setup.command[:1]) or "\0" in "".join((*setup.command, *setup.inputs)):
+                yield "its 'setup' has no command, or has a NUL"
+            if "" in setup.inputs or (setup.timeout is not None and setup.timeout <= 0):
+                yield "its 'setup' has an empty input, or a 'timeout' that is not more than zero"
+        yield from (f"in its 'view', {mistake}" for mistake in context.view.mistakes())
         if not CHECKOUT_KEY.fullmatch(self.checkout_key):
             yield "its 'checkout_key' is not up to 100 letters, digits and '_.-'"
         variables = context.variables | context.matrix

@@ -8,6 +8,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.status import ENDINGS, Status
 
 LOST = "runner_lost"
+SETUP_FAILED = "setup_failed"
 LEASE_EXPIRED = "lease_expired"
 LATE_DELIVERY = 30 * 86400  # for so long a lost worker may still add what its job left
 _EXIT_STATUSES: dict[str, int] = {Status.COMPLETED: 0, Status.CANCELLED: 130, Status.TIMED_OUT: 124}

@@ -23,6 +23,7 @@ from git_teleport.model.sections import (
     name_of,
 )
 from git_teleport.model.status import ENDINGS, Status
+from git_teleport.model.view import View
 from git_teleport.model.work import Work
 from git_teleport.shapes import Json
 
@@ -84,6 +85,14 @@ class Screen(NamedTuple):
     term: str = "xterm"  # its TERM
 
 
+class Setup(NamedTuple):
+    """What prepares a checkout for its jobs."""
+
+    command: tuple[str, ...]
+    inputs: tuple[str, ...] = ()  # pathspecs, and $NAME for a recorded variable
+    timeout: float | None = None
+
+
 class SessionContext(NamedTuple):
     """A session's input, and what a job does with it. docs/hub.md describes each field.
 
@@ -108,6 +117,8 @@ class SessionContext(NamedTuple):
     matrix: dict[str, str] = {}  # noqa: RUF012 (never mutated)
     checkout_key: str | None = None
     required_filters: tuple[str, ...] = ()
+    setup: Setup | None = None
+    view: View = View()
 
     outcomes: tuple[Outcome, ...] = ()
     reuse_outcome_branches: bool = False

@@ -1,16 +1,20 @@
-"""The ignored files that a job is asked to bring back."""
+"""What a job brings back beside its commits: ignored files on request, and stripped ones whole."""
 
 import os
+import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import EXECUTABLE, FILE, Entry, edit_tree
+from git_teleport.runner import stripped
 from git_teleport.runner.holdback import Holdback
 from git_teleport.seed.capture import hashing, off_limits
-from git_teleport.text import printable
+from git_teleport.text import printable, some_of
+
+_EXCLUDING = re.compile(rb":/?[!^]|:\([^)]*exclude")
 
 
 class Artifacts:
@@ -18,11 +22,19 @@ class Artifacts:
 
     def __init__(self, checkout: Checkout, pathspecs: Sequence[str]) -> None:
         self._checkout, self._pathspecs = checkout, list(map(os.fsencode, pathspecs))
-        self._before = self._stamps()
+        given = ignored_files(checkout, self._pathspecs)
+        self._before = self._stamps([*given, *stripped.filtered_files(checkout)])
+        self.stripped: list[bytes] = []  # git would take these for unchanged in the next job
+        self.held_back: list[bytes] = []  # of those
 
     def commit(self, objects: ObjectStore, holdback: Holdback, notes: list[str]) -> str | None:
         checkout, paths, earlier = self._checkout, [], []
-        stamps = self._stamps()
+        stamps = self._stamps(ignored_files(checkout, self._pathspecs))
+        notes += self._unmatched(has_matches=bool(stamps))
+        filtered = self._stamps(stripped.filtered_files(checkout)).items()
+        written = {path: stamp for path, stamp in filtered if stamp != self._before.get(path)}
+        self.stripped = stripped.stripped_among(checkout, written)
+        stamps |= {path: written[path] for path in self.stripped}
         found = dict.fromkeys(stamps, Change(untracked=True))
         barred = off_limits.find(checkout, found)
         notes += (f"left behind: {printable(path)} ({why})" for path, why in barred.items())
@@ -38,6 +50,11 @@ class Artifacts:
             notes.append(
                 f"not written by this job, and still in {checkout.top}: {earlier[0]}{more}"
             )
+        self.held_back = sorted(set(self.stripped).difference(paths))
+        if whole := set(self.stripped).intersection(paths):
+            notes.append(
+                f"whole among the artifacts, and stripped by a filter in commits: {some_of(whole)}"
+            )
         if not paths:
             return None
         entries = {
@@ -47,13 +64,22 @@ class Artifacts:
         tree = edit_tree(objects, checkout.empty_tree, entries)
         return objects.write_commit(tree, [], "Artifacts\n", 1)
 
-    def _stamps(self) -> dict[bytes, tuple[int, ...]]:
-        paths = ignored_files(self._checkout, self._pathspecs)
-        found = {path: os.lstat(self._checkout.path(path)) for path in paths}
+    def _unmatched(self, *, has_matches: bool) -> Iterable[str]:
+        wanted = [each for each in self._pathspecs if not _EXCLUDING.match(each)]
+        for pathspec in () if has_matches and len(wanted) == 1 else wanted:
+            if not (has_matches and self._stamps(ignored_files(self._checkout, [pathspec]))):
+                others = self._checkout.git.run(
+                    "ls-files", "-co", "--exclude-standard", "--", pathspec
+                )
+                what = "no ignored file; others are among its changes" if others else "no file"
+                yield f"the artifact '{printable(pathspec)}' matched {what}"
+
+    def _stamps(self, paths: Iterable[bytes]) -> dict[bytes, tuple[int, ...]]:
+        found = {path: hashing.lstat(self._checkout, path) for path in paths}
         return {
             path: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns)
             for path, each in found.items()
-            if stat.S_ISREG(each.st_mode)
+            if each and stat.S_ISREG(each.st_mode)
         }
 
 

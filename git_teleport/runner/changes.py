@@ -8,7 +8,7 @@ from pathlib import Path
 from git_teleport.errors import Refusal
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
-from git_teleport.runner import withheld
+from git_teleport.runner import outside_links, withheld
 from git_teleport.runner.artifacts import Artifacts
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.rescue import Rescue
@@ -35,13 +35,21 @@ class Changes:
         self._artifacts = Artifacts(started.checkout, spec.context.artifacts)
         self._held_back: dict[bytes, str] = {}
         self._began = {b"": started.snapshot}
-        if started.sent.submodules:
+        may_have_submodules = spec.context.setup and (started.checkout.top / ".gitmodules").exists()
+        if started.sent.submodules or may_have_submodules:
             self._began |= {path: inner.snapshot for path, inner in _submodules(self._capture())}
+
+    @property
+    def stripped(self) -> list[bytes]:
+        """Files that the result has whole, and that the next job must not find."""
+        return self._artifacts.stripped
 
     def result(self, ending: Result, seed: Path, *, from_source: bool) -> Result:
         """`from_source` is for a job that had no seed, whose start its owner may have to fetch."""
         spec, start, sent = self._spec, self._started.start, self._started.sent.snapshot
-        captured, notes = self._capture_without_secrets()
+        with outside_links.start_listing(checkout := self._started.checkout) as listing:
+            captured, notes = self._capture_without_secrets()
+            seen = (*self._started.notes, *outside_links.notes_on(checkout, listing))
         left = [each.path for each in captured.all_left_behind()]
         captured = self._without_names(b"", captured, notes)
         objects, now = captured.objects, captured.snapshot
@@ -63,9 +71,10 @@ class Changes:
             for path in changed
         )
         artifacts = self._artifacts.commit(objects, self._holdback, notes)
-        rescued = self._rescue.files(captured.checkout, left)
-        rescued += self._rescue.refs(captured.checkout, [tip, *sent.commits, *now.commits])
-        ending = ending._replace(notes=(*ending.notes, *notes[:_MOST_NOTES], *rescued))
+        rescued = self._rescue.files(checkout, [*left, *self._artifacts.held_back])
+        carried = [tip, *sent.commits, *now.commits, *self._started.branches]
+        rescued += self._rescue.refs(checkout, carried)
+        ending = ending._replace(notes=(*ending.notes, *seen, *notes[:_MOST_NOTES], *rescued))
         if tip == start and not (changed or artifacts or spec.is_for_agent):
             return ending
         if not (has_commits or now.operation or sent.operation or sent.conflicts):

@@ -32,6 +32,7 @@ class Folder:
         self.path = path
         self.seed = path / "seed"
         self.history = path / "history"  # seeds that `seed` builds on, taken in name order
+        self.arrivals = path / "arrivals"  # files of its view, for kept_files.py
         self.conversation = path / "conversation"
         self.output = path / "output"
         self.streams = OutputFile(self.output)

@@ -14,7 +14,7 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.model.events import Control, parse_event
 from git_teleport.model.job import CHECKOUT_KEY
 from git_teleport.model.result import Result
-from git_teleport.model.session import SESSION_ID
+from git_teleport.model.session import FILE_ID, SESSION_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
 from git_teleport.runner import frames
@@ -72,6 +72,9 @@ class _Host:
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
                     file.writelines(self._line.payload(frame))
                 return
+            case "file" if FILE_ID.fullmatch(frame["name"]):
+                self._mirror.kept.add(frame["name"], self._line.payload(frame))
+                return
             case "history":
                 self._mirror.take(self._staging / "history")
             case "keep":
@@ -113,6 +116,7 @@ class _Host:
             version=__version__,
             git=version,
             tips=self._mirror.tips(),
+            kept=self._mirror.kept.names(),
             has_job=bool(SESSION_ID.fullmatch(job := greeting.job) and (self._home / job).exists()),
             problems=[vars(problem) for problem in problems],
         )

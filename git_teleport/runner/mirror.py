@@ -10,6 +10,7 @@ from git_teleport.model.session import Source
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, GitFailed, lines
 from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.runner.kept_files import KeptFiles
 
 HOME_VARIABLE = "GIT_TELEPORT_CHECKOUTS"
 MOST_PACKS = 50
@@ -26,6 +27,7 @@ class Mirror:
         self._root = (home or checkouts_home()) / checkout_key
         self._top = self._root / "mirror"
         self._tips = self._top / ".git" / "tips"
+        self.kept = KeptFiles(self._root)
 
     def tips(self) -> list[str]:
         """The newest commits and trees that it was sent. Asking runs no git."""
@@ -91,8 +93,9 @@ class Mirror:
                 self._pin(checkout, [commit])
         except GitFailed as error:
             raise _unavailable(source, error.details) from None
-        if ref == "HEAD" and (default := re.search(r"^ref: (.+)\tHEAD$", listing, re.M)):
-            ref = default[1]
+        if default := re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.M):
+            ref = f"refs/heads/{default[1]}" if ref == "HEAD" else ref
+            checkout.git.succeeds("remote", "set-head", "origin", "--", default[1])
         return Checkout.at(self._top), commit, ref if ref and is_valid_branch(ref) else None
 
     def _opened(self, object_format: str) -> Checkout:

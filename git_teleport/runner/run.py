@@ -1,11 +1,11 @@
 """Restore the seed, run the command, commit what changed, and write a thin result seed."""
 
+import functools
 import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -14,12 +14,13 @@ from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
-from git_teleport.runner import process, source
+from git_teleport.runner import live_paths, process, source
 from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.output import Stderr
+from git_teleport.runner.setup import set_up
 from git_teleport.runner.task import Task
 from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
 from git_teleport.seed.bundle import Bundle
@@ -57,10 +58,14 @@ def _run(
     spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
         return Result(Status.CANCELLED, summary="cancelled before it started")
+    if view_files := spec.context.view.file_ids:
+        Mirror(spec.checkout_key).kept.use(view_files, folder.arrivals)
     with claim_checkout(spec) as warm:
         started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
+        environment = functools.partial(_environment, spec, started, warm, variables)
+        unready = set_up(folder, spec.context, started, warm.preparation, variables, environment)
         changes = Changes(started, spec, variables, warm.rescue)
-        ending = _execute(folder, spec, started, variables)
+        ending = unready or _execute(folder, spec, started, variables, environment())
         try:
             result = changes.result(ending, folder.result_seed, from_source=not has_seed)
         except (Failure, OSError) as error:
@@ -73,7 +78,7 @@ def _run(
             )
         head = started.sent.snapshot.head
         result = source.with_outcome_pushed(result, spec, started.checkout, head)
-        warm.vacate(started.checkout)
+        warm.vacate(started.checkout, changes.stripped)
     for spent in (folder.seed, folder.conversation, folder.history):
         disk.remove(spent)
     return result
@@ -99,7 +104,11 @@ def _mirror_for(folder: Folder, spec: JobSpec) -> Checkout | None:
 
 
 def _execute(
-    folder: Folder, spec: JobSpec, started: Started, variables: Mapping[str, str]
+    folder: Folder,
+    spec: JobSpec,
+    started: Started,
+    variables: Mapping[str, str],
+    environment: Mapping[str, str],
 ) -> Result:
     context = spec.context
     directory = (started.checkout.top / context.directory).resolve()
@@ -119,7 +128,7 @@ def _execute(
             return Status.CANCELLED
         return Status.TIMED_OUT if time.monotonic() > deadline else None
 
-    environment = _environment(spec, started, directory) | dict(variables)
+    environment = {**environment, "PWD": str(directory)}
 
     def execute(command: Sequence[str], is_due: Callable[[], str | None]) -> process.Exit:
         invocation = process.Invocation(
@@ -141,7 +150,9 @@ def _execute(
     return task.conclude(Result(status, code, summary))
 
 
-def _environment(spec: JobSpec, started: Started, directory: Path) -> dict[str, str]:
+def _environment(
+    spec: JobSpec, started: Started, warm: WarmCheckout, secrets: Mapping[str, str]
+) -> dict[str, str]:
     context, pull = spec.context, spec.context.github_pr
     told = {
         "GIT_TELEPORT_SESSION": spec.id,
@@ -149,12 +160,14 @@ def _environment(spec: JobSpec, started: Started, directory: Path) -> dict[str, 
         "GIT_TELEPORT_BASE": started.sent.snapshot.head,
         "GIT_TELEPORT_MODEL": context.model,
         "GIT_TELEPORT_PR": pull and f"{pull.owner}/{pull.repo}#{pull.number}",
-        "PWD": str(directory),
     }
     hidden = {*told, *PRIVATE_VARIABLES, HOME_VARIABLE}
     inherited = {k: v for k, v in unlocated_environment().items() if k not in hidden}
     given = {name: value.replace("\0", "") for name, value in told.items() if value}
-    return {"PYTHONUNBUFFERED": "1"} | inherited | given | context.variables | context.matrix
+    whole = {"PYTHONUNBUFFERED": "1"} | inherited | given | context.variables | context.matrix
+    asked = {*context.variables, *context.matrix, *secrets}
+    places = (context.view.live_paths, warm.top, warm.python)
+    return live_paths.kept_from(whole | dict(secrets), asked, *places, installs=bool(context.setup))
 
 
 def _failed(error: Failure | OSError) -> Result:

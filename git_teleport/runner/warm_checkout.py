@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,14 +18,19 @@ from git_teleport.repo.commits import Person
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.git import Git, lines
 from git_teleport.repo.objects import ObjectStore
-from git_teleport.runner import leftovers, withheld
+from git_teleport.runner import large_files, leftovers, rules, withheld
 from git_teleport.runner.artifacts import ignored_files
+from git_teleport.runner.checkout_name import lasting_top, named_top
+from git_teleport.runner.checkout_refs import CheckoutRefs
+from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
+from git_teleport.runner.preparation import Preparation
 from git_teleport.runner.rescue import Rescue
-from git_teleport.seed import lfs
+from git_teleport.seed import annex, lfs
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import state_time
 from git_teleport.seed.manifest import Manifest, Snapshot
+from git_teleport.seed.marks import branch_tips
 from git_teleport.seed.restore.plan import Plan, Policy, Site
 from git_teleport.seed.restore.repository import configure
 from git_teleport.seed.restore.unpack import unpack
@@ -35,8 +40,6 @@ _HIDDEN_SETUP = (
     *("info/attributes", "info/grafts", "info/sparse-checkout", "objects/info/alternates"),
     *("config.worktree", "shallow", "index.lock", "HEAD.lock", "packed-refs.lock"),
 )
-_UNTRACKED = ("ls-files", "-zo", "--exclude-standard")
-_BORROWED_REFS = ("refs/tags/", "refs/remotes/")
 
 
 class Started(NamedTuple):
@@ -44,6 +47,8 @@ class Started(NamedTuple):
     sent: Manifest
     start: str  # HEAD, or a commit on it of the work that was sent
     snapshot: Snapshot  # of the checkout as the command finds it
+    branches: tuple[str, ...] = ()  # the commits of the user's other branches
+    notes: tuple[str, ...] = ()  # on what it does not see
 
 
 class WarmCheckout:
@@ -51,19 +56,25 @@ class WarmCheckout:
 
     def __init__(self, root: Path, spec: JobSpec) -> None:
         self._root, self._spec, self._context = root, spec, spec.context
-        self.top = root / "checkout"
+        self.top = named_top(root, spec)
         self._git_dir = self.top / ".git"
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
         self._busy = root / "busy"  # names the job whose command has started and not been gathered
         self._aside = root / "aside"  # holds the ignored files while the checkout is made anew
         self._shape, self._setup = b"", b""
         self._was_warm = False
+        self._kept = KeptFiles(root.parent)
         self.rescue = Rescue.of_job(root.parent, spec.id)
+        self.preparation = Preparation(root / "setup")
+        self.python = root / "python"  # see live_paths.py
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
         if self._busy.exists() and self.top.exists():  # its runner died
             Rescue.of_job(self._root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
+        if not (self.top.exists() or self._aside.exists()):
+            self.preparation.forget()
+            disk.remove(self.python)
         try:
             started = self._receive(seed, lender)
         except Failure:
@@ -72,17 +83,18 @@ class WarmCheckout:
             # It may name commits that the lender has pruned, or have been damaged by a job.
             started = self._receive(seed, lender)
         self._require_filters(started.checkout)
+        notes = self._add_large_files(started, lender)
         is_sparse = started.sent.sparse or started.sent.submodules
         self._setup = self._hidden_setup(started.checkout, has_flags=bool(is_sparse))
         self._busy.write_text(self._spec.id)
-        return started
+        return started._replace(notes=(*started.notes, *notes))
 
-    def vacate(self, checkout: Checkout) -> None:
+    def vacate(self, checkout: Checkout, stripped: Iterable[bytes] = ()) -> None:
         """Leave only tracked files and ignored ones for the next job."""
         self._busy.unlink(missing_ok=True)
         with contextlib.suppress(Failure, OSError):
             given = [b":(literal)" + each.path for each in self._context.withheld]
-            for path in ignored_files(checkout, given):
+            for path in (*ignored_files(checkout, given), *stripped):
                 disk.remove(checkout.top / os.fsdecode(path))
             with checkout.git.start("clean", "-ffdq") as cleaning:
                 is_as_it_was = self._hidden_setup(checkout) == self._setup
@@ -109,11 +121,15 @@ class WarmCheckout:
             checkout = self._open(bundle.header.object_format, leading, lender)
             # What an earlier job left as ignored may no longer be, and is not this job's work.
             earlier = self.rescue.within(b"earlier")
-            with checkout.git.start(*_UNTRACKED) as listing:
-                self._reset_refs(checkout, lender, bundle.header.prerequisites)
+            view = self._context.view
+            own = [*branch_tips(leading.snapshot), *filter(None, [leading.snapshot.branch])]
+            with checkout.git.start(*rules.UNTRACKED) as listing:
+                refs = CheckoutRefs(checkout, lender, view, self._kept.path, own)
+                refs.clear(bundle.header.prerequisites)
                 earlier.files(checkout, listing.output().split(b"\0")[:-1])
             unpacked = stack.enter_context(unpack(checkout, bundle, vouched=True))
             unpacked.quarantine.admit()
+            refs.fill(leading.snapshot.commits)
             with open_objects(checkout) as objects:
                 start, snapshot = self._committed(objects, unpacked.manifest.snapshot)
             is_new = not self._was_warm
@@ -123,11 +139,21 @@ class WarmCheckout:
             plan.carry_out()
             if (had_aside := self._aside.exists()) and not leftovers.merge(self._aside, self.top):
                 earlier.whole(self._aside)
-            rules = (each.path.endswith(b".gitignore") for each in plan.move.writes)
-            if had_aside or (self._was_warm and any(rules)):
-                others = checkout.git.run(*_UNTRACKED)
+            has_new_rules = any(each.path.endswith(b".gitignore") for each in plan.move.writes)
+            if had_aside or (self._was_warm and has_new_rules):
+                others = checkout.git.run(*rules.UNTRACKED)
                 earlier.files(checkout, set(others.split(b"\0")[:-1]) - plan.move.arriving)
-            return Started(checkout, unpacked.manifest, start, snapshot)
+            rules.write_submodules_excludes(self.top, view, earlier)
+            return Started(
+                checkout, unpacked.manifest, start, snapshot, refs.branches, (*refs.notes,)
+            )
+
+    def _add_large_files(self, started: Started, lender: Checkout | None) -> list[str]:
+        view = self._context.view
+        contents = {key: self._kept.path / name for key, name in view.annexed.items()}
+        contents |= annex.contents(lender) if lender and annex.is_used(lender) else {}
+        large_files.lend_annexed(started.checkout, started.snapshot.files_tree, contents)
+        return large_files.pull_lfs(started.checkout, view.lfs_pulled)
 
     def _require_filters(self, checkout: Checkout) -> None:
         """Without one, the job would read pointers or ciphertext, and commit plain text."""
@@ -154,7 +180,7 @@ class WarmCheckout:
         return start, sent._replace(head=start, head_tree=tree, index_tree=tree, intent_to_add=())
 
     def _open(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> Checkout:
-        context = self._context
+        context, view = self._context, self._context.view
         lent = lender and (str(lender.common_dir), sorted(lender.shallow_commits()))
         partial = lender.is_partial if lender else manifest.partial
         submodules = [(each.path, each.name) for each in manifest.submodules]
@@ -167,6 +193,7 @@ class WarmCheckout:
             submodules,
             context.author,
             context.required_filters,
+            (bool(view.ignore), view.attributes, view.default_attributes, view.settings),
         )
         self._shape = hashlib.sha256(shapes.dumps(shape)).digest()
         with contextlib.suppress(OSError):
@@ -178,15 +205,13 @@ class WarmCheckout:
                 self._was_warm = True
         if not self._was_warm:
             self._create(object_format, manifest._replace(partial=partial, fetchable=False), lender)
-        excluded = lender and lender.common_dir / "info/exclude"
-        rules = [excluded.read_bytes()] if excluded and excluded.is_file() else []
-        rules += (b"/" + _escaped(each.path) for each in context.withheld)
-        disk.write_file(self._git_dir / "info/exclude", b"\n".join([*rules, b""]), durable=False)
+        given = (each.path for each in context.withheld)
+        rules.write_excludes(self._git_dir, view, lender, (*given, *self.preparation.made))
         return Checkout.at(self.top)
 
     def _create(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> None:
         leftovers.set_aside(self.top, self._aside)
-        author = Person(*self._context.author).storable()
+        author, view = Person(*self._context.author).storable(), self._context.view
         git = Git(disk.private_directory(self.top))
         git.run("init", "--quiet", "--template=", f"--object-format={object_format}")
         configure(git, self._git_dir, manifest)
@@ -210,37 +235,16 @@ class WarmCheckout:
             filters = (
                 f"filter.{name}.{key}"
                 for name in lender.config.subsections("filter")
+                if name != "annex"  # see large_files.py
                 for key in ("clean", "smudge", "process", "required")
             )
             for key in (*_INHERITED_SETTINGS, *filters):
                 if (value := lender.config.get(key)) is not None:
                     settings[key] = value
+        settings |= rules.install(lasting_top(self._root) / ".git", view) | view.settings
         for key, value in settings.items():
             git.run("config", "--", key, value)
         shutil.copyfile(self._git_dir / "config", self._root / "config")
-
-    def _reset_refs(
-        self, checkout: Checkout, lender: Checkout | None, bases: tuple[str, ...]
-    ) -> None:
-        """Tags are the lender's, as builds ask `git describe`. Earlier jobs' refs go."""
-        fields = "--format=%(if)%(symref)%(then)%(else)%(refname) %(objectname)%(end)"
-        with checkout.git.start("for-each-ref", fields) as listing:
-            lent = lender.git.text("for-each-ref", fields, *_BORROWED_REFS) if lender else ""
-            present, wanted = _refs_in(os.fsdecode(listing.output())), _refs_in(lent)
-        # With these, checking that a seed is complete stops where the lender's history starts.
-        wanted |= {f"refs/teleport/base/{oid}": oid for oid in checkout.lookup(bases)}
-        current = checkout.current_branch()
-        stale = present.keys() - wanted.keys()
-        if not lender:
-            stale = {name for name in stale if not name.startswith(_BORROWED_REFS)}
-        if (
-            current and current in stale
-        ):  # detached, its name cannot be in the way of the next branch's
-            checkout.git.run("update-ref", "--no-deref", "HEAD", present[current])
-        deletions = [f"delete {name}" for name in stale]
-        updates = [f"update {name} {oid}" for name, oid in wanted.items() - present.items()]
-        for script in filter(None, (deletions, updates)):
-            checkout.git.run("update-ref", "--no-deref", "--stdin", stdin=lines(script))
 
 
 @contextlib.contextmanager
@@ -262,16 +266,3 @@ def commit(
     """In the user's name, since it lands on their branch."""
     parents, author = [parent] if parent else [], Person(*spec.context.author)
     return objects.write_commit(tree, parents, f"{message}\n", time, author)
-
-
-def _refs_in(listing: str) -> dict[str, str]:
-    words = listing.replace("\n", " ").split(" ")
-    words = [word for word in words if word]
-    return dict(zip(words[::2], words[1::2], strict=True))
-
-
-def _escaped(path: bytes) -> bytes:
-    return b"".join(
-        b"?" if byte == 10 else b"\\%c" % byte if byte in b"\\*?[ " else b"%c" % byte
-        for byte in path
-    )

@@ -212,6 +212,7 @@ class _Builder:
 
     def _extend(self, tip: str) -> bool:
         base = capture_commit(self._captured.checkout, tip, submodules=False)
+        base = base.without_tags(but=self._captured.refs)
         scopes = tuple(scope for scope in self._ladder.scopes if scope != "all") or ("head",)
         seed, path = self._write(base, self._ladder._replace(scopes=scopes), self._on_chain())
         if seed.manifest.partial or not self._rests_on_chain(seed):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from git_teleport import Teleport, disk
 from tests.jobs.contract_interactive import Interactive
+from tests.jobs.contract_view import OnlyWhatMayLeave, SameView
 from tests.support.hub import eventually
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN
@@ -42,7 +43,7 @@ def is_alive(pid):
         return not os.path.isdir("/proc/self")
 
 
-class Contract(Interactive):
+class Contract(SameView, Interactive):
     launched = "remote_launched"
 
     def test_runs_on_the_work_and_disturbs_nothing(self, place, laptop):
@@ -239,7 +240,7 @@ class Contract(Interactive):
         assert laptop.read("made") == "1\n2\n"
 
 
-class RemoteContract(Contract):
+class RemoteContract(OnlyWhatMayLeave, Contract):
     """For an environment that the user's other machines can reach too."""
 
     def test_another_machine_follows_cancels_and_pulls(self, place, laptop, other_machine):

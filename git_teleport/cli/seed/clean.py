@@ -17,7 +17,7 @@ def command(dry_run: bool) -> None:
 
     checkout = Checkout.current()
     cache = checkout.shared_state / "cache"
-    size = sum(path.stat().st_size for path in cache.glob("*"))
+    size = sum(path.stat().st_size for path in cache.rglob("*") if path.is_file())
     with open_objects(checkout) as objects:
         if dry_run:
             stale = list(objects.refs(seed_refs.PREFIX))

@@ -106,29 +106,32 @@ def _check(remote: str, updates: list[pre_push.Update]) -> Config | None:
         return None
     os.environ[_INSIDE] = "1"
     config = Config.read()
-    if script := config.get("teleport.prePush.command"):
-        environment = config.get("teleport.prePush.env") or "local"
+    if any(map(config.get, ("teleport.prePush.command", "teleport.prePush.job"))):
         commits = pre_push.commits_to_check(Git(None, os.environ), remote, updates)
         for commit, ref in commits.items():
-            _run(script, environment, commit, ref)
+            _run(config, commit, ref)
     return config
 
 
-def _run(script: str, environment: str, commit: str, ref: str) -> None:
+def _run(config: Config, commit: str, ref: str) -> None:
     from git_teleport.cli.foreground import print_output
-    from git_teleport.integration.push_check import checking
+    from git_teleport.integration.push_check import checking, configured_checks
+    from git_teleport.jobs.matrix import label
 
-    ui.status(f"Checking {ref} at {commit[:12]} on {environment}: {script}")
-    with checking(script, environment, commit, ref, ui.warn) as job:
-        print_output(job.stream(), sys.stderr)
-        result = job.state.ending()
-    if result.status != Status.COMPLETED:
-        raise Refusal(
-            "check_failed",
-            f"teleport.prePush.command failed on {ref} with status {result.exit_status}",
-            hint="correct that and commit, or use 'git push --no-verify'",
-            details=[result.summary, *result.notes] if result.reason else (),
-        )
+    for key, check in configured_checks(config).items():
+        ui.status(f"Checking {ref} at {commit[:12]} on {check.env}: {config.get(key)}")
+        with checking(check, commit, ref, ui.warn) as jobs:
+            for job in jobs:
+                if job.matrix:
+                    ui.status(f"With {label(job.matrix)}:")
+                print_output(job.stream(), sys.stderr)
+                if (result := job.state.ending()).status != Status.COMPLETED:
+                    raise Refusal(
+                        "check_failed",
+                        f"{key} failed on {ref} with status {result.exit_status}",
+                        hint="correct that and commit, or use 'git push --no-verify'",
+                        details=[result.summary] * bool(result.reason) + [*result.notes],
+                    )
 
 
 def _send(config: Config, updates: list[pre_push.Update]) -> None:

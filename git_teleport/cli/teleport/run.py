@@ -6,8 +6,18 @@ from git_teleport.environments.kinds import all_settings
 from git_teleport.jobs.options import RunOptions
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False})
-@click.argument("command", metavar="[--] [COMMAND...]", nargs=-1)
+class _Run(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click drops the '--' that tells the command `test` from the job of that name."""
+        typed, rest = list(args), super().parse_args(ctx, args)
+        words = ctx.params.get("command")
+        before = typed[: len(typed) - len(words)] if isinstance(words, tuple) else typed
+        ctx.params["may_name_job"] = before[-1:] != ["--"]
+        return rest
+
+
+@click.command("run", cls=_Run, context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="[JOB [ARGUMENT...] | [--] COMMAND...]", nargs=-1)
 @click.option("--env", metavar="NAME", help="Where to run (default: teleport.env, or local).")
 @job_options.lifecycle
 @job_options.interaction
@@ -15,6 +25,7 @@ from git_teleport.jobs.options import RunOptions
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
 @click.option("-m", "--message", metavar="TITLE", help="The job's title.")
 @click.option("--revision", metavar="REV", help="Run on this commit, not on the work tree.")
+@click.option("--no-setup", is_flag=True, help="Skip the [setup] of .teleport.toml.")
 @click.option("--source", is_flag=True, help="Have the host fetch the history from the remote.")
 @click.option("--branch", metavar="NAME", help="The branch for the result.")
 @click.option("--no-branch", is_flag=True, help="Make no branch for the result.")
@@ -38,6 +49,7 @@ from git_teleport.jobs.options import RunOptions
 def command(wanted: RunOptions, background: bool, store_location: str | None) -> None:
     """Run a command or a coding agent on a snapshot, and get its changes back as a branch.
 
+    JOB is one that .teleport.toml names. After '--', the first word is always a command.
     Ctrl-C cancels the job. Ctrl-Z, or closing the terminal, leaves it running.
     """
     foreground.launch(teleport(store_location), wanted, background=background)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from git_teleport.errors import Failure, Finding, Refusal
@@ -51,6 +51,10 @@ class Capture(NamedTuple):
 
     def default_branch(self) -> remotes.RemoteBranch | None:
         return remotes.default_branch(self.checkout, self.snapshot.branch, self.refs)
+
+    def without_tags(self, but: Collection[str] = ()) -> "Capture":
+        refs = {n: r for n, r in self.refs.items() if n in but or not n.startswith("refs/tags/")}
+        return self._replace(refs=refs)
 
     def all_left_behind(self) -> list[LeftBehind]:
         found = [LeftBehind(*item) for item in self.left_behind.items()]

@@ -1,7 +1,7 @@
 """What the receipt must add, where a capture is not all that the user may take it for."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
@@ -11,9 +11,8 @@ from git_teleport.repo.status import GitStatus
 from git_teleport.repo.trees import changed_files
 from git_teleport.seed import annex
 from git_teleport.seed.manifest import Snapshot
-from git_teleport.text import printable
+from git_teleport.text import printable, some_of
 
-_MOST_NAMED = 5
 _MOST_COMMITS_SEARCHED = 1000
 
 
@@ -40,7 +39,7 @@ def of_exclusions(checkout: Checkout, head: str | None, pathspecs: Sequence[str]
             each = ("--stdin", "--root", "--no-commit-id", "--", *pathspecs)
             names += checkout.git.run("diff-tree", *options, *each, stdin=unpushed)
     if paths := set(names.split(b"\0")[:-1]):
-        yield f"excluding leaves only changes behind; commits still hold {_listed(paths)}"
+        yield f"excluding leaves only changes behind; commits still hold {some_of(paths)}"
 
 
 def of_annex(objects: ObjectStore, snapshot: Snapshot, published: str | None) -> Iterator[str]:
@@ -61,11 +60,6 @@ def of_annex(objects: ObjectStore, snapshot: Snapshot, published: str | None) ->
     }
     if paths:
         yield (
-            f"git-annex content stays behind, and only pointers travel, for {_listed(paths)}; "
+            f"git-annex content stays behind, and only pointers travel, for {some_of(paths)}; "
             "move it with 'git annex copy'"
         )
-
-
-def _listed(paths: Collection[bytes]) -> str:
-    named = ", ".join(f"'{printable(path)}'" for path in sorted(paths)[:_MOST_NAMED])
-    return named + (f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else "")

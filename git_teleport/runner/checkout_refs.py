@@ -1,0 +1,132 @@
+"""The refs of a job's checkout: the user's, and none that an earlier job had."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.model.view import View
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Process, lines
+from git_teleport.repo.refnames import short_name
+from git_teleport.seed.bundle import Bundle, Header
+from git_teleport.seed.restore.quarantine import Quarantine
+from git_teleport.text import some_of
+
+_SHOWN = ("refs/heads/", "refs/tags/", "refs/remotes/")
+_FIELDS = "--format=%(refname) %(objectname) %(symref)"
+
+
+class _Listing(NamedTuple):
+    direct: dict[str, str]
+    symbolic: dict[str, str]
+
+    @classmethod
+    def of(cls, for_each_ref: Process) -> Self:
+        rows = [line.split(" ") for line in os.fsdecode(for_each_ref.output()).split("\n") if line]
+        direct = {name: oid for name, oid, target in rows if not target}
+        return cls(direct, {name: target for name, _, target in rows if target})
+
+
+class CheckoutRefs:
+    """Call `clear` before the seed is unpacked, and `fill` once its objects are in.
+
+    `packs` has the files that the view names. `own` are the branches that the seed will set.
+    """
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        lender: Checkout | None,
+        view: View,
+        packs: Path,
+        own: Collection[str],
+    ) -> None:
+        self._checkout = checkout
+        self._packs = [packs / name for name in view.ref_file_ids or ()]
+        self.notes: list[str] = []
+        with checkout.git.start("for-each-ref", _FIELDS) as listing:
+            if view.ref_file_ids is None and lender:
+                direct, symbolic = _Listing.of(lender.git.start("for-each-ref", _FIELDS, *_SHOWN))
+            else:
+                direct, symbolic = self._sent(), view.symbolic_refs
+            self._present = _Listing.of(listing)
+        if view.ref_file_ids is None and not lender:  # only a first seed would set these again
+            direct = {
+                n: o for n, o in self._present.direct.items() if n.startswith("refs/remotes/")
+            }
+        direct = {name: oid for name, oid in direct.items() if not _clashes(name, own)}
+        self._wanted = _Listing(direct, {n: t for n, t in symbolic.items() if t in direct})
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        """Their commits."""
+        wanted = self._wanted.direct.items()
+        return tuple({oid for name, oid in wanted if name.startswith("refs/heads/")})
+
+    def clear(self, bases: Iterable[str]) -> None:
+        checkout, present, wanted = self._checkout, self._present, self._wanted
+        # With these, checking that a seed is complete stops where the lender's history starts.
+        pins = {f"refs/teleport/base/{oid}": oid for oid in checkout.lookup(bases)}
+        stale = dict(present.direct.items() - (wanted.direct | pins).items())
+        stale |= present.symbolic.items() - wanted.symbolic.items()
+        if (current := checkout.current_branch()) in present.direct and current:
+            # Detached, its name cannot be in the way of the next branch's.
+            checkout.git.run("update-ref", "--no-deref", "HEAD", present.direct[current])
+        self._update(f"delete {name}" for name in stale)
+        self._update(f"update {n} {oid}" for n, oid in pins.items() - present.direct.items())
+
+    def fill(self, commits: Sequence[str]) -> None:
+        """`commits` are the seed's."""
+        present, wanted = self._present, self._wanted
+        new = dict(wanted.direct.items() - present.direct.items())
+        lacking = self._take_packs(set(new.values()), commits) if self._packs and new else set()
+        if gone := [name for name, oid in new.items() if oid in lacking]:
+            names = some_of([short_name(name) for name in gone])
+            self.notes.append(f"it did not see {names}, for want of their history")
+        self._update(f"update {name} {oid}" for name, oid in new.items() if oid not in lacking)
+        for name in gone:
+            del wanted.direct[name]
+        for name, target in wanted.symbolic.items() - present.symbolic.items():
+            if target in wanted.direct:
+                self._checkout.git.run("symbolic-ref", name, target)
+
+    def _sent(self) -> dict[str, str]:
+        if not all(path.is_file() for path in self._packs):
+            self.notes.append("it did not see your branches and tags, which had expired there")
+            self._packs = []
+        refs = _header(self._packs[-1]).refs if self._packs else {}
+        return {name: oid for name, oid in refs.items() if name.startswith(_SHOWN)}
+
+    def _take_packs(self, oids: set[str], commits: Sequence[str]) -> set[str]:
+        """Returns those of `oids` that are still not here."""
+        checkout = self._checkout
+        if not (lacking := oids - checkout.lookup(oids).keys()):
+            return lacking
+        with contextlib.suppress(Failure), Quarantine(checkout) as quarantine:
+            for path in self._packs:
+                if len(checkout.lookup(own := {*_header(path).refs.values()})) < len(own):
+                    quarantine.index(Bundle(disk.chunks_of(path)))
+            gaps = ["--missing=allow-any"] if checkout.is_partial else []
+            options = ("--objects", "--quiet", *gaps, "--stdin", "--not", "--all")
+            revisions = lines([*lacking, *(f"^{oid}" for oid in commits)])
+            quarantine.view.git.run("rev-list", *options, stdin=revisions)
+            quarantine.admit()
+            return set()
+        return lacking
+
+    def _update(self, commands: Iterable[str]) -> None:
+        if script := lines(commands):
+            self._checkout.git.run("update-ref", "--no-deref", "--stdin", stdin=script)
+
+
+def _header(path: Path) -> Header:
+    with open(path, "rb") as file:
+        return Bundle(disk.read_chunks(file)).header
+
+
+def _clashes(name: str, others: Collection[str]) -> bool:
+    return any(f"{name}/".startswith(f"{o}/") or o.startswith(f"{name}/") for o in others)

@@ -1,0 +1,30 @@
+"""Symbolic links that lead a job out of its checkout, to something else than the user sees."""
+
+import os
+import re
+
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import Process
+from git_teleport.text import printable
+
+_MOST_NAMED = 5
+
+
+def start_listing(checkout: Checkout) -> Process:
+    return checkout.git.start("ls-files", "-zs", "--recurse-submodules")
+
+
+def notes_on(checkout: Checkout, listing: Process) -> list[str]:
+    notes, top = [], os.fsencode(checkout.top)
+    for path in dict.fromkeys(
+        re.findall(rb"\x00120000 \w+ \d\t([^\0]+)", b"\0" + listing.output())
+    ):
+        link = checkout.path(path)
+        if os.path.islink(link) and not (os.path.realpath(link) + b"/").startswith(top + b"/"):
+            fate = "no part of the snapshot" if os.path.exists(link) else "not there"
+            notes.append(
+                f"the link {printable(path)} points outside the checkout, "
+                f"to {printable(os.readlink(link))}, which is {fate}"
+            )
+    more = len(notes) - _MOST_NAMED
+    return [*notes[:_MOST_NAMED], f"and so do {more} more links"] if more > 1 else notes

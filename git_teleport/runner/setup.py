@@ -1,0 +1,70 @@
+"""Running a job's `setup`, if its checkout needs that."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Mapping
+
+from git_teleport.model.result import SETUP_FAILED, Result
+from git_teleport.model.session import SessionContext
+from git_teleport.model.status import Status
+from git_teleport.runner import process
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.mailbox import Mailbox
+from git_teleport.runner.output import Stderr
+from git_teleport.runner.preparation import Preparation, fingerprint_of
+from git_teleport.runner.task import Task
+from git_teleport.runner.warm_checkout import Started
+
+
+def set_up(
+    folder: Folder,
+    context: SessionContext,
+    started: Started,
+    preparation: Preparation,
+    secrets: Mapping[str, str],
+    environment: Callable[[], Mapping[str, str]],
+) -> Result | None:
+    """Returns the job's ending, if it is to go no further."""
+    if not (setup := context.setup):
+        return None
+    checkout, snapshot = started.checkout, started.snapshot
+    fingerprint = fingerprint_of(setup, context, checkout, snapshot)
+    if preparation.is_current(checkout, fingerprint):
+        return None
+    task = Task(SessionContext(command=setup.command), secrets, folder.streams)
+    deadline = time.monotonic() + (setup.timeout or float("inf"))
+
+    def write(chunk: bytes) -> None:
+        task.write(Stderr(chunk))  # so that a pipe gets only the command's output
+
+    def say(text: str) -> None:
+        write(os.fsencode(f"{text}\n"))
+
+    def should_stop() -> str | None:
+        if folder.is_cancelled:
+            return Status.CANCELLED
+        return Status.TIMED_OUT if time.monotonic() > deadline else None
+
+    is_script = setup.command[:2] == ("sh", "-ec") and len(setup.command) > 2
+    say(f"Setting up: {setup.command[2].strip() if is_script else shlex.join(setup.command)}")
+    variables = {**environment(), "PWD": str(checkout.top)}
+    invocation = process.Invocation(setup.command, checkout.top, variables, takes_input=False)
+    no_controls = Mailbox(folder.path / "no-controls")  # the job's wait for its command
+    with preparation.running(checkout, snapshot, say):
+        try:
+            code, stopped_as = process.execute(invocation, write, no_controls, should_stop)
+        except OSError as error:
+            say(f"cannot run '{setup.command[0]}': {error.strerror}")
+            code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
+        last_words = task.conclude(Result()).summary
+    task.conclude(Result())
+    if stopped_as == Status.CANCELLED:
+        return Result(Status.CANCELLED, code, "cancelled while it was being set up")
+    if stopped_as:
+        return Result(stopped_as, code, f"setup timed out after {setup.timeout:g} s", SETUP_FAILED)
+    if code:
+        summary = f"setup failed, so the command did not run: {last_words}"
+        return Result(Status.FAILED, code, summary, SETUP_FAILED)
+    preparation.succeeded(fingerprint)
+    return None
