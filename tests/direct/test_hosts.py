@@ -76,6 +76,9 @@ def test_the_directory_is_guessed_remembered_and_may_have_any_name(host, here, h
     assert sent["to"] == f"gpu:{host.home}/src/app" and host.logins() == logins + 1
     assert Repo(host.home / "src/app").state() == mine.state()
 
+    offered = mine.teleport("hook", "complete", "--", "git teleport resume --from g").stdout
+    assert offered == f"gpu\t{host.home}/src/app\n"
+
     name = '-it\'s a "$(dir)"; \\ é'
     far, me = Repo(host.home / name), Teleport(mine.path)
     me.send_to(f"box:{name}")
