@@ -59,7 +59,7 @@ def _take(line: Frames, errand: Errand, directory: Path, checkout: Checkout | No
     options = ResumeOptions(None, way, allow_conflicts, dry_run=dry_run)
     if not checkout:
         options = ResumeOptions(directory, dry_run=dry_run)
-    receipt = take_offer(line, line.receive(), checkout, options, force=force)
+    receipt = take_offer(line, line.receive, checkout, options, force=force)
     line.send("taken", content=reply_of(receipt))
 
 

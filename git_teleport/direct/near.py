@@ -103,7 +103,7 @@ def resume_from(
         )
         receipt = take_offer(
             visit.line,
-            visit.answer(),
+            visit.answer,
             checkout,
             options,
             remember_source=remember,

@@ -18,6 +18,7 @@ from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session import receipts
 from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, point_of
@@ -65,7 +66,7 @@ class Spool:
 
 def take_offer(
     line: Frames,
-    offer: Json,
+    await_offer: Callable[[], Json],
     checkout: Checkout | None,
     options: ResumeOptions,
     *,
@@ -74,14 +75,15 @@ def take_offer(
     progress: Progress = silent,
 ) -> ResumeReceipt:
     """Into `checkout` or a new work tree of it; with none, into a new directory."""
-    session, names = _checked(offer)
     replaced = None if options.way == "worktree" else checkout
+    held = held_in(replaced) if replaced and not force else None  # while the giver is packing
+    session, names = _checked(await_offer())
     config = checkout.config if checkout else Config.read()
     with disk.scratch_directory(checkout.shared_state if checkout else disk.cache_home()) as folder:
         spool = Spool(line, names, folder, progress)
         talk = spool.chunks("conversation") if "conversation" in names else None
         talk = None if options.dry_run else talk
-        standing = _standing(replaced, session) if replaced and not force else None
+        standing = _standing(replaced, held, session) if replaced and held else None
         if replaced and standing and not _is_to_be_taken(standing, replaced, session):
             receipt = receipts.of_no_news(replaced, standing, [])
             if talk:
@@ -111,7 +113,7 @@ def _checked(offer: Json) -> tuple[Session, list[str]]:
     session.check_readable()
     session.check_supported()
     descent = session.section(Descent)
-    if not (descent and descent.replica and is_in_a_line(session)):
+    if not (descent and descent.replica and is_in_a_line(session)) or Tip.of(session).is_stash:
         raise unintelligible("it is not of a checkout's work")
     is_plain = all(name.isalnum() for name in names) and len(set(names)) == len(names)
     if "seed" not in names or not is_plain or len(names) > _MOST_FILES:
@@ -119,10 +121,10 @@ def _checked(offer: Json) -> tuple[Session, list[str]]:
     return session, names
 
 
-def _standing(checkout: Checkout, session: Session) -> Standing:
+def _standing(checkout: Checkout, held: Held, session: Session) -> Standing:
     """As if the session were all that a store held."""
     tip = Tip.of(session)
-    found = standings(checkout, Sighting("", 0, [tip], [], {}))
+    found = standings(checkout, Sighting("", 0, [tip], [], {}), held=held)
     return next(each for each in found if each.line == tip.line)
 
 

@@ -51,6 +51,7 @@ def standings(
     trees: Sequence[Checkout] = (),
     *,
     keeps_heads_apart: bool = False,
+    held: Held | None = None,  # if the work tree has just been looked at
 ) -> list[Standing]:
     """The current line first, and then the newest. Branches that were never sent come last.
 
@@ -58,7 +59,7 @@ def standings(
     See `standing_in` for `keeps_heads_apart`.
     """
     with _start_listing(checkout) as listing:
-        judge, held = _Judge.of(checkout, sighting)
+        judge, held = _Judge.of(checkout, sighting, held)
         branches = _branches_in(listing.output())
     tips = {line: own for line, own in sighting.by_line().items() if not own[0].is_stash}
     lines = [*tips, *(name for name, each in branches.items() if each.head in judge.unpushed)]
@@ -123,9 +124,11 @@ class _Judge(NamedTuple):
     unpushed: set[str]
 
     @classmethod
-    def of(cls, checkout: Checkout, sighting: Sighting) -> tuple["_Judge", Held]:
+    def of(
+        cls, checkout: Checkout, sighting: Sighting, held: Held | None = None
+    ) -> tuple["_Judge", Held]:
         with _start_unpushed(checkout) as walk:
-            held = Held("", None) if checkout.is_bare else held_in(checkout)
+            held = held or (Held("", None) if checkout.is_bare else held_in(checkout))
             return cls(checkout, set(sighting.closed), set(walk.output().decode().split())), held
 
     def here(self, held: Held, by_line: Mapping[str, list[Tip]], is_apart: bool) -> Standing:
