@@ -68,8 +68,7 @@ class Libgit2Objects(ObjectStore):
 
     def refs(self, prefix: str) -> dict[str, str]:
         with _reporting("read the refs"):
-            names = map(os.fsdecode, self._repository.raw_listall_references())
-            wanted = sorted(name for name in names if name.startswith(prefix))
+            wanted = sorted(name for name in self._names_near(prefix) if name.startswith(prefix))
             return {name: str(self._repository.references[name].target) for name in wanted}
 
     def set_ref(self, name: str, oid: str) -> None:
@@ -83,6 +82,21 @@ class Libgit2Objects(ObjectStore):
 
     def close(self) -> None:
         self._repository.free()
+
+    def _names_near(self, prefix: str) -> Iterator[str]:
+        """libgit2 can only list them all, and opens each file to do so."""
+        common = self.checkout.common_dir
+        with contextlib.suppress(FileNotFoundError):
+            if os.fsencode(prefix) in (common / "packed-refs").read_bytes():
+                return map(os.fsdecode, self._repository.raw_listall_references())
+        files = (path for path in (common / prefix).rglob("*") if path.is_file())
+        names = (str(path.relative_to(common)) for path in files if path.suffix != ".lock")
+        return filter(self._is_ref, names)
+
+    def _is_ref(self, name: str) -> bool:
+        with contextlib.suppress(pygit2.GitError, ValueError):  # a kill may have left it empty
+            return name in self._repository.references
+        return False
 
     def _borrow_from(self, directory: Path) -> None:
         self._odb.add_disk_alternate(str(directory))

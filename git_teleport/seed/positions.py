@@ -4,8 +4,10 @@ Its work trees share these, since a branch may go from one to another. Each has 
 """
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
@@ -44,10 +46,23 @@ class _FirstMark(NamedTuple):
     format: int = 1
 
 
-class _Lines(NamedTuple):
+class _Entry(NamedTuple):
+    """Each line has a file, so that sending many costs no more for each."""
+
+    key: str
+    position: Position | None = None
+    numbering: _Numbering | None = None
+
+    def at(self, position: Position) -> "_Entry":
+        numbering, point = self.numbering, position.point
+        if numbering and numbering.replica == point.replica:
+            published = max(numbering.published, point.version[point.replica])
+            numbering = numbering._replace(published=published)
+        return _Entry(self.key, position, numbering)
+
+
+class _OwnLines(NamedTuple):
     positions: dict[str, Position]
-    numberings: dict[str, _Numbering]
-    adopted: tuple[str, ...] = ()  # the work trees whose own, older records are among these
 
 
 def line_of(branch: str | None) -> str:
@@ -57,37 +72,44 @@ def line_of(branch: str | None) -> str:
 class Positions:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
-        self._file = checkout.shared_state / "lines/positions"
+        self._folder = checkout.shared_state / "lines/positions"
         is_linked = checkout.git_dir != checkout.common_dir
         self._own_head = f"worktrees/{checkout.git_dir.name}/HEAD" if is_linked else DETACHED
+        self._adoption = checkout.state / "lines.adopted"
+        if not self._adoption.exists():
+            self._adopt(_kept_by_work_tree(checkout))
 
     def recorded(self) -> dict[str, Position]:
         """Every work tree's, whichever has had the edits."""
-        return self._read().positions
+        entries = filter(None, map(_read, self._folder.glob("*.json")))
+        return {each.key: each.position for each in entries if each.position}
 
     def all(self) -> dict[str, Position]:
         """As this work tree sees them."""
-        found = self.recorded()
-        lines = {DETACHED, *(line for line in found if line.startswith("refs/"))}
-        return {line: seen for line in lines if (seen := self._seen(found, line))}
+        found = {line: each for line, each in self.recorded().items() if line.startswith("refs/")}
+        seen = ((line, self._seen(each)) for line, each in (found | self.among([DETACHED])).items())
+        return {line: position for line, position in seen if position}
 
     def get(self, line: str) -> Position | None:
-        return self._seen(self.recorded(), line)
+        return self._seen(self._entry(line).position)
+
+    def among(self, lines: Iterable[str]) -> dict[str, Position | None]:
+        return {line: self._entry(line).position for line in lines}
 
     def reserve(self, line: str, session_id: str, version: Version | None = None) -> Point:
         """The place of the next session that is sent. One that fails only leaves a gap.
 
         It descends from `version`, or else from what the work tree has had.
         """
-        with self._changing() as (positions, numberings, _):
-            position, numbering = self._seen(positions, line), numberings.get(self._key(line))
+        with self._changing(line) as entry:
+            position, numbering = self._seen(entry.position), entry.numbering
             if version is None:  # work that was begun without the parked edits lacks them
                 version = position.version if position and not position.is_parked else {}
             # After an undo, a higher number would claim descent from what was undone.
             if not numbering or version.get(numbering.replica, 0) != numbering.published:
                 numbering = _Numbering(os.urandom(6).hex())
             numbering = numbering._replace(reserved=numbering.reserved + 1)
-            numberings[self._key(line)] = numbering
+            self._write(entry._replace(numbering=numbering))
         return Point(
             session_id, numbering.replica, version | {numbering.replica: numbering.reserved}
         )
@@ -95,104 +117,101 @@ class Positions:
     def note_sent(
         self, line: str, point: Point, head: str | None, *, has_wip: bool, is_direct: bool = False
     ) -> None:
-        with self._changing() as (positions, numberings, _):
-            if _note_published(numberings, key := self._key(line), point):
-                took_automatic = key in positions and positions[key].took_automatic
-                positions[key] = Position(
-                    point, point.version, head, has_wip, took_automatic, is_direct=is_direct
-                )
+        with self._changing(line) as entry:
+            replica, _, published = entry.numbering or _Numbering("")
+            if replica == point.replica and point.version[replica] < published:
+                return  # another process was quicker
+            took_automatic = bool(entry.position and entry.position.took_automatic)
+            sent = Position(point, point.version, head, has_wip, took_automatic)
+            self._write(entry.at(sent._replace(is_direct=is_direct)))
 
     def note_taken(self, line: str, taken: Position) -> None:
         """Its version is worked out here."""
-        with self._changing() as (positions, *_):
-            earlier, point = self._seen(positions, line), taken.point
+        with self._changing(line) as entry:
+            earlier, point = self._seen(entry.position), taken.point
             # Parked edits are not in the work tree, so they count only if the session has them.
             if earlier and earlier.is_parked and not earlier.point.is_within(point.version):
                 earlier = None
             version = joined(earlier.version if earlier else {}, point.inherited)
-            positions[self._key(line)] = taken._replace(version=version)
+            self._write(entry._replace(position=taken._replace(version=version)))
 
     def include(self, line: str, version: Version) -> None:
         """The work here descends from that too, though it came by another way."""
-        with self._changing() as (positions, *_):
-            unmarked = Position(Point("", "", {"": 1}), {})
-            earlier = positions.get(self._key(line), unmarked)
-            positions[self._key(line)] = earlier._replace(version=joined(earlier.version, version))
-
-    def among(self, lines: Iterable[str]) -> dict[str, Position | None]:
-        positions = self.recorded()
-        return {line: positions.get(self._key(line)) for line in lines}
+        with self._changing(line) as entry:
+            earlier = entry.position or Position(Point("", "", {"": 1}), {})
+            wider = earlier._replace(version=joined(earlier.version, version))
+            self._write(entry._replace(position=wider))
 
     def put(self, wanted: Mapping[str, Position | None]) -> None:
-        with self._changing() as (positions, numberings, _):
-            for line, position in wanted.items():
+        for line, position in wanted.items():
+            with self._changing(line) as entry:
                 if position:
-                    positions[self._key(line)] = position
-                    _note_published(numberings, self._key(line), position.point)
+                    self._write(entry.at(position))
                 else:
-                    positions.pop(self._key(line), None)
-                    numberings.pop(self._key(line), None)
+                    for suffix in (".json", ".seal"):
+                        self._file(entry.key).with_suffix(suffix).unlink(missing_ok=True)
 
-    def _key(self, line: str) -> str:
-        return self._own_head if line == DETACHED else line
-
-    def _seen(self, positions: Mapping[str, Position], line: str) -> Position | None:
+    def _seen(self, position: Position | None) -> Position | None:
         """Edits that only another work tree has had are as good as parked."""
-        position = positions.get(self._key(line))
         if not (position and position.has_wip):
             return position
         is_marked = (self._checkout.state / "marks" / position.point.id).exists()
         return position if is_marked else position._replace(is_parked=True)
 
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
+
+    def _entry(self, line: str) -> _Entry:
+        key = self._own_head if line == DETACHED else line
+        return _read(self._file(key)) or _Entry(key)
+
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[_Lines]:
-        with disk.locked(self._file.with_suffix(".lock")):
-            lines = self._read()
-            if not self._is_original():  # or two checkouts would give out the same numbers
-                lines.numberings.clear()
-            yield lines
-            disk.write_file(self._file, shapes.dumps(lines), durable=False)
-            disk.write_file(self._file.with_suffix(".seal"), self._identity(), durable=False)
+    def _changing(self, line: str) -> Iterator[_Entry]:
+        with disk.locked(self._folder / "lock"):
+            entry = self._entry(line)
+            # Or two checkouts would give out the same numbers.
+            yield entry if _is_original(self._file(entry.key)) else entry._replace(numbering=None)
 
-    def _identity(self) -> bytes:
-        """No copy and no restored backup has the same."""
-        found = self._file.stat()
-        return f"{found.st_ino} {found.st_ctime_ns}".encode()
+    def _write(self, entry: _Entry) -> None:
+        disk.write_file(file := self._file(entry.key), shapes.dumps(entry), durable=False)
+        disk.write_file(file.with_suffix(".seal"), _identity(file), durable=False)
 
-    def _is_original(self) -> bool:
+    def _adopt(self, own: Mapping[str, Position] | None) -> None:
+        if own is None:
+            return
         with contextlib.suppress(OSError):
-            return self._file.with_suffix(".seal").read_bytes() == self._identity()
-        return False
-
-    def _read(self) -> _Lines:
-        """Damage only means that work which continues ours is taken for other work."""
-        lines = _Lines({}, {})
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            lines = shapes.loads(_Lines, self._file.read_bytes())
-        if self._own_head in lines.adopted:
-            return lines
-        for line, own in _kept_by_work_tree(self._checkout).items():
-            other = lines.positions.get(self._key(line))
-            if not (other and dominates(other.version, own.version)):
-                lines.positions[self._key(line)] = own
-        return lines._replace(adopted=(*lines.adopted, self._own_head))
+            for line, position in own.items():
+                with self._changing(line) as entry:
+                    if not (entry.position and dominates(entry.position.version, position.version)):
+                        self._write(entry._replace(position=position))
+            self._adoption.touch()
 
 
-def _note_published(numberings: dict[str, _Numbering], key: str, point: Point) -> bool:
-    """False if another process was quicker, with a later one."""
-    if (numbering := numberings.get(key)) and numbering.replica == point.replica:
-        if (number := point.version[point.replica]) < numbering.published:
-            return False
-        numberings[key] = numbering._replace(published=number)
-    return True
+def _read(file: Path) -> _Entry | None:
+    """Damage only means that work which continues ours is taken for other work."""
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        return shapes.loads(_Entry, file.read_bytes())
+    return None
 
 
-def _kept_by_work_tree(checkout: Checkout) -> dict[str, Position]:
-    """As earlier releases kept them."""
+def _identity(file: Path) -> bytes:
+    """No copy and no restored backup has the same."""
+    found = file.stat()
+    return f"{found.st_ino} {found.st_ctime_ns}".encode()
+
+
+def _is_original(file: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return file.with_suffix(".seal").read_bytes() == _identity(file)
+    return False
+
+
+def _kept_by_work_tree(checkout: Checkout) -> dict[str, Position] | None:
+    """As earlier releases kept them. None if nothing has ever come or gone."""
     try:
-        return shapes.loads(_Lines, (checkout.state / "lines").read_bytes()).positions
+        return shapes.loads(_OwnLines, (checkout.state / "lines").read_bytes()).positions
     except FileNotFoundError:
-        return _from_first_marks(checkout) if (checkout.state / "current").exists() else {}
+        return _from_first_marks(checkout) if (checkout.state / "current").exists() else None
     except ValueError:
         return {}
 

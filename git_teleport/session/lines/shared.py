@@ -60,8 +60,9 @@ class SharedSeeds:
 
     def bases(self) -> set[str]:
         """The ids of those that a merge in some work tree may yet start from."""
-        versions = [each.version for each in Positions(self._checkout).recorded().values()]
-        return {point.id for point in self.points() if any(is_frontier(point, v) for v in versions)}
+        positions = Positions(self._checkout).recorded().values()
+        latest = {pair for each in positions for pair in each.version.items()}
+        return {p.id for p in self.points() if (p.replica, p.version[p.replica]) in latest}
 
     def _trim(self) -> None:
         """The oldest go first."""
