@@ -332,9 +332,7 @@ class Teleport:
     ) -> "UndoReceipt":
         """Put back what the last arrival replaced, or the `number`th last. `on` is HOST[:DIR]."""
         from git_teleport.repo.checkout import Checkout
-        from git_teleport.seed.restore.undo import undo
-        from git_teleport.session.carry.undo import undo_with_carried
-        from git_teleport.session.receipts import of_undone
+        from git_teleport.session.undo import undo_arrival
 
         _require_positive("number", number)
         with self._acting():
@@ -342,14 +340,7 @@ class Teleport:
                 from git_teleport.direct.near import undo_on
 
                 return undo_on(on, number, dry_run=dry_run)
-            checkout = Checkout.current()
-
-            def undo_work() -> "UndoReceipt":
-                return of_undone(undo(checkout, number, dry_run=dry_run))
-
-            if number > 1:
-                return undo_work()
-            return undo_with_carried(checkout, undo_work, dry_run=dry_run)
+            return undo_arrival(Checkout.current(), number, dry_run=dry_run)
 
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""

@@ -8,6 +8,7 @@ not UTF-8 become lone surrogates.
 import functools
 import json
 import types
+from collections.abc import Sequence
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 T = TypeVar("T")
@@ -61,8 +62,9 @@ def _convert(shape: Any, value: Any, name: str, depth: int) -> Any:
         return None if value is None else _convert(arguments[0], value, name, depth)
     if origin is Literal and value in arguments:
         return value
-    if origin in (list, tuple) and isinstance(value, list):
-        return origin(_convert(arguments[0], item, name, depth) for item in value)
+    if origin in (list, tuple, Sequence) and isinstance(value, list):
+        items = (_convert(arguments[0], item, name, depth) for item in value)
+        return list(items) if origin is list else tuple(items)
     if origin is dict and isinstance(value, dict):
         return {
             _convert(arguments[0], key, name, depth): _convert(arguments[1], item, name, depth)

@@ -13,7 +13,6 @@ from git_teleport.progress import silent
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
 from git_teleport.runner.frames import Frames, Hangup
-from git_teleport.session import receipts
 
 
 def main(reader: IO[bytes], writer: IO[bytes], request: object) -> None:
@@ -76,7 +75,7 @@ def _give(line: Frames, errand: Errand, checkout: Checkout) -> None:
 
 
 def _undo(line: Frames, errand: Errand, checkout: Checkout) -> None:
-    from git_teleport.seed.restore.undo import undo
+    from git_teleport.session.undo import undo_arrival
 
-    undone = undo(checkout, errand.number, dry_run=errand.take.dry_run)
-    line.send("undone", content=receipts.of_undone(undone))
+    undone = undo_arrival(checkout, errand.number, dry_run=errand.take.dry_run)
+    line.send("undone", content=undone)
