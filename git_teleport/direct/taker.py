@@ -86,6 +86,8 @@ def take_offer(
         standing = _standing(replaced, held, session) if replaced and held else None
         if replaced and standing and not _is_to_be_taken(standing, replaced, session):
             receipt = receipts.of_no_news(replaced, standing, [])
+            if not standing.is_current:
+                receipt.notes.append("this work tree is on another branch")
             if talk:
                 receipt.transcript = _conversation_alone(talk, replaced)
             receipt.notes += [] if options.dry_run else remember_source(replaced.top)

@@ -58,6 +58,8 @@ def print_delivered(sent: "DeliveryReceipt") -> None:
     place, subject = shlex.quote(sent.to), f'"{sent.title}" on {sent.position}'
     if sent.state == "unsent":
         ui.receipt(f"Nothing newer to send; the work in {sent.to} continues this")
+        for note in sent.notes:
+            ui.receipt(f"  {note}")
         ui.receipt(f"Bring it here with: git teleport resume --from {place}")
     elif not sent.changed:
         ui.receipt(f"Already up to date with {subject} in {sent.to}")
