@@ -59,7 +59,7 @@ def beginning_at(
     checkout, here = captured.checkout, caller.directory()
     directory = os.path.relpath(here, checkout.top) if here.is_relative_to(checkout.top) else "."
     artifacts = Selection.typed_in_cwd(checkout, None, options.artifacts, ()).include
-    described = project.project_of(captured, is_revision=options.revision is not None)
+    described = project.project_of(captured, options)
     if job := project.job_meant(described, options, warn):
         options = project.with_job(options, job)
         directory, artifacts = job.directory, (*job.artifacts, *artifacts)

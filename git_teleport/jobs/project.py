@@ -35,10 +35,12 @@ def project_here(checkout: Checkout) -> Project:
         return Project()
 
 
-def project_of(captured: "Capture", *, is_revision: bool) -> Project:
+def project_of(captured: "Capture", options: RunOptions) -> Project:
     """A job on a commit obeys that commit's file, so that no edit can change its verdict."""
     checkout, objects, name = captured.checkout, captured.objects, FILE_NAME.encode()
-    if not is_revision:
+    if options.no_setup and not (options.job or options.may_name_job):
+        return Project()  # so a mistake in the file need not stop a plain command
+    if options.revision is None:
         return project_here(checkout)
     for mode, _, oid in (e for e in objects.entries(captured.snapshot.head_tree) if e[1] == name):
         if not mode.startswith(b"100"):

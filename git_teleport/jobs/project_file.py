@@ -87,7 +87,7 @@ def _document(content: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         said = str(error) if isinstance(error, ValueError) else "it is nested too deeply"
         last = len(text.splitlines())
-        said = said.replace("end of document", f"line {last}, where the file ends")
+        said = said.replace("at end of document", f"at line {last}, where the file ends")
         raise bad_file(said[:1].lower() + said[1:], "correct its TOML syntax") from None
 
 

@@ -12,6 +12,7 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import BOOLEANS
 from git_teleport.repo.git import GitFailed
+from git_teleport.runner import stripped
 from git_teleport.seed import lfs
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.secrets import find_secrets
@@ -36,6 +37,7 @@ def view_of(captured: Capture, warn: Warn) -> View:
         ignore=ignore,
         attributes=_rules(checkout.common_dir / "info/attributes"),
         default_attributes=_rules(_personal_file(checkout, "core.attributesFile", "attributes")),
+        clean_filters=tuple(stripped.clean_filters(checkout)),
         symbolic_refs={
             name: ref.points_to
             for name, ref in captured.refs.items()

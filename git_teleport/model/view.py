@@ -16,6 +16,7 @@ class View(NamedTuple):
     ignore: dict[str, str] = {}  # noqa: RUF012 (never mutated)
     attributes: str = ""  # .git/info/attributes, which overrides .gitattributes
     default_attributes: str = ""  # core.attributesFile, which yields to it
+    clean_filters: tuple[str, ...] = ()  # their names: what they would strip comes back whole
     settings: dict[str, str] = {}  # noqa: RUF012 (never mutated) among LFS_SETTINGS
     lfs_pulled: tuple[str, ...] = ()  # files that those exclude, but that the user has
     # Packs of refs, oldest first. With None, the job has the refs of whatever lends it history.
@@ -29,7 +30,8 @@ class View(NamedTuple):
 
     @property
     def changes_result(self) -> bool:
-        return any((*self.ignore.values(), self.attributes, self.default_attributes))
+        rules = (*self.ignore.values(), self.attributes, self.default_attributes)
+        return any((*rules, self.settings))
 
     def mistakes(self) -> Iterator[str]:
         if self.folder and not is_folder_name(self.folder):
@@ -38,7 +40,10 @@ class View(NamedTuple):
             yield "its 'live_paths' are not absolute"
         if not set(self.settings) <= set(LFS_SETTINGS):
             yield f"its 'settings' may be only {' and '.join(LFS_SETTINGS)}"
-        if any("\0" in text for text in (*self.settings.values(), *self.lfs_pulled)):
+        if any(
+            "\0" in text
+            for text in (*self.settings.values(), *self.lfs_pulled, *self.clean_filters)
+        ):
             yield "it has a NUL in a setting or a path"
         if not all(each.replace("_", "").isalnum() for each in self.file_ids):
             yield "its 'ref_file_ids' or 'annexed' are not ids of files"

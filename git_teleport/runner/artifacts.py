@@ -3,8 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
+from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.status import Change
@@ -20,21 +21,24 @@ _EXCLUDING = re.compile(rb":/?[!^]|:\([^)]*exclude")
 class Artifacts:
     """Make one before the command runs. An earlier job's file stays, but is not this one's."""
 
-    def __init__(self, checkout: Checkout, pathspecs: Sequence[str]) -> None:
-        self._checkout, self._pathspecs = checkout, list(map(os.fsencode, pathspecs))
+    def __init__(self, checkout: Checkout, context: SessionContext) -> None:
+        self._checkout, self._pathspecs = checkout, list(map(os.fsencode, context.artifacts))
+        self._filters = {*stripped.clean_filters(checkout), *context.view.clean_filters}
         given = ignored_files(checkout, self._pathspecs)
-        self._before = self._stamps([*given, *stripped.filtered_files(checkout)])
+        self._before = self._stamps([*given, *stripped.filtered_files(checkout, self._filters)])
         self.stripped: list[bytes] = []  # git would take these for unchanged in the next job
         self.held_back: list[bytes] = []  # of those
 
     def commit(self, objects: ObjectStore, holdback: Holdback, notes: list[str]) -> str | None:
         checkout, paths, earlier = self._checkout, [], []
         stamps = self._stamps(ignored_files(checkout, self._pathspecs))
-        notes += self._unmatched(has_matches=bool(stamps))
-        filtered = self._stamps(stripped.filtered_files(checkout)).items()
+        filtered = self._stamps(stripped.filtered_files(checkout, self._filters)).items()
         written = {path: stamp for path, stamp in filtered if stamp != self._before.get(path)}
         self.stripped = stripped.stripped_among(checkout, written)
-        stamps |= {path: written[path] for path in self.stripped}
+        unstripped = stripped.without_filter(checkout, written)
+        whole = {path: written[path] for path in (*self.stripped, *unstripped)}
+        notes += self._unmatched(stamps.keys(), whole.keys())
+        stamps |= whole
         found = dict.fromkeys(stamps, Change(untracked=True))
         barred = off_limits.find(checkout, found)
         notes += (f"left behind: {printable(path)} ({why})" for path, why in barred.items())
@@ -51,10 +55,11 @@ class Artifacts:
                 f"not written by this job, and still in {checkout.top}: {earlier[0]}{more}"
             )
         self.held_back = sorted(set(self.stripped).difference(paths))
-        if whole := set(self.stripped).intersection(paths):
-            notes.append(
-                f"whole among the artifacts, and stripped by a filter in commits: {some_of(whole)}"
-            )
+        if named := set(self.stripped).intersection(paths):
+            notes.append(f"stripped in commits, and whole among the artifacts: {some_of(named)}")
+        if named := set(unstripped).intersection(paths):
+            host = os.uname().nodename
+            notes.append(f"whole in commits too, as {host} lacks their filter: {some_of(named)}")
         if not paths:
             return None
         entries = {
@@ -64,14 +69,12 @@ class Artifacts:
         tree = edit_tree(objects, checkout.empty_tree, entries)
         return objects.write_commit(tree, [], "Artifacts\n", 1)
 
-    def _unmatched(self, *, has_matches: bool) -> Iterable[str]:
+    def _unmatched(self, ignored: Set[bytes], whole: Set[bytes]) -> Iterator[str]:
         wanted = [each for each in self._pathspecs if not _EXCLUDING.match(each)]
-        for pathspec in () if has_matches and len(wanted) == 1 else wanted:
-            if not (has_matches and self._stamps(ignored_files(self._checkout, [pathspec]))):
-                others = self._checkout.git.run(
-                    "ls-files", "-co", "--exclude-standard", "--", pathspec
-                )
-                what = "no ignored file; others are among its changes" if others else "no file"
+        for pathspec in () if ignored and len(wanted) == 1 else wanted:
+            matched = self._checkout.git.run("ls-files", "-zco", "--", pathspec).split(b"\0")[:-1]
+            if ignored.isdisjoint(matched) and whole.isdisjoint(matched):
+                what = "no ignored file; others come back as changes" if matched else "no file"
                 yield f"the artifact '{printable(pathspec)}' matched {what}"
 
     def _stamps(self, paths: Iterable[bytes]) -> dict[bytes, tuple[int, ...]]:

@@ -32,7 +32,7 @@ class Changes:
     ) -> None:
         self._started, self._spec, self._rescue = started, spec, rescue
         self._holdback = Holdback(variables)
-        self._artifacts = Artifacts(started.checkout, spec.context.artifacts)
+        self._artifacts = Artifacts(started.checkout, spec.context)
         self._held_back: dict[bytes, str] = {}
         self._began = {b"": started.snapshot}
         may_have_submodules = spec.context.setup and (started.checkout.top / ".gitmodules").exists()

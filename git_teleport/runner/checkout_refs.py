@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from git_teleport import disk
-from git_teleport.errors import Failure
+from git_teleport.errors import BadSeed, Failure
 from git_teleport.model.view import View
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Process, lines
@@ -47,6 +47,7 @@ class CheckoutRefs:
     ) -> None:
         self._checkout = checkout
         self._packs = [packs / name for name in view.ref_file_ids or ()]
+        self._headers: dict[Path, Header] = {}
         self.notes: list[str] = []
         with checkout.git.start("for-each-ref", _FIELDS) as listing:
             if view.ref_file_ids is None and lender:
@@ -83,7 +84,7 @@ class CheckoutRefs:
         """`commits` are the seed's."""
         present, wanted = self._present, self._wanted
         new = dict(wanted.direct.items() - present.direct.items())
-        lacking = self._take_packs(set(new.values()), commits) if self._packs and new else set()
+        lacking = self._take_packs(set(new.values()), commits) if self._headers and new else set()
         if gone := [name for name, oid in new.items() if oid in lacking]:
             names = some_of([short_name(name) for name in gone])
             self.notes.append(f"it did not see {names}, for want of their history")
@@ -95,11 +96,18 @@ class CheckoutRefs:
                 self._checkout.git.run("symbolic-ref", name, target)
 
     def _sent(self) -> dict[str, str]:
-        if not all(path.is_file() for path in self._packs):
-            self.notes.append("it did not see your branches and tags, which had expired there")
-            self._packs = []
-        refs = _header(self._packs[-1]).refs if self._packs else {}
+        try:
+            self._headers = {path: _header(path) for path in self._packs}
+        except (Failure, FileNotFoundError):
+            self._discard_packs()
+            self.notes.append("it did not see your branches and tags, which were lost there")
+        refs = [{}, *(header.refs for header in self._headers.values())][-1]
         return {name: oid for name, oid in refs.items() if name.startswith(_SHOWN)}
+
+    def _discard_packs(self) -> None:
+        """So that the next launch sends them again."""
+        for path in self._packs:
+            path.unlink(missing_ok=True)
 
     def _take_packs(self, oids: set[str], commits: Sequence[str]) -> set[str]:
         """Returns those of `oids` that are still not here."""
@@ -107,9 +115,9 @@ class CheckoutRefs:
         if not (lacking := oids - checkout.lookup(oids).keys()):
             return lacking
         with contextlib.suppress(Failure), Quarantine(checkout) as quarantine:
-            for path in self._packs:
-                if len(checkout.lookup(own := {*_header(path).refs.values()})) < len(own):
-                    quarantine.index(Bundle(disk.chunks_of(path)))
+            for path, header in self._headers.items():
+                if len(checkout.lookup(own := {*header.refs.values()})) < len(own):
+                    self._index(quarantine, path)
             gaps = ["--missing=allow-any"] if checkout.is_partial else []
             options = ("--objects", "--quiet", *gaps, "--stdin", "--not", "--all")
             revisions = lines([*lacking, *(f"^{oid}" for oid in commits)])
@@ -117,6 +125,12 @@ class CheckoutRefs:
             quarantine.admit()
             return set()
         return lacking
+
+    def _index(self, quarantine: Quarantine, path: Path) -> None:
+        try:
+            quarantine.index(Bundle(disk.chunks_of(path)))
+        except (BadSeed, FileNotFoundError):
+            self._discard_packs()
 
     def _update(self, commands: Iterable[str]) -> None:
         if script := lines(commands):

@@ -20,7 +20,7 @@ from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.output import Stderr
-from git_teleport.runner.setup import set_up
+from git_teleport.runner.project_setup import set_up
 from git_teleport.runner.task import Task
 from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
 from git_teleport.seed.bundle import Bundle
@@ -63,7 +63,7 @@ def _run(
     with claim_checkout(spec) as warm:
         started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
         environment = functools.partial(_environment, spec, started, warm, variables)
-        unready = set_up(folder, spec.context, started, warm.preparation, variables, environment)
+        unready = set_up(folder, spec.context, started, warm.stamp, variables, environment)
         changes = Changes(started, spec, variables, warm.rescue)
         ending = unready or _execute(folder, spec, started, variables, environment())
         try:

@@ -4,28 +4,35 @@ import hashlib
 from collections.abc import Iterable
 
 from git_teleport import disk
-from git_teleport.repo.blobs import hash_files
+from git_teleport.repo.blobs import attributes, hash_files
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
 
 _KEEP_ALL_ELSEWHERE = ("lfs", "annex")
 
 
-def filtered_files(checkout: Checkout) -> list[bytes]:
-    """Those that a clean filter applies to."""
+def clean_filters(checkout: Checkout) -> list[str]:
+    """Those that are set up here, and might strip a file."""
     config = checkout.config
-    pathspecs = [
-        f":(attr:filter={name})"
+    return [
+        name
         for name in config.subsections("filter")
         if name not in _KEEP_ALL_ELSEWHERE
         and (config.get(f"filter.{name}.clean") or config.get(f"filter.{name}.process"))
     ]
-    if not pathspecs:
+
+
+def filtered_files(checkout: Checkout, filters: Iterable[str]) -> list[bytes]:
+    if not (pathspecs := [f":(attr:filter={name})" for name in filters]):
         return []
-    listing = checkout.git.run(
-        "ls-files", "-zco", "--exclude-standard", "--", *pathspecs, ok=(0, 128)
-    )
-    return listing.split(b"\0")[:-1]
+    options = ("-zco", "--exclude-standard", "--", *pathspecs)
+    return checkout.git.run("ls-files", *options, ok=(0, 128)).split(b"\0")[:-1]
+
+
+def without_filter(checkout: Checkout, paths: Iterable[bytes]) -> list[bytes]:
+    """Those whose filter is not set up here."""
+    here, named = clean_filters(checkout), attributes(checkout.git, list(paths), "filter")
+    return [path for path, (name,) in named.items() if name.decode(errors="replace") not in here]
 
 
 def stripped_among(checkout: Checkout, paths: Iterable[bytes]) -> list[bytes]:

@@ -24,8 +24,8 @@ from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
 from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
-from git_teleport.runner.preparation import Preparation
 from git_teleport.runner.rescue import Rescue
+from git_teleport.runner.setup_stamp import SetupStamp
 from git_teleport.seed import annex, lfs
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import state_time
@@ -36,7 +36,7 @@ from git_teleport.seed.restore.repository import configure
 from git_teleport.seed.restore.unpack import unpack
 
 _INHERITED_SETTINGS = ("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile")
-_HIDDEN_SETUP = (
+_HIDDEN_STATE = (
     *("info/attributes", "info/grafts", "info/sparse-checkout", "objects/info/alternates"),
     *("config.worktree", "shallow", "index.lock", "HEAD.lock", "packed-refs.lock"),
 )
@@ -61,11 +61,11 @@ class WarmCheckout:
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
         self._busy = root / "busy"  # names the job whose command has started and not been gathered
         self._aside = root / "aside"  # holds the ignored files while the checkout is made anew
-        self._shape, self._setup = b"", b""
+        self._shape, self._hidden = b"", b""
         self._was_warm = False
         self._kept = KeptFiles(root.parent)
         self.rescue = Rescue.of_job(root.parent, spec.id)
-        self.preparation = Preparation(root / "setup")
+        self.stamp = SetupStamp(root / "setup")
         self.python = root / "python"  # see live_paths.py
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
@@ -73,7 +73,7 @@ class WarmCheckout:
             Rescue.of_job(self._root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
         if not (self.top.exists() or self._aside.exists()):
-            self.preparation.forget()
+            self.stamp.forget()
             disk.remove(self.python)
         try:
             started = self._receive(seed, lender)
@@ -85,7 +85,7 @@ class WarmCheckout:
         self._require_filters(started.checkout)
         notes = self._add_large_files(started, lender)
         is_sparse = started.sent.sparse or started.sent.submodules
-        self._setup = self._hidden_setup(started.checkout, has_flags=bool(is_sparse))
+        self._hidden = self._hidden_state(started.checkout, has_flags=bool(is_sparse))
         self._busy.write_text(self._spec.id)
         return started._replace(notes=(*started.notes, *notes))
 
@@ -97,17 +97,17 @@ class WarmCheckout:
             for path in (*ignored_files(checkout, given), *stripped):
                 disk.remove(checkout.top / os.fsdecode(path))
             with checkout.git.start("clean", "-ffdq") as cleaning:
-                is_as_it_was = self._hidden_setup(checkout) == self._setup
+                is_as_it_was = self._hidden_state(checkout) == self._hidden
                 cleaning.output()
             if len(list(checkout.objects_dir.glob("pack/*.pack"))) > MOST_PACKS:
                 checkout.git.run("gc", "--quiet", "--prune=now")
             disk.write_file(self._idle, self._shape if is_as_it_was else b"", durable=False)
 
-    def _hidden_setup(self, checkout: Checkout, *, has_flags: bool = True) -> bytes:
+    def _hidden_state(self, checkout: Checkout, *, has_flags: bool = True) -> bytes:
         """What a job can change without `git status` showing it, and would spoil the next."""
         listing = checkout.git.run("ls-files", "-zv", "--recurse-submodules") if has_flags else b""
         flagged = re.findall(rb"(?:^|\0)([a-zS] [^\0]*)", listing)
-        files = (self._git_dir / name for name in _HIDDEN_SETUP)
+        files = (self._git_dir / name for name in _HIDDEN_STATE)
         found = {file.name: file.read_bytes() for file in files if file.is_file()}
         return hashlib.sha256(shapes.dumps([flagged, found])).digest()
 
@@ -206,7 +206,7 @@ class WarmCheckout:
         if not self._was_warm:
             self._create(object_format, manifest._replace(partial=partial, fetchable=False), lender)
         given = (each.path for each in context.withheld)
-        rules.write_excludes(self._git_dir, view, lender, (*given, *self.preparation.made))
+        rules.write_excludes(self._git_dir, view, lender, (*given, *self.stamp.made))
         return Checkout.at(self.top)
 
     def _create(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> None:

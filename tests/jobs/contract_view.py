@@ -1,6 +1,7 @@
 """What every environment promises of the checkout that a job finds, and of how it is set up."""
 
 import os
+from pathlib import Path
 
 from git_teleport import RunOptions, Teleport
 from tests.support.programs import need
@@ -67,8 +68,19 @@ class SameView:
         assert notes == (
             "the link liblink points outside the checkout, to ../lib, which is not there",
             "the artifact '*.xmk' matched no file",
-            "the artifact 'a' matched no ignored file; others are among its changes",
+            "the artifact 'a' matched no ignored file; others come back as changes",
         )
+
+    def test_what_a_filter_strips_comes_back_whole(self, place, laptop):
+        laptop.sh("""
+            git config filter.strip.clean 'sed /^output/d'; git config filter.strip.smudge cat
+            echo '*.nb filter=strip' >.git/info/attributes; echo code | tee ran.nb >idle.nb
+        """)
+        ran = Ran(laptop, "echo output >>ran.nb", artifacts=["*.nb"])
+        [artifact], [note] = map(Path, ran.receipt.artifacts), ran.receipt.notes
+        assert (artifact.name, artifact.read_text()) == ("ran.nb", "code\noutput\n")
+        assert ("lacks their filter" in note) == bool(ran.changed)
+        assert Ran(laptop, "cat ran.nb").log == "code\n"
 
     def test_annexed_content_is_there_and_out_of_harms_way(self, place, laptop):
         need("git-annex")

@@ -57,6 +57,18 @@ def test_a_command_runs_on_a_seed(post, laptop):
     assert laptop.git("show", "teleport/x:d/copy") == "a\nstaged\nunstaged"
 
 
+def test_a_source_is_set_up_once_and_has_its_own_name(post, laptop, origin):
+    setup = {"command": ["sh", "-c", "echo >>times"], "inputs": ["a"]}
+    script = "echo $(wc -l <times) $(basename $PWD) $(git rev-parse --abbrev-ref origin/HEAD)"
+    for _ in range(2):
+        job = post(sources=[{"url": str(origin)}], setup=setup, command=["sh", "-c", script])
+        ended = laptop.json("teleport", "wait", job["id"])
+        assert (ended["summary"], ended["notes"]) == ("1 origin origin/main", [])
+    for bad in ({"setup": {"command": []}}, {"view": {"folder": "../x"}}):
+        refused = post(sources=[{"url": str(origin)}], command=["true"], **bad)
+        assert next(iter(bad)) in refused["error"]["message"]
+
+
 def test_the_workers_agent_runs_a_prompt_on_a_source_and_takes_another_turn(post, laptop, origin):
     mode = event(type="control_request", request={"subtype": "set_permission_mode", "mode": "plan"})
     events = [mode, prompt("run: echo 1 >made")]

@@ -68,6 +68,22 @@ def test_a_remote_command_and_a_user_name_with_an_at_sign_are_no_obstacle(place,
     assert output(run(laptop, "cat a", "--env=campus")) == "a\n"
 
 
+def test_refs_follow_rewrites_and_outlast_damage_on_the_host(place, host, laptop, tmp_path):
+    laptop.sh("git switch -qc topic; git commit -q --allow-empty -m one; git push -qu origin HEAD")
+    script = "git log --format=%s -1 @{u}; git describe --tags --abbrev=0 @{u}"
+    laptop.git("tag", "-am", "tag", "v1")
+    assert output(run(laptop, script)) == "one\nv1\n"
+    laptop.git("commit", "-q", "--amend", "--allow-empty", "-m", "two")
+    top = Path(output(run(laptop, "pwd")).strip())
+    shutil.rmtree(top.parents[2] / "mirror")
+    assert output(run(laptop, script)) == "one\nv1\n"
+    for pack in top.parents[2].glob("kept/*"):
+        pack.unlink()
+        pack.touch()
+    assert "branches and tags" in run(laptop, "true")["notes"][0]
+    assert output(run(laptop, script)) == "one\nv1\n"
+
+
 def test_large_untracked_files_cross_once(place, laptop):
     laptop.write("big", os.urandom(200_000))
     run(laptop, "true")

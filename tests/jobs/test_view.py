@@ -91,19 +91,15 @@ def test_a_checkout_takes_each_work_trees_name_and_keeps_its_old_paths(laptop, h
     assert Ran(laptop, script).log.split() == ["laptop", "warm", "warm"]
 
 
-def test_what_a_filter_strips_comes_back_whole_and_what_it_encrypts_does_not(laptop):
+def test_neither_a_stripped_secret_nor_what_a_filter_encrypts_comes_back_whole(laptop):
     laptop.sh("""
-        git config filter.strip.clean 'sed /^output/d'; git config filter.strip.smudge cat
+        git config filter.strip.clean 'sed /^output/d'
         for way in clean smudge; do git config filter.rot.$way 'tr a-z n-za-m'; done
-        printf '*.nb filter=strip\n*.enc filter=rot\n' >.git/info/attributes
-        for each in ran leaky idle; do echo code >$each.nb; done; git add -A; git commit -qm nb
+        printf '*.nb filter=strip\n*.enc filter=rot\n' >.gitattributes; echo code >leaky.nb
     """)
-    script = 'echo output >>ran.nb; echo "output $T" >>leaky.nb; echo plain >new.enc'
-    ran = Ran(laptop, script, secrets={"T": TOKEN})
-    [artifact] = map(Path, ran.receipt.artifacts)
-    assert (artifact.name, artifact.read_text()) == ("ran.nb", "code\noutput\n")
-    assert ran.changed == ["new.enc"] and "left behind: leaky.nb" in ran.notes
-    assert Ran(laptop, "cat *.nb").log == "code\n" * 3
+    ran = Ran(laptop, 'echo "output $T" >>leaky.nb; echo plain >new.enc', secrets={"T": TOKEN})
+    assert (ran.receipt.artifacts, ran.changed) == ([], ["new.enc"])
+    assert "left behind: leaky.nb" in ran.notes and Ran(laptop, "cat *.nb").log == "code\n"
 
 
 def test_a_submodule_has_your_ignore_rules_too(laptop, origin):

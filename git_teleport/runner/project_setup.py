@@ -12,7 +12,7 @@ from git_teleport.runner import process
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.output import Stderr
-from git_teleport.runner.preparation import Preparation, fingerprint_of
+from git_teleport.runner.setup_stamp import SetupStamp, fingerprint_of
 from git_teleport.runner.task import Task
 from git_teleport.runner.warm_checkout import Started
 
@@ -21,7 +21,7 @@ def set_up(
     folder: Folder,
     context: SessionContext,
     started: Started,
-    preparation: Preparation,
+    stamp: SetupStamp,
     secrets: Mapping[str, str],
     environment: Callable[[], Mapping[str, str]],
 ) -> Result | None:
@@ -30,7 +30,7 @@ def set_up(
         return None
     checkout, snapshot = started.checkout, started.snapshot
     fingerprint = fingerprint_of(setup, context, checkout, snapshot)
-    if preparation.is_current(checkout, fingerprint):
+    if stamp.is_current(checkout, fingerprint):
         return None
     task = Task(SessionContext(command=setup.command), secrets, folder.streams)
     deadline = time.monotonic() + (setup.timeout or float("inf"))
@@ -51,7 +51,7 @@ def set_up(
     variables = {**environment(), "PWD": str(checkout.top)}
     invocation = process.Invocation(setup.command, checkout.top, variables, takes_input=False)
     no_controls = Mailbox(folder.path / "no-controls")  # the job's wait for its command
-    with preparation.running(checkout, snapshot, say):
+    with stamp.running(checkout, snapshot, say):
         try:
             code, stopped_as = process.execute(invocation, write, no_controls, should_stop)
         except OSError as error:
@@ -66,5 +66,5 @@ def set_up(
     if code:
         summary = f"setup failed, so the command did not run: {last_words}"
         return Result(Status.FAILED, code, summary, SETUP_FAILED)
-    preparation.succeeded(fingerprint)
+    stamp.succeeded(fingerprint)
     return None

@@ -20,29 +20,29 @@ from git_teleport.text import some_of
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 
 
-class _Stamp(NamedTuple):
+class _LastSetup(NamedTuple):
     fingerprint: str = ""  # of the last run, if it succeeded
     made: tuple[bytes, ...] = ()  # a folder's name ends with a slash
     empty_folders: tuple[bytes, ...] = ()  # not ignored, as they await a job's own files
 
 
-class Preparation:
+class SetupStamp:
     def __init__(self, path: Path) -> None:
         self._path = path
 
     @property
     def made(self) -> tuple[bytes, ...]:
         """Every job in this checkout ignores these."""
-        return self._stamp().made
+        return self._last().made
 
     def forget(self) -> None:
         self._path.unlink(missing_ok=True)
 
     def is_current(self, checkout: Checkout, fingerprint: str) -> bool:
-        stamp = self._stamp()
-        is_whole = all(os.path.lexists(checkout.path(path)) for path in stamp.made)
-        if is_current := is_whole and stamp.fingerprint == fingerprint:
-            for folder in stamp.empty_folders:  # which the last job's cleaning took
+        last = self._last()
+        is_whole = all(os.path.lexists(checkout.path(path)) for path in last.made)
+        if is_current := is_whole and last.fingerprint == fingerprint:
+            for folder in last.empty_folders:  # which the last job's cleaning took
                 with contextlib.suppress(OSError):
                     os.makedirs(checkout.path(folder))
         return is_current
@@ -53,7 +53,7 @@ class Preparation:
     ) -> Iterator[None]:
         """Afterwards git sees the checkout as before, so the first job is like every later one."""
         index, kept = checkout.git_dir / "index", checkout.git_dir / "index-before-setup"
-        self._save(self._stamp()._replace(fingerprint=""))
+        self._save(self._last()._replace(fingerprint=""))
         before = _untracked(checkout)
         shutil.copy2(index, kept)
         yield
@@ -65,21 +65,21 @@ class Preparation:
         made = {*self.made, *(path for path in new if not empty.get(path))}
         made = {path for path in made if os.path.lexists(checkout.path(path))}
         folders = sorted(folder for each in empty.values() for folder in each)
-        self._save(_Stamp("", tuple(sorted(made)), tuple(folders)))
+        self._save(_LastSetup("", tuple(sorted(made)), tuple(folders)))
         with open(checkout.git_dir / "info/exclude", "ab") as file:
             file.writelines(rules.ignoring(path) + b"\n" for path in made)
 
     def succeeded(self, fingerprint: str) -> None:
-        self._save(self._stamp()._replace(fingerprint=fingerprint))
+        self._save(self._last()._replace(fingerprint=fingerprint))
 
-    def _stamp(self) -> _Stamp:
+    def _last(self) -> _LastSetup:
         try:
-            return shapes.loads(_Stamp, self._path.read_bytes())
+            return shapes.loads(_LastSetup, self._path.read_bytes())
         except (FileNotFoundError, ValueError):
-            return _Stamp()
+            return _LastSetup()
 
-    def _save(self, stamp: _Stamp) -> None:
-        disk.write_file(self._path, shapes.dumps(stamp), durable=False)
+    def _save(self, last: _LastSetup) -> None:
+        disk.write_file(self._path, shapes.dumps(last), durable=False)
 
 
 def fingerprint_of(
