@@ -1,7 +1,8 @@
 """Sending a job's refs, and only those objects that the far end was not sent before.
 
-A pack of refs is laid out as a bundle. Its header lists every ref. Its objects are what those
-need besides the job's own history and the earlier packs of its chain.
+A pack of refs is laid out as a bundle. Its header lists the refs that differ from the earlier
+packs of its chain, a deleted one with the null id. Its objects are what they need besides those
+packs and the job's own history.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ _LONGEST_CHAIN = 8
 
 class _Chain(NamedTuple):
     file_ids: Sequence[str] = ()
-    refs: dict[str, str] = {}  # noqa: RUF012 (never mutated) as the last pack lists them
+    refs: dict[str, str] = {}  # noqa: RUF012 (never mutated) as the packs add up to
     commits: Sequence[str] = ()  # that those name
     bases: Sequence[str] = ()  # the commits whose history the packs leave out
 
@@ -50,7 +51,7 @@ class RefPacks:
             chain = _Chain()
         if refs != chain.refs:
             self._new = disk.temporary_name(batch.scratch)
-            self._write(self._new, refs, [*bases, *chain.refs.values()])
+            self._write(self._new, chain.refs, refs, bases)
         self._chain = _Chain(chain.file_ids, refs, commits, bases)
 
     @property
@@ -76,15 +77,19 @@ class RefPacks:
         lost = objects.commits(moved, bases) if moved else []
         return not lost or len(objects.commits(moved, [*bases, *chain.commits])) == len(lost)
 
-    def _write(self, path: Path, refs: dict[str, str], had: Sequence[str]) -> None:
-        checkout = self._captured.checkout
+    def _write(
+        self, path: Path, old: dict[str, str], refs: dict[str, str], bases: Sequence[str]
+    ) -> None:
+        checkout, had = self._captured.checkout, [*bases, *old.values()]
+        changes = dict.fromkeys(old.keys() - refs.keys(), checkout.null_oid)
+        changes = dict(sorted(changes.items() | (refs.items() - old.items())))
         new = sorted(set(refs.values()) - set(had))
         hidden = (f"^{oid}" for oid in had if new and self._captured.objects.describe(oid))
         options = ("--stdout", "--quiet", "--revs", "--delta-base-offset")
         # A partial clone may lack the objects that thin deltas would be made against.
         gaps = "--missing=allow-promisor" if checkout.is_partial else "--thin"
         with open(path, "wb") as file:
-            file.write(Header(checkout.object_format, (), refs).to_bytes())
+            file.write(Header(checkout.object_format, (), changes).to_bytes())
             file.flush()
             git, revisions = checkout.git.with_settings(SMALL_WINDOWS), lines([*new, *hidden])
             git.start("pack-objects", *options, gaps, stdin=revisions, stdout=file).output()

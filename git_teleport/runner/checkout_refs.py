@@ -101,8 +101,8 @@ class CheckoutRefs:
         except (Failure, FileNotFoundError):
             self._discard_packs()
             self.notes.append("it did not see your branches and tags, which were lost there")
-        refs = [{}, *(header.refs for header in self._headers.values())][-1]
-        return {name: oid for name, oid in refs.items() if name.startswith(_SHOWN)}
+        refs = {name: oid for each in self._headers.values() for name, oid in each.refs.items()}
+        return {n: oid for n, oid in refs.items() if n.startswith(_SHOWN) and oid.strip("0")}
 
     def _discard_packs(self) -> None:
         """So that the next launch sends them again."""
@@ -116,7 +116,8 @@ class CheckoutRefs:
             return lacking
         with contextlib.suppress(Failure), Quarantine(checkout) as quarantine:
             for path, header in self._headers.items():
-                if len(checkout.lookup(own := {*header.refs.values()})) < len(own):
+                own = {*header.refs.values()} - {checkout.null_oid}
+                if len(checkout.lookup(own)) < len(own):
                     self._index(quarantine, path)
             gaps = ["--missing=allow-any"] if checkout.is_partial else []
             options = ("--objects", "--quiet", *gaps, "--stdin", "--not", "--all")
