@@ -13,9 +13,10 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import BOOLEANS
 from git_teleport.repo.git import GitFailed
 from git_teleport.runner import stripped
-from git_teleport.seed import lfs
+from git_teleport.seed import annex, lfs
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.secrets import find_secrets
+from git_teleport.text import some_of
 from git_teleport.units import KIB
 
 _MOST_RULES = 128 * KIB  # they are part of the record
@@ -47,6 +48,10 @@ def view_of(captured: Capture, warn: Warn) -> View:
     if sum(map(len, (*ignore.values(), view.attributes, view.default_attributes))) > _MOST_RULES:
         warn("your own ignore rules and attributes stay here, as they take more than 128 KiB")
         view = view._replace(ignore={}, attributes="", default_attributes="")
+    if annexes := [
+        p for p, inner in _checkouts(captured, ".") if p != "." and annex.is_used(inner)
+    ]:
+        warn(f"the job sees only pointers to git-annex content in submodules: {some_of(annexes)}")
     settings = _lfs_settings(checkout)
     return view._replace(settings=settings, lfs_pulled=_pulled(checkout, settings))
 
