@@ -169,7 +169,8 @@ class Week:
     def gc(self, repo, name):
         with contextlib.suppress(NotFound):
             self.api(repo).gc()
-        repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+        expiring = ("-c", "gc.reflogExpire=now", "-c", "gc.reflogExpireUnreachable=now")
+        repo.git(*expiring, "gc", "-q", "--prune=now")  # which spares the stash list
 
     def api(self, repo):
         return Teleport(repo.path, environ=repo.env)
