@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from git_teleport.integration.service import ServiceReceipt
     from git_teleport.integration.setup.questions import Questions, SetupOptions
     from git_teleport.integration.setup.setup import SetupReceipt
+    from git_teleport.jobs.copy.copy import CopyReceipt
+    from git_teleport.jobs.details import JobDetails
     from git_teleport.jobs.gc import GcReceipt
     from git_teleport.jobs.job import Job, LaunchReceipt
     from git_teleport.jobs.options import RunOptions
@@ -360,13 +362,14 @@ class Teleport:
 
     def diff(
         self,
-        id: str,
+        id: str | None = None,
         paths: PathName | Iterable[PathName] = (),
         *,
         stat: bool = False,
         uncommitted: bool = False,
         here: bool = False,
         binary: bool = False,
+        job: bool = False,
         read: "ReadPatch | None" = None,
         identities: PathName | Iterable[PathName] = (),
         passphrase: "AskPassphrase | None" = None,
@@ -375,7 +378,8 @@ class Teleport:
         from git_teleport.session.diff import DiffOptions, diff
         from git_teleport.session.surroundings import surroundings
 
-        options = DiffOptions(_pathspecs(paths), stat, uncommitted, here, binary)
+        options = DiffOptions(_pathspecs(paths), stat, uncommitted, here, binary, job)
+        id = self.job().id if id is None else id
         with self._acting():
             files = [caller.path(each) for each in _pathspecs(identities)]
             around = surroundings(self._store, id, files, passphrase)
@@ -440,6 +444,9 @@ class Teleport:
         env: str | None = None,
         message: str | None = None,
         timeout: float | None = None,
+        grace: float | None = None,
+        fresh: bool = False,
+        after: str | None = None,
         input: bool = False,
         terminal: "Screen | None" = None,
         variables: Mapping[str, str] | None = None,
@@ -470,6 +477,9 @@ class Teleport:
             env=env,
             message=message,
             timeout=timeout,
+            grace=grace,
+            fresh=fresh,
+            after=after,
             input=input,
             terminal=terminal,
             variables=variables or {},
@@ -495,17 +505,25 @@ class Teleport:
         options: "RunOptions",
         *,
         after: str | None = None,
+        repeat: str | None = None,
         watching: contextlib.ExitStack | None = None,
     ) -> "LaunchReceipt":
         """All that `git teleport run` can start, or with `after`, that agent job's next turn.
 
-        The jobs notify nobody until `watching` closes.
+        With `repeat` it is `rerun`. The jobs notify nobody until `watching` closes.
         """
         from git_teleport.jobs.launch import Launcher
 
         with self._acting():
             launcher = Launcher(self._progress, self._warn, watching)
-            if after is None:
+            if options.after is not None:
+                earlier = self.job(options.after)
+                options = options._replace(after=earlier.id, env=options.env or earlier.environment)
+            if repeat is not None:
+                from git_teleport.jobs.rerun import rerun
+
+                launched = rerun(repeat, options, launcher, self._store)
+            elif after is None:
                 launched = launcher.run(options, self._store)
             else:
                 from git_teleport.jobs.job import LaunchReceipt
@@ -537,12 +555,67 @@ class Teleport:
         options = RunOptions(prompt=text, interrupt=interrupt, secrets=secrets or {})
         return self.launch(options, after=id).jobs[0]
 
-    def job(self, id: str) -> "Job":
-        """One that was started earlier, here or on another machine that uses the same store."""
+    def rerun(
+        self,
+        id: str | None = None,
+        *,
+        env: str | None = None,
+        secrets: Mapping[str, str] | None = None,
+        fresh: bool = False,
+    ) -> "Job":
+        """Repeat a job on the work that it was given. Its `secrets` have to be given again."""
+        from git_teleport.jobs.options import RunOptions
+
+        options = RunOptions(env=env, secrets=secrets or {}, fresh=fresh)
+        return self.launch(options, repeat=self.job().id if id is None else id).jobs[0]
+
+    def job(self, id: str | None = None, *, to_stop: bool = False) -> "Job":
+        """One that was started here, or on another machine that uses the same store.
+
+        By default this checkout's latest, which `to_stop` takes only if no other could be meant.
+        """
         from git_teleport.jobs.job import Job, find_job
+        from git_teleport.jobs.latest import job_to_stop, latest_job
 
         with self._acting():
-            return Job(find_job(id, self._store), self._acting, self._warn)
+            latest = job_to_stop if to_stop else latest_job
+            return Job(
+                latest() if id is None else find_job(id, self._store), self._acting, self._warn
+            )
+
+    def latest_jobs(self) -> list["Job"]:
+        """This checkout's latest, with the rest of its matrix."""
+        from git_teleport.jobs.latest import latest_launch
+
+        with self._acting():
+            return [self.job(each.id) for each in latest_launch()]
+
+    def job_details(self, id: str | None = None) -> "JobDetails":
+        """A job's command, where and how long it has run, or why it waits."""
+        from git_teleport.jobs.details import details_of
+
+        with self._acting():
+            here = self._surroundings()
+            return details_of(here, here.store.session(id or self.job().id), self._warn)
+
+    def copy(
+        self,
+        id: str | None,
+        path: PathName,
+        destination: PathName,
+        *,
+        earlier: bool = False,
+        force: bool = False,
+    ) -> "CopyReceipt":
+        """Fetch a file or a folder from a job's checkout, while it runs or afterwards."""
+        from git_teleport.jobs.copy.copy import JobCopy
+
+        with self._acting():
+            copy = JobCopy(self.job(id).state, os.fspath(path), self._progress)
+            is_folder = os.fspath(destination).endswith("/")
+            return copy.to(
+                caller.path(destination), is_folder=is_folder, earlier=earlier, force=force
+            )
 
     def inbox(self, *, peek: bool = False, here: bool = False) -> list["Notification"]:
         """How jobs ended that nobody watched. `here` is quick, and for this checkout's alone."""

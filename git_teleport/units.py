@@ -30,6 +30,13 @@ def format_size(size: int) -> str:
     return counted(size, "byte")
 
 
+def format_duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    hours, minutes = divmod(int(seconds // 60), 60)
+    return f"{hours}h {minutes}m" if hours else f"{minutes}m {int(seconds % 60)}s"
+
+
 def format_age(seconds: float) -> str:
     for unit in ("week", "day", "hour", "minute"):
         if seconds >= _SECONDS[unit[0]]:

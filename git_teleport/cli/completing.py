@@ -73,6 +73,10 @@ def _teach(command: click.Command, arguments: list[str]) -> None:
             parameter.type = _Offered(functools.partial(_sessions, has_branches=taken != "ID"))
         elif is_argument and path == ["run"]:
             parameter.type = _Offered(_named_jobs)
+        elif "--after" in parameter.opts:
+            parameter.type = _Offered(functools.partial(_sessions, has_branches=False))
+        elif parameter.metavar == "[ID]:PATH":
+            parameter.type = _Offered(_sources)
         elif "--env" in parameter.opts or (is_argument and path in _NAMING_ENVIRONMENTS):
             parameter.type = _Offered(_environments)
         elif parameter.metavar == "HOST[:DIR]":
@@ -114,6 +118,10 @@ def _named_jobs(context: click.Context) -> Choices:
 
     jobs = [] if context.params.get("command") else Teleport().named_jobs()
     return ((job.name, " ".join(job.description.split())) for job in jobs)
+
+
+def _sources(context: click.Context) -> Choices:
+    return ((f"{name}:", title) for name, title in _sessions(context, has_branches=False))
 
 
 def _environments(context: click.Context) -> Choices:

@@ -32,18 +32,25 @@ _OPEN_FILES = 1024
 
 
 def launch(
-    teleport: Teleport, wanted: RunOptions, *, background: bool, after: str | None = None
+    teleport: Teleport,
+    wanted: RunOptions,
+    *,
+    background: bool,
+    after: str | None = None,
+    repeat: str | None = None,
 ) -> None:
     if wanted.matrix or wanted.may_name_job:
         _allow_open_files()
     with contextlib.ExitStack() as watching:
-        launched = teleport.launch(wanted, after=after, watching=None if background else watching)
+        launched = teleport.launch(
+            wanted, after=after, repeat=repeat, watching=None if background else watching
+        )
         if wanted.dry_run:
             render.print_rehearsal(launched)
             return
         render.print_start(launched, background=background)
         extra = {"uploaded_bytes": launched.uploaded_bytes, "left_behind": launched.left_behind}
-        is_matrix = any(launched.matrix) and after is None
+        is_matrix = any(launched.matrix) and after is None and repeat is None
         if background:
             render.print_background(launched.jobs, extra, is_matrix=is_matrix)
         else:

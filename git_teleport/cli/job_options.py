@@ -16,6 +16,7 @@ from git_teleport.model.session import Screen
 lifecycle = options.combined(
     click.option("-b", "--background", is_flag=True, help="Return at once."),
     click.option("--timeout", type=options.DURATION, help="Stop the job after this long."),
+    click.option("--grace", type=options.DURATION, help="From SIGTERM to SIGKILL (default 5s)."),
     click.option(
         "-e",
         "secrets",
@@ -38,6 +39,11 @@ lifecycle = options.combined(
         metavar="NAME[=VALUE]",
         help="Set a variable that is no secret.",
     ),
+)
+
+for_files = options.combined(
+    click.option("--after", metavar="ID", help="Run once that job has completed, with its files."),
+    click.option("--fresh", is_flag=True, help="Start with no earlier job's files."),
 )
 
 for_agents = options.combined(

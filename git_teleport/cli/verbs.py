@@ -19,11 +19,13 @@ TELEPORT_VERBS = {
     },
     "Run jobs": {
         "run": "Run a command or a coding agent on a snapshot",
+        "rerun": "Repeat a job on the work that it was given",
         "logs": "Print a job's output",
         "attach": "Watch a job until it ends",
         "wait": "Wait for jobs and take their results",
         "cancel": "Stop a job",
         "pull": "Take a job's result",
+        "cp": "Fetch a file or a folder from a job's checkout",
         "say": "Give an agent its next turn",
         "inbox": "Print the results that you have not seen",
         "env": "Manage the places where jobs run",

@@ -1,22 +1,24 @@
 """What every environment does. To add a kind, subclass `Environment` and name it in kinds.py.
 
-A launch calls `begin`, `check` and `pack`, which is all of a dry run, and then `submit` and
-`release`. Any machine may then `connect` to a job.
+A launch calls `begin`, `check`, `accept` and `pack`, which is all of a dry run, and then `submit`
+and `release`. Any machine may then `connect` to a job.
 """
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from git_teleport.environments.channel import Channel
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
 from git_teleport.model.sections import Placement
+from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.runner.job_files import Piece
 
 OLDEST_GIT = (2, 39)
 
@@ -35,7 +37,7 @@ class Unconfirmed(Failure):
 class Environment(ABC):
     summary: ClassVar[str] = ""  # the help of `env add --KIND`
     settings: ClassVar[tuple[EnvironmentSetting, ...]] = ()
-    abilities: ClassVar[Abilities] = Abilities()
+    abilities = Abilities()
 
     def __init__(self, definition: Definition) -> None:
         """Raises Failure if a setting is unusable. Reaches nothing."""
@@ -52,6 +54,9 @@ class Environment(ABC):
     def check(self) -> list[Failure]:
         """Everything that would stop a job here, each with its fix."""
 
+    def accept(self, batch: "Batch", warn: Warn) -> None:  # noqa: B027 (optional)
+        """Raise Failure if these jobs ask for what it cannot give."""
+
     @abstractmethod
     def pack(self, batch: "Batch") -> "Cargo":
         """Write what has to be sent, and send nothing."""
@@ -67,6 +72,11 @@ class Environment(ABC):
     @abstractmethod
     def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
         """Raises NotFound if the job is not there. `inherited` are another's `descriptors`."""
+
+    def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
+        """What is at `path` in a job's checkout. Nothing in it is to be trusted."""
+        hint = "wait for its result, and have that bring ignored files with 'run --artifact'"
+        raise Failure("no_checkout", f"the checkouts of '{self.name}' are out of reach", hint=hint)
 
     def install(self) -> None:
         """Put the runner there."""

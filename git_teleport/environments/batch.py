@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk
+from git_teleport.model.counts import Counts
 from git_teleport.model.job import JobSpec
 from git_teleport.progress import Progress, Warn, unheard
 from git_teleport.seed.assemble import Thinness
@@ -37,6 +38,12 @@ class Batch(NamedTuple):
     progress: Progress
     warn: Warn = unheard
 
+    @property
+    def counts(self) -> Counts:
+        """A repeated job's are as they were."""
+        planned = self.specs[0].session.work.counts
+        return planned if any(planned) else self.captured.counts()
+
     def work(self, thinness: Thinness, ladder: Ladder | None = None) -> Shipment:
         return self._written(self.captured, ladder or self.ladder, thinness)
 
@@ -52,6 +59,7 @@ class Batch(NamedTuple):
         work = work._replace(
             ancestors=planned.ancestors,
             tree=planned.tree,
+            counts=planned.counts if any(planned.counts) else work.counts,
             fork_point=work.fork_point or work.head,  # so that `diff` shows the job's commits too
         )
         nothing, keys = Shipped("", (), 0), record.keys_of(captured)

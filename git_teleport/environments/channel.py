@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from git_teleport.model.course import Course
 from git_teleport.model.events import Control, NeedsHistory
 from git_teleport.model.result import Result
 
@@ -12,6 +13,7 @@ class Waiting(NamedTuple):
     """All the output so far has been given."""
 
     reason: str | None  # why it has yet to start, which may be unknown; None once it has
+    course: Course | None = None
 
 
 class Attachment(NamedTuple):

@@ -18,6 +18,7 @@ from git_teleport.model.sections import Placement
 from git_teleport.progress import Warn
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.runner.provisions import parse_links
 from git_teleport.stores.choose import is_hub
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")
@@ -32,7 +33,9 @@ class ListedEnvironment(NamedTuple):
 
 
 def configured(config: Config) -> list[Definition]:
-    return [LOCAL, *(_read(config, name) for name in config.subsections(SECTION))]
+    return [
+        _read(config, name) for name in dict.fromkeys([LOCAL.name, *config.subsections(SECTION)])
+    ]
 
 
 def listed(config: Config, store_location: str, warn: Warn) -> Iterator[ListedEnvironment]:
@@ -93,8 +96,9 @@ def with_assignments(definition: Definition, assignments: Sequence[Assignment]) 
 
 def add(definition: Definition, config: Config, *, scope: str) -> None:
     """Adding one again changes the settings that are given. `scope` is as for `git config`."""
-    name, host = definition.name, open_environment(definition).placement.host
-    if not NAME.fullmatch(name) or name == LOCAL.name:
+    name, environment = definition.name, open_environment(definition)
+    host = environment.placement.host if environment.abilities.is_remote else ""
+    if not NAME.fullmatch(name) or (name == LOCAL.name) != (definition.kind == LOCAL.kind):
         raise Failure(
             "bad_name",
             f"'{name}' cannot name an environment",
@@ -111,6 +115,11 @@ def add(definition: Definition, config: Config, *, scope: str) -> None:
     for key, value in definition.assignments:
         if key != "host":
             values.setdefault(key, []).append(value)
+    if "link" in values:  # each is a setting of its own
+        links = parse_links([*(earlier.get_all("link") if earlier else ()), *values["link"]])
+        values["link"] = [f"{inner}={target}" for inner, target in links.items()] or [""]
+    if earlier:  # nothing is saved that could not be used
+        open_environment(with_assignments(earlier, definition.assignments))
     for key, given in values.items():
         for number, value in enumerate(given):
             how = "--add" if number else "--replace-all"
@@ -135,11 +144,12 @@ def remove(definition: Definition, config: Config, *, in_checkout: bool) -> None
 
 def _read(config: Config, name: str) -> Definition:
     kind = config.get(f"{SECTION}.{name}.type") or DEFAULT_KIND
+    kind = LOCAL.kind if name == LOCAL.name else kind
     assignments: list[Assignment] = []
     for setting in kind_named(kind).settings if kind in KINDS else ():
         values = config.get_all(f"{SECTION}.{name}.{setting.name}")
         chosen = values if setting.is_repeated else values[-1:]
         assignments += (Assignment(setting.name, value) for value in chosen if value)
-    if program := config.get("core.sshCommand"):
+    if kind != LOCAL.kind and (program := config.get("core.sshCommand")):
         assignments.append(Assignment("sshCommand", program))
     return Definition(name, kind, tuple(assignments))

@@ -19,11 +19,21 @@ class Assignment(NamedTuple):
     name: str  # of a `EnvironmentSetting`
     value: str
 
+    @classmethod
+    def parse(cls, text: str) -> "Assignment":
+        return cls(*text.partition("=")[::2])
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.value}"
+
 
 class Definition(NamedTuple):
     name: str
     kind: str
     assignments: tuple[Assignment, ...] = ()  # a later one overrides an earlier
+
+    def get_all(self, name: str) -> list[str]:
+        return [each.value for each in self.assignments if each.name == name]
 
     def get(self, name: str) -> str | None:
         return next((each.value for each in reversed(self.assignments) if each.name == name), None)

@@ -1,5 +1,6 @@
 """Environments whose far end is `runner.host`. One connection launches a job and follows it."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -9,28 +10,47 @@ from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Environment, Unconfirmed, git_problems
 from git_teleport.environments.channel import Channel
+from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.environments.link import HostLink, LinkChannel
 from git_teleport.environments.shell import Outdated, Shell
 from git_teleport.errors import Failure, NotFound
+from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import frames
+from git_teleport.runner.provisions import Provisions, parse_links
 from git_teleport.shapes import Json
 from git_teleport.units import KIB
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
     from git_teleport.environments.view_files import ViewFiles
+    from git_teleport.runner.job_files import Piece
     from git_teleport.seed.assemble import Thinness
 
+DIRECTORY = EnvironmentSetting("directory", "PATH", "Where the host keeps jobs and checkouts.")
+LINK = EnvironmentSetting("link", "NAME=PATH", "Put a folder of the host's in each checkout.", True)
+SLOTS = EnvironmentSetting("slots", "N", "Run N jobs at once, and queue the rest; 0 for no limit.")
 _WORTH_KEEPING = 128 * KIB
 
 
 class HostedEnvironment(Environment):
     shell: Shell
-    greeting = frames.Greeting()  # what its kind has to tell the host
     _link: HostLink | None = None
     _answer: Json | None = None
     _view: "ViewFiles | None" = None
+
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        if not re.fullmatch("[0-9]{1,4}", slots := definition.get("slots") or "0"):
+            hint = "give a number under 10000, or 0 for no limit"
+            raise Failure("bad_option", f"'{slots}' is not a number of slots", hint=hint)
+        provisions = Provisions(parse_links(definition.get_all("link")), int(slots) or None)
+        if provisions.slots:
+            self.abilities = self.abilities._replace(has_queue=True)
+        # A kind adds what else it has to tell the host.
+        self.greeting = frames.Greeting(
+            directory=definition.get("directory"), provisions=provisions
+        )
 
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
         self.greeting = self.greeting._replace(
@@ -46,6 +66,17 @@ class HostedEnvironment(Environment):
             return [failure]
         problems = git_problems(str(self._answer.get("git") or ""), self.shell.where)
         return [*problems, *map(frames.failure_in, self._answer.get("problems") or ())]
+
+    def accept(self, batch: "Batch", warn: Warn) -> None:
+        if names := self.greeting.provisions.links:
+            from git_teleport.runner.links import name_taken
+
+            checkout, tree = batch.captured.checkout, batch.captured.snapshot.files_tree
+            for name in names:
+                if checkout.git.run("ls-tree", "--full-tree", tree, "--", f":(literal){name}"):
+                    raise name_taken(name)
+        if after := batch.specs[0].context.after:
+            self._connected.ask("after", id=after)
 
     def pack(self, batch: "Batch") -> "Cargo":
         from git_teleport.environments.batch import Cargo
@@ -99,6 +130,21 @@ class HostedEnvironment(Environment):
                 hint = f"check that '{self.name}' is the same host and account on both machines"
                 raise NotFound(f"{self.shell.where} has no job {job_id}", hint=hint)
         return LinkChannel(link, job_id)
+
+    def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
+        from git_teleport.runner.job_files import FileEntry, Listed
+
+        link, answer = self._greeted(self.greeting._replace(job=job_id), None, interactive=True)
+        with contextlib.closing(link), link.explaining():
+            if not answer.get("has_job"):
+                hint = "a host forgets a job 14 days after its result is taken"
+                raise Failure("no_checkout", f"{self.shell.where} has no job {job_id}", hint=hint)
+            link.line.send("files", id=job_id, path=path, earlier=earlier)
+            while (frame := link.line.receive())["kind"] != Listed.__name__:
+                if frame["kind"] == FileEntry.__name__:
+                    yield frames.parsed(FileEntry, frame.get("piece"))
+                yield from link.line.payload(frame)
+            yield frames.parsed(Listed, frame.get("piece"))
 
     def install(self) -> None:
         self.shell.install(interactive=True)

@@ -20,6 +20,7 @@ from git_teleport.model.events import (
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
+from git_teleport.progress import Warn
 from git_teleport.repo.config import Config
 from git_teleport.runner.output import on_stream
 from git_teleport.stores.choose import is_encrypted
@@ -68,6 +69,14 @@ class HubEnvironment(Environment):
         elif not found.online:
             problems.append(Failure("offline", f"no worker of '{name}' is online", hint=hint))
         return problems
+
+    def accept(self, batch: "Batch", warn: Warn) -> None:
+        if after := batch.specs[0].context.after:
+            raise Failure(
+                "bad_after",
+                f"a hub's workers cannot promise a job the files of {after}",
+                hint="put both commands in one job, or use an ssh host or Slurm",
+            )
 
     def pack(self, batch: "Batch") -> "Cargo":
         from git_teleport.environments.batch import Cargo

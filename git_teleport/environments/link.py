@@ -112,7 +112,7 @@ class LinkChannel(Channel):
                 if frame["kind"] == "file" and frame.get("name") in RESULT_FILES:
                     yield Attachment(frame["name"], line.payload(frame))
                 elif frame["kind"] == "waiting":
-                    yield Waiting(None if (why := frame.get("reason")) is None else str(why))
+                    yield frames.parsed(Waiting, frame)
                 elif frame["kind"] == "delivered":
                     self._unconfirmed.popleft()()
                 else:

@@ -3,25 +3,28 @@
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities
 from git_teleport.environments.channel import Channel, Report, Waiting
-from git_teleport.environments.hosted import HostedEnvironment
+from git_teleport.environments.hosted import LINK, SLOTS, HostedEnvironment
 from git_teleport.environments.shell import Here
 from git_teleport.model.events import Control
 from git_teleport.model.sections import Placement
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner.folder import Folder, jobs_home, share
-from git_teleport.runner.frames import Beside, Greeting
+from git_teleport.runner.frames import Beside
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.runner.job_files import Piece
 
 
 class LocalEnvironment(HostedEnvironment):
     abilities = Abilities(is_configured=False, is_remote=False)
+    settings = (LINK, SLOTS)
     shell = Here()
 
     @property
@@ -30,7 +33,7 @@ class LocalEnvironment(HostedEnvironment):
 
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
         beside = Beside(str(jobs_home()), str(checkout.top), str(checkout.git_dir))
-        self.greeting = Greeting(beside=beside)
+        self.greeting = self.greeting._replace(beside=beside)
         super().begin(checkout, dry_run=dry_run)
 
     def pack(self, batch: "Batch") -> "Cargo":
@@ -43,6 +46,11 @@ class LocalEnvironment(HostedEnvironment):
 
     def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
         return _FolderChannel(Folder(jobs_home() / job_id))
+
+    def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
+        from git_teleport.runner.job_files import pieces
+
+        return pieces(Folder(jobs_home() / job_id), path, earlier=earlier)
 
     def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
         for folder in (Folder(jobs_home() / spec.id) for spec in batch.specs):
@@ -60,6 +68,11 @@ class _FolderChannel(Channel):
 
     def receive(self, offset: int) -> Iterator[Report]:
         with contextlib.suppress(FileNotFoundError), open(self._folder.runner_lock, "rb") as lock:
+            told = None
+            while (why := self._folder.waiting()) is not None and self._folder.has_runner():
+                if why != told:
+                    yield Waiting(told := why)
+                time.sleep(0.1)
             if self._folder.has_runner():
                 yield Waiting(None)
             fcntl.flock(lock, fcntl.LOCK_SH)

@@ -13,19 +13,28 @@ from git_teleport.runner import frames, interpreter
 SSH_SETTINGS = (
     EnvironmentSetting("host", "HOST", "The ssh host."),
     EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
+    EnvironmentSetting("python", "PATH", "The Python on the host that starts the runner."),
 )
 INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
 PYTHONS = "python3 python3.14 python3.13 python3.12 python3.11"
 # Each protocol has its own copy: queued jobs and other machines may still need an earlier one.
 _COPY = f'"$r"/protocol-{frames.PROTOCOL}'
 UNREACHABLE, _NOT_FOUND, _OUTDATED = 255, 127, 93
+_NO_PYTHON = 94
+# These come after a `python=PATH;`, which is empty unless the user has named one.
+_REQUIRE_PYTHON = (
+    '[ -z "$python" ] || "$python" -Sc "import sys; assert sys.version_info >= (3, 11)" || '
+    f"exit {_NO_PYTHON}; "
+)
 _START = (
-    f'r={INSTALLED}; if [ -x "$r/python" ]; then [ -d {_COPY} ] || exit {_OUTDATED}; '
-    f'exec "$r/python" -I -c "{interpreter.program("runner.host")}" {_COPY}; fi; '
+    f"r={INSTALLED}; {_REQUIRE_PYTHON}"
+    f'if [ -x "$r/python" ]; then [ -d {_COPY} ] || exit {_OUTDATED}; '
+    f'exec "${{python:-$r/python}}" -I -c "{interpreter.program("runner.host")}" {_COPY}; fi; '
+    '[ -z "$python" ] || exec "$python" -Pm git_teleport worker --stdio; '
     'PATH="$PATH:$HOME/.local/bin"; exec git-teleport worker --stdio'
 )
 _INSTALL = (
-    f'set -e; r={INSTALLED}; for p in {PYTHONS} ""; do '
+    f'set -e; r={INSTALLED}; {_REQUIRE_PYTHON}for p in "$python" {PYTHONS} ""; do '
     '"$p" -c "import sys; assert sys.version_info >= (3, 11)" 2>/dev/null && break; done; '
     '[ "$p" ] || { echo "it has no Python 3.11 or later" >&2; exit 1; }; '
     'umask 077; n="$r/new-$$"; mkdir -p "$n"; tar -xzf - -C "$n"; '
@@ -70,6 +79,8 @@ class Ssh(Shell):
         if self.host.startswith("-") or not _DESTINATION.fullmatch(self.host):
             hint = "give [USER@]HOST or ssh://[USER@]HOST[:PORT]"
             raise Failure("bad_host", f"'{self.host}' does not name an ssh host", hint=hint)
+        if definition.get("runner") and definition.get("python"):
+            raise Failure("usage", "--runner and --python exclude each other", hint="give one")
         self.where = f"'{self.host}'"
         kind = "" if definition.kind == "ssh" else f" --{definition.kind}"
         self.how_to_install = (
@@ -78,13 +89,23 @@ class Ssh(Shell):
 
     def host_command(self, *, interactive: bool) -> list[str]:
         runner = self._definition.get("runner")
-        return self._command(f"{runner} worker --stdio" if runner else _START, interactive)
+        return self._command(
+            f"{runner} worker --stdio" if runner else self._python + _START, interactive
+        )
 
     def explain(self, status: int | None, said: list[str]) -> Failure:
         if status == _OUTDATED:
             message = f"the runner on {self.where} is from another release"
             return Outdated("version_mismatch", message, hint=self.how_to_install)
-        if status == _NOT_FOUND and "git-teleport" in "".join(said):
+        if status == _NO_PYTHON:
+            message = (
+                f"{self.where} has no Python 3.11 or later at '{self._definition.get('python')}'"
+            )
+            return Failure(
+                "no_python", message, hint="name one with 'git teleport env add --python'"
+            )
+        is_missing = status == _NOT_FOUND and "git-teleport" in "".join(said)
+        if is_missing or "No module named git_teleport" in "".join(said):
             return Failure("no_runner", f"{self.where} has no runner", hint=self.how_to_install)
         if status == UNREACHABLE:
             message, hint = f"{self.where} cannot be reached", f"make 'ssh {self.host}' work"
@@ -94,12 +115,14 @@ class Ssh(Shell):
     def install(self, *, interactive: bool) -> None:
         """Copy this package to the host. As a runner it needs only Python and git there."""
         done = subprocess.run(
-            self._command(_INSTALL, interactive),
+            self._command(self._python + _INSTALL, interactive),
             input=interpreter.archive(interpreter.sources()),
             capture_output=True,
             cwd=caller.named_directory(),
             env=caller.environ(),
         )
+        if done.returncode == _NO_PYTHON:
+            raise self.explain(_NO_PYTHON, [])
         if done.returncode:
             raise Failure(
                 "install_failed",
@@ -107,6 +130,12 @@ class Ssh(Shell):
                 hint="install git-teleport there, and name it with 'git teleport env add --runner'",
                 details=done.stderr.decode(errors="replace").splitlines(),
             )
+
+    @property
+    def _python(self) -> str:
+        path = self._definition.get("python") or ""
+        home = '"$HOME"/' if path.startswith("~/") else ""
+        return f"python={home}{shlex.quote(path.removeprefix('~/'))}; "
 
     def _command(self, script: str, interactive: bool) -> list[str]:
         variables = caller.environ()

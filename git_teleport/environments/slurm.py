@@ -1,13 +1,20 @@
 """A Slurm cluster. Its login node is an ssh host, or else this machine."""
 
 import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities
-from git_teleport.environments.definition import Definition, EnvironmentSetting
-from git_teleport.environments.hosted import HostedEnvironment
+from git_teleport.environments.definition import Assignment, Definition, EnvironmentSetting
+from git_teleport.environments.hosted import DIRECTORY, LINK, HostedEnvironment
 from git_teleport.environments.shell import SSH_SETTINGS, Here, Ssh
 from git_teleport.errors import Failure
-from git_teleport.runner.frames import Greeting
+from git_teleport.model.sections import Placement
+from git_teleport.progress import Warn
+
+if TYPE_CHECKING:
+    from git_teleport.environments.batch import Batch
+    from git_teleport.environments.batch_script import BatchScript
 
 _FOR_SBATCH = (
     EnvironmentSetting(
@@ -28,28 +35,90 @@ _RESERVED = {
     ),
 }
 
+# In a script, these ask only for what git-teleport sees to in its own way.
+_HARMLESS = ("error", "job-name", "open-mode", "output", "parsable", "quiet", "requeue", "wait")
+_SIGNAL_NUMBERS = {  # as on Linux, which this machine may not be
+    "1": "HUP",
+    "2": "INT",
+    "3": "QUIT",
+    "6": "ABRT",
+    "10": "USR1",
+    "12": "USR2",
+    "14": "ALRM",
+    "15": "TERM",
+    "23": "URG",
+    "24": "XCPU",
+}
+
 
 class SlurmEnvironment(HostedEnvironment):
     summary = "Submit jobs with sbatch, on HOST or else here."
-    settings = (
-        *SSH_SETTINGS,
-        *_FOR_SBATCH,
-        EnvironmentSetting("directory", "PATH", "Slurm: a directory that every node shares."),
-    )
+    settings = (*SSH_SETTINGS, *_FOR_SBATCH, DIRECTORY, LINK)
     abilities = Abilities(has_queue=True)
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
-        if definition.get("runner") and not definition.get("host"):
-            raise Failure("usage", "--runner needs a HOST")
+        for name in ("runner", "python"):
+            if definition.get(name) and not definition.get("host"):
+                raise Failure("usage", f"--{name} needs a HOST")
         self.shell = Ssh(definition) if definition.get("host") else Here()
-        # Of two that disagree, sbatch obeys the later.
-        options = (
-            sbatch_argument(value if name == "sbatch" else f"{name}={value}")
-            for name, value in definition.assignments
-            if any(name == each.name for each in _FOR_SBATCH)
-        )
-        self.greeting = Greeting(directory=definition.get("directory"), sbatch=tuple(options))
+        self.greeting = self.greeting._replace(sbatch=tuple(_arguments(definition.assignments)))
+
+    def accept(self, batch: "Batch", warn: Warn) -> None:
+        """A script's lines override the environment's options, and the job's own override both."""
+        from git_teleport.environments.batch_script import script_of
+
+        super().accept(batch, warn)
+        spec, saved = batch.specs[0], list(self.greeting.sbatch or ())
+        options, script = saved, script_of(spec.context, batch.captured)
+        if script and (lines := list(_arguments_in(script, warn))):
+            own = (spec.session.section(Placement) or Placement()).options
+            options = [*saved, *lines, *_arguments(map(Assignment.parse, own))]
+        text = "\n".join([*spec.context.command, script.text if script else ""])
+        has_steps = bool(re.search(r"^[^#\n]*\bsrun\b", text, re.M))
+        if (options := [_for_runner(each, has_steps) for each in options]) != saved:
+            self._connected.ask("sbatch", options=options)
+
+
+def _arguments(assignments: Iterable[Assignment]) -> Iterator[str]:
+    """Of two that disagree, sbatch obeys the later."""
+    for name, value in assignments:
+        if any(name == each.name for each in _FOR_SBATCH):
+            yield sbatch_argument(value if name == "sbatch" else f"{name}={value}")
+
+
+def _arguments_in(script: "BatchScript", warn: Warn) -> Iterator[str]:
+    passed_over = []
+    for option in script.options():
+        if (name := option.partition("=")[0]) in _HARMLESS or option in (
+            "export=ALL",
+            "export=NONE",
+        ):
+            passed_over.append(f"--{name}")
+            continue
+        try:
+            yield sbatch_argument(option)
+        except Failure as failure:
+            failure.message = f"in '{script.path}', {failure.message}"
+            raise
+    if passed_over:
+        warn(f"in '{script.path}', these do not apply to a job: {', '.join(passed_over)}")
+
+
+def _for_runner(argument: str, has_steps: bool) -> str:
+    """Without "B:" only srun's steps are warned, and the command may have none."""
+    match = re.fullmatch(r"--sig(?:n|na|nal)?=(?:([BR]+):)?(?:SIG)?(\w+)(@\d+)?", argument, re.I)
+    flags = (match[1] or "").upper() if match else ""
+    if not match or (has_steps and "B" not in flags):
+        return argument
+    from git_teleport.runner.slurm import warning
+
+    name = _SIGNAL_NUMBERS.get(match[2], match[2].upper())
+    if name not in ("TERM", *warning.PASSED_ON):
+        hint = f"use TERM, {', '.join(warning.PASSED_ON[:-1])}"
+        raise Failure("bad_option", f"the signal {match[2]} cannot warn a job", hint=hint)
+    name = str(warning.FOR_SIGTERM) if name == "TERM" else name
+    return f"--signal={'R' * ('R' in flags)}B:{name}{match[3] or ''}"
 
 
 def sbatch_argument(option: str) -> str:

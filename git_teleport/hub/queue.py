@@ -50,6 +50,8 @@ def enqueue(
         spec.check()
     if not queue:
         return
+    if spec.context.after:
+        raise bad_request("workers cannot run a job 'after' another")
     if spec.is_for_agent and not spec.context.agent:
         environments.require_agent(db, caller, queue)
     for part in queue.split("/", 1):

@@ -157,6 +157,9 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
         enclosed = shapes.from_json(Enclosures, given)
     except ValueError as error:
         raise bad_request(error) from None
+    if names := enclosed.session_context.environment_variables:  # for `rerun` to ask for
+        context = session.session_context._replace(write_only_names=tuple(sorted(names)))
+        session = session._replace(session_context=context)
     _check(session)
     _check_sections(session)
     return session, enclosed

@@ -73,6 +73,13 @@ def fetch_log(job: JobState) -> None:
     job.log_elsewhere.unlink(missing_ok=True)
 
 
+def way_to_files(job: JobState) -> Definition:
+    """Of one that was adopted before this machine had a way to its host."""
+    if way := _way_to(session := job.spec().session, Config.read()):
+        return way
+    raise _out_of_reach(session, "no_checkout", f"the checkout of job {job.id} is not here")
+
+
 def _follow(job: JobState, session: Session, launch: Launch) -> None:
     """Nothing is kept of a job that cannot be reached, so that the user can mend the way."""
     channel = open_environment(launch.environment).connect(job.id, interactive=True)

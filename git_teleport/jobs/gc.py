@@ -115,7 +115,7 @@ def _stop(job: JobState, here: Surroundings) -> None:
         adopt(here, session)
     if not job.has_ended:
         job.cancel()
-        follow.Follower(job).wait(15)
+        follow.Follower(job).wait(15 + (job.spec().context.grace or 0))
 
 
 def _ids_of(here: Surroundings, name: str, force: bool) -> list[str]:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_teleport import shapes
 from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.follow import Follower, catch_up
-from git_teleport.jobs.state import JobState, Notification, all_jobs
+from git_teleport.jobs.state import JobState, Notification, known_job
 from git_teleport.model.counts import Counts
 from git_teleport.model.events import LARGEST_SCREEN, Input, Resize, Signal
-from git_teleport.model.session import SESSION_ID, SessionContext
+from git_teleport.model.session import SessionContext
 from git_teleport.model.work import StayedBehind
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
@@ -127,8 +127,9 @@ class Job:
         """Stop it and every process that it started. What it has changed still comes back."""
         with self._acting():
             self.state.cancel()
+            grace = self.state.spec().context.grace or 0
             try:
-                has_ended = Follower(self.state).wait(_CANCELLING)
+                has_ended = Follower(self.state).wait(_CANCELLING + grace)
             except Failure as failure:
                 failure.message = f"job {self.id} is not cancelled yet: {failure.message}"
                 catch_up([self.state], patient=False)  # so that one keeps trying
@@ -281,7 +282,7 @@ class LaunchReceipt(NamedTuple):
             specs[0].session.environment_id or "",
             [spec.context.matrix for spec in specs],
             str(captured.checkout.top),
-            captured.counts(),
+            launched.batch.counts,
             stayed_behind(captured.all_left_behind()),
             launched.uploaded_bytes,
         )
@@ -289,12 +290,8 @@ class LaunchReceipt(NamedTuple):
 
 def find_job(name: str, store_option: str | None) -> JobState:
     """One that this machine knows, or else one that the store does. A prefix of its id will do."""
-    if SESSION_ID.fullmatch(name) and (job := JobState(name)).exists:
+    if job := known_job(name):
         return job
-    if ids := [job.id for job in all_jobs() if name and job.id.startswith(name)]:
-        from git_teleport.stores.base import unique_match
-
-        return JobState(unique_match(name, ids))
     from git_teleport.jobs.adopt import adopt
 
     here = surroundings(store_option)

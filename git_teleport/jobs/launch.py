@@ -13,6 +13,7 @@ from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.state import JobState, Launch
+from git_teleport.model.status import Status
 from git_teleport.progress import Progress, Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -87,6 +88,7 @@ class Launcher(NamedTuple):
             except Failure as failure:
                 problems.append(failure)
             require_ready(environment.name, [*problems, *environment.check()])
+            environment.accept(batch, self.warn)
             jobs = [JobState(spec.id) for spec in batch.specs]
             with self._accounting_for(jobs):
                 with batch.captured.on_trial(keep=not options.dry_run):
@@ -95,7 +97,7 @@ class Launcher(NamedTuple):
                         return Launched(batch, [])
                     launch = _launch_of(batch, definition, options, beginning)
                     launched = self._start(jobs, batch, cargo, environment, launch)
-                if options.revision is None and not beginning.earlier_turns:
+                if options.revision is None and not (beginning.earlier_turns or beginning.repeats):
                     _leave_marks(batch)
                 return launched
 
@@ -123,15 +125,17 @@ class Launcher(NamedTuple):
                 uploaded = environment.submit(batch, cargo)
                 locks = [held.enter_context(disk.locked(job.supervisor_lock)) for job in jobs]
                 # All is known here before they start, so that none runs unknown if we are killed.
-                for job, spec in zip(jobs, specs, strict=True):
+                launch = launch._replace(first=jobs[0].id)
+                for rank, (job, spec) in enumerate(zip(jobs, specs, strict=True)):
                     held.enter_context(reconcile.exclusively(job))
                     if self.watching:
                         self.watching.enter_context(job.watched())
-                    if environment.abilities.has_queue:
+                    if spec.session.status == Status.QUEUED:
                         job.queued.touch()
                     job.prepare(spec)
                     job.mark_unread()
-                    job.begin(launch._replace(session_url=batch.store.session_url(job.id)))
+                    url = batch.store.session_url(job.id)
+                    job.begin(launch._replace(session_url=url, rank=rank))
             with _then_supervised(jobs, locks, environment):
                 self._release(environment, jobs)
             if is_ours_to_record:

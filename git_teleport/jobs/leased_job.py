@@ -17,7 +17,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.events import Control, NeedsHistory, Output, dump_event, parse_event
 from git_teleport.model.job import JobSpec, instructions
 from git_teleport.model.result import LOST, Result
-from git_teleport.model.sections import History
+from git_teleport.model.sections import History, metadata_of
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import unlocated_environment
@@ -43,6 +43,7 @@ class LeasedJob:
     ) -> None:
         self._claim, self._id, self._store, self._folder = claim, claim.session.id, store, folder
         self._stop, self._done = stop, threading.Event()
+        self._is_course_told = False
         self._patience: float = _OUTAGE_PATIENCE
         store.hub.policy = claim.store.hub.policy._replace(persists=self._persists)
         # Users share neither history nor build caches.
@@ -139,6 +140,7 @@ class LeasedJob:
             def goes_on() -> bool:
                 if self._stop.is_set():
                     folder.cancel()
+                self._tell_course()
                 return runner.poll() is None
 
             try:
@@ -148,6 +150,15 @@ class LeasedJob:
                 raise
         died = f"its runner exited with status {runner.returncode} before the job ended"
         return folder.result() or Result(summary=died, reason=LOST)
+
+    def _tell_course(self) -> None:
+        """Once it has run for long enough that someone may ask. Its result says the rest."""
+        if self._is_course_told or not (course := self._folder.course()).started_at:
+            return
+        if not course.ended_at and time.time() > course.started_at + 0.5:
+            self._is_course_told = True
+            with contextlib.suppress(Failure), self._store.draft(self._id) as draft:
+                draft.amend(metadata=metadata_of(course))
 
     def _ask_for_history(self) -> History | None:
         deadline = time.monotonic() + _HISTORY_PATIENCE

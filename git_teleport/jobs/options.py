@@ -1,8 +1,11 @@
 """What a user asks of a job, before it is worked out into a session."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from git_teleport import caller
 from git_teleport.environments.definition import Assignment
 from git_teleport.errors import Failure
 from git_teleport.model.session import Screen
@@ -16,6 +19,9 @@ class RunOptions(NamedTuple):
     settings: Sequence[Assignment] = ()  # of the environment, such as Slurm's `time`
     message: str | None = None
     timeout: float | None = None
+    grace: float | None = None
+    fresh: bool = False
+    after: str | None = None
     input: bool = False
     terminal: Screen | None = None  # --tty
     secrets: Mapping[str, str] = {}  # -e
@@ -58,6 +64,12 @@ class RunOptions(NamedTuple):
     def check(self) -> None:
         if mistake := self._mistake():
             raise Failure("usage", mistake, hint="see 'git teleport run -h'")
+        if len(self.command) == 1 and not self.job and _is_for_a_shell(word := self.command[0]):
+            raise Failure(
+                "usage",
+                f"there is no program '{word}': a command is run as it is, with no shell",
+                hint="put 'sh -c' before it",
+            )
 
     def _mistake(self) -> str | None:
         for_agents = ("prompt", "permission_mode", "allowed_tools", "transcript", "redact")
@@ -67,6 +79,8 @@ class RunOptions(NamedTuple):
             return f"--{stray.replace('_', '-')} needs --agent"
         if not (self.agent or self.job or (self.command and self.command[0])):
             return "name a job, a command after '--', or an agent with --agent"
+        if self.grace is not None and not self.grace >= 0:
+            return "--grace cannot be less than zero"
         if self.revision is not None and (self.include or self.exclude):
             return "--revision runs a commit, so there is nothing to include or exclude"
         if self.no_branch and (self.branch or self.reuse_branch or self.push):
@@ -78,3 +92,9 @@ class RunOptions(NamedTuple):
         if self.timeout is not None and self.timeout <= 0:
             return "--timeout must be more than zero"
         return None
+
+
+def _is_for_a_shell(word: str) -> bool:
+    """A path with spaces may name a program that only the host has."""
+    is_suspect = re.search(r"[|;<>`\n]|&&|\$[({A-Za-z_]|^[^/\s]+\s|\s-", word)
+    return bool(is_suspect) and "\0" not in word and not os.path.exists(caller.path(word))

@@ -51,6 +51,7 @@ class Beginning(NamedTuple):
     conversation: tuple[Transcript, Path] | None = None
     earlier_turns: tuple[str, ...] = ()  # nearest first
     options: RunOptions | None = None  # as the project file has filled them in
+    repeats: Session | None = None  # the job whose input this is
 
 
 def beginning_at(
@@ -94,7 +95,11 @@ def plan(
         JobSpec(Session("", "", "", session_context=beginning.context)), options, config
     )
     context = _with_surroundings(template.context, beginning, options, is_named=bool(named))
-    context = context._replace(view=view_of(captured, warn))
+    view, repeated = view_of(captured, warn), beginning.repeats
+    if repeated:  # its refs and annexed files went only to where it ran
+        own = {key: getattr(view, key) for key in ("ref_file_ids", "symbolic_refs", "annexed")}
+        view = repeated.session_context.view._replace(**own, live_paths=view.live_paths)
+    context = context._replace(view=view)
     task = template.prompt or shlex.join(context.command)
     if not store.encrypted:
         _refuse_recorded_secrets(task, beginning, options)
@@ -107,8 +112,13 @@ def plan(
     )
     position = Positions(captured.checkout).get(line := line_of(captured.snapshot.working_branch))
     descent = Descent(line, position.version if position and not position.is_parked else {})
+    if repeated:  # the checkout has moved on, and this does not descend from what it holds now
+        parent, descent = None, repeated.section(Descent) or Descent(line, {})
+        work = work._replace(ancestors=repeated.work.ancestors, counts=repeated.work.counts)
     transcript, conversation = beginning.conversation or (None, None)
     placement = None if environment.abilities.queues_in_store else environment.placement
+    placement = placement and placement._replace(options=tuple(map(str, options.settings)))
+    is_queued = environment.abilities.has_queue or options.after
     remote = forge.source_remote(captured.checkout, captured.snapshot.branch)
     specs = []
     for variant in beginning.variants:
@@ -120,7 +130,7 @@ def plan(
             title=f"{name.title} ({label})" if label else name.title,
             created_at=record.time_after(parent.time if parent else ""),
             kind="job",
-            status=Status.QUEUED if environment.abilities.has_queue else Status.RUNNING,
+            status=Status.QUEUED if is_queued else Status.RUNNING,
             parent_id=next(iter(work.ancestors), None),
             environment_id=environment.name,
             session_context=context._replace(
@@ -138,6 +148,9 @@ def plan(
 
 def _requirements(context: SessionContext) -> tuple[str, ...]:
     used = {
+        "after": context.after,
+        "fresh": context.fresh,
+        "grace": context.grace is not None,
         "setup": context.setup,
         "terminal": context.terminal,
         "view": context.view.changes_result,
@@ -151,6 +164,10 @@ def _with_task(spec: JobSpec, options: RunOptions, config: Config) -> JobSpec:
         model=options.model,
         allowed_tools=tuple(options.allowed_tools),
         timeout=options.timeout,
+        grace=options.grace,
+        fresh=options.fresh,
+        after=options.after,
+        write_only_names=tuple(sorted(options.secrets)),
         takes_input=options.takes_input,
         terminal=options.terminal,
         variables=dict(options.variables),

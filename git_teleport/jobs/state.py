@@ -36,6 +36,8 @@ class Launch(NamedTuple):
     notify_command: str | None = None
     follows: str | None = None  # the job whose next turn this is
     adopted: bool = False  # another machine started it
+    first: str | None = None  # of the jobs that were launched together
+    rank: int = 0  # among them
 
     def acting(self) -> contextlib.AbstractContextManager[None]:
         """In its checkout, whose configuration says how to reach the store."""
@@ -77,7 +79,6 @@ class Notification:
 class JobState(Folder):
     def __init__(self, job_id: str) -> None:
         super().__init__(jobs_home() / job_id)
-        self.id = job_id
         self.supervisor_lock = self.path / "supervisor.lock"
         self.outbox = Mailbox(self.path / "outbox")
         self.queued = self.path / "queued"  # exists while it waits for its turn, and may say why
@@ -140,6 +141,11 @@ class JobState(Folder):
         if self.has_ended:
             return self.ending().status
         return Status.QUEUED if self.queued.exists() else Status.RUNNING
+
+    def why_queued(self) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            return None if self.has_ended else self.queued.read_text() or None
+        return None
 
     def told(self) -> str | None:
         """The status that the store has. None if it has no session yet."""
@@ -231,6 +237,17 @@ class JobState(Folder):
 
 def all_jobs() -> list[JobState]:
     return _jobs_named_in(jobs_home())
+
+
+def known_job(name: str) -> JobState | None:
+    """A prefix of its id will do."""
+    if name.isalnum() and (job := JobState(name)).exists:
+        return job
+    if ids := [job.id for job in all_jobs() if name and job.id.startswith(name)]:
+        from git_teleport.stores.base import unique_match
+
+        return JobState(unique_match(name, ids))
+    return None
 
 
 def unsettled_jobs() -> list[JobState]:

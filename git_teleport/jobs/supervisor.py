@@ -149,7 +149,9 @@ def _receive(job: JobState, channel: Channel) -> Result:
         match report:
             case bytes():
                 job.streams.write(report)
-            case Waiting(reason):
+            case Waiting(reason, course):
+                if course:
+                    job.note_course(course)
                 _note_waiting(job, reason)
             case NeedsHistory():
                 reconcile.send_history(job)

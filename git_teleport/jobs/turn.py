@@ -92,6 +92,7 @@ def next_turn(
         model=given.model or context.model,
         permission_mode=given.permission_mode or (None if launch.adopted else spec.permission_mode),
         allowed_tools=given.allowed_tools or own.allowed_tools,
+        grace=own.grace if given.grace is None else given.grace,
         variables={**own.variables, **given.variables},
         branch=branch,
         no_branch=not spec.branch,

@@ -12,11 +12,13 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.leased_job import LeasedJob, left_by_lost_worker, send_output
 from git_teleport.jobs.stored_result import store_result
+from git_teleport.model.course import Course
 from git_teleport.model.events import Output, bytes_of, parse_event
 from git_teleport.model.result import LEASE_EXPIRED, LOST, Result
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.provisions import Provisions
 from git_teleport.stores.hub.queue import Claim, JobQueue
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.hub.store import HubStore
@@ -43,6 +45,7 @@ class Worker(NamedTuple):
     agent: str | None
     config: Config
     report: Callable[[str], None]
+    provisions: Provisions = Provisions()
 
     def serve(self) -> None:
         """Until its environment is removed, when it lets its jobs end, or it is interrupted.
@@ -70,15 +73,16 @@ class Worker(NamedTuple):
             _join(running)
 
     def _take_jobs(self, running: dict[threading.Thread, threading.Event]) -> None:
+        slots: dict[threading.Thread, int] = {}
         while True:
             for thread in [each for each in running if not each.is_alive()]:
-                del running[thread]
+                del running[thread], slots[thread]
             if len(running) >= self.slots:
                 time.sleep(0.05)
             elif claim := self._claim():
-                stop = threading.Event()
-                (thread := threading.Thread(target=self._run, args=(claim, stop))).start()
-                running[thread] = stop
+                stop, slot = threading.Event(), min(set(range(self.slots)) - {*slots.values()})
+                (thread := threading.Thread(target=self._run, args=(claim, stop, slot))).start()
+                running[thread], slots[thread] = stop, slot
 
     def _claim(self) -> Claim | None:
         try:
@@ -88,7 +92,7 @@ class Worker(NamedTuple):
             time.sleep(5)
             return None
 
-    def _run(self, claim: Claim, stop: threading.Event) -> None:
+    def _run(self, claim: Claim, stop: threading.Event, slot: int) -> None:
         session, store = claim.session, self.queue.leased_store(claim.lease)
         self.report(f"Job {session.id} from {claim.owner}: {session.title}")
         root = _home() / f"{session.id}-{os.urandom(4).hex()}"
@@ -97,6 +101,8 @@ class Worker(NamedTuple):
             with disk.locked(root / "lock"):
                 disk.write_file(root / "lease", shapes.dumps(lease))
                 folder = Folder(disk.private_directory(root / "job"))
+                folder.provide(self.provisions)
+                folder.note_course(Course(os.uname().nodename, slot=slot))
                 with (job := LeasedJob(claim, store, folder, stop)).leased():
                     result = job.carry_out(self.agent, self.wrapper, self.config)
                     self._deliver(store, session.id, folder, result)

@@ -14,7 +14,7 @@ from git_teleport.model.events import (
     dump_event,
     parse_event,
 )
-from git_teleport.model.session import Session, SessionContext, Source
+from git_teleport.model.session import SESSION_ID, Session, SessionContext, Source
 from git_teleport.repo import urls
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.shapes import Json
@@ -134,6 +134,10 @@ class JobSpec(NamedTuple):
             yield "its 'directory' is outside the checkout"
         if context.timeout is not None and context.timeout <= 0:
             yield "its 'timeout' is not more than zero"
+        if context.grace is not None and not 0 <= context.grace < float("inf"):
+            yield "its 'grace' is less than zero"
+        if context.after and not SESSION_ID.fullmatch(context.after):
+            yield "its 'after' is not a job's id"
         if screen := context.terminal:
             if not all(0 < each <= LARGEST_SCREEN for each in (screen.rows, screen.columns)):
                 yield "its 'terminal' has an impossible size"

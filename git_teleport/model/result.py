@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
+from git_teleport.model.course import Course
 from git_teleport.model.status import ENDINGS, Status
 
 LOST = "runner_lost"
@@ -32,6 +33,7 @@ class Result(NamedTuple):
     agent: str | None = None  # that ran, which a worker may have chosen
     conversation_id: str | None = None
     file_id: str | None = None  # of the seed, in a store
+    course: Course | None = None
 
     @classmethod
     def of_failure(cls, failure: Failure) -> "Result":
@@ -40,7 +42,9 @@ class Result(NamedTuple):
         return cls(summary=failure.message + details, reason=failure.code, notes=notes)
 
     def without_files(self, why: str) -> "Result":
-        return Result(self.status, self.exit_code, self.summary, self.reason, notes=(why,))
+        return Result(
+            self.status, self.exit_code, self.summary, self.reason, notes=(why,)
+        )._replace(course=self.course)
 
     @property
     def has_changes(self) -> bool:

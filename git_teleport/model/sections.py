@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.model.carried import Carried
+from git_teleport.model.course import Course
 from git_teleport.model.descent import Descent
 from git_teleport.model.result import Result
 from git_teleport.model.work import Work
@@ -36,6 +37,7 @@ class Placement(NamedTuple):
 
     kind: str = ""
     host: str = ""
+    options: tuple[str, ...] = ()  # of the environment, as NAME=VALUE, that this job was given
 
 
 class Shared(NamedTuple):
@@ -77,6 +79,7 @@ Section = (
     | Stash
     | History
     | Placement
+    | Course
     | Shared
     | Sealed
     | Handover

@@ -111,6 +111,10 @@ class SessionContext(NamedTuple):
     github_pr: PullRequest | None = None
     directory: str = "."
     timeout: float | None = None
+    grace: float | None = None
+    fresh: bool = False
+    after: str | None = None
+    write_only_names: tuple[str, ...] = ()
     takes_input: bool = False
     terminal: Screen | None = None
     variables: dict[str, str] = {}  # noqa: RUF012 (never mutated)

@@ -5,16 +5,18 @@ import signal
 from collections.abc import Callable
 
 from git_teleport import disk
+from git_teleport.runner import admission
 from git_teleport.runner.folder import Folder
 
 
 def detach(folder: Folder, work: Callable[[], object]) -> None:
-    """Call `work` in a fork that holds the folder's `runner_lock`, and has everything imported.
+    """Queue the job, and call `work` in a fork that holds its `runner_lock`, with all imported.
 
     Only a host may: it has one thread, and unlike a client it has loaded no system framework
     (macOS's Keychain, for one) that dies in a fork.
     """
     with disk.locked(folder.runner_lock) as lock:
+        admission.enqueue(folder)
         if child := os.fork():
             os.waitpid(child, 0)
             return

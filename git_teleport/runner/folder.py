@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
+from git_teleport.model.course import Course
 from git_teleport.model.result import LOST, Result, parse_result
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.output import OutputFile, open_own
+from git_teleport.runner.provisions import Provisions
 from git_teleport.units import MIB
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ RESULT_FILES = ("result.seed", "result.conversation")
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.id = path, path.name
         self.seed = path / "seed"
         self.history = path / "history"  # seeds that `seed` builds on, taken in name order
         self.arrivals = path / "arrivals"  # files of its view, for kept_files.py
@@ -47,6 +49,27 @@ class Folder:
 
     def spec(self) -> "JobSpec":
         return parse_spec(self._read("spec"))
+
+    def sibling(self, job_id: str) -> "Folder":
+        """Another job of the same environment."""
+        return Folder(self.path.parent / job_id)
+
+    def provide(self, provisions: Provisions) -> None:
+        if any(provisions):
+            disk.write_file(self.path / "provisions", shapes.dumps(provisions), durable=False)
+
+    def provisions(self) -> Provisions:
+        return shapes.from_json(Provisions, self._read("provisions") or {})
+
+    def course(self) -> Course:
+        try:
+            return shapes.from_json(Course, self._read("course") or {})
+        except (Failure, OSError, ValueError):  # the job could have written it
+            return Course()
+
+    def note_course(self, course: Course) -> None:
+        with disk.replacing(self.path / "course", durable=False) as file:
+            file.write(shapes.dumps(course))
 
     def withdraw(self) -> None:
         """Take back a job that has not started."""
@@ -74,7 +97,7 @@ class Folder:
         for private in (self.path / "variables", self.controls.path):
             disk.remove(private)
         with disk.replacing(self.path / "result", durable=bool(result.start)) as file:
-            file.write(shapes.dumps(result))
+            file.write(shapes.dumps(result._replace(course=result.course or self.course())))
 
     def result(self) -> Result | None:
         try:
@@ -89,7 +112,7 @@ class Folder:
             said = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
             summary = "its runner died before the job ended"
             result = Result(summary=summary, reason=LOST, notes=tuple(said[-1:]))
-            self.finish(result)
+            self.finish(result := result._replace(course=self.course()))
         return result
 
     def has_runner(self) -> bool:
@@ -97,7 +120,15 @@ class Folder:
 
     def waiting(self) -> str | None:
         """Why it has yet to start, which may be unknown. None if it is in no queue."""
-        return None
+        reason = self._read("waiting")
+        return reason if isinstance(reason, str) else None
+
+    def note_waiting(self, reason: str | None) -> None:
+        if reason is None:
+            (self.path / "waiting").unlink(missing_ok=True)
+        else:
+            with disk.replacing(self.path / "waiting", durable=False) as file:
+                file.write(shapes.dumps(reason))
 
     def note_collected(self, *, is_stored: bool) -> None:
         """A client has the result. The log stays for the user's other machines."""

@@ -11,6 +11,7 @@ from typing import IO, Literal, NamedTuple
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, Finding, Refusal
 from git_teleport.progress import Progress, silent
+from git_teleport.runner.provisions import Provisions
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
@@ -39,6 +40,7 @@ class Greeting(NamedTuple):
     directory: str | None = None  # for jobs and checkouts
     sbatch: tuple[str, ...] | None = None  # its options, if jobs go to Slurm
     beside: Beside | None = None
+    provisions: Provisions = Provisions()
 
 
 class Hangup(Failure):
@@ -53,6 +55,13 @@ def failure_in(fields: Json) -> Failure:
         failure.details = shapes.from_json(list[str], fields.get("details"))
         failure.findings = shapes.from_json(list[Finding], fields.get("findings"))
     return failure
+
+
+def parsed(shape: type[shapes.T], fields: object) -> shapes.T:
+    try:
+        return shapes.from_json(shape, fields)
+    except ValueError:
+        raise Hangup from None
 
 
 class Frames:

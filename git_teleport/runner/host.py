@@ -11,17 +11,19 @@ from pathlib import Path
 
 from git_teleport import __version__, disk, shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.course import Course
 from git_teleport.model.events import Control, parse_event
 from git_teleport.model.job import CHECKOUT_KEY
 from git_teleport.model.result import Result
 from git_teleport.model.session import FILE_ID, SESSION_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
-from git_teleport.runner import frames
+from git_teleport.runner import chain, frames
 from git_teleport.runner.daemon import detach
 from git_teleport.runner.folder import RESULT_FILES, Folder, parse_spec, share
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.output import Stderr
+from git_teleport.runner.provisions import host_path
 from git_teleport.runner.slurm.controller import Controller
 from git_teleport.runner.slurm.submission import Submission
 from git_teleport.shapes import Json
@@ -79,6 +81,14 @@ class _Host:
                 self._mirror.take(self._staging / "history")
             case "keep":
                 self._mirror.take(self._staging / "seed", with_files=True)
+            case "after" if SESSION_ID.fullmatch(frame["id"]):
+                chain.check(self._folder(frame["id"]))
+            case "sbatch":
+                self._greeting = self._greeting._replace(sbatch=tuple(frame["options"]))
+                for problem in self._slurm_problems():
+                    raise problem
+            case "files" if SESSION_ID.fullmatch(frame["id"]):
+                self._send_files(self._folder(frame["id"]), frame["path"], frame["earlier"])
             case "submit":
                 self._submit(frame["spec"], frame["variables"])
             case "release":
@@ -97,15 +107,17 @@ class _Host:
             self._held.pop()[0].withdraw()
 
     def _greet(self, greeting: frames.Greeting) -> None:
-        self._greeting, version, problems = greeting, "", []
+        provisions = greeting.provisions.on_this_host()
+        self._greeting, version, problems = greeting._replace(provisions=provisions), "", []
         if greeting.directory:
-            shared = Path.home() / os.path.expandvars(os.path.expanduser(greeting.directory))
+            shared = host_path(greeting.directory)
             self._home = shared / "jobs"
             os.environ[HOME_VARIABLE] = str(shared / "checkouts")
-        if greeting.sbatch is not None and greeting.purpose != "follow":
-            disk.private_directory(self._home)
-            rehearse = greeting.purpose == "check"
-            problems = Controller.here().problems(greeting.sbatch, rehearse=rehearse)
+        if greeting.purpose != "follow":
+            if greeting.directory:
+                disk.private_directory(self._home)
+            # A cluster's data may be on its nodes alone.
+            problems = provisions.problems() if greeting.sbatch is None else self._slurm_problems()
         with contextlib.suppress(Failure):
             version = Git().text("version")
         if CHECKOUT_KEY.fullmatch(greeting.checkout_key):
@@ -122,9 +134,23 @@ class _Host:
         )
         if greeting.purpose == "launch" and greeting.sbatch is None:
             importlib.import_module("git_teleport.runner.run")  # the client is still packing
-        if (beside := greeting.beside) and greeting.purpose == "launch":
+        if beside := greeting.beside:
             self._home = Path(beside.jobs)
+        if beside and greeting.purpose == "launch":
             self._lender = Checkout.located(Path(beside.top), Path(beside.git_dir))
+
+    def _slurm_problems(self) -> list[Failure]:
+        rehearse = self._greeting.purpose == "check"
+        return Controller.here().problems(self._greeting.sbatch or (), rehearse=rehearse)
+
+    def _send_files(self, folder: Folder, path: str, earlier: bool) -> None:
+        from git_teleport.runner.job_files import pieces
+
+        for piece in pieces(folder, shapes.from_json(bytes, path), earlier=earlier):
+            if isinstance(piece, bytes):
+                self._line.send("bytes", piece)
+            else:
+                self._line.send(type(piece).__name__, piece=piece)
 
     def _folder(self, job_id: str) -> Folder:
         return (Folder if self._greeting.sbatch is None else Submission)(self._home / job_id)
@@ -135,6 +161,9 @@ class _Host:
         folder = self._folder(spec.id)
         self._held.append((folder, variables))
         folder.prepare(spec)
+        folder.provide(self._greeting.provisions)
+        if after := spec.context.after:
+            chain.reserve(folder.sibling(after), folder)
         for target in (folder.seed, folder.conversation):
             if (self._staging / target.name).exists():
                 share(self._staging / target.name, target)
@@ -165,7 +194,8 @@ class _Host:
         gone = threading.Event()
         listener = threading.Thread(target=self._listen, args=(folder, gone), daemon=True)
         listener.start()
-        told: tuple[str | None] | None = None
+        told: tuple[str | None, Course] | None = None
+        asked_at = 0.0
         # Opened afresh, a file on NFS shows the last that another machine wrote.
         for goes_on in (folder.has_runner, lambda: False):
             for chunk in folder.streams.tail(goes_on, offset):
@@ -174,9 +204,14 @@ class _Host:
                 if chunk:
                     self._line.send("output", chunk, is_stderr=isinstance(chunk, Stderr))
                     offset += len(chunk)
-                elif (waiting := (folder.waiting(),)) != told:
-                    told = waiting
-                    self._line.send("waiting", reason=waiting[0])
+                if told and (
+                    (told[0] is None and told[1].started_at) or time.monotonic() < asked_at + 0.1
+                ):
+                    continue
+                asked_at = time.monotonic()
+                if (told or not chunk) and (now := (folder.waiting(), folder.course())) != told:
+                    told = now
+                    self._line.send("waiting", reason=now[0], course=now[1])
         result = folder.ending()
         for name in RESULT_FILES:
             if (folder.path / name).exists():

@@ -7,12 +7,36 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
+from git_teleport.runner.rescue import Rescue
 
 
 def set_aside(top: Path, aside: Path) -> None:
     """Empty `top` of all that git can make again, and add the rest to `aside`."""
     if not top.exists():
         return
+    _strip(top)
+    if not merge(top, aside):
+        top.rename(disk.temporary_name(aside))
+
+
+def clear(top: Path, rescue: Rescue) -> bool:
+    """Leave nothing at `top`. True if it held what git cannot make again, which is rescued.
+
+    That moves as one folder, so that `cp` can still tell whose each file is.
+    """
+    if not top.exists():
+        return False
+    _strip(top)
+    if has_files := any(
+        e.name != ".git" and (e.is_symlink() or not e.is_dir()) for e in top.rglob("*")
+    ):
+        rescue.whole(top)
+    else:
+        remove_tree(top)
+    return has_files
+
+
+def _strip(top: Path) -> None:
     top.chmod(0o700)
     with contextlib.suppress(Failure):  # without its index, every file has to be kept
         if checkout := Checkout.rooted_at(top):
@@ -22,8 +46,6 @@ def set_aside(top: Path, aside: Path) -> None:
                     if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
                         os.unlink(path)
     remove_tree(top / ".git")
-    if not merge(top, aside):
-        top.rename(disk.temporary_name(aside))
 
 
 def merge(source: Path, target: Path) -> bool:

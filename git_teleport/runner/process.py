@@ -15,7 +15,7 @@ from git_teleport.model.session import Screen
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.wiring import Wiring
 
-GRACE = 5.0  # seconds between SIGTERM and SIGKILL
+GRACE = 5.0  # seconds between SIGTERM and SIGKILL, unless a job has its own
 _POLL = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
 # Leads the job's process group, and kills it when its input ends, as it does if the runner dies.
@@ -29,6 +29,7 @@ class Invocation(NamedTuple):
     environment: Mapping[str, str]
     takes_input: bool
     terminal: Screen | None = None
+    grace: float | None = None
 
 
 class Exit(NamedTuple):
@@ -66,7 +67,7 @@ def execute(
                 _pass_on_signals(job, controls)
                 output.copy(_POLL)
         finally:
-            _stop_everything(job, switch.pid, output)
+            _stop_everything(job, switch.pid, output, invocation.grace)
         deadline = time.monotonic() + 1
         while output.copy(0) and time.monotonic() < deadline:
             pass
@@ -80,18 +81,22 @@ def _pass_on_signals(job: subprocess.Popen[bytes], controls: Mailbox) -> None:
             job.send_signal(signal.Signals[control.name])
 
 
-def _stop_everything(job: subprocess.Popen[bytes], group: int, output: Wiring) -> None:
+def _stop_everything(
+    job: subprocess.Popen[bytes], group: int, output: Wiring, grace: float | None
+) -> None:
     asked: set[int] = set()
-    deadline = time.monotonic() + GRACE
+    deadline = (began := time.monotonic()) + (GRACE if grace is None else grace)
     while (alive := _descendants(group) - {group}) and time.monotonic() < deadline + GRACE:
         is_late = time.monotonic() > deadline
-        for pid in alive if is_late else alive - asked:
+        # What those that were asked start meanwhile may be how they save their work.
+        unasked = set() if alive & asked else alive
+        for pid in alive if is_late else unasked:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL if is_late else signal.SIGTERM)
                 os.kill(pid, signal.SIGCONT)
-        asked |= alive
+        asked |= unasked
         with contextlib.suppress(OSError):  # a full disk must not save the job from being stopped
-            output.copy(_POLL / 5)
+            output.copy(_POLL / 5 if time.monotonic() < began + 1 else 4 * _POLL)
         job.poll()
 
 
@@ -107,7 +112,7 @@ def _adopt_orphans() -> None:
 def _descendants(group: int) -> set[int]:
     children: dict[int, list[int]] = {}
     found = set()
-    for pid, parent, process_group in _living_processes():
+    for pid, parent, process_group in living_processes():
         children.setdefault(parent, []).append(pid)
         if process_group == group:
             found.add(pid)
@@ -118,7 +123,7 @@ def _descendants(group: int) -> set[int]:
     return found
 
 
-def _living_processes() -> list[tuple[int, int, int]]:
+def living_processes() -> list[tuple[int, int, int]]:
     """Each one's id, its parent's and its group's."""
     rows = []
     if sys.platform == "linux":

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -14,20 +14,21 @@ from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
-from git_teleport.runner import live_paths, process, source
+from git_teleport.runner import admission, live_paths, process, source
 from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.output import Stderr
 from git_teleport.runner.project_setup import set_up
+from git_teleport.runner.stay import Stay, free_checkout
 from git_teleport.runner.task import Task
-from git_teleport.runner.warm_checkout import Started, WarmCheckout, free_checkout
+from git_teleport.runner.warm_checkout import Started, WarmCheckout
 from git_teleport.seed.bundle import Bundle
 
 # Ours, and no job's business.
 PRIVATE_VARIABLES = ("GIT_TELEPORT_TOKEN", "GIT_TELEPORT_KEY", "GIT_TELEPORT_KEY_FILE")
-ClaimCheckout = Callable[[JobSpec], AbstractContextManager[WarmCheckout]]
+ClaimCheckout = Callable[[Folder, JobSpec], AbstractContextManager[WarmCheckout]]
 
 
 def run(
@@ -42,7 +43,9 @@ def run(
     """
     signal.signal(signal.SIGTERM, lambda *_: folder.cancel())
     try:
-        result = _run(folder, variables, lender, claim_checkout)
+        with ExitStack() as slot:
+            refused = admission.await_turn(folder, slot)
+            result = refused or _run(folder, variables, lender, claim_checkout)
     except (Failure, OSError) as error:
         result = _failed(error)
     folder.finish(Holdback(variables).masked(result))
@@ -60,12 +63,16 @@ def _run(
         return Result(Status.CANCELLED, summary="cancelled before it started")
     if view_files := spec.context.view.file_ids:
         Mirror(spec.checkout_key).kept.use(view_files, folder.arrivals)
-    with claim_checkout(spec) as warm:
+    with claim_checkout(folder, spec) as warm:
+        stay = Stay(folder, spec, warm)
         started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
-        environment = functools.partial(_environment, spec, started, warm, variables)
-        unready = set_up(folder, spec.context, started, warm.stamp, variables, environment)
-        changes = Changes(started, spec, variables, warm.rescue)
-        ending = unready or _execute(folder, spec, started, variables, environment())
+        environment = functools.partial(_environment, folder, spec, started, warm, variables)
+        with stay.furnished(started.checkout):
+            unready = set_up(folder, spec.context, started, warm.stamp, variables, environment)
+            changes = Changes(started, spec, variables, warm.rescue)
+            unready = unready or stay.inherit(started.checkout)
+            ending = unready or _execute(folder, spec, started, variables, environment())
+        ending = ending._replace(notes=(*ending.notes, *stay.notes))
         try:
             result = changes.result(ending, folder.result_seed, from_source=not has_seed)
         except (Failure, OSError) as error:
@@ -79,6 +86,7 @@ def _run(
         head = started.sent.snapshot.head
         result = source.with_outcome_pushed(result, spec, started.checkout, head)
         warm.vacate(started.checkout, changes.stripped)
+        stay.leave()
     for spent in (folder.seed, folder.conversation, folder.history):
         disk.remove(spent)
     return result
@@ -132,7 +140,7 @@ def _execute(
 
     def execute(command: Sequence[str], is_due: Callable[[], str | None]) -> process.Exit:
         invocation = process.Invocation(
-            command, directory, environment, context.takes_input, context.terminal
+            command, directory, environment, context.takes_input, context.terminal, context.grace
         )
         return process.execute(
             invocation, task.write, folder.controls, lambda: should_stop() or is_due()
@@ -151,13 +159,14 @@ def _execute(
 
 
 def _environment(
-    spec: JobSpec, started: Started, warm: WarmCheckout, secrets: Mapping[str, str]
+    folder: Folder, spec: JobSpec, started: Started, warm: WarmCheckout, secrets: Mapping[str, str]
 ) -> dict[str, str]:
     context, pull = spec.context, spec.context.github_pr
     told = {
         "GIT_TELEPORT_SESSION": spec.id,
         "GIT_TELEPORT_BRANCH": spec.branch,
         "GIT_TELEPORT_BASE": started.sent.snapshot.head,
+        "GIT_TELEPORT_SLOT": None if (slot := folder.course().slot) is None else str(slot),
         "GIT_TELEPORT_MODEL": context.model,
         "GIT_TELEPORT_PR": pull and f"{pull.owner}/{pull.repo}#{pull.number}",
     }

@@ -2,11 +2,10 @@
 
 import contextlib
 import hashlib
-import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
 from git_teleport.runner.kept_files import KeptFiles
-from git_teleport.runner.mirror import MOST_PACKS, checkouts_home
+from git_teleport.runner.mirror import MOST_PACKS
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.setup_stamp import SetupStamp
 from git_teleport.seed import annex, lfs
@@ -55,7 +54,7 @@ class WarmCheckout:
     """No ignored file is ever deleted here. One that is in the way is rescued."""
 
     def __init__(self, root: Path, spec: JobSpec) -> None:
-        self._root, self._spec, self._context = root, spec, spec.context
+        self.root, self._spec, self._context = root, spec, spec.context
         self.top = named_top(root, spec)
         self._git_dir = self.top / ".git"
         self._idle = root / "idle"  # holds its shape, but only while nothing is half done
@@ -68,9 +67,16 @@ class WarmCheckout:
         self.stamp = SetupStamp(root / "setup")
         self.python = root / "python"  # see live_paths.py
 
+    def clear(self, rescue: Rescue) -> bool:
+        """Have the next job start from nothing. True if there were files to rescue."""
+        self._idle.unlink(missing_ok=True)
+        # What a runner that died has left is rescued whole, under its own name.
+        has_files = not self._busy.exists() and leftovers.clear(self.top, rescue)
+        return leftovers.clear(self._aside, rescue) or has_files
+
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
         if self._busy.exists() and self.top.exists():  # its runner died
-            Rescue.of_job(self._root.parent, self._busy.read_text()).whole(self.top)
+            Rescue.of_job(self.root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
         if not (self.top.exists() or self._aside.exists()):
             self.stamp.forget()
@@ -200,7 +206,7 @@ class WarmCheckout:
             was_alike = self._idle.read_bytes() == self._shape
             self._idle.unlink()
             if was_alike:
-                shutil.copyfile(self._root / "config", self._git_dir / "config")
+                shutil.copyfile(self.root / "config", self._git_dir / "config")
                 disk.remove(self._git_dir / "hooks")
                 self._was_warm = True
         if not self._was_warm:
@@ -241,23 +247,10 @@ class WarmCheckout:
             for key in (*_INHERITED_SETTINGS, *filters):
                 if (value := lender.config.get(key)) is not None:
                     settings[key] = value
-        settings |= rules.install(lasting_top(self._root) / ".git", view) | view.settings
+        settings |= rules.install(lasting_top(self.root) / ".git", view) | view.settings
         for key, value in settings.items():
             git.run("config", "--", key, value)
-        shutil.copyfile(self._git_dir / "config", self._root / "config")
-
-
-@contextlib.contextmanager
-def free_checkout(spec: JobSpec) -> Iterator[WarmCheckout]:
-    for number in itertools.count(1):
-        root = checkouts_home() / spec.checkout_key / str(number)
-        with contextlib.ExitStack() as stack:
-            try:
-                stack.enter_context(disk.locked(root / "lock", wait=False))
-            except BlockingIOError:
-                continue
-            yield WarmCheckout(root.resolve(), spec)
-            return
+        shutil.copyfile(self._git_dir / "config", self.root / "config")
 
 
 def commit(

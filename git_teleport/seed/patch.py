@@ -1,7 +1,7 @@
 """A seed's changes as a patch, submodules included."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.patches import patch_between
@@ -20,8 +20,12 @@ def patch_lines(
     form: Sequence[str],
     paths: Sequence[str],
     folders: tuple[str, ...] = (),
+    began: Mapping[bytes, str] | None = None,
 ) -> Iterator[bytes]:
-    """From the commit `since`, or else HEAD, to the files. `form` are options for git diff."""
+    """From the commit `since`, or else HEAD, to the files. `form` are options for git diff.
+
+    `began` has the trees that submodules start from instead. Any other then has no changes.
+    """
     view, snapshot = unpacked.view, unpacked.manifest.snapshot
     start = (since and view.resolve(since, "tree")) or snapshot.head_tree
     refuse_tree_bombs(view, [start])
@@ -47,7 +51,15 @@ def patch_lines(
         has_work = inner and (
             inner.snapshot.has_wip or inner.submodules or inner.snapshot.head != named
         )
+        if began is not None:
+            named = began.get(os.fsencode(f"{prefix}{folder}"), "")
+            has_work = any(
+                (each + b"/").startswith(os.fsencode(f"{prefix}{folder}/")) for each in began
+            )
+            named = named or (inner.snapshot.files_tree if inner else "")
         if has_work and (is_whole or inner_paths):
             with looking_into(bundle, Checkout.rooted_at(view.top / folder)) as module:
                 chosen = [] if is_whole else inner_paths
-                yield from patch_lines(module, since and named, form, chosen, (*folders, folder))
+                yield from patch_lines(
+                    module, since and named, form, chosen, (*folders, folder), began
+                )

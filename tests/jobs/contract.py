@@ -12,6 +12,7 @@ from pathlib import Path
 
 from git_teleport import Teleport, disk
 from tests.jobs.contract_interactive import Interactive
+from tests.jobs.contract_long import LongJobs, LongJobsFromAfar
 from tests.jobs.contract_view import OnlyWhatMayLeave, SameView
 from tests.support.hub import eventually
 from tests.support.repos import Repo
@@ -43,7 +44,7 @@ def is_alive(pid):
         return not os.path.isdir("/proc/self")
 
 
-class Contract(SameView, Interactive):
+class Contract(LongJobs, SameView, Interactive):
     launched = "remote_launched"
 
     def test_runs_on_the_work_and_disturbs_nothing(self, place, laptop):
@@ -240,7 +241,7 @@ class Contract(SameView, Interactive):
         assert laptop.read("made") == "1\n2\n"
 
 
-class RemoteContract(OnlyWhatMayLeave, Contract):
+class RemoteContract(LongJobsFromAfar, OnlyWhatMayLeave, Contract):
     """For an environment that the user's other machines can reach too."""
 
     def test_another_machine_follows_cancels_and_pulls(self, place, laptop, other_machine):

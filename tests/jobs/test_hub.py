@@ -46,7 +46,17 @@ def place(owner, laptop):
 
 @pytest.mark.slow
 class TestHub(RemoteContract):
-    pass
+    reaches_checkouts = False
+
+    @pytest.fixture
+    def linked(self, hub, laptop, agent_path, tmp_path):
+        @contextlib.contextmanager
+        def serve(folder):
+            laptop.env |= (user := hub.user()).env
+            with worker(user, tmp_path / "worker", agent_path, "--link", f"in/data={folder}"):
+                yield "gpu"
+
+        return serve
 
 
 def test_a_matrix_that_the_hub_cannot_take_whole_starts_nothing(laptop, tmp_path):

@@ -11,11 +11,12 @@ from git_teleport.jobs import variables
 from git_teleport.jobs.state import all_jobs
 from git_teleport.runner.masker import Masker
 from tests.jobs.contract import Contract, output, run, started, switched_off
+from tests.jobs.contract_long import Slots
 from tests.support.agents import TRANSCRIPTS
 from tests.support.hub import eventually
 
 
-class TestLocal(Contract):
+class TestLocal(Contract, Slots):
     launched = "async_launched"
 
     @pytest.fixture

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -188,3 +189,31 @@ def test_hub_shows_it_queued_but_offers_it_to_no_worker(place, laptop, tmp_path)
         assert user.queue().claim(place, [], 0) is None
         assert laptop.json("teleport", "cancel", job["id"])["status"] == "cancelled"
         assert user.store().session(job["id"]).status == "cancelled"
+
+
+@pytest.mark.parametrize(("asked", "sent"), [("USR1@60", "USR1"), ("B:TERM@60", "VTALRM")])
+def test_a_scripts_lines_count_and_its_warning_reaches_whoever_listens(
+    place, slurm, laptop, other_machine, tmp_path, asked, sent
+):
+    laptop.write(".gitignore", "*.ckpt\n")
+    saves = "trap 'echo w >1.ckpt; exit' USR1 TERM; echo began; sleep 300 & wait"
+    lines = ["-t 9 --comment 'two words'  # why", "-c2 -J mine", f"--signal={asked}"]
+    head = "".join(f"#SBATCH {line}\n" for line in lines)
+    laptop.write("train", f'#!/bin/sh\n{head}\nsh -c "{saves}"\n#SBATCH --hold\necho saved\n')
+    laptop.teleport("env", "add", place, "--time=5", "--sbatch=cpus-per-task=3")
+    ran = laptop.teleport("run", "-b", "--json", "--time=7", "--", "sh", "train")
+    assert "do not apply to a job: --job-name" in ran.stderr
+    job = json.loads(ran.stdout)
+    eventually(lambda: output(job))
+    assert [slurm.field(job, code) for code in "lCk"] == ["7:00", "2", "two words"]
+    number = other_machine.json("teleport", "show", job["id"])["job"]["slurm_id"]
+    slurm.run("scancel", "--batch", f"--signal={signal.Signals[f'SIG{sent}'].value}", number)
+    assert laptop.json("teleport", "wait")["summary"] == "saved"
+    other_machine.teleport("cp", f"{job['id']}:1.ckpt", tmp_path)
+    assert (tmp_path / "1.ckpt").read_text() == "w\n"
+    again = other_machine.json("teleport", "rerun", "-b", job["id"])
+    assert [slurm.field(again, code) for code in "lC"] == ["7:00", "2"]
+    other_machine.teleport("cancel")
+    for line, code in (("--array=1-3", "bad_option"), ("-p nowhere", "slurm"), ("x", "bad_option")):
+        laptop.write("train", f"#SBATCH {line}\n")
+        assert laptop.error("teleport", "run", "-n", "--", "./train")["code"] == code

@@ -9,6 +9,7 @@ import pytest
 from git_teleport.environments.definition import Assignment, Definition
 from git_teleport.environments.shell import Ssh
 from tests.jobs.contract import RemoteContract, output, run, started, switched_off
+from tests.jobs.contract_long import Slots
 from tests.support.hub import eventually
 from tests.support.sshd import running_sshd
 
@@ -45,7 +46,7 @@ def bare_python(host):
 
 
 @pytest.mark.usefixtures("bare_python")
-class TestSsh(RemoteContract):
+class TestSsh(RemoteContract, Slots):
     """As `env add --install` leaves a host: with no package but the standard library."""
 
 
@@ -82,6 +83,19 @@ def test_refs_follow_rewrites_and_outlast_damage_on_the_host(place, host, laptop
         pack.touch()
     assert "branches and tags" in run(laptop, "true")["notes"][0]
     assert output(run(laptop, script)) == "one\nv1\n"
+
+
+def test_a_host_keeps_jobs_where_it_is_told_and_uses_that_python(place, host, laptop, tmp_path):
+    laptop.write("../py 3", f'#!/bin/sh\nexport BY=mine; exec "{sys.executable}" "$@"\n')
+    (tmp_path / "py 3").chmod(0o700)
+    added = laptop.teleport("env", "add", place, "--python=/nowhere", "--link=data=~/none")
+    assert "no Python 3.11 or later at '/nowhere'" in added.stderr
+    laptop.teleport("env", "add", place, f"--python={tmp_path}/py 3", "--directory=~/scratch")
+    assert f"no '{host.home}/none'" in laptop.error("teleport", "run", "true")["message"]
+    laptop.teleport("env", "add", place, "--link=data=", "--link=d=/")
+    assert "'d' cannot be linked" in laptop.error("teleport", "run", "-n", "true")["message"]
+    laptop.teleport("env", "add", place, "--link=d=")
+    assert output(run(laptop, "echo $BY $PWD")).startswith(f"mine {host.home}/scratch/checkouts/")
 
 
 def test_large_untracked_files_cross_once(place, laptop):

@@ -5,10 +5,10 @@ from git_teleport.cli.context import teleport
 
 
 @click.command("attach")
-@click.argument("name", metavar="ID")
+@click.argument("name", metavar="[ID]", required=False)
 @options.store
 @options.reporting
-def command(name: str, store_location: str | None) -> None:
+def command(name: str | None, store_location: str | None) -> None:
     """Bring a job to the foreground: show its output, take its result, and exit as it does.
 
     Ctrl-C cancels the job. Ctrl-Z, or closing the terminal, leaves it running.

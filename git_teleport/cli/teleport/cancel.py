@@ -6,12 +6,13 @@ from git_teleport.cli.render.jobs import headline
 
 
 @click.command("cancel")
-@click.argument("names", metavar="ID...", nargs=-1, required=True)
+@click.argument("names", metavar="[ID...]", nargs=-1)
 @options.store
 @options.reporting
 def command(names: tuple[str, ...], store_location: str | None) -> None:
     """Stop jobs and every process that they started. What they have changed still comes back."""
-    jobs = list(map(teleport(store_location).job, names))
+    api = teleport(store_location)
+    jobs = list(map(api.job, names)) or [api.job(to_stop=True)]
     had_ended, notifications = {job.id for job in jobs if job.state.has_ended}, []
     for job in jobs:  # so that they stop side by side
         job.state.cancel()

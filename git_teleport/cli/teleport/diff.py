@@ -11,21 +11,23 @@ _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "gre
 
 
 @click.command("diff")
-@click.argument("session_id", metavar="BRANCH|ID")
+@click.argument("session_id", metavar="[BRANCH|ID]", required=False)
 @click.argument("paths", metavar="[-- PATH...]", nargs=-1)
 @click.option("--stat", is_flag=True, help="Show only how much each file changed.")
 @click.option("--uncommitted", is_flag=True, help="Leave out what the unpushed commits changed.")
 @click.option("--here", is_flag=True, help="Show how its files differ from the work here.")
+@click.option("--job", is_flag=True, help="Show only what a job changed.")
 @click.option("--binary", is_flag=True, help="Write an exact patch for 'git apply'.")
 @options.identity
 @options.store
 @options.reporting
 def command(
-    session_id: str,
+    session_id: str | None,
     paths: tuple[str, ...],
     stat: bool,
     uncommitted: bool,
     here: bool,
+    job: bool,
     binary: bool,
     identities: tuple[Path, ...],
     store_location: str | None,
@@ -39,6 +41,7 @@ def command(
         uncommitted=uncommitted,
         here=here,
         binary=binary,
+        job=job,
         read=None if ui.output.json else sys.stdout.buffer.writelines if is_exact else _print_patch,
         identities=identities,
         passphrase=ask_passphrase,

@@ -58,10 +58,16 @@ def add(
     is_default: bool,
     local: bool,
 ) -> None:
-    """Add the ssh host HOST, which is NAME unless it is given, or a Slurm cluster."""
+    """Add the ssh host HOST, which is NAME unless it is given, or a Slurm cluster.
+
+    Adding one again changes the settings that are given. So does adding 'local'.
+    """
+    known = (each for each in choose.configured(Config.read()) if each.name == name)
+    if not host and (earlier := next(known, None)) and kind in (None, earlier.kind):
+        kind, host = earlier.kind, earlier.get("host")
     given = [*([Assignment("host", host)] if host else []), *settings]
     wanted = choose.with_assignments(Definition(name, kind or kinds.DEFAULT_KIND), given)
-    if install and not kinds.open_environment(wanted).placement.host:
+    if install and (kind == choose.LOCAL.kind or not kinds.open_environment(wanted).placement.host):
         raise click.UsageError("--install needs a HOST")
     scope = "--local" if local else "--global"
     choose.add(wanted, Config.read(), scope=scope)

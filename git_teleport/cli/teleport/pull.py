@@ -11,12 +11,14 @@ from git_teleport.units import counted
 
 
 @click.command("pull")
-@click.argument("name", metavar="ID")
+@click.argument("name", metavar="[ID]", required=False)
 @click.option("--apply", "applies", is_flag=True, help="Also merge its changes into the work tree.")
 @click.option("--allow-conflicts", is_flag=True, help="With --apply, write conflict markers.")
 @options.store
 @options.reporting
-def command(name: str, applies: bool, allow_conflicts: bool, store_location: str | None) -> None:
+def command(
+    name: str | None, applies: bool, allow_conflicts: bool, store_location: str | None
+) -> None:
     """Make the branch of a job that has ended."""
     job = teleport(store_location).job(name)
     pulled = job.pull(apply=applies, allow_conflicts=allow_conflicts)

@@ -21,6 +21,7 @@ class _Run(click.Command):
 @click.option("--env", metavar="NAME", help="Where to run (default: teleport.env, or local).")
 @job_options.lifecycle
 @job_options.interaction
+@job_options.for_files
 @click.option("--matrix", multiple=True, metavar="NAME=A,B", help="Run one job for each value.")
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
 @click.option("-m", "--message", metavar="TITLE", help="The job's title.")

@@ -1,11 +1,13 @@
+import shlex
 from pathlib import Path
 
 import click
 
 from git_teleport.cli import options, ui
-from git_teleport.cli.context import ask_passphrase
+from git_teleport.cli.context import ask_passphrase, teleport
 from git_teleport.cli.render.tables import age
 from git_teleport.errors import NotFound
+from git_teleport.jobs.details import JobDetails, details_of
 from git_teleport.jobs.follow import settle
 from git_teleport.model.result import Result
 from git_teleport.model.sections import Handover
@@ -14,39 +16,45 @@ from git_teleport.session.find import ListedSession
 from git_teleport.session.lines.choice import session_named
 from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.base import Store
-from git_teleport.units import format_size
+from git_teleport.units import format_duration, format_size
 
 
 @click.command("show")
-@click.argument("session_id", metavar="BRANCH|ID")
+@click.argument("session_id", metavar="[BRANCH|ID]", required=False)
 @click.option("--transcript", is_flag=True, help="Print the conversation that came with it.")
 @options.identity
 @options.store
 @options.reporting
 def command(
-    session_id: str, transcript: bool, identities: tuple[Path, ...], store_location: str | None
+    session_id: str | None,
+    transcript: bool,
+    identities: tuple[Path, ...],
+    store_location: str | None,
 ) -> None:
-    """Describe a session."""
-    checkout, _, store = surroundings(store_location, session_id, identities, ask_passphrase)
+    """Describe a session, by default this checkout's latest job."""
+    session_id = teleport(store_location).job().id if session_id is None else session_id
+    checkout, _, store = here = surroundings(store_location, session_id, identities, ask_passphrase)
     settle(store.location, ui.warn)
     session = session_named(store, checkout, session_id)
+    details = details_of(here, session, ui.warn) if session.kind == "job" else None
     with ui.paged():
         if transcript:
             _print_conversation(store, session)
         elif ui.output.json:
             ui.emit(
                 ListedSession.of(session, store)._asdict()
-                | {"events": list(store.events(session.id))}
+                | {"events": list(store.events(session.id)), "job": details}
             )
         else:
-            _print_session(store, session)
+            _print_session(store, session, details)
 
 
-def _print_session(store: Store, session: Session) -> None:
+def _print_session(store: Store, session: Session, details: JobDetails | None) -> None:
     work, context = session.work, session.session_context
     result, handover = session.section(Result), session.section(Handover)
     facts = {
         "Status": session.status,
+        **(_facts_of_job(details) if details else {}),
         "Made": f"{age(session)} on {work.host or 'an unknown host'}",
         "Sent by": handover and handover.sender,
         "Sent for": handover and ", ".join(handover.recipients),
@@ -70,6 +78,19 @@ def _print_session(store: Store, session: Session) -> None:
         ui.say("  ", ui.Styled(commit.oid[:12], "yellow"), f" {commit.subject}")
     for path, reason in work.left_behind:
         ui.say(f"  left behind: {path} ({reason})")
+
+
+def _facts_of_job(job: JobDetails) -> dict[str, str | None]:
+    code = f" with exit code {job.exit_code}" if job.exit_code and job.status == "failed" else ""
+    return {
+        "Status": job.status + code,
+        "Waiting": job.waiting,
+        "Command": shlex.join(job.command),
+        "Duration": None if job.duration is None else format_duration(job.duration),
+        "Checkout": job.checkout and f"{job.checkout} on {job.host}",
+        "Slurm job": job.slurm_id,
+        "Slot": None if job.slot is None else str(job.slot),
+    }
 
 
 def _print_conversation(store: Store, session: Session) -> None:

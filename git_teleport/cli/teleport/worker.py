@@ -21,6 +21,9 @@ from git_teleport.stores.choose import chosen_location, is_hub
     "--allow-user", "users", multiple=True, metavar="USER", help="Also run this user's jobs."
 )
 @click.option("--wrapper", metavar="COMMAND", help="Start each job's runner through this.")
+@click.option(
+    "--link", "links", multiple=True, metavar="NAME=PATH", help="Put this folder in each checkout."
+)
 @click.option("--agent", metavar="NAME", help="The agent for a job that has only a prompt.")
 @click.option("--stdio", is_flag=True, help="Serve one ssh client instead of a hub.")
 @options.store
@@ -30,6 +33,7 @@ def command(
     slots: int,
     users: tuple[str, ...],
     wrapper: str | None,
+    links: tuple[str, ...],
     agent: str | None,
     stdio: bool,
     store_location: str | None,
@@ -48,12 +52,18 @@ def command(
     if not is_hub(location := chosen_location(store_location, config)):
         raise Failure("not_a_hub", f"the store '{location}' is not a hub", hint="add --store URL")
     from git_teleport.agents.choose import configured_agent
+    from git_teleport.environments.base import require_ready
     from git_teleport.environments.hub import queue_at
     from git_teleport.jobs.worker import Worker
+    from git_teleport.runner.provisions import Provisions, parse_links
 
+    provisions = Provisions(parse_links(links)).on_this_host()
+    require_ready(name, provisions.problems())
     if agent:
         configured_agent(config, agent)
     wrapper = wrapper or config.get("teleport.workerWrapper")
     if users and not wrapper:
         ui.warn(f"jobs from {', '.join(users)} will have all the rights of this account")
-    Worker(queue_at(location), name, users, slots, wrapper, agent, config, ui.status).serve()
+    Worker(
+        queue_at(location), name, users, slots, wrapper, agent, config, ui.status, provisions
+    ).serve()

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
-from git_teleport.model.result import Result, parse_result
+from git_teleport.model.course import Course
+from git_teleport.model.result import LOST, Result, parse_result
 from git_teleport.model.status import Status
-from git_teleport.runner import interpreter
+from git_teleport.runner import admission, interpreter
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import HOME_VARIABLE, checkouts_home
 from git_teleport.runner.output import open_own
-from git_teleport.runner.slurm import endings
+from git_teleport.runner.slurm import endings, warning
 from git_teleport.runner.slurm.controller import Controller, QueueEntry
 from git_teleport.units import KIB
 
@@ -50,11 +51,12 @@ class Submission(Folder):
         )
         script = (
             f"#!/bin/sh\nexport {HOME_VARIABLE}={shlex.quote(str(checkouts_home()))}\n"
-            f"exec {runner}\n"
+            # Until the runner can pass a warning on.
+            f"trap '' {' '.join(warning.PASSED_ON)}\nexec {runner}\n"
         )
         log = str(self.log).replace("%", "%%")
         ours = [f"--job-name={self._name}", f"--output={log}", "--open-mode=append"]
-        number = self._controller.submit([*options, *ours], script)
+        number = self._controller.submit([*self._with_dependency(options), *ours], script)
         disk.write_file(self._number, number.encode(), durable=False)
 
     def release(self) -> None:
@@ -75,7 +77,13 @@ class Submission(Folder):
         if self._has_started:
             return None
         why = self._entry.reason if self._entry and self._entry.state == "PENDING" else "None"
+        if why == "Dependency" and (after := self.spec().context.after):
+            return admission.for_job(after)
         return "" if why == "None" else why
+
+    def course(self) -> Course:
+        number = self._number.read_text() if self._number.exists() else None
+        return super().course()._replace(slurm_id=number)
 
     def has_runner(self) -> bool:
         """Files tell of the usual course. The controller is asked ever less while none changes."""
@@ -111,7 +119,7 @@ class Submission(Folder):
         """Slurm forgets, and another of the user's machines may ask much later."""
         if self._verdict.exists():
             return parse_result(self._read(self._verdict.name))
-        result = self._judged()
+        result = self._judged()._replace(course=self.course())
         with contextlib.suppress(OSError):
             disk.write_file(self._verdict, shapes.dumps(result), durable=False)
         return result
@@ -134,6 +142,13 @@ class Submission(Folder):
             started=self._has_started,
             withdrawn=self._withdrawn.exists(),
         )
+        after = self.spec().context.after if result.reason in ("scancel", LOST) else None
+        if (
+            after
+            and not self._has_started
+            and (earlier := Submission(self.path.parent / after))._has_failed()
+        ):
+            return admission.without_predecessor(after, earlier.result())
         if result.reason in ("requeued", "preempted", "node_failure"):
             with contextlib.suppress(Failure):
                 self._controller.cancel(self._name)
@@ -151,6 +166,23 @@ class Submission(Folder):
     @property
     def _has_started(self) -> bool:
         return (self.path / "started").exists()
+
+    def _with_dependency(self, options: Sequence[str]) -> list[str]:
+        """Slurm holds it, so that it takes no node meanwhile, and drops it if the other fails."""
+        after = self.spec().context.after
+        if not after or (earlier := Submission(self.path.parent / after)).result():
+            return list(options)
+        theirs = [each.partition("=")[2] for each in options if each.startswith("--dep")][-1:]
+        wanted = ",".join([*theirs, f"afterok:{earlier.course().slurm_id}"])
+        return [*options, f"--dependency={wanted}", "--kill-on-invalid-dep=yes"]
+
+    def _has_failed(self) -> bool:
+        if own := self.result():
+            return own.status != Status.COMPLETED or self.is_cancelled
+        entry = (self._controller.listing(self.path.parent, time.time() - _LATEST).jobs or {}).get(
+            self._name
+        )
+        return not entry or entry.state in endings.FINAL_STATES
 
     def _is_undisturbed(self, result: Result) -> bool:
         """A command may exit 0 on Slurm's SIGTERM, and any failure may be for lack of memory."""

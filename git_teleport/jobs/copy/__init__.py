@@ -1,0 +1,1 @@
+"""`cp`: fetching files from a job's checkout, or from its result."""

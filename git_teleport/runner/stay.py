@@ -1,0 +1,86 @@
+"""One job's use of a checkout: claiming it, furnishing it for the command, and leaving it."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Iterator
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import Result
+from git_teleport.repo.checkout import Checkout
+from git_teleport.runner import chain, links, tenancy
+from git_teleport.runner.folder import Folder
+from git_teleport.runner.mirror import checkouts_home
+from git_teleport.runner.warm_checkout import WarmCheckout
+
+
+@contextlib.contextmanager
+def free_checkout(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
+    inherited, home = chain.inherited_root(folder, spec), checkouts_home() / spec.checkout_key
+    for root in [inherited] if inherited else (home / str(n) for n in itertools.count(1)):
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(disk.locked(root / "lock", wait=bool(inherited)))
+            except BlockingIOError:
+                continue
+            if inherited or not chain.is_reserved(root):
+                yield WarmCheckout(root.resolve(), spec)
+                return
+
+
+class Stay:
+    """Make one before anything in the checkout changes."""
+
+    def __init__(self, folder: Folder, spec: JobSpec, warm: WarmCheckout) -> None:
+        self._folder, self._warm, after = folder, warm, spec.context.after
+        self._earlier = folder.sibling(after) if after else None
+        self._theirs = chain.intact_tenancy(self._earlier) if self._earlier else None
+        self._rescue, self.notes = warm.rescue.within(b"earlier"), list[str]()
+        tenancy.take_over(warm.root, folder)
+        if spec.context.fresh and warm.clear(self._rescue):
+            self.notes.append(f"earlier jobs' files were moved to {self._rescue.where}")
+
+    @contextlib.contextmanager
+    def furnished(self, checkout: Checkout) -> Iterator[None]:
+        """What is written meanwhile is the job's, and the time is its duration."""
+        folder, warm = self._folder, self._warm
+        course = folder.course()._replace(host=os.uname().nodename, checkout=str(warm.top))
+        with contextlib.ExitStack() as linked:
+            try:
+                linked.enter_context(links.placed(checkout, folder.provisions(), self._rescue))
+            except (Failure, OSError):
+                warm.vacate(checkout)
+                raise
+            tenancy.begin(warm.root, warm.top, folder, since=self._inherited_since)
+            folder.note_course(course := course._replace(started_at=time.time()))
+            yield
+        with contextlib.suppress(OSError):  # a full disk must not cost the job its changes
+            folder.note_course(course._replace(ended_at=time.time()))
+
+    def inherit(self, checkout: Checkout) -> Result | None:
+        """The files of the job that it follows. Returns a result if it cannot have them."""
+        if not ((earlier := self._earlier) and (theirs := self._theirs)):
+            return None
+        try:
+            if not self._inherited_since:
+                chain.copy_ignored(theirs, checkout, self._rescue)
+            chain.merge_changes(earlier, theirs, checkout)
+        except (Failure, OSError) as error:
+            return Result.of_failure(Failure.of(error))
+        chain.release(earlier, self._folder)
+        if earlier.ending().submodules:
+            self.notes.append(f"it did not see what job {earlier.id} changed in submodules")
+        return None
+
+    def leave(self) -> None:
+        with contextlib.suppress(OSError):  # a follower would say what it lacks
+            chain.keep_changes(self._warm.root, self._folder)
+
+    @property
+    def _inherited_since(self) -> int | None:
+        """If it has taken over the checkout of the job that it follows, when that began."""
+        theirs = self._theirs
+        return theirs.began if theirs and theirs.root == str(self._warm.root) else None
