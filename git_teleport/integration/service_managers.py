@@ -5,6 +5,7 @@ import plistlib
 import re
 import shutil
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -160,9 +161,13 @@ class Launchd(ServiceManager):
         if is_changed:
             self._run("bootout", self._target, check=False)
         self._run("enable", self._target)
-        # That fails if it is loaded already.
-        if not self._run("bootstrap", self._domain, str(self.unit), check=False):
-            self._run("kickstart", self._target)
+        for _ in range(20):  # the old one takes a moment to go
+            if self._run("bootstrap", self._domain, str(self.unit), check=False):
+                return
+            if not is_changed and self._run("kickstart", self._target, check=False):
+                return  # it was loaded already
+            time.sleep(0.5)
+        self._run("bootstrap", self._domain, str(self.unit))
 
     def remove(self) -> None:
         self._run("bootout", self._target, check=False)  # which fails if it is not loaded

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.hub import hub
+from tests.support.hub import hub, start_hub
 from tests.support.repos import sealed_environment
 from tests.support.service import stand_in_manager
 
-__all__ = ["hub"]
+__all__ = ["hub", "start_hub"]
 
 
 @pytest.fixture

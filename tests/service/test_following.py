@@ -209,3 +209,27 @@ def test_after_a_kill_it_finishes_and_sends_nothing_half_written(machines):
     with pytest.raises(Failure, match="both here and elsewhere"):
         follow(desktop)
     assert desktop.files() == before | {"a": (False, b"mine, after the kill")}
+
+
+def test_it_shares_a_repository_with_sync_and_brings_carried_files(machines, tmp_path):
+    laptop, desktop = machines
+    for repo in machines:
+        repo.env["GIT_TELEPORT_KEY_FILE"] = str(tmp_path / "key")
+        repo.sh("git config teleport.encrypt true; echo .env >.git/info/exclude")
+    laptop.sh("git teleport key create; git config teleport.carry .env")
+    with (
+        Watching(laptop, settle=0.2) as one,
+        Watching(desktop, follow=True, settle=0.2) as two,
+    ):
+        one.wait_for("sent"), two.wait_for("sent")
+        for content in ("A=1", "A=2"):
+            laptop.write(".env", content)
+            eventually(lambda: desktop.files().get(".env") == (False, content.encode()))  # noqa: B023
+        laptop.sh("echo stashed >b; git stash -q; echo edit >a")
+        teleport_in(laptop).sync()
+        eventually(lambda: desktop.files() == laptop.files())
+        eventually(lambda: list(desktop.path.glob(".git/seed/ahead/*.session")))
+        assert desktop.git("stash", "list") == ""
+        teleport_in(desktop).sync()
+        assert desktop.git("show", "stash:b") == "stashed"
+    assert not one.heard("problem") and not two.heard("problem")

@@ -180,3 +180,39 @@ def test_it_starts_again_as_the_program_that_replaced_it(machines, tmp_path):
         eventually(lambda: "the new one" in log.read_text())
         laptop.write("a", "later")
         eventually(lambda: "Sent" in log.read_text().partition("the new one")[2])
+
+
+def test_it_rides_out_a_hub_that_goes_away(machines, start_hub):
+    laptop, _ = machines
+    laptop.env |= (hub := start_hub()).user().env
+    teleport_in(laptop).install_service()
+    with Watching(laptop, all=True, settle=0.1) as watching:
+        watching.wait_for("sent")
+        hub.kill()
+        laptop.write("a", "offline")
+        eventually(lambda: len(teleport_in(laptop).status(offline=True).service.problems) == 2)
+        hub.start()
+        watching.wait_for("sent", 2)
+        eventually(lambda: not teleport_in(laptop).status(offline=True).service.problems)
+    assert [each.failure.code for each in watching.heard("problem")] == ["hub_unreachable"]
+
+
+def test_an_idle_git_remote_is_left_alone_and_ssh_may_not_prompt(machines, origin, tmp_path):
+    laptop, _ = machines
+    calls, ssh = tmp_path / "ssh-calls", tmp_path / "bin/ssh"
+    ssh.write_text(
+        f'#!/bin/sh\necho "$SSH_ASKPASS_REQUIRE $*" >>{calls}\nfor last; do :; done; eval "$last"'
+    )
+    ssh.chmod(0o755)
+    laptop.env["GIT_TELEPORT_KEY_FILE"] = str(tmp_path / "key")
+    laptop.env["GIT_TELEPORT_STORE"] = f"remote:server.invalid:{origin}"
+    laptop.sh("git teleport key create; echo edit >a; git teleport send")
+    calls.unlink()
+    with Watching(laptop, settle=0) as watching:
+        eventually(lambda: calls.exists() and calls.read_text().count("\n") > 1)
+        for _ in range(5):  # saved again, unchanged
+            laptop.sh("echo edit >a; sleep 0.3")
+    assert not watching.heard("problem")
+    asked = calls.read_text().splitlines()
+    assert len(asked) == 2  # which sessions there are, and what they say
+    assert all(each.startswith("force") and "BatchMode=yes" in each for each in asked)

@@ -1,15 +1,15 @@
 import os
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from git_teleport.api import Teleport
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
 from git_teleport.cli.render.receipts import left_behind_lines, say_store_is_local
 from git_teleport.cli.render.service import print_installed, print_uninstalled
-from git_teleport.integration.upgrade import Upgrade
 from git_teleport.session.watched import WatchTerms
 from git_teleport.stores.choose import default_location
 from git_teleport.units import format_size
@@ -73,13 +73,24 @@ def command(
         here.watch(narrator := _Narrator(once=True, every=every), all=every, once=True, terms=terms)
         narrator.conclude()
     else:
-        is_script = os.access(sys.argv[0], os.X_OK)
-        program = [sys.argv[0]] if is_script else [sys.executable, "-P", "-m", "git_teleport"]
-        ui.output.progress = False
-        narrator = _Narrator(once=False, every=every)
-        here.watch(narrator, all=every, until=Upgrade(program).is_ready, terms=terms)
-        ui.status("Starting again, since git-teleport has been upgraded")
-        os.execv(program[0], [*program, *sys.argv[1:]])
+        _keep_watching(here, terms, every=every)
+
+
+def _keep_watching(here: Teleport, terms: WatchTerms, *, every: bool) -> NoReturn:
+    from git_teleport.cli.footprint import Footprint
+    from git_teleport.integration.upgrade import Upgrade
+
+    is_script = os.access(sys.argv[0], os.X_OK)
+    program = [sys.argv[0]] if is_script else [sys.executable, "-P", "-m", "git_teleport"]
+    footprint, upgrade = Footprint(), Upgrade(program)
+
+    def is_upgraded() -> bool:
+        footprint.shrink()
+        return upgrade.is_ready()
+
+    here.watch(_Narrator(once=False, every=every), all=every, until=is_upgraded, terms=terms)
+    ui.status("Starting again, since git-teleport has been upgraded")
+    os.execv(program[0], [*program, *sys.argv[1:]])
 
 
 class _Narrator:

@@ -207,5 +207,7 @@ class OpenGroup:
             self._groups.expire()
 
 
-def sole_group(checkout: Checkout) -> contextlib.AbstractContextManager[object]:
-    return disk.locked(checkout.shared_state / "sync.lock")
+def sole_group(
+    checkout: Checkout, *, wait: bool = True
+) -> contextlib.AbstractContextManager[object]:
+    return disk.locked(checkout.shared_state / "sync.lock", wait=wait)

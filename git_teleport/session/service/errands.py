@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import caller, disk
@@ -12,6 +11,7 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.manifest import LeftBehind
+from git_teleport.seed.restore.undo_groups import sole_group
 from git_teleport.session import watch
 from git_teleport.session.lines import departure
 from git_teleport.session.lines.tips import Sighting, last_sighting
@@ -48,7 +48,7 @@ class Errands(NamedTuple):
         with self._turn():
             LineFollower(checkout, store).recover()
             # An arrival between the snapshot and the send would make old work pass for newer.
-            with self._holding(checkout.state / "lock"):
+            with _holding(disk.locked(checkout.state / "lock", wait=self.may_wait)):
                 with caller.acting_in(checkout.top, caller.environ()):
                     captured = take_snapshot(checkout, options, store, warn=self.warn)
                 if self._is_sent(captured, is_stored):
@@ -90,16 +90,17 @@ class Errands(NamedTuple):
         )
 
     def _turn(self) -> contextlib.AbstractContextManager[None]:
-        return self._holding(self.checkout.shared_state / "sync.lock")
+        return _holding(sole_group(self.checkout, wait=self.may_wait))
 
-    @contextlib.contextmanager
-    def _holding(self, lock: Path) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            try:
-                stack.enter_context(disk.locked(lock, wait=self.may_wait))
-            except BlockingIOError:
-                raise Occupied from None
-            yield
+
+@contextlib.contextmanager
+def _holding(lock: contextlib.AbstractContextManager[object]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(lock)
+        except BlockingIOError:
+            raise Occupied from None
+        yield
 
 
 @contextlib.contextmanager

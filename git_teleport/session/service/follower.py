@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound, Refusal
-from git_teleport.model.descent import DETACHED
 from git_teleport.model.session import Session
 from git_teleport.progress import silent
 from git_teleport.repo.checkout import Checkout
@@ -22,7 +21,7 @@ from git_teleport.seed.restore.rollback import roll_back
 from git_teleport.session.carry.arrival import deliver
 from git_teleport.session.carry.undo import make_undoable
 from git_teleport.session.lines.arrival import LineArrival
-from git_teleport.session.lines.standing import LineState, standings
+from git_teleport.session.lines.standing import LineState, standing_in
 from git_teleport.session.lines.tips import Sighting, Tip
 from git_teleport.session.resume import ResumeOptions, take
 from git_teleport.stores.base import Store
@@ -81,12 +80,8 @@ class LineFollower:
         if all(tip.point.is_within(taken) for tip in tips) or _is_in_an_operation(checkout):
             return None
         self._head = checkout.resolve("HEAD")
-        # All work on no branch is one line, which a look at some old commit is no part of.
-        if line == DETACHED and not (position and position.head == self._head):
-            return None
         _wait_for_git(checkout)
-        found = standings(checkout, sighting._replace(tips=tips))
-        standing = next(each for each in found if each.is_current)
+        standing = standing_in(checkout, sighting._replace(tips=tips), keeps_heads_apart=True)
         if standing.equals:  # or the next edit here would make a rival of that tip
             Positions(checkout).include(standing.line, standing.equals)
         if standing.state == LineState.DIVERGED:

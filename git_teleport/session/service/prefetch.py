@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from git_teleport.errors import Failure
 from git_teleport.model.carried import Carried
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
@@ -12,6 +13,8 @@ from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.base import Store
 from git_teleport.units import MIB
 
+# Such a failure is no reason to leave the others, and may pass once a folder has synced.
+OF_ONE_SESSION = ("not_found", "bad_record", "corrupt_file", "unsupported_format")
 _ROOM = 256 * MIB
 
 
@@ -20,11 +23,19 @@ def prefetch(checkout: Checkout, store: Store, sighting: Sighting) -> dict[str, 
     ahead, tips = FetchedAhead(checkout.shared_state), list(_untaken(checkout, sighting))
     room, read = checkout.config.size("teleport.watch.cacheSize", _ROOM), {}
     ahead.keep_only([tip.id for tip in tips] if room else ())
+    failures = []
     for tip in tips if room else ():
-        if not ahead.has(tip.id):
-            read[tip.id] = session = store.session(tip.id)
-            wanted = _files_of(checkout, session) if session.work.size <= room else ()
-            ahead.add(tip.id, {name: store.read_file(name) for name in wanted}, room)
+        try:
+            if not ahead.has(tip.id):
+                read[tip.id] = session = store.session(tip.id)
+                wanted = _files_of(checkout, session) if session.work.size <= room else ()
+                ahead.add(tip.id, {name: store.read_file(name) for name in wanted}, room)
+        except Failure as failure:
+            if failure.code not in OF_ONE_SESSION:
+                raise
+            failures.append(failure)
+    for first in (*failures, *store.unreadable.values()):
+        raise first
     return read
 
 

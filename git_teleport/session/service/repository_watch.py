@@ -23,7 +23,7 @@ from git_teleport.session.service.errands import Errands, WatchEvent
 from git_teleport.session.service.feed import REMOTE_INTERVAL, Feeds, Tidings
 from git_teleport.session.service.file_events import FileEvents
 from git_teleport.session.service.follower import Occupied
-from git_teleport.session.service.prefetch import prefetch
+from git_teleport.session.service.prefetch import OF_ONE_SESSION, prefetch
 from git_teleport.session.service.problems import HindranceLog
 from git_teleport.session.service.schedule import NEVER, Schedule
 from git_teleport.session.service.store_link import StoreLink
@@ -33,6 +33,7 @@ from git_teleport.session.service.whereabouts import Relocated, linked_work_tree
 from git_teleport.session.watched import Watched
 
 _SOON, _OCCUPIED = 0.5, 2.0  # seconds
+_LAGS = 5  # failures to read a session that are put down to a folder still syncing
 _UNHEARD = 30.0  # between looks for new work trees, without file events
 
 
@@ -60,7 +61,8 @@ class RepositoryWatch:
         self._fetching.succeeded()  # until the feed has first answered
         self._has_store = False
         self._trees: dict[Path, TreeWatch] = {}
-        self._config, self._head_file = Config(b""), Path(entry.path)
+        self._config: Config | None = None
+        self._head_file = Path(entry.path)
         self._sent: set[str] = set()
         self._records: dict[str, Session] = {}
         self._feed_failures = 0
@@ -176,7 +178,7 @@ class RepositoryWatch:
                 if sent := tree.send(errands, feed):
                     self._sent.add(sent)
                     feed.expect(sent)
-                    errands.prune()
+                    tree.prune(errands, feed)
 
     def _fetch(self, main: Checkout) -> None:
         store = self._link.store
@@ -187,8 +189,6 @@ class RepositoryWatch:
         for tree in self._trees.values():
             tree.hear_of_news()
         self._records = prefetch(main, store, sighting)
-        for failure in store.unreadable.values():
-            raise failure
         self._fetching.succeeded()
 
     def _take_tidings(self, main: Checkout) -> None:
@@ -237,12 +237,14 @@ class RepositoryWatch:
         except Occupied:
             schedule.postpone(time.monotonic() + _OCCUPIED)
         except Exception as error:
-            is_excused = task == "fetch" and not schedule.is_failing  # a synced folder may lag
+            failure = Failure.of(error)
+            is_lagging = task in ("fetch", "follow") and failure.code in OF_ONE_SESSION
+            is_excused = schedule.failures < (_LAGS if is_lagging else task == "fetch")
             schedule.failed(time.monotonic())
             if task != "watch" and not os.path.exists(self._head_file):
                 self._opening.hurry(time.monotonic())
             elif not (is_excused or self._stop.is_set()):
-                self._report(path, task, Failure.of(error))
+                self._report(path, task, failure)
         else:
             key = (self.entry.path, path, task)
             self._commons.log.clear(lambda hindrance: hindrance[:3] == key)

@@ -11,7 +11,7 @@ class Schedule:
 
     def __init__(self, first_retry: float = 15.0, longest_retry: float = 300.0) -> None:
         self.first_retry, self._longest_retry = first_retry, longest_retry
-        self._due, self._deadline, self._failures = -NEVER, NEVER, 0
+        self._due, self._deadline, self.failures = -NEVER, NEVER, 0
 
     @property
     def due(self) -> float:
@@ -19,7 +19,7 @@ class Schedule:
 
     @property
     def is_failing(self) -> bool:
-        return self._failures > 0
+        return self.failures > 0
 
     def unsettle(self, now: float, settle: float) -> None:
         """The work has changed, so wait for it to rest."""
@@ -34,10 +34,10 @@ class Schedule:
         self._due, self._deadline = when, NEVER
 
     def succeeded(self, again: float = NEVER) -> None:
-        self._failures = 0
+        self.failures = 0
         self.postpone(again)
 
     def failed(self, now: float) -> None:
-        pause = self.first_retry * 2 ** min(self._failures, 16)
+        pause = self.first_retry * 2 ** min(self.failures, 16)
         self.postpone(now + min(pause, self._longest_retry))
-        self._failures += 1
+        self.failures += 1

@@ -61,6 +61,8 @@ class StoreLink:
         subscriber = Subscriber(store, caller.environ(), self._hear)
         name = store.location.removeprefix("remote:")
         address = checkout.config.get(f"remote.{name}.url") or store.location
+        if address.startswith("."):  # which is another place for each repository
+            address = str(checkout.top / address)
         self._open = subscriber, self._feeds.subscribe(address, subscriber)
         if was:
             was[1].unsubscribe(was[0])

@@ -15,7 +15,7 @@ from git_teleport.session.service.feed import REMOTE_INTERVAL, Feed
 from git_teleport.session.service.file_events import FileEvents
 from git_teleport.session.service.follower import Occupied
 from git_teleport.session.service.lookout import Lookout
-from git_teleport.session.service.schedule import Schedule
+from git_teleport.session.service.schedule import NEVER, Schedule
 from git_teleport.session.watched import WatchTerms
 
 DEFAULT_SETTLE = 10.0
@@ -33,7 +33,7 @@ class TreeWatch:
         self.opening, self.sending, self.following = Schedule(), Schedule(), Schedule()
         self._lookout = Lookout(events, wake, DEFAULT_SETTLE)
         self._claim = contextlib.ExitStack()
-        self.is_claimed = False
+        self.is_claimed, self._pruned = False, -NEVER
         if not terms.follow:
             self.following.succeeded()
 
@@ -96,3 +96,10 @@ class TreeWatch:
         pause = _RARE_RECHECK if self._lookout.sees_everything else _RECHECK
         self.sending.succeeded(time.monotonic() + pause)
         return sent
+
+    def prune(self, errands: Errands, feed: Feed) -> None:
+        """It takes several connections, which a git remote is spared after most sends."""
+        now = time.monotonic()
+        if not feed.is_remote or self._terms.keep or now > self._pruned + _RARE_RECHECK:
+            errands.prune()
+            self._pruned = now
