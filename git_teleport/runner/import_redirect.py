@@ -21,10 +21,14 @@ _INSTALLED = ("site-packages", "dist-packages", "__editable__")
 
 
 class Redirect:
-    """`live` are the user's work trees, and `top` is the job's."""
+    """`live` are the user's work trees, and `top` is the job's.
 
-    def __init__(self, live: list[str], top: str) -> None:
+    In those that are `homes`, what the job has no counterpart of is not taken for the project's.
+    """
+
+    def __init__(self, live: list[str], homes: list[str], top: str) -> None:
         self._live, self._top = sorted(live, key=len, reverse=True), top
+        self._homes = homes
         prefixes = map(os.path.realpath, (sys.prefix, sys.base_prefix))
         # An interpreter or a virtual environment inside a work tree is not the user's work.
         self._spared = [top, *(p for p in prefixes if any(_is_in(p, t) and p != t for t in live))]
@@ -88,8 +92,8 @@ class Redirect:
         here, there = live, self._top
         for part in filter(None, path[len(live) :].split("/")):
             here, there = f"{here}/{part}", f"{there}/{part}"
-            is_another_project = os.path.exists(f"{here}/.git") and not os.path.exists(there)
-            if is_another_project or part.startswith(_INSTALLED):
+            is_another_project = live in self._homes or os.path.exists(f"{here}/.git")
+            if (is_another_project and not os.path.exists(there)) or part.startswith(_INSTALLED):
                 return None
         return there
 

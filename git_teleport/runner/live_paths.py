@@ -37,18 +37,17 @@ def kept_from(
     The variables that the user `asked` for may well name data in a work tree, and stay as they are.
     `installs` is for a job that may install packages, which must not go to the user's own.
     """
-    # A checkout of the home directory holds every tool and project, and is no editable install.
-    ours = (top, Path(environment.get("HOME") or top).resolve())
-    live = [p for p in paths if os.path.isdir(p) and not any(o.is_relative_to(p) for o in ours)]
-    if not live:
+    if not (live := sorted(filter(os.path.isdir, paths), key=len, reverse=True)):
         return dict(environment)
-    live.sort(key=len, reverse=True)
-    moved = {
-        name: value if name in asked or name.startswith("GIT_") else _moved(value, live, top)
-        for name, value in environment.items()
-    }
+    # A work tree that is also the home directory holds much that is not the project's.
+    ours = (top, Path(environment.get("HOME") or top).resolve())
+    homes = [tree for tree in live if any(each.is_relative_to(tree) for each in ours)]
+    moved = dict(environment)
+    for name in (name for name in moved.keys() - asked if not name.startswith("GIT_")):
+        trees = [tree for tree in live if name.endswith("PATH") or tree not in homes]
+        moved[name] = _moved(moved[name], trees, top)
     source = Path(__file__).with_name("import_redirect.py").read_text()
-    redirect = f"{source}\n\nRedirect({live!a}, {str(top)!a}).install()\n"
+    redirect = f"{source}\n\nRedirect({live!a}, {homes!a}, {str(top)!a}).install()\n"
     startup = state / "startup"
     _write(startup / f"{_MODULE}.py", redirect)
     _write(startup / "sitecustomize.py", _SITECUSTOMIZE)

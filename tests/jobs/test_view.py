@@ -68,6 +68,14 @@ assert importlib.metadata.version("egg") == "7" and not importlib.util.find_spec
     assert not list(top.glob("src/**/__pycache__"))
 
 
+def test_a_checkout_that_is_the_home_directory_keeps_its_tools(laptop):
+    laptop.sh("mkdir src tools; echo 'print(1)' | tee src/own.py >tools/tool.py; git add src")
+    laptop.sh("git commit -qm own; echo 'print(2)' >src/own.py; cp ~/.gitconfig .")
+    laptop.env |= {"HOME": str(laptop.path), "PYTHONPATH": f"{laptop.path}/src:{laptop.path}/tools"}
+    ran = Ran(laptop, "python -c 'import own, tool'; echo $HOME", revision="HEAD")
+    assert ran.log.split() == ["1", "1", str(laptop.path)]
+
+
 def test_setup_installs_nothing_in_your_own_virtual_environment(laptop, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     laptop.env["PATH"] = f"{tmp_path}/venv/bin:{os.environ['PATH']}"
