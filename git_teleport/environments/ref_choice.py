@@ -11,8 +11,8 @@ import os
 from collections.abc import Collection, Mapping
 
 from git_teleport import disk
+from git_teleport.environments.batch import Batch
 from git_teleport.errors import Refusal
-from git_teleport.progress import Warn
 from git_teleport.repo import remotes
 from git_teleport.repo.git import GitFailed, lines
 from git_teleport.repo.objects import ObjectStore
@@ -23,16 +23,15 @@ from git_teleport.seed.capture.stash import clean_state
 from git_teleport.seed.marks import branch_tips
 from git_teleport.seed.secrets import find_secrets
 from git_teleport.seed.secrets.files import leaks_in
-from git_teleport.text import printable
+from git_teleport.text import some_of
 from git_teleport.units import format_size
 
 MORE_REFS = "teleport.jobRefs"
 
 
-def chosen_refs(
-    captured: Capture, sent: Mapping[str, str], limit: int | None, warn: Warn
-) -> dict[str, str]:
+def chosen_refs(batch: Batch, sent: Mapping[str, str]) -> dict[str, str]:
     """The refs in `sent` have left before, and are not checked again."""
+    captured, warn = batch.captured, batch.warn
     own, had = branch_tips(captured.snapshot), set(sent.values())
     refs = {
         name: ref
@@ -42,7 +41,7 @@ def chosen_refs(
     tips, left = set(captured.snapshot.commits), dict[str, str]()
     for name in _leading_names(captured):
         if (ref := refs.get(name)) and ref.commit and ref.commit not in tips:
-            if ref.oid not in had and (why := _objection(captured, ref.commit, tips, limit)):
+            if ref.oid not in had and (why := _objection(batch, ref.commit, tips)):
                 left[name] = why
             else:
                 tips.add(ref.commit)
@@ -53,10 +52,13 @@ def chosen_refs(
             warn("the job does not see a ref whose name looks like a live secret")
             del chosen[name]
         elif oid not in had and (leak := _leak_in_tag(captured.objects, oid, refs[name].commit)):
-            left[name] = f"its message holds {leak}"
+            left[name] = f"the message holds {leak}"
             del chosen[name]
+    by_reason: dict[str, list[str]] = {}
     for name in sorted(left.keys() - chosen.keys()):
-        warn(f"the job does not see '{printable(short_name(name))}': {left[name]}")
+        by_reason.setdefault(left[name], []).append(short_name(name))
+    for why, names in by_reason.items():
+        warn(f"the job does not see {some_of(names)}: {why}")
     return chosen
 
 
@@ -76,13 +78,16 @@ def _leading_names(captured: Capture) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _objection(captured: Capture, tip: str, tips: Collection[str], limit: int | None) -> str | None:
+def _objection(batch: Batch, tip: str, tips: Collection[str]) -> str | None:
     """To sending the commits that `tip` adds to `tips`."""
+    captured, limit = batch.captured, batch.ladder.max_size
     checkout, objects = captured.checkout, captured.objects
     if not (added := objects.commits([tip], tips)):
         return None
     if checkout.shallow_commits().intersection(added):
-        return "this shallow clone lacks the commits that join it to HEAD"
+        return "this shallow clone lacks the commits in between"
+    if checkout.is_partial and not batch.from_source:
+        return "this partial clone lacks the history, which --source would fetch"
     try:
         options = ("--objects", "--disk-usage", "--missing=allow-promisor", "--stdin")
         revisions = lines([tip, *(f"^{oid}" for oid in tips)])
@@ -90,13 +95,13 @@ def _objection(captured: Capture, tip: str, tips: Collection[str], limit: int | 
             limit
             and (size := int(checkout.git.text("rev-list", *options, stdin=revisions))) > limit
         ):
-            return f"its commits take {format_size(size)}, which is more than --max-size allows"
+            return f"the commits take {format_size(size)}, which is more than --max-size allows"
         state = clean_state(tip, None, objects.commit(tip).tree)
         refuse_committed_secrets(captured.without_tags()._replace(state=state, submodules=()))
     except Refusal as refusal:
-        return f"no remote has its commits, which hold a secret ({refusal.findings[0]})"
+        return f"no remote has the commits, which hold a secret ({refusal.findings[0]})"
     except GitFailed:
-        return "its commits cannot be read here"
+        return "the commits cannot be read here"
     return None
 
 

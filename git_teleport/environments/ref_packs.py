@@ -42,7 +42,7 @@ class RefPacks:
         with contextlib.suppress(OSError, ValueError, TypeError):
             self._recalled = _Chain(*json.loads(self._memory.read_bytes()))
         chain, bases = self._recalled, [*captured.snapshot.commits, *known]
-        refs = chosen_refs(captured, chain.refs, batch.ladder.max_size, batch.warn)
+        refs = chosen_refs(batch, chain.refs)
         commits = sorted({captured.refs[name].commit or "" for name in refs})
         if not refs:
             return

@@ -1,7 +1,7 @@
 """The refs of a job's checkout: the user's, and none that an earlier job had."""
 
-import contextlib
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,13 +10,15 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.model.view import View
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Process, lines
+from git_teleport.repo.git import GitFailed, Process, lines
+from git_teleport.repo.reader import ObjectReader
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.bundle import Bundle, Header
 from git_teleport.seed.restore.quarantine import Quarantine
 from git_teleport.text import some_of
 
 _SHOWN = ("refs/heads/", "refs/tags/", "refs/remotes/")
+_TAG = re.compile(rb"object (\w+)\ntype commit\n")
 _FIELDS = "--format=%(refname) %(objectname) %(symref)"
 
 
@@ -85,9 +87,10 @@ class CheckoutRefs:
         present, wanted = self._present, self._wanted
         new = dict(wanted.direct.items() - present.direct.items())
         lacking = self._take_packs(set(new.values()), commits) if self._headers and new else set()
-        if gone := [name for name, oid in new.items() if oid in lacking]:
-            names = some_of([short_name(name) for name in gone])
-            self.notes.append(f"it did not see {names}, for want of their history")
+        gone = [name for name, oid in new.items() if oid in lacking]
+        is_cut = bool(gone and self._checkout.shallow_commits())  # old tags go with old history
+        if named := [short_name(n) for n in gone if not (is_cut and n.startswith("refs/tags/"))]:
+            self.notes.append(f"it did not see {some_of(named)}, for want of their history")
         self._update(f"update {name} {oid}" for name, oid in new.items() if oid not in lacking)
         for name in gone:
             del wanted.direct[name]
@@ -114,7 +117,7 @@ class CheckoutRefs:
         checkout = self._checkout
         if not (lacking := oids - checkout.lookup(oids).keys()):
             return lacking
-        with contextlib.suppress(Failure), Quarantine(checkout) as quarantine:
+        with Quarantine(checkout) as quarantine:
             for path, header in self._headers.items():
                 own = {*header.refs.values()} - {checkout.null_oid}
                 if len(checkout.lookup(own)) < len(own):
@@ -122,10 +125,23 @@ class CheckoutRefs:
             gaps = ["--missing=allow-any"] if checkout.is_partial else []
             options = ("--objects", "--quiet", *gaps, "--stdin", "--not", "--all")
             revisions = lines([*lacking, *(f"^{oid}" for oid in commits)])
-            quarantine.view.git.run("rev-list", *options, stdin=revisions)
+            try:
+                quarantine.view.git.run("rev-list", *options, stdin=revisions)
+            except GitFailed:  # the history here is cut short of what the packs rest on
+                return lacking - self._take_tags(quarantine, lacking)
             quarantine.admit()
             return set()
-        return lacking
+
+    def _take_tags(self, quarantine: Quarantine, oids: set[str]) -> set[str]:
+        """Those of `oids` that are tags of commits which are here."""
+        with ObjectReader(quarantine.view.git) as reader:
+            contents = {oid: reader.read(oid) or b"" for oid in oids}
+        tagged = {oid: m[1].decode() for oid in oids if (m := _TAG.match(contents[oid]))}
+        here = self._checkout.lookup(tagged.values())
+        for oid in (taken := {oid for oid in tagged if tagged[oid] in here}):
+            options = ("-w", "-t", "tag", "--literally", "--stdin")
+            self._checkout.git.run("hash-object", *options, stdin=contents[oid])
+        return taken
 
     def _index(self, quarantine: Quarantine, path: Path) -> None:
         try:

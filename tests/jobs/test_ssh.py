@@ -10,7 +10,9 @@ from git_teleport.environments.definition import Assignment, Definition
 from git_teleport.environments.shell import Ssh
 from tests.jobs.contract import RemoteContract, output, run, started, switched_off
 from tests.jobs.contract_long import Slots
+from tests.jobs.contract_view import Ran
 from tests.support.hub import eventually
+from tests.support.repos import Repo
 from tests.support.sshd import running_sshd
 
 pytestmark = pytest.mark.service
@@ -96,6 +98,17 @@ def test_a_host_keeps_jobs_where_it_is_told_and_uses_that_python(place, host, la
     assert "'d' cannot be linked" in laptop.error("teleport", "run", "-n", "true")["message"]
     laptop.teleport("env", "add", place, "--link=d=")
     assert output(run(laptop, "echo $BY $PWD")).startswith(f"mine {host.home}/scratch/checkouts/")
+
+
+def test_a_partial_clones_job_has_its_new_tags_and_is_told_of_main(place, laptop, origin, tmp_path):
+    laptop.sh("git tag -am old v1; echo 1 >a; git commit -qam 1; git branch topic")
+    laptop.sh("echo 2 >a; git commit -qam 2; git push -q --tags origin main topic")
+    laptop.git("-C", origin, "config", "uploadpack.allowFilter", "true")
+    clone = Repo.clone(f"file://{origin}", tmp_path / "clone", "--filter=blob:none", "-btopic")
+    clone.env = laptop.env
+    clone.git("tag", "-am", "new", "v2")
+    ran = Ran(clone, "git describe")
+    assert (ran.log, ran.notes) == ("v2\n", "") and "--source would" in ran.warnings[0]
 
 
 def test_large_untracked_files_cross_once(place, laptop):
