@@ -19,7 +19,7 @@ from tests.support.hub import HubProcess
 from tests.support.repos import sealed_environment
 from tests.support.sshd import running_sshd
 
-CASES = ("hop", "full", "ladder", "thin", "restore", "run", "ssh", "direct", "start")
+CASES = ("hop", "sync", "full", "ladder", "thin", "restore", "run", "ssh", "direct", "start")
 
 
 @click.command()
@@ -52,7 +52,9 @@ def main(repositories, chosen, runs, budget, relay):
                 keep_packs=source in SHAPES,
             )
             wanted = chosen or CASES
-            has_ssh = {"ssh", "direct"} & {*wanted} and all(map(shutil.which, ("rsync", "ssh")))
+            has_ssh = {"ssh", "direct", "sync"} & {*wanted} and all(
+                map(shutil.which, ("rsync", "ssh"))
+            )
             host = start_host(folder, relay, stack) if has_ssh else None
             for name in wanted:
                 for case in build(name, shape, folder, host, stack):
@@ -68,12 +70,19 @@ def start_host(folder, relay, stack):
     return server.host
 
 
+def start_stores(folder, stack):
+    folder.mkdir()
+    user = stack.enter_context(HubProcess(folder / "hub")).user()
+    shell("git teleport key create --file key", folder)
+    os.environ.update(GIT_TELEPORT_TOKEN=user.token, GIT_TELEPORT_KEY_FILE=str(folder / "key"))
+    return {"directory": folder / "store", "hub": user.url, "git remote": "remote:origin"}
+
+
 def build(name, shape, folder, host, stack):
+    if name == "sync":
+        return cases.syncs(folder, start_stores(folder / "for-sync", stack), host)
     if name == "hop":
-        user = stack.enter_context(HubProcess(folder / "hub")).user()
-        shell("git teleport key create --file key", folder)
-        os.environ.update(GIT_TELEPORT_TOKEN=user.token, GIT_TELEPORT_KEY_FILE=str(folder / "key"))
-        stores = {"directory": folder / "store", "hub": user.url, "git remote": "remote:origin"}
+        stores = start_stores(folder / "for-hop", stack)
         usage = subprocess.run(["git", "stash", "-h"], cwd=folder / "laptop", capture_output=True)
         return [cases.hops(shape, stores, has_stash_export=b"stash export" in usage.stdout)]
     if name in ("ssh", "direct") and not host:

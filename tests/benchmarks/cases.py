@@ -82,6 +82,40 @@ cd ../desktop; git fetch -q origin {refs}; git stash import refs/wip/x; git swit
     return Case("hop", ways)
 
 
+NEW_COMMITS = """
+for n in $(seq 20); do
+  start=$(git -C {0} rev-parse -q --verify topic$n || git -C {0} rev-parse origin/HEAD)
+  printf 'commit refs/heads/topic%s\\ncommitter T <t@example.com> now\\ndata 4\\nstep\\nfrom %s\\n' $n $start
+  printf 'M 644 inline notes-%s\\ndata <<END\\n%s\\nEND\\n' $n $(date +%N)
+done | git -C {0} fast-import --quiet --date-format=now
+"""
+
+
+def syncs(folder, stores, host):
+    """Each way has clones and a remote of its own, which is reached over ssh if there is a `host`."""
+    changed, idle, topics = [], [], "'+refs/heads/topic*:refs/heads/topic*'"
+    for number, (name, store) in enumerate([*stores.items(), ("git", None)]):
+        one, two, bare = f"one{number}", f"two{number}", folder / f"origin{number}.git"
+        shell(
+            f"git clone -q --bare origin.git {bare}; for name in {one} {two}; do git clone -q {bare} $name;"
+            f"git -C $name remote set-url origin {f'{host}:' if host else ''}{bare}; done",
+            folder,
+        )
+        heads = "git -C {} for-each-ref 'refs/heads/topic*'"
+        check = f'test "$({heads.format(one)})" = "$({heads.format(two)})"'
+        sending, taking = (
+            f"git -C {one} push -q origin {topics}",
+            f"git -C {two} fetch -q origin {topics}",
+        )
+        if store:
+            sending, taking = (f"git -C {n} teleport sync -q --store {store}" for n in (one, two))
+        both, ours = f"{sending}; {taking}", bool(store)
+        label = f"sync, {name}" if store else "push, fetch"
+        changed.append(Way(label, both, NEW_COMMITS.format(one), check, ours=ours))
+        idle.append(Way(label if store else "fetch", taking, check=check, ours=ours))
+    return [Case("20 branches", changed), Case("nothing to sync", idle)]
+
+
 def _creating(name, options, check):
     create = f"git -C laptop seed create -q {options} ../x.seed"
     return [
