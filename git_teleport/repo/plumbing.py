@@ -17,13 +17,13 @@ class PlumbingObjects(ObjectStore):
     def __init__(self, checkout: Checkout) -> None:
         super().__init__(checkout)
         self._git = checkout.git
-        self._reader = ObjectReader(checkout.git)
+        self.reader = ObjectReader(checkout.git)
 
     def describe(self, oid: str) -> tuple[str, int] | None:
-        return (found.kind, found.size) if (found := self._reader.describe(oid)) else None
+        return (found.kind, found.size) if (found := self.reader.describe(oid)) else None
 
     def read(self, oid: str) -> bytes:
-        return b"".join(self._reader.stream(oid))
+        return b"".join(self.reader.stream(oid))
 
     def entries(self, tree: str) -> list[RawEntry]:
         found = re.findall(rb"(?s)([0-7]+) ([^\0]+)\0(.{%d})" % self.oid_size, self.read(tree))
@@ -58,11 +58,11 @@ class PlumbingObjects(ObjectStore):
         self._git.run("update-ref", "--no-deref", "-d", name)
 
     def close(self) -> None:
-        self._reader.close()
+        self.reader.close()
 
     def _borrow_from(self, directory: Path) -> None:
-        self._reader.close()
-        self._reader = ObjectReader(self.checkout.git)
+        self.reader.close()
+        self.reader = ObjectReader(self.checkout.git)
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from git_teleport.progress import Progress, silent
@@ -18,7 +18,7 @@ from git_teleport.seed.capture.stash import state_time, write_stash
 from git_teleport.seed.limits import MAX_REMOTES
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.marks import KEPT_BRANCHES, Marks
-from git_teleport.seed.pack.encoding import Encoding, Segment, blob_segment
+from git_teleport.seed.pack.encoding import Encoding, Segment, whole_segment
 from git_teleport.seed.pack.history import HistoryEntries
 from git_teleport.seed.pack.memory import Reach
 from git_teleport.seed.pack.writer import pack_chunks, pack_size
@@ -26,6 +26,7 @@ from git_teleport.seed.partial import cut_where_missing
 
 META_SUBJECT = "git-teleport seed metadata"
 _MOST_LEFT_BEHIND = 1000
+_FEW, _TINY = 3, 512
 
 
 class Thinness(NamedTuple):
@@ -121,7 +122,7 @@ class Assembly:
         meta = objects.write_commit(meta_tree, parents, f"{META_SUBJECT}\n", time)
         self._refs[seed_refs.META] = meta
 
-        leading = [blob_segment(document)] if walk.add(manifest_blob) else []
+        leading = [whole_segment([("blob", document)])] if walk.add(manifest_blob) else []
         walk.take()
         bases = [snapshot.head_tree] if snapshot.head else []
         for tree in (snapshot.files_tree, *(objects.commit(oid).tree for oid in written)):
@@ -130,14 +131,21 @@ class Assembly:
         walk.add_tree(meta_tree, [])
         for oid in (*written, meta):
             walk.add(oid)
-        work = Encoding(
-            self._checkout, walk.take(), filter(None, [snapshot.head, *self._history.had_trees])
-        )
-        self._stack.enter_context(work)
+        work = self._start_encoding(walk.take())
         history = self._history.segments()
         history_size = sum(segment.size for segment in history)
-        segments = [*leading, *history, work.result()]
+        segments = [*leading, *history, work()]
         return Seed(header, described, segments, history_size, unpushed, walk.unpacked_size())
+
+    def _start_encoding(self, listed: dict[str, bytes]) -> Callable[[], Segment]:
+        """With no edits there is only the metadata, which is not worth starting git for."""
+        objects = self._objects
+        found = {oid: objects.describe(oid) for oid in listed} if len(listed) <= _FEW else {}
+        kinds = {oid: each[0] for oid, each in found.items() if each and each[1] <= _TINY}
+        if len(kinds) == len(listed) and "blob" not in kinds.values():
+            return lambda: whole_segment((kind, objects.read(oid)) for oid, kind in kinds.items())
+        bases = filter(None, [self._snapshot.head, *self._history.had_trees])
+        return self._stack.enter_context(Encoding(self._checkout, listed, bases)).result
 
     def _commits_to_squash(self) -> dict[str, str]:
         """With their trees. A paused pick is applied against its parent, so that comes too."""

@@ -11,7 +11,7 @@ from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import dump_manifest, parse_manifest
-from git_teleport.seed.pack.encoding import blob_segment
+from git_teleport.seed.pack.encoding import whole_segment
 from git_teleport.seed.verify import verify
 from tests.seed.states import FORK, RESOLVE
 from tests.support.repos import Repo
@@ -90,7 +90,7 @@ def test_one_blob_under_many_names_cannot_fill_the_disk(seed, desktop):
 
 
 def test_a_delta_bomb_is_refused(seed, desktop):
-    base = b"".join(blob_segment(bytes(100)).chunks())
+    base = b"".join(whole_segment([("blob", bytes(100))]).chunks())
     delta = b"\x64" + b"\x80\x80\x80\x80\x80\x20" + b"\x90\x64"  # claims a tebibyte
     seed.write_bytes(
         bundle_of_entries(base, bytes([0x60 | len(delta), len(base)]) + zlib.compress(delta))

@@ -12,6 +12,7 @@ from git_teleport.repo.git import SMALL_WINDOWS, GitFailed, Process, lines
 
 PACK_HEADER_SIZE = 12
 BLOB = 3
+_KINDS = {"commit": 1, "tree": 2, "blob": BLOB}
 _SETTINGS = SMALL_WINDOWS | {"pack.windowMemory": "256m"}
 
 
@@ -27,14 +28,17 @@ def held_segment(entries: int, data: bytes) -> Segment:
     return Segment(entries, len(data), lambda: [data])
 
 
-def blob_segment(content: bytes) -> Segment:
-    """One blob, stored whole."""
-    size, header = len(content) >> 4, [BLOB << 4 | len(content) & 15]
-    while size:
-        header[-1] |= 0x80
-        header.append(size & 0x7F)
-        size >>= 7
-    return held_segment(1, bytes(header) + zlib.compress(content))
+def whole_segment(objects: Iterable[tuple[str, bytes]]) -> Segment:
+    """A few small objects, each a kind and its content, with no deltas."""
+    entries = []
+    for kind, content in objects:
+        size, header = len(content) >> 4, [_KINDS[kind] << 4 | len(content) & 15]
+        while size:
+            header[-1] |= 0x80
+            header.append(size & 0x7F)
+            size >>= 7
+        entries.append(bytes(header) + zlib.compress(content))
+    return held_segment(len(entries), b"".join(entries))
 
 
 class Encoding:

@@ -10,6 +10,7 @@ from git_teleport.repo.git import GitFailed
 from git_teleport.repo.reader import ObjectReader
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.manifest import Manifest
+from git_teleport.seed.restore.quarantine import Quarantine
 
 _FETCH = (
     "--quiet",
@@ -33,9 +34,9 @@ class Kinship:
                 f"uses {header.object_format}, and this one {checkout.object_format}"
             )
 
-    def missing(self, view: Checkout) -> list[str]:
-        present = view.lookup(self._header.prerequisites)
-        if view is self._checkout and present:
+    def missing(self, quarantine: Quarantine) -> list[str]:
+        present = quarantine.lookup(self._header.prerequisites)
+        if present and not quarantine.size:
             self._proven = True
         return [oid for oid in self._header.prerequisites if oid not in present]
 

@@ -15,12 +15,12 @@ from git_teleport.seed.assemble import META_SUBJECT
 from git_teleport.seed.bundle import Header
 from git_teleport.seed.capture.hashing import index_info
 from git_teleport.seed.manifest import Manifest, Scope, Snapshot
-from git_teleport.seed.restore.quarantine import read_objects
+from git_teleport.seed.restore.quarantine import Quarantine
 from git_teleport.seed.tree_checks import refuse_tree_bombs, safe_differences
 
 
-def infer_manifest(view: Checkout, header: Header) -> Manifest:
-    refs = header.refs
+def infer_manifest(quarantine: Quarantine, header: Header) -> Manifest:
+    view, refs = quarantine.view, header.refs
     subjects = view.git.text(
         "rev-list", "--no-walk", "--format=%s", "--stdin", stdin=lines(refs.values())
     )
@@ -34,7 +34,7 @@ def infer_manifest(view: Checkout, header: Header) -> Manifest:
     head = head or (branches[usual_first[0]] if branches else next(iter(refs.values())))
     parents: list[str] = []
     if stash := refs.get(seed_refs.STASH):
-        [content] = read_objects(view.git, [f"{stash}^{{commit}}"])
+        [content] = quarantine.read([f"{stash}^{{commit}}"])
         wip = parse_commit(content)
         if len(parents := wip.parents) < 2:
             raise BadSeed(f"the bundle's {seed_refs.STASH} is not a stash")
@@ -47,7 +47,7 @@ def infer_manifest(view: Checkout, header: Header) -> Manifest:
     branch = next((name for name in usual_first if branches.get(name) == head), None)
     commits = [head, *([parents[1], stash, *parents[2:3]] if stash else [head, head])]
     head_tree, index_tree, files_tree, *untracked = (
-        parse_commit(content).tree for content in read_objects(view.git, commits)
+        parse_commit(content).tree for content in quarantine.read(commits)
     )
     if untracked:
         refuse_tree_bombs(view, [files_tree, *untracked])

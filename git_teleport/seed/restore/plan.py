@@ -25,7 +25,6 @@ from git_teleport.seed.restore.lock import exclusive
 from git_teleport.seed.restore.merge_plan import MergeTerms
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.own_work import Replaceable
-from git_teleport.seed.restore.quarantine import read_objects
 from git_teleport.seed.restore.repository import Module, is_vacant
 from git_teleport.seed.restore.unpack import Unpacked, unpack
 from git_teleport.seed.twins import Blindness
@@ -298,7 +297,7 @@ class Plan:
             pairs += (oid, f"{self._arriving.files_tree}:{os.fsdecode(path)}")
             if b"\n" in path:
                 raise BadSeed("the seed has exact bytes for a name with a line break")
-        contents = read_objects(self.unpacked.view.git, pairs, MAX_RAW_SIZE)
+        contents = self.unpacked.quarantine.read(pairs, MAX_RAW_SIZE)
         for exact in contents:
             if exact.replace(b"\r\n", b"\n") != next(contents):
                 raise BadSeed("the seed has two versions of a file")

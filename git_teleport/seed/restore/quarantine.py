@@ -3,16 +3,16 @@
 import contextlib
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
-from git_teleport.repo.git import Git, GitFailed, lines
+from git_teleport.repo.git import GitFailed, lines
 from git_teleport.repo.held import move_objects
-from git_teleport.repo.reader import ObjectReader
+from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import Manifest
@@ -37,6 +37,22 @@ class Quarantine:
         self._shallow: set[str] = set()
         self._lfs: dict[str, str] = {}
         self.view = checkout.with_environment(GIT_OBJECT_DIRECTORY=str(self._directory))
+        # It finds each pack as that arrives, so one git answers all questions.
+        self.objects = self._stack.enter_context(PlumbingObjects(self.view))
+
+    def lookup(self, names: Iterable[str]) -> dict[str, str]:
+        """As `Checkout.lookup`."""
+        return {name: found.oid for name in names if (found := self.objects.reader.describe(name))}
+
+    def read(self, names: Iterable[str], limit: int = limits.MAX_MANIFEST_SIZE) -> Iterator[bytes]:
+        """Small objects that a seed names."""
+        for name in names:
+            if (content := self.objects.reader.read(name, limit)) is not None:
+                yield content
+            elif self.objects.describe(name):
+                raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")
+            else:
+                raise BadSeed(f"the seed lacks '{name}'")
 
     def index(self, bundle: Bundle) -> None:
         checkout = self.checkout
@@ -57,15 +73,13 @@ class Quarantine:
     def take_extras(self, manifest: Manifest) -> None:
         """The commits of a squashed seed, its shallow boundary, and its LFS objects."""
         git = self.view.git
-        for content in read_objects(git, manifest.squashed_commits):
+        for content in self.read(manifest.squashed_commits):
             if not re.match(rb"tree [0-9a-f]{40,64}\n", content):
                 raise BadSeed("the seed's metadata holds a malformed commit")
             git.run("hash-object", "-w", "--literally", "-t", "commit", "--stdin", stdin=content)
-        cut = sorted(
-            set(self.view.lookup(f"{oid}^{{commit}}" for oid in manifest.shallow).values())
-        )
-        parents = [parse_commit(content).parents for content in read_objects(git, cut)]
-        present = self.view.lookup(oid for each in parents for oid in each).keys()
+        cut = sorted(set(self.lookup(f"{oid}^{{commit}}" for oid in manifest.shallow).values()))
+        parents = [parse_commit(content).parents for content in self.read(cut)]
+        present = self.lookup(oid for each in parents for oid in each).keys()
         # Where we have the history, the sender's lack of it changes nothing.
         self._shallow.update(o for o, each in zip(cut, parents, strict=True) if set(each) - present)
         if self._shallow:
@@ -90,20 +104,6 @@ class Quarantine:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-
-
-def read_objects(
-    git: Git, names: Sequence[str], limit: int = limits.MAX_MANIFEST_SIZE
-) -> Iterator[bytes]:
-    """Small objects that a seed names."""
-    with ObjectReader(git) as reader:
-        for name in names:
-            if (content := reader.read(name, limit)) is not None:
-                yield content
-            elif reader.describe(name):
-                raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")
-            else:
-                raise BadSeed(f"the seed lacks '{name}'")
 
 
 def blame_seed(error: GitFailed) -> GitFailed | BadSeed:

@@ -11,8 +11,10 @@ from git_teleport.repo.git import GitFailed, lines
 from git_teleport.seed.bundle import Bundle, Header, check_header
 from git_teleport.seed.manifest import Manifest, parse_manifest
 from git_teleport.seed.restore.kinship import Kinship
-from git_teleport.seed.restore.quarantine import Quarantine, blame_seed, read_objects
-from git_teleport.seed.tree_checks import refuse_tree_bombs
+from git_teleport.seed.restore.quarantine import Quarantine, blame_seed
+from git_teleport.seed.tree_checks import check_unfolding
+
+_HEAD = "HEAD^{tree}"
 
 
 class Base(NamedTuple):
@@ -40,24 +42,24 @@ def unpack(
     """Nothing stays unless `quarantine.admit` is called. `vouched` skips the test of kinship."""
     kinship = Kinship(checkout, bundle.header, vouched=vouched)
     leading = bundle.leading_manifest()
-    missing = kinship.missing(checkout)
-    kinship.refuse_stranger(leading)
     with Quarantine(checkout) as quarantine:
+        missing = kinship.missing(quarantine)
+        kinship.refuse_stranger(leading)
         base_refs: dict[str, str] = {}
         if missing and bases:
             have = checkout.lookup(base.tip for base in bases)
             for base in [base for base in bases if base.tip not in have] or bases:
                 older = Bundle(base.chunks())
                 theirs = Kinship(checkout, older.header, vouched=vouched)
-                _supply(theirs, theirs.missing(quarantine.view), older.leading_manifest())
+                _supply(theirs, theirs.missing(quarantine), older.leading_manifest())
                 _take_in(quarantine, older)
                 base_refs |= older.header.refs
-            missing = kinship.missing(quarantine.view)
+            missing = kinship.missing(quarantine)
         _supply(kinship, missing, leading)
         manifest = _take_in(quarantine, bundle)
         if leading and leading != manifest:
             raise BadSeed("the seed has two manifests")
-        _check_objects(quarantine.view, bundle.header, manifest)
+        _check_objects(quarantine, bundle.header, manifest)
         kinship.confirm(quarantine.view, manifest)
         if manifest.snapshot.operation:
             from git_teleport.seed.disarm import disarm
@@ -87,9 +89,9 @@ def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
         if seed_refs.META not in header.refs:
             from git_teleport.seed.restore.plain import infer_manifest
 
-            return infer_manifest(quarantine.view, header)
+            return infer_manifest(quarantine, header)
         name = f"{header.refs[seed_refs.META]}:manifest.json"
-        [document] = read_objects(quarantine.view.git, [name])
+        [document] = quarantine.read([name])
         manifest = parse_manifest(document, header.oid_length)
         check_header(header, manifest)
         quarantine.take_extras(manifest)
@@ -98,8 +100,8 @@ def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
     return manifest
 
 
-def _check_objects(view: Checkout, header: Header, manifest: Manifest) -> None:
-    snapshot = manifest.snapshot
+def _check_objects(quarantine: Quarantine, header: Header, manifest: Manifest) -> None:
+    view, snapshot = quarantine.view, manifest.snapshot
     blobs = [*snapshot.blobs, *manifest.lfs.values(), *(each.seed for each in manifest.submodules)]
     branches = [oid for name, oid in header.refs.items() if name.startswith("refs/heads/")]
     expected = {f"{oid}^{{commit}}": oid for oid in (*snapshot.commits, *branches)}
@@ -113,8 +115,9 @@ def _check_objects(view: Checkout, header: Header, manifest: Manifest) -> None:
         *("--objects", "--quiet", *gaps, "--stdin", "--not", "--all"),
         stdin=lines({*header.refs.values(), *expected.values()}),
     ) as connectivity:
-        found = view.lookup(expected)
-        refuse_tree_bombs(view, (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree))
+        found, base = quarantine.lookup(expected), quarantine.lookup([_HEAD]).get(_HEAD)
+        trees = (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree)
+        check_unfolding(quarantine.objects, base, trees)
         try:
             connectivity.output()
         except GitFailed as error:
