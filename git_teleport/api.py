@@ -5,7 +5,7 @@ A method imports what it needs when it is called, since start-up is most of an e
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -540,6 +540,21 @@ class Teleport:
 
             jobs = [Job(state, self._acting, self._warn) for state in launched.jobs]
             return LaunchReceipt.of(launched, jobs)
+
+    def run_on_change(self, options: "RunOptions") -> Generator["LaunchReceipt", None, None]:
+        """`run --watch`: launches now, and again after each change, which cancels a run under way.
+
+        Asking for the next waits for that, and deletes the last. Closing this cancels the last.
+        """
+        from git_teleport.jobs.job import Job, LaunchReceipt
+        from git_teleport.jobs.watch_loop import WatchLoop
+
+        with self._acting():
+            loop = WatchLoop(options, self._store, self._progress, self._warn)
+        with contextlib.closing(loop.runs()) as runs:
+            for launched in runs:
+                jobs = [Job(state, self._acting, self._warn) for state in launched.jobs]
+                yield LaunchReceipt.of(launched, jobs)
 
     def say(
         self,

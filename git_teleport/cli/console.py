@@ -3,7 +3,6 @@
 import contextlib
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -33,8 +32,8 @@ class Program(Protocol):
 
 
 def own_screen() -> Screen:
-    """Asked of the input, since the output may be a pipe."""
-    columns, rows = os.get_terminal_size(0) if os.isatty(0) else shutil.get_terminal_size()
+    terminal = next(filter(os.isatty, (0, 1, 2)), None)
+    columns, rows = (0, 0) if terminal is None else os.get_terminal_size(terminal)
     usual = Screen()
     return Screen(rows or usual.rows, columns or usual.columns, os.getenv("TERM") or usual.term)
 

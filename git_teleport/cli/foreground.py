@@ -57,23 +57,47 @@ def launch(
             attend(launched.jobs, extra, is_matrix=is_matrix, is_new=True)
 
 
+def launch_on_change(teleport: Teleport, wanted: RunOptions) -> None:
+    """Until Ctrl-C."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # git repeats it, while the run is cancelled
+        raise KeyboardInterrupt
+
+    _allow_open_files()
+    signal.signal(signal.SIGINT, interrupt)
+    with contextlib.closing(teleport.run_on_change(wanted)) as runs:
+        for launched in runs:
+            if wanted.dry_run:
+                render.print_rehearsal(launched)
+                return
+            render.print_start(launched, background=False)
+            _print_live(launched.jobs, is_matrix=any(launched.matrix))
+            _conclude(launched.jobs, {}, is_matrix=any(launched.matrix))
+            if not any(job.state.is_cancelled for job in launched.jobs):
+                ui.status("Waiting for a change. Ctrl-C stops.")
+
+
 def attend(
     jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False, is_new: bool = False
 ) -> None:
     """Be the foreground of jobs that are watched, and exit as the first that failed did."""
-    first = jobs[0]
     try:
         _follow(jobs, is_matrix=is_matrix, is_new=is_new)
     except _Detached:
         render.print_background(jobs, extra, is_matrix=is_matrix)
         return
+    _conclude(jobs, extra, is_matrix=is_matrix)
+    exit_as(jobs)
+
+
+def _conclude(jobs: Sequence[Job], extra: Json, *, is_matrix: bool) -> None:
     receipts = [job.wait() for job in jobs]
     if is_matrix:
         ui.emit([report | extra for report in render.print_table(jobs, receipts)])
     else:
-        render.print_ending(first, receipts[0], ui.status)
+        render.print_ending(jobs[0], receipts[0], ui.status)
         ui.emit(receipts[0]._asdict() | extra)
-    exit_as(jobs)
 
 
 def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
@@ -92,8 +116,12 @@ def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
     if context.takes_input:
         console.pass_on_input(first)
     with _keys(jobs):
-        chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(first)
-        print_output(chunks, stream, sys.stderr)
+        _print_live(jobs, is_matrix=is_matrix)
+
+
+def _print_live(jobs: Sequence[Job], *, is_matrix: bool) -> None:
+    chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(jobs[0])
+    print_output(chunks, sys.stderr if ui.output.json else sys.stdout, sys.stderr)
 
 
 def exit_as(ended: Iterable[Job]) -> None:

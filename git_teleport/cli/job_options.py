@@ -66,7 +66,17 @@ def _as_screen(_: click.Context, __: click.Parameter, is_wanted: bool) -> Screen
     return own_screen() if is_wanted else None
 
 
+forwarding = click.option(
+    "-L",
+    "--forward",
+    "ports",
+    multiple=True,
+    metavar="[LOCAL:]PORT",
+    help="Reach that port of the job's machine at 127.0.0.1 here.",
+)
+
 interaction = options.combined(
+    forwarding,
     click.option("-i", "--input", is_flag=True, help="Pass standard input on to the command."),
     click.option(
         "-t",

@@ -22,6 +22,7 @@ TELEPORT_VERBS = {
         "rerun": "Repeat a job on the work that it was given",
         "logs": "Print a job's output",
         "attach": "Watch a job until it ends",
+        "shell": "Open a shell in a job's checkout",
         "wait": "Wait for jobs and take their results",
         "cancel": "Stop a job",
         "pull": "Take a job's result",

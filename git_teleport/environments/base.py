@@ -18,6 +18,7 @@ from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.environments.link import HostLink
     from git_teleport.runner.job_files import Piece
 
 OLDEST_GIT = (2, 39)
@@ -77,6 +78,18 @@ class Environment(ABC):
         """What is at `path` in a job's checkout. Nothing in it is to be trusted."""
         hint = "wait for its result, and have that bring ignored files with 'run --artifact'"
         raise Failure("no_checkout", f"the checkouts of '{self.name}' are out of reach", hint=hint)
+
+    def enter(self, job_id: str, *, interactive: bool) -> "HostLink":
+        """A new connection, to a guest beside the job. It answers once the job has started."""
+        raise NotImplementedError
+
+    def require_entrance(self, purpose: str) -> None:
+        if type(self).enter is Environment.enter:
+            raise Failure(
+                "unsupported",
+                f"'{self.name}' takes no connections, so it cannot {purpose}",
+                hint="use an ssh host; or run a shell as a job: 'git teleport run -t -- bash'",
+            )
 
     def install(self) -> None:
         """Put the runner there."""

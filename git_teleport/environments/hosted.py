@@ -122,14 +122,16 @@ class HostedEnvironment(Environment):
             HostLink.inherited(self.shell, inherited) if inherited else self._link,
             None,
         )
-        if not link:
-            greeting = self.greeting._replace(purpose="follow", job=job_id)
-            link, answer = self._greeted(greeting, None, interactive=interactive)
-            if not answer.get("has_job"):
-                link.close()
-                hint = f"check that '{self.name}' is the same host and account on both machines"
-                raise NotFound(f"{self.shell.where} has no job {job_id}", hint=hint)
-        return LinkChannel(link, job_id)
+        return LinkChannel(link or self._link_to(job_id, interactive=interactive), job_id)
+
+    def enter(self, job_id: str, *, interactive: bool) -> HostLink:
+        link = self._link_to(job_id, interactive=interactive)
+        try:
+            link.ask("enter", id=job_id)
+        except BaseException:
+            link.abandon()
+            raise
+        return link
 
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
         from git_teleport.runner.job_files import FileEntry, Listed
@@ -158,6 +160,15 @@ class HostedEnvironment(Environment):
     def _connected(self) -> HostLink:
         assert self._link, "`check` has passed"
         return self._link
+
+    def _link_to(self, job_id: str, *, interactive: bool) -> HostLink:
+        greeting = self.greeting._replace(purpose="follow", job=job_id)
+        link, answer = self._greeted(greeting, None, interactive=interactive)
+        if not answer.get("has_job"):
+            link.close()
+            hint = f"check that '{self.name}' is the same host and account on both machines"
+            raise NotFound(f"{self.shell.where} has no job {job_id}", hint=hint)
+        return link
 
     def _greeted(
         self, greeting: frames.Greeting, link: HostLink | None, *, interactive: bool

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from git_teleport.environments.base import Abilities
 from git_teleport.environments.channel import Channel, Report, Waiting
 from git_teleport.environments.hosted import LINK, SLOTS, HostedEnvironment
+from git_teleport.environments.link import HostLink
 from git_teleport.environments.shell import Here
 from git_teleport.model.events import Control
 from git_teleport.model.sections import Placement
@@ -51,6 +52,10 @@ class LocalEnvironment(HostedEnvironment):
         from git_teleport.runner.job_files import pieces
 
         return pieces(Folder(jobs_home() / job_id), path, earlier=earlier)
+
+    def enter(self, job_id: str, *, interactive: bool) -> HostLink:
+        self.greeting = self.greeting._replace(beside=Beside(str(jobs_home()), "", ""))
+        return super().enter(job_id, interactive=interactive)
 
     def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
         for folder in (Folder(jobs_home() / spec.id) for spec in batch.specs):

@@ -5,7 +5,7 @@ import functools
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +15,8 @@ from git_teleport.jobs.follow import Follower, catch_up
 from git_teleport.jobs.state import JobState, Notification, known_job
 from git_teleport.model.counts import Counts
 from git_teleport.model.events import LARGEST_SCREEN, Input, Resize, Signal
-from git_teleport.model.session import SessionContext
+from git_teleport.model.session import Screen, SessionContext
+from git_teleport.model.status import Status
 from git_teleport.model.work import StayedBehind
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
@@ -24,6 +25,8 @@ from git_teleport.shapes import Json
 from git_teleport.units import KIB
 
 if TYPE_CHECKING:
+    from git_teleport.environments.base import Environment
+    from git_teleport.jobs.job_shell import JobShell
     from git_teleport.jobs.launch import Launched
 
 Acting = Callable[[], contextlib.AbstractContextManager[None]]
@@ -198,6 +201,34 @@ class Job:
             if not self.state.has_ended:
                 self.state.outbox.put(Resize(rows, columns))
 
+    @contextlib.contextmanager
+    def forward(self, *ports: str | int) -> Iterator[None]:
+        """Meanwhile each PORT or "LOCAL_PORT:PORT" on 127.0.0.1 leads to the job's machine."""
+        from git_teleport.jobs.forwarding import Forwarding
+
+        with contextlib.ExitStack() as stack:
+            with self._acting():
+                forwarding = Forwarding(ports, self._environment(), self._warn)
+                stack.callback(forwarding.close)
+                if not self.state.has_ended:
+                    forwarding.start(self.id, is_queued=self.status == Status.QUEUED)
+            yield
+
+    def shell(
+        self, command: Sequence[str] = (), *, terminal: Screen | None = None
+    ) -> "contextlib.closing[JobShell]":
+        """Start `command`, or else the account's shell, in the job's checkout. Use it in `with`."""
+        from git_teleport.jobs.job_shell import JobShell
+
+        with self._acting():
+            (environment := self._environment()).require_entrance("open a shell")
+            catch_up([] if self.state.has_ended else [self.state])
+            if self.status == Status.QUEUED:
+                message = f"job {self.id} is still queued, and has no checkout yet"
+                raise Failure("job_queued", message, hint="try again once it runs")
+            link = environment.enter(self.id, interactive=True)
+            return contextlib.closing(JobShell(link, command, terminal))
+
     def send_signal(self, number: int) -> None:
         """To its command, as soon as that runs."""
         with self._acting():
@@ -216,6 +247,14 @@ class Job:
     @functools.cached_property
     def _context(self) -> SessionContext:
         return self.state.spec().context
+
+    def _environment(self) -> "Environment":
+        from git_teleport.environments.kinds import open_environment
+
+        if not (definition := self.state.launch().environment).kind:
+            hint = "ask on the machine that started it, or add its host with 'git teleport env add'"
+            raise Failure("unreachable", f"no environment here reaches job {self.id}", hint=hint)
+        return open_environment(definition)
 
     def _fetch_log(self) -> None:
         if self.state.log_elsewhere.exists():

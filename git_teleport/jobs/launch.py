@@ -24,6 +24,7 @@ from git_teleport.stores.choose import chosen_location, open_store
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.jobs.forwarding import Forwarding
     from git_teleport.jobs.plan import Beginning
 
 
@@ -76,6 +77,7 @@ class Launcher(NamedTuple):
             disk.scratch_directory(jobs_home()) as scratch,
             contextlib.closing(open_environment(definition)) as environment,
         ):
+            forwarding = self._forwarding(options, definition)
             environment.begin(checkout, dry_run=options.dry_run)
             problems = []
             try:
@@ -99,7 +101,20 @@ class Launcher(NamedTuple):
                     launched = self._start(jobs, batch, cargo, environment, launch)
                 if options.revision is None and not (beginning.earlier_turns or beginning.repeats):
                     _leave_marks(batch)
+                if forwarding:
+                    forwarding.start(jobs[0].id, is_queued=jobs[0].queued.exists())
                 return launched
+
+    def _forwarding(self, options: RunOptions, definition: Definition) -> "Forwarding | None":
+        if not options.ports:
+            return None
+        if not self.watching:
+            hint = "start the job without it, and then use 'git teleport attach -L PORT ID'"
+            raise Failure("usage", "-L lasts only while a job is in the foreground", hint=hint)
+        from git_teleport.jobs.forwarding import Forwarding
+
+        forwarding = Forwarding(options.ports, open_environment(definition), self.warn)
+        return self.watching.enter_context(contextlib.closing(forwarding))
 
     def _start(
         self,

@@ -24,6 +24,7 @@ class RunOptions(NamedTuple):
     after: str | None = None
     input: bool = False
     terminal: Screen | None = None  # --tty
+    ports: Sequence[str | int] = ()  # -L
     secrets: Mapping[str, str] = {}  # -e
     variables: Mapping[str, str] = {}  # --var
     matrix: Sequence[str] = ()
@@ -87,6 +88,8 @@ class RunOptions(NamedTuple):
             return "--no-branch leaves no branch to name, reuse or push"
         if self.takes_input and self.matrix:
             return "the jobs of a matrix cannot share one input"
+        if self.ports and self.matrix:
+            return "the jobs of a matrix cannot share one port"
         if self.scope not in (None, "auto", "all", "head", "squashed"):
             return f"there is no scope '{self.scope}'"
         if self.timeout is not None and self.timeout <= 0:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
+import select
 import threading
 import time
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from git_teleport.model.result import Result
 from git_teleport.model.session import FILE_ID, SESSION_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
-from git_teleport.runner import chain, frames
+from git_teleport.runner import chain, frames, interpreter
 from git_teleport.runner.daemon import detach
 from git_teleport.runner.folder import RESULT_FILES, Folder, parse_spec, share
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
@@ -93,6 +94,10 @@ class _Host:
                 self._submit(frame["spec"], frame["variables"])
             case "release":
                 self._release()
+            case "enter" if SESSION_ID.fullmatch(frame["id"]):
+                self._line.send("done")
+                self._enter(self._folder(frame["id"]))
+                raise frames.Hangup
             case "follow" if SESSION_ID.fullmatch(frame["id"]):
                 self._relay(self._folder(frame["id"]), frame["offset"])
                 self._prune()
@@ -113,6 +118,8 @@ class _Host:
             shared = host_path(greeting.directory)
             self._home = shared / "jobs"
             os.environ[HOME_VARIABLE] = str(shared / "checkouts")
+        if greeting.beside and greeting.purpose == "follow":
+            self._home = Path(greeting.beside.jobs)
         if greeting.purpose != "follow":
             if greeting.directory:
                 disk.private_directory(self._home)
@@ -187,6 +194,18 @@ class _Host:
                     detach(folder, functools.partial(run, folder, variables, self._lender))
             except OSError as error:
                 folder.finish(Result.of_failure(Failure.of(error)))
+
+    def _enter(self, folder: Folder) -> None:
+        from git_teleport.runner import guest
+
+        disk.remove(self._staging)  # a client may end a guest by killing us
+        while folder.waiting() is not None and folder.has_runner():
+            if select.select([0], [], [], 0.2)[0]:  # its client has gone
+                return
+        if isinstance(folder, Submission) and not folder.result() and folder.has_runner():
+            folder.run_on_node(interpreter.command("runner.guest", isolated=True))
+        else:
+            guest.serve(self._line, folder)
 
     def _relay(self, folder: Folder, offset: int) -> None:
         if not folder.path.exists():

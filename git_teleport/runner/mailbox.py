@@ -47,6 +47,12 @@ class Mailbox:
         (self.path / name).unlink(missing_ok=True)
 
     def names(self) -> list[str]:
+        """With no gap: one listing may miss a file that is being added, yet have the next."""
+        if not (first := self._listing()):
+            return []
+        return [name for name in self._listing() if name <= first[-1]]
+
+    def _listing(self) -> list[str]:
         try:
             return sorted(filter(_NAME.fullmatch, os.listdir(self.path)))
         except FileNotFoundError:

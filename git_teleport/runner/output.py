@@ -40,7 +40,7 @@ class OutputFile:
 
     @property
     def size(self) -> int:
-        return self.path.stat().st_size
+        return self.path.stat().st_size if self.path.exists() else 0
 
     def write(self, chunk: bytes) -> None:
         if not chunk:

@@ -36,6 +36,8 @@ def set_up(
     deadline = time.monotonic() + (setup.timeout or float("inf"))
 
     def write(chunk: bytes) -> None:
+        if context.terminal:  # which is in raw mode, and would only move down a line
+            chunk = chunk.replace(b"\n", b"\r\n")
         task.write(Stderr(chunk))  # so that a pipe gets only the command's output
 
     def say(text: str) -> None:

@@ -66,7 +66,8 @@ def _run(
     with claim_checkout(folder, spec) as warm:
         stay = Stay(folder, spec, warm)
         started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
-        environment = functools.partial(_environment, folder, spec, started, warm, variables)
+        head = started.sent.snapshot.head
+        environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):
             unready = set_up(folder, spec.context, started, warm.stamp, variables, environment)
             changes = Changes(started, spec, variables, warm.rescue)
@@ -83,7 +84,6 @@ def _run(
                 summary=f"its changes could not be gathered: {failed.summary}",
                 notes=(f"they are in {warm.rescue.where}",),
             )
-        head = started.sent.snapshot.head
         result = source.with_outcome_pushed(result, spec, started.checkout, head)
         warm.vacate(started.checkout, changes.stripped)
         stay.leave()
@@ -158,14 +158,14 @@ def _execute(
     return task.conclude(Result(status, code, summary))
 
 
-def _environment(
-    folder: Folder, spec: JobSpec, started: Started, warm: WarmCheckout, secrets: Mapping[str, str]
+def job_environment(
+    folder: Folder, spec: JobSpec, head: str | None, warm: WarmCheckout, secrets: Mapping[str, str]
 ) -> dict[str, str]:
     context, pull = spec.context, spec.context.github_pr
     told = {
         "GIT_TELEPORT_SESSION": spec.id,
         "GIT_TELEPORT_BRANCH": spec.branch,
-        "GIT_TELEPORT_BASE": started.sent.snapshot.head,
+        "GIT_TELEPORT_BASE": head,
         "GIT_TELEPORT_SLOT": None if (slot := folder.course().slot) is None else str(slot),
         "GIT_TELEPORT_MODEL": context.model,
         "GIT_TELEPORT_PR": pull and f"{pull.owner}/{pull.repo}#{pull.number}",

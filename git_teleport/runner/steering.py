@@ -39,6 +39,7 @@ class Messages:
         while self.waiting and (size := len(self.waiting[0].text.encode())) <= room:
             texts.append(self.waiting.pop(0).text)
             room -= size + 2
+        self.waiting = [each._replace(interrupt=False) for each in self.waiting]
         return "\n\n".join(texts)
 
     def _receive(self) -> None:

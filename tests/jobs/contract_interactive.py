@@ -1,11 +1,46 @@
 """What every environment promises to somebody who sits at a job."""
 
+import contextlib
 import os
 import signal
+import socket
+import sys
 
-from git_teleport import Stderr, Teleport
+from git_teleport import RunOptions, Stderr, Teleport
 from tests.integration.terminal import terminal
-from tests.support.hub import eventually
+from tests.support.hub import eventually, free_port
+
+ECHO_SERVER = """
+import socketserver, sys
+class Mirror(socketserver.StreamRequestHandler):
+    def handle(self):
+        data = self.rfile.read()
+        self.wfile.write(bytes(50_000_000) if data == b"flood" else data[::-1])
+with socketserver.ThreadingTCPServer(("127.0.0.1", int(sys.argv[1])), Mirror) as server:
+    print("listening")
+    server.serve_forever()
+"""
+
+
+def exchange(port, data):
+    with socket.create_connection(("127.0.0.1", port), 30) as connection:
+        connection.sendall(data)
+        connection.shutdown(socket.SHUT_WR)
+        return b"".join(iter(lambda: connection.recv(1 << 16), b""))
+
+
+def listeners(port):
+    """The addresses of this process's own that listen on it."""
+    found = []
+    for number in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):
+            each = socket.socket(fileno=number)
+            try:
+                if each.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                    found.append(each.getsockname())
+            finally:
+                each.detach()
+    return [address[0] for address in found if address[1:2] == (port,)]
 
 
 def api(repo):
@@ -18,6 +53,31 @@ def shell_at(repo):
 
 
 class Interactive:
+    def test_a_port_is_forwarded_on_loopback_only(self, place, laptop):
+        here, there = free_port(), free_port()
+        options = ("-L", f"{here}:{there}", "--", sys.executable, "-c", ECHO_SERVER, there)
+        with socket.create_server(("127.0.0.1", here)):
+            refused = laptop.error("teleport", "run", *options)["code"]
+        assert refused == ("port_taken" if self.reaches_checkouts else "unsupported")
+        assert api(laptop).sessions() == []
+        if not self.reaches_checkouts:
+            return
+        with contextlib.ExitStack() as foreground:
+            wanted = RunOptions(list(map(str, options[3:])), ports=[options[1]])
+            [job] = api(laptop).launch(wanted, watching=foreground).jobs
+            eventually(lambda: job.logs() and listeners(here))
+            assert listeners(here) == ["127.0.0.1"]
+            # One whose answer nobody reads fills every buffer, and holds up no other.
+            stalled = foreground.enter_context(socket.create_connection(("127.0.0.1", here)))
+            stalled.sendall(b"flood")
+            stalled.shutdown(socket.SHUT_WR)
+            data = os.urandom(3_000_000)
+            assert exchange(here, data) == data[::-1]
+        assert not listeners(here)
+        with job.forward(options[1]):
+            assert exchange(here, b"again") == b"niaga"
+        job.cancel()
+
     def test_streams_stay_apart_and_masked(self, place, laptop):
         script = r"""
             printf 'out\377 hunter'; printf 'err hunter2' >&2; read _
@@ -79,6 +139,51 @@ class Interactive:
             user.expect("status 5")
             assert not user.is_raw and "hunter2hunter2\r\n(" not in user.seen
         assert laptop.git("show", f"{api(laptop).job(job.id).wait().branch}:new") == "yes"
+
+    def test_a_shell_finds_the_checkout_until_it_is_reused(self, place, laptop):
+        teleport = api(laptop)
+        script = "echo made >new; echo began; read _"
+        job = teleport.run(
+            ["sh", "-c", script], input=True, variables={"V": "v"}, secrets={"K": "k"}
+        )
+        eventually(job.logs)
+        if not self.reaches_checkouts:
+            assert laptop.error("teleport", "shell", job.id)["code"] == "unsupported"
+            job.cancel()
+            return
+        ran = laptop.teleport("shell", job.id, input="cat new; echo $V$K >&2; exit 3", check=False)
+        assert (ran.returncode, ran.stdout, ran.stderr) == (3, "made\n", "v\n")
+        job.write(b"\n")
+        job.wait()
+        with shell_at(laptop) as user:
+            user.resize(33, 99)
+            user.type(f"git teleport shell {job.id} -- sh; echo status $?\n")
+            eventually(lambda: user.is_raw)
+            user.type("cat new; stty size; exit 4\r")
+            user.expect("made\r\n33 99")
+            user.expect("status 4")
+        later = teleport.run(["ls"])
+        assert later.wait().branch is None and "new" not in later.logs()
+        assert f"reused by job {later.id}" in laptop.error("teleport", "shell", job.id)["message"]
+        # What is changed in a shell outlasts the next job.
+        assert "on no branch" in laptop.teleport("shell", "--", "sh", "-c", "echo mine >a").stderr
+        assert teleport.run(["cat", "a"]).logs(follow=True) == "a\n"
+        assert laptop.teleport("shell", later.id, "--", "cat", "a").stdout == "mine\n"
+
+    def test_watching_runs_again_and_leaves_only_the_last(self, place, laptop):
+        teleport = api(laptop)
+        wanted = RunOptions(["sh", "-c", "cat a | tee made; grep -q quick a || sleep 300"])
+        with contextlib.closing(teleport.run_on_change(wanted._replace(exclude=["b"]))) as runs:
+            [slow] = next(runs).jobs
+            eventually(slow.logs)
+            laptop.write("b", "stays behind, and so is no change")
+            laptop.write("a", "quick\n")
+            assert slow.wait().status == "cancelled"
+            [quick] = next(runs).jobs
+            assert (quick.wait().status, quick.logs()) == ("completed", "quick\n")
+        assert [each.id for each in teleport.sessions()] == [quick.id]
+        assert teleport.inbox() == [] and not os.path.exists(slow.output_file)
+        assert laptop.git("branch", "--list", "teleport/*") == ""
 
     def test_a_running_agent_is_steered(self, place, laptop, tmp_path):
         teleport, gate = api(laptop), tmp_path / "gate"

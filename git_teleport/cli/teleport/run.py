@@ -21,6 +21,7 @@ class _Run(click.Command):
 @click.option("--env", metavar="NAME", help="Where to run (default: teleport.env, or local).")
 @job_options.lifecycle
 @job_options.interaction
+@click.option("--watch", is_flag=True, help="Run again whenever your work changes.")
 @job_options.for_files
 @click.option("--matrix", multiple=True, metavar="NAME=A,B", help="Run one job for each value.")
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
@@ -47,10 +48,15 @@ class _Run(click.Command):
 @options.dry_run
 @options.reporting
 @job_options.as_run_options
-def command(wanted: RunOptions, background: bool, store_location: str | None) -> None:
+def command(wanted: RunOptions, background: bool, watch: bool, store_location: str | None) -> None:
     """Run a command or a coding agent on a snapshot, and get its changes back as a branch.
 
     JOB is one that .teleport.toml names. After '--', the first word is always a command.
     Ctrl-C cancels the job. Ctrl-Z, or closing the terminal, leaves it running.
     """
-    foreground.launch(teleport(store_location), wanted, background=background)
+    if not watch:
+        foreground.launch(teleport(store_location), wanted, background=background)
+    elif background:
+        raise click.UsageError("--watch cannot go with --background")
+    else:
+        foreground.launch_on_change(teleport(store_location), wanted)

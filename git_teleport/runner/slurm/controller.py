@@ -65,6 +65,13 @@ class Controller(NamedTuple):
     def cancel(self, name: str, *options: str) -> None:
         self._run("scancel", f"--user={os.getuid()}", f"--name={name}", *options)
 
+    def run_step(self, number: str, command: Sequence[str]) -> None:
+        """Become a step on the job's first node, which is where its script runs."""
+        options = ("--overlap", "--nodes=1", "--ntasks=1", "--relative=0", "--mpi=none")
+        step = ["srun", f"--jobid={number}", *options, "--unbuffered", "--quiet", *command]
+        os.chdir("/")
+        os.execvpe("srun", step, self.environment)
+
     def listing(self, home: Path, since: float) -> Listing:
         """The user's jobs, as of `since` or later. All who follow one here share an answer."""
         # One for each login node, whose clock and lock it relies on, and for each cluster.

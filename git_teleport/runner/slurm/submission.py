@@ -73,6 +73,10 @@ class Submission(Folder):
             self._withdrawn.touch()
         super().cancel()
 
+    def run_on_node(self, command: Sequence[str]) -> None:
+        """Within the job's allocation, on our own streams, with the folder as its argument."""
+        self._controller.run_step(self._number.read_text(), [*command, str(self.path)])
+
     def waiting(self) -> str | None:
         if self._has_started:
             return None

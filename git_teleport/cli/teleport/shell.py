@@ -1,0 +1,42 @@
+import os
+import sys
+
+import click
+
+from git_teleport.cli import console, foreground, options, ui
+from git_teleport.cli.context import teleport
+
+
+class _ShellCommand(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        """What follows '--' is never the id."""
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        words, rest = arguments[end + 1 :], super().parse_args(context, arguments[:end])
+        context.params["words"] = (*(context.params.get("words") or ()), *words)
+        return rest
+
+
+@click.command("shell", cls=_ShellCommand)
+@click.argument("name", metavar="[ID]", required=False)
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+@options.store
+@options.reporting
+def command(name: str | None, words: tuple[str, ...], store_location: str | None) -> None:
+    """Open a shell, or run a command, in a job's checkout, while the job runs or after it.
+
+    It exits as the shell does. The job's -e variables are not set.
+    """
+    job, stream = teleport(store_location).job(name), sys.stderr if ui.output.json else sys.stdout
+    screen = console.own_screen() if os.isatty(0) and stream.isatty() else None
+    with job.shell(words, terminal=screen) as shell:
+        if screen:
+            ui.status(f"In {shell.directory} on {shell.host}")
+            console.lend(shell, shell.stream(), stream, can_detach=False)
+        else:
+            console.pass_on_input(shell)
+            foreground.print_output(shell.stream(), stream, sys.stderr)
+    for note in shell.notes:
+        ui.warn(note)
+    fields = ("host", "directory", "exit_code", "notes")
+    ui.emit({"id": job.id} | {field: getattr(shell, field) for field in fields})
+    raise click.exceptions.Exit(shell.exit_code or 0)
