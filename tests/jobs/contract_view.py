@@ -138,6 +138,9 @@ class SameView:
         ran = Ran(laptop, "cat tools/needs")
         assert ran.log.startswith("Setting up: grep") and ran.log.endswith("\n2\n")
         assert not (ran.changed or ran.notes)
+        laptop.sh("rm .teleport.toml needs")
+        again = laptop.teleport("rerun", "--fresh", ran.job.id)
+        assert again.stdout == "2\n" and "Setting up: grep" in again.stderr
 
 
 class OnlyWhatMayLeave:
