@@ -41,7 +41,7 @@ class _Guest(Ssh):
             'PATH="$PATH:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"; '
             f'run() {{ "$1" -I -S -X utf8 -c "{start}"; s=$?; '
             f"case $s in {_OLD_PYTHON}|126|127) ;; *) exit $s;; esac; }}; "
-            f'for p in {PYTHONS} {INSTALLED}/python; do run "$p"; done; '
+            f'{self._python}for p in "$python" {PYTHONS} {INSTALLED}/python; do run "$p"; done; '
             f'run "$(head -n 1 "$(command -v {shlex.quote(program)})" | cut -c 3-)"; '
             f"exit {_OLD_PYTHON}"
         )
@@ -49,7 +49,7 @@ class _Guest(Ssh):
 
     def explain(self, status: int | None, said: list[str]) -> Failure:
         if status == _OLD_PYTHON:
-            hint = "install one there, on the PATH that ssh gives to commands"
+            hint = "install one there, or name it with 'git teleport env add --python PATH'"
             return Failure("no_python", f"{self.where} has no Python 3.11 or later", hint=hint)
         if self.has_arrived and status != 1:
             message = f"the connection to {self.where} was lost"

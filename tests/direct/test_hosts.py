@@ -127,7 +127,10 @@ def test_what_a_host_lacks_is_named(host, here, there, awkward, tmp_path):
     old = with_only(python3=python, git="echo git version 2.30.2")
     assert "it has git version 2.30.2" in failure(old.send_to, there.peer).message
     absent = dict.fromkeys(["python3", *(f"python3.{n}" for n in range(11, 15))], "exit 127")
-    assert failure(with_only(**absent).send_to, there.peer).code == "no_python"
+    bare = with_only(**absent, git=f'exec {host.tools}/git "$@"')
+    assert failure(bare.send_to, there.peer).code == "no_python"
+    here.git("config", "teleport-env.box.python", f"{host.tools}/python3")
+    assert bare.send_to(there.peer, dry_run=True).changed
     unwritable = awkward(f"export XDG_CACHE_HOME={here.path}/a; ")
     assert "could not be unpacked" in failure(unwritable.send_to, there.peer).details[-1]
     assert not there.path.exists()
