@@ -46,19 +46,19 @@ class _FirstMark(NamedTuple):
     format: int = 1
 
 
-class _Entry(NamedTuple):
+class _LineFile(NamedTuple):
     """Each line has a file, so that sending many costs no more for each."""
 
     key: str
     position: Position | None = None
     numbering: _Numbering | None = None
 
-    def at(self, position: Position) -> "_Entry":
+    def at(self, position: Position) -> "_LineFile":
         numbering, point = self.numbering, position.point
         if numbering and numbering.replica == point.replica:
             published = max(numbering.published, point.version[point.replica])
             numbering = numbering._replace(published=published)
-        return _Entry(self.key, position, numbering)
+        return _LineFile(self.key, position, numbering)
 
 
 class _OwnLines(NamedTuple):
@@ -161,18 +161,18 @@ class Positions:
     def _file(self, key: str) -> Path:
         return self._folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
 
-    def _entry(self, line: str) -> _Entry:
+    def _entry(self, line: str) -> _LineFile:
         key = self._own_head if line == DETACHED else line
-        return _read(self._file(key)) or _Entry(key)
+        return _read(self._file(key)) or _LineFile(key)
 
     @contextlib.contextmanager
-    def _changing(self, line: str) -> Iterator[_Entry]:
+    def _changing(self, line: str) -> Iterator[_LineFile]:
         with disk.locked(self._folder / "lock"):
             entry = self._entry(line)
             # Or two checkouts would give out the same numbers.
             yield entry if _is_original(self._file(entry.key)) else entry._replace(numbering=None)
 
-    def _write(self, entry: _Entry) -> None:
+    def _write(self, entry: _LineFile) -> None:
         disk.write_file(file := self._file(entry.key), shapes.dumps(entry), durable=False)
         disk.write_file(file.with_suffix(".seal"), _identity(file), durable=False)
 
@@ -187,10 +187,10 @@ class Positions:
             self._adoption.touch()
 
 
-def _read(file: Path) -> _Entry | None:
+def _read(file: Path) -> _LineFile | None:
     """Damage only means that work which continues ours is taken for other work."""
     with contextlib.suppress(FileNotFoundError, ValueError):
-        return shapes.loads(_Entry, file.read_bytes())
+        return shapes.loads(_LineFile, file.read_bytes())
     return None
 
 
