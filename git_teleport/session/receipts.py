@@ -119,9 +119,6 @@ class DeliveryReceipt(SeedReceipt):
     transcript: ConversationReceipt | None
 
 
-CARRIED_ARRIVAL = "arrival of carried files"  # undoing it leaves no record
-
-
 class UndoReceipt(NamedTuple):
     undone: str  # "resume", "undo", ...
     branch: str

@@ -204,14 +204,15 @@ def _with_carried(
     if not any(tip.carried_names for tip in tips) or (options.dry_run and not checkout):
         return receipt
     from git_teleport.session.carry.arrival import OnConflict, deliver
-    from git_teleport.session.carry.undo import make_undoable
+    from git_teleport.session.carry.inventory import Occasion
 
     usual: OnConflict = "markers" if options.allow_conflicts else "refuse"
     way: OnConflict = "wait" if options.follow else "stash" if options.way == "stash" else usual
     checkout = checkout or Checkout.at(Path(receipt.directory))
-    delivered = deliver(checkout, store, tips, way, chosen=session, dry_run=options.dry_run)
-    if delivered.written and not options.dry_run:
-        make_undoable(checkout, was_alone=not receipt.undoable)
+    occasion = Occasion.after(checkout, "resume", with_work=receipt.undoable)
+    delivered = deliver(
+        checkout, store, tips, occasion, way, chosen=session, dry_run=options.dry_run
+    )
     receipt.carried, receipt.conflicts = (
         delivered.written,
         [*receipt.conflicts, *delivered.conflicts],

@@ -293,6 +293,51 @@ def test_folders_and_globs_bad_names_and_things_in_the_way(pair, tmp_path):
     desktop.sh("mkdir ../outside; ln -s ../outside linked; echo linked >>.git/info/exclude")
     assert sorted(hop(laptop, desktop).carried) == [".env", "d/.env", "local/ü [1]"]
     assert not Repo(tmp_path / "outside").files() and desktop.git("status", "--porcelain") == ""
+    assert "not carried: local/link (a symlink)" in api(laptop).send(force=True).notes
     laptop.sh("touch local/{1..100}")
     with pytest.raises(Failure, match="at most 100"):
         api(laptop).send()
+
+
+def test_each_arrival_is_listed_and_can_be_undone_and_redone(pair):
+    laptop, desktop = pair
+    hop(laptop, desktop, "echo 1 >>a; chmod +x .env")
+    hop(laptop, desktop, "echo D=4 >>.env")
+    laptop.sh("echo E=5 >>.env")
+    api(laptop).sync()
+    assert api(desktop).sync().undoable
+    listed = desktop.json("teleport", "undo", "--list")
+    assert [(each["action"], each["lines"]) for each in listed] == [
+        ("sync", [".env"]),
+        ("resume", [".env"]),
+        ("resume", []),
+    ]
+    latest = desktop.private_state()
+    api(desktop).undo(dry_run=True)
+    assert desktop.private_state() == latest
+    for number, content in ((1, ENV + "D=4\n"), (4, ENV), (6, None)):
+        api(desktop).undo(number)
+        assert (desktop.read(".env") if ".env" in desktop.files() else None) == content
+        api(desktop).undo()
+        assert (desktop.read(".env"), state(desktop)) == (laptop.read(".env"), "synced")
+    desktop.sh("test -x .env")
+    before = desktop.json("teleport", "undo", "--list")
+    desktop.teleport("undo", "--drop", "1")
+    assert len(desktop.json("teleport", "undo", "--list")) == len(before) - 1
+
+
+def test_one_undo_takes_back_a_syncs_files_in_every_work_tree(pair, tmp_path):
+    laptop, desktop = pair
+    laptop.sh(
+        "git worktree add -qb two ../linked; echo PORT=2 >../linked/.env; echo 1 >>../linked/a"
+    )
+    desktop.sh("git worktree add -qb two ../other")
+    other = Repo(tmp_path / "other", desktop.env)
+    for script in (":", "echo D=4 | tee -a .env >>../linked/.env"):
+        laptop.sh(script)
+        for each in pair:
+            api(each).sync()
+    api(other).undo()
+    assert (desktop.read(".env"), other.read(".env")) == (ENV, "PORT=2\n")
+    api(desktop).undo()
+    assert (desktop.read(".env"), other.read(".env")) == (ENV + "D=4\n", "PORT=2\nD=4\n")

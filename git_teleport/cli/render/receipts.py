@@ -186,8 +186,6 @@ def print_arrival(
 
 
 def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool) -> None:
-    from git_teleport.session.receipts import CARRIED_ARRIVAL
-
     *others, last = undone.lines or [undone.branch]
     subject = f"{', '.join(others)} and {last} as they were" if others else f"{last} as it was"
     ui.receipt(
@@ -196,7 +194,7 @@ def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool)
     )
     for note in undone.notes:
         ui.receipt(f"  {note}")
-    if not dry_run and undone.undone != CARRIED_ARRIVAL:
+    if not dry_run:
         there = f" --on {shlex.quote(on)}" if on else ""
         ui.receipt(f"Take this back with: git teleport undo{there}")
 

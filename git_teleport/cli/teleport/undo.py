@@ -26,7 +26,7 @@ def command(number: int, listing: bool, drop: int | None, on: str | None, dry_ru
 
     What is here now is saved first, so a second undo takes this one back.
     """
-    from git_teleport.seed.restore.undo import drop_undo_point, undo_points
+    from git_teleport.session.undo import drop_undo_point, undo_points
 
     if on is not None:
         options.refuse_given("cannot be used with --on", "--list", "--drop")
@@ -50,7 +50,8 @@ def _summary(point: "UndoPoint") -> str:
     if point.before and not subject:
         changes = "with unfinished work" if point.before.has_wip else "clean"
         subject = f"{position(point.before)}, {changes}"
-    summary = f"{subject}, before the {point.action} {format_age(time.time() - point.time)}"
+    age = format_age(time.time() - int(point.id) / 1e9)
+    summary = f"{subject}, before the {point.action} {age}"
     if not (only := point.only_copies):
         return summary
     more = f" and {len(only) - 1} more" if only[1:] else ""

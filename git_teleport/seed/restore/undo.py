@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
@@ -17,6 +17,7 @@ from git_teleport.seed.restore.lock import clear_after_kill
 from git_teleport.seed.restore.reversal import Undone, return_to
 from git_teleport.seed.restore.undo_groups import UndoGroup, UndoGroups, name_of_work_tree
 
+T = TypeVar("T")
 _MOST_NAMED = 10
 
 
@@ -24,9 +25,9 @@ class UndoPoint(NamedTuple):
     """A state that can be put back."""
 
     number: int
+    id: str  # its time in ns
     action: str
     before: Snapshot | None  # None for a group that left this work tree alone
-    time: float
     only_copies: list[str]
     lines: Sequence[str] = ()  # that a group changed, for people
 
@@ -42,7 +43,7 @@ def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undon
             "the last arrival here was killed before it changed anything, and its lock is now gone",
             hint="try it again, or run undo again to take back the one before it",
         )
-    if isinstance(entry := _numbered(checkout, number), UndoGroup):
+    if isinstance(entry := numbered(_entries(checkout), number), UndoGroup):
         undone = take_back(checkout, entry, dry_run=dry_run)
     else:
         record = journal.read(entry)
@@ -62,16 +63,13 @@ def undo_points(checkout: Checkout) -> list[UndoPoint]:
     return [_point(checkout, n, entry) for n, entry in enumerate(_entries(checkout), 1)]
 
 
-def drop_undo_point(checkout: Checkout, number: int, *, dry_run: bool = False) -> UndoPoint:
-    point = _point(checkout, number, entry := _numbered(checkout, number))
-    if dry_run:
-        return point
-    if isinstance(entry, UndoGroup):
-        UndoGroups(checkout).drop(entry)
-    else:
-        for each in with_submodules(checkout):
-            Journal(each).drop(entry)
-    return point
+def drop_undo_point(checkout: Checkout, point_id: str) -> None:
+    for entry in _entries(checkout):
+        if isinstance(entry, UndoGroup) and entry.id == point_id:
+            UndoGroups(checkout).drop(entry)
+        elif entry == point_id:
+            for each in with_submodules(checkout):
+                Journal(each).drop(point_id)
 
 
 def clear_leftovers(checkout: Checkout) -> None:
@@ -81,9 +79,9 @@ def clear_leftovers(checkout: Checkout) -> None:
         retire_pins(each)
 
 
-def newest_point(checkout: Checkout) -> str:
-    """The id of what `undo` would take back, if anything."""
-    return next((e if isinstance(e, str) else e.id for e in _entries(checkout)), "")
+def point_ids(checkout: Checkout) -> dict[str, bool]:
+    """Newest first, each with whether it covers the whole repository."""
+    return dict((e, False) if isinstance(e, str) else (e.id, True) for e in _entries(checkout))
 
 
 def _entries(checkout: Checkout) -> list[str | UndoGroup]:
@@ -95,8 +93,8 @@ def _entries(checkout: Checkout) -> list[str | UndoGroup]:
     return [entries[key] for key in sorted(entries, reverse=True)]
 
 
-def _numbered(checkout: Checkout, number: int) -> str | UndoGroup:
-    if not (entries := _entries(checkout)):
+def numbered(entries: Sequence[T], number: int) -> T:
+    if not entries:
         hint = "undo follows a sync, resume, restore or 'pull --apply'"
         raise Refusal("nothing_to_undo", "there is nothing to undo in this work tree", hint=hint)
     if len(entries) < number:
@@ -109,7 +107,7 @@ def _point(checkout: Checkout, number: int, entry: str | UndoGroup) -> UndoPoint
     journal = Journal(checkout)
     if isinstance(entry, str):
         record, held = journal.read(entry), journal.only_copies(entry)
-        return UndoPoint(number, record.action, record.before.snapshot, int(entry) / 1e9, held)
+        return UndoPoint(number, entry, record.action, record.before.snapshot, held)
     own = [
         each
         for each in entry.members.get(name_of_work_tree(checkout), ())[:1]
@@ -117,7 +115,7 @@ def _point(checkout: Checkout, number: int, entry: str | UndoGroup) -> UndoPoint
     ]
     before = journal.read(own[0]).before.snapshot if own else None
     held = UndoGroups(checkout).only_copies(entry)
-    return UndoPoint(number, entry.action, before, int(entry.id) / 1e9, held, entry.lines)
+    return UndoPoint(number, entry.id, entry.action, before, held, entry.lines)
 
 
 def with_submodules(checkout: Checkout) -> list[Checkout]:

@@ -127,9 +127,8 @@ class OpenGroup:
 
     def __init__(self, checkout: Checkout, action: str) -> None:
         self._checkout, self._groups = checkout, UndoGroups(checkout)
-        self._group = UndoGroup(
-            Journal(checkout).new_id(), action, nothing_shelved(), nothing_shelved(), {}
-        )
+        self.id = Journal(checkout).new_id()
+        self._group = UndoGroup(self.id, action, nothing_shelved(), nothing_shelved(), {})
         self.is_recorded = False
 
     @contextlib.contextmanager

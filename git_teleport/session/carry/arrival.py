@@ -10,7 +10,7 @@ from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.positions import line_of
 from git_teleport.session.carry import placement
-from git_teleport.session.carry.inventory import Displaced, Holding, Inventory, news_among
+from git_teleport.session.carry.inventory import Holding, Inventory, Occasion, news_among
 from git_teleport.session.carry.merge import FileMerger
 from git_teleport.session.carry.names import Choices, is_carried
 from git_teleport.session.lines.tips import Tip, descent_of
@@ -29,16 +29,14 @@ def deliver(
     checkout: Checkout,
     store: Store,
     tips: Iterable[Tip],
+    occasion: Occasion,
     on_conflict: OnConflict = "refuse",
     *,
     chosen: Session | None = None,
     dry_run: bool = False,
 ) -> Delivered:
-    """What is new among the `tips`. If it writes any, call `make_undoable` in the end.
-
-    The session that was `chosen` counts whichever work tree it came from.
-    """
-    delivery = _Delivery(checkout, store, on_conflict)
+    """What is new among the `tips`. One that was `chosen` counts, from whichever work tree."""
+    delivery = _Delivery(checkout, store, occasion, on_conflict)
     line = descent_of(chosen).line if chosen else line_of(checkout.current_branch())
     news = {tip.id: tip for tip in news_among(checkout, tips, line) if store.encrypted}
     if dry_run:
@@ -55,9 +53,11 @@ def deliver(
 
 
 class _Delivery:
-    def __init__(self, checkout: Checkout, store: Store, on_conflict: OnConflict) -> None:
+    def __init__(
+        self, checkout: Checkout, store: Store, occasion: Occasion, on_conflict: OnConflict
+    ) -> None:
         self._checkout, self._store, self._on_conflict = checkout, store, on_conflict
-        self._inventory, self._displaced = Inventory(checkout), dict[str, Displaced]()
+        self._inventory, self._occasion = Inventory(checkout), occasion
         self.result = Delivered([], [], [])
 
     def take(self, sections: list[Carried]) -> None:
@@ -74,21 +74,15 @@ class _Delivery:
             arriving += entries.rivals.items()
             # The longest history first, so that a version is not merged before its successor.
             arriving.sort(key=lambda each: -len(each[1].versions))
-            try:
-                for path, theirs in arriving:
-                    is_wanted = theirs.versions and is_carried(path, choices.names)
-                    if is_wanted and not inventory.knows(path, theirs.versions[0]):
-                        self._take_file(path, theirs)
-                for path, rival in list(entries.rivals.items()):
-                    if inventory.knows(path, rival.versions[0]) or not is_carried(
-                        path, choices.names
-                    ):
-                        del entries.rivals[path]
-                self.result.conflicts.extend(entries.rivals)
-                self.result.notes.extend(map(self._advice, entries.rivals))
-            finally:
-                if self._displaced:
-                    inventory.entries = entries._replace(displaced=self._displaced, point=None)
+            for path, theirs in arriving:
+                is_wanted = theirs.versions and is_carried(path, choices.names)
+                if is_wanted and not inventory.knows(path, theirs.versions[0]):
+                    self._take_file(path, theirs)
+            for path, rival in list(entries.rivals.items()):
+                if inventory.knows(path, rival.versions[0]) or not is_carried(path, choices.names):
+                    del entries.rivals[path]
+            self.result.conflicts.extend(entries.rivals)
+            self.result.notes.extend(map(self._advice, entries.rivals))
 
     def _take_file(self, path: str, theirs: CarriedFile) -> None:
         checkout, inventory, (written, _, notes) = self._checkout, self._inventory, self.result
@@ -115,9 +109,7 @@ class _Delivery:
             return
         digest, has_markers = outcome
         if digest != present:
-            self._displaced.setdefault(
-                path, Displaced(present, held, inventory.entries.rivals.get(path))
-            )
+            inventory.note_displaced(self._occasion, path, present)
             placement.write(place, inventory.content(digest), is_executable=theirs.is_executable)
             written.append(path)
             notes.append(f"{'brought' if digest == theirs.digest else 'merged'} the carried {path}")

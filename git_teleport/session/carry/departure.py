@@ -34,7 +34,7 @@ class Luggage:
             Inventory(checkout),
             Choices(checkout),
         )
-        found = dict.fromkeys(files.carried_paths(checkout), Change(untracked=True))
+        found = dict.fromkeys(files.named_paths(checkout), Change(untracked=True))
         found = off_limits.outside(found, off_limits.find(checkout, found))
         exclude = (
             [*exclude, *filter(None, checkout.config.get_all("seed.exclude"))] if found else []
@@ -108,7 +108,9 @@ class Luggage:
 
     def _reason_to_stay(self, path: str) -> str | None:
         entries = self._inventory.entries
-        if not os.access(place := self._checkout.top / path, os.R_OK):
+        if not files.is_regular(place := self._checkout.top / path):
+            return "a symlink" if place.is_symlink() else "not a regular file"
+        if not os.access(place, os.R_OK):
             return "unreadable"
         if path in entries.rivals:
             return "in conflict; see 'git teleport resume'"

@@ -11,12 +11,16 @@ from git_teleport.session.carry.names import carried_names
 
 
 def carried_paths(checkout: Checkout) -> list[bytes]:
-    """The regular files that git ignores, and that the user has named."""
+    return [path for path in named_paths(checkout) if is_regular(checkout.path(path))]
+
+
+def named_paths(checkout: Checkout) -> list[bytes]:
+    """What git ignores, and the user has named."""
     if not (names := carried_names(checkout.config)) or checkout.is_bare:
         return []
     pathspecs = (f":(glob){name}" for name in names)
     listing = checkout.git.run("ls-files", "-zoi", "--exclude-standard", "--", *pathspecs)
-    return [path for path in listing.split(b"\0")[:-1] if is_regular(checkout.path(path))]
+    return listing.split(b"\0")[:-1]
 
 
 def is_regular(path: bytes | Path) -> bool:

@@ -3,13 +3,15 @@
 import contextlib
 import hashlib
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from git_teleport import disk, shapes
 from git_teleport.model.carried import DIGEST_LENGTH, CarriedFile
 from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.restore.journal import KEPT_RECORDS, Journal
+from git_teleport.seed.restore.undo import point_ids
 from git_teleport.session.carry.names import Choices, is_carried
 from git_teleport.session.lines.tips import Tip
 from git_teleport.units import KIB
@@ -29,18 +31,34 @@ class Displaced(NamedTuple):
     rival: CarriedFile | None = None
 
 
+class Occasion(NamedTuple):
+    """What `undo` knows an arrival by."""
+
+    id: str  # that of the work's undo point, if any work came too
+    action: str
+    is_of_all: bool = False  # of every work tree, as a sync is
+
+    @classmethod
+    def after(cls, checkout: Checkout, action: str, *, with_work: bool) -> Self:
+        newest = next(iter(point_ids(checkout)), None) if with_work else None
+        return cls(newest or Journal(checkout).new_id(), action)
+
+
+class Displacement(NamedTuple):
+    occasion: Occasion
+    files: dict[str, Displaced]
+
+
 class InventoryEntries(NamedTuple):
     holdings: dict[str, Holding]
     names: dict[str, int]  # as they last came or went
     rivals: dict[str, CarriedFile]  # versions that conflict with ours, and may leave the store
-    displaced: dict[str, Displaced]  # by the last arrival
-    point: str | None = None  # the newest undo point just after that
-    was_alone: bool = False  # no work came with it, so that the point is an earlier arrival's
+    displacements: list[Displacement]  # oldest first
 
 
 class Inventory:
     def __init__(self, checkout: Checkout) -> None:
-        self._folder = checkout.state / "carried"
+        self._checkout, self._folder = checkout, checkout.state / "carried"
         self.entries = self._read()
 
     @contextlib.contextmanager
@@ -51,7 +69,7 @@ class Inventory:
             try:
                 yield self.entries
             finally:
-                disk.write_file(self._folder / "inventory", shapes.dumps(self.entries))
+                self._save()
                 self._trim()
 
     def content(self, version_or_digest: str) -> Path:
@@ -95,19 +113,47 @@ class Inventory:
     def new_in(self, tip: Tip) -> list[str]:
         return [path for path, version in tip.carried.items() if not self.knows(path, version)]
 
+    def note_displaced(self, occasion: Occasion, path: str, digest: str | None) -> None:
+        """Before the file is written, and what is known of it changes."""
+        holdings, _, rivals, known = self.entries
+        if not known or known[-1].occasion != occasion:
+            older = known[: 1 - KEPT_RECORDS]
+            known[: len(older)] = _still_needed(older, point_ids(self._checkout))
+            known.append(Displacement(occasion, {}))
+        known[-1].files.setdefault(path, Displaced(digest, holdings.get(path), rivals.get(path)))
+        self._save()  # so that a kill leaves no copy that nothing names
+
+    def _save(self) -> None:
+        disk.write_file(self._folder / "inventory", shapes.dumps(self.entries))
+
     def _read(self) -> InventoryEntries:
         """Without it, a file that differs is taken for a conflict, and nothing is lost."""
         with contextlib.suppress(OSError, ValueError):
             return shapes.loads(InventoryEntries, (self._folder / "inventory").read_bytes())
-        return InventoryEntries({}, {}, {}, {})
+        return InventoryEntries({}, {}, {}, [])
 
     def _trim(self) -> None:
-        entries, displaced = self.entries, self.entries.displaced.values()
-        files = [*(each.file for each in entries.holdings.values()), *entries.rivals.values()]
+        holdings, _, rivals, displacements = self.entries
+        displaced = [was for each in displacements for was in each.files.values()]
+        held = [*holdings.values(), *(was.holding for was in displaced if was.holding)]
+        files = [*(each.file for each in held), *rivals.values()]
+        files += (was.rival for was in displaced if was.rival)
         needed = {self.content(version) for file in files for version in file.parents}
         needed.update(self.content(each.digest) for each in displaced if each.digest)
         for path in {*self._folder.glob("content/*")} - needed:
             path.unlink()
+
+
+def _still_needed(older: list[Displacement], points: Collection[str]) -> list[Displacement]:
+    """To go back to one of the `points` takes only what each file was at that time."""
+    kept: list[Displacement] = []
+    for each in older:
+        since = kept[-1].occasion.id if kept else ""
+        if any(since < point <= each.occasion.id for point in points):
+            kept.append(each)
+        elif kept:
+            kept[-1] = kept[-1]._replace(files=each.files | kept[-1].files)
+    return kept
 
 
 def news_among(checkout: Checkout, tips: Iterable[Tip], line: str) -> list[Tip]:

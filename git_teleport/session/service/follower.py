@@ -16,10 +16,11 @@ from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.marks import Marks
 from git_teleport.seed.operation import read_operation
 from git_teleport.seed.positions import Positions, line_of
+from git_teleport.seed.restore.journal import FOLLOW
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.rollback import roll_back
 from git_teleport.session.carry.arrival import deliver
-from git_teleport.session.carry.undo import make_undoable
+from git_teleport.session.carry.inventory import Occasion
 from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.standing import LineState, standing_in
 from git_teleport.session.lines.tips import Sighting, Tip
@@ -142,8 +143,8 @@ class LineFollower:
         checkout, tips = self._checkout, sighting.tips
         if not any(tip.carried_names for tip in tips) or _is_in_an_operation(checkout):
             return
-        if deliver(checkout, self._store, tips, "wait", chosen=taken).written:
-            make_undoable(checkout, was_alone=not taken)
+        occasion = Occasion.after(checkout, FOLLOW, with_work=bool(taken))
+        deliver(checkout, self._store, tips, occasion, "wait", chosen=taken)
 
     def _last_attempt(self) -> _Attempt | None:
         with contextlib.suppress(FileNotFoundError, ValueError):

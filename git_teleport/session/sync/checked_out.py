@@ -27,7 +27,7 @@ class CheckedOutLine:
     def __init__(self, exchange: Exchange, tree: Checkout, standing: Standing) -> None:
         self._exchange, self._tree, self.standing = exchange, tree, standing
         self.report = exchange.report_on(standing.line, standing.work_tree)
-        self._is_held = self._has_delivered = False
+        self._is_held = False
 
     @property
     def wanted(self) -> list[Tip]:
@@ -60,23 +60,19 @@ class CheckedOutLine:
         if not (tips := [tip for tip in exchange.seen.tips if tip.carried_names]):
             return
         from git_teleport.session.carry.arrival import deliver
+        from git_teleport.session.carry.inventory import Occasion
 
+        occasion = Occasion(exchange.group.id, "sync", is_of_all=True)
         with report.failing_alone(), self._acting():
             written, conflicts, notes = deliver(
-                self._tree, exchange.store, tips, dry_run=exchange.dry_run
+                self._tree, exchange.store, tips, occasion, dry_run=exchange.dry_run
             )
             report.notes += notes
             if written:
-                self._has_delivered = not exchange.dry_run
+                exchange.has_delivered = not exchange.dry_run
                 report.did("took", report.tip)
             if conflicts:
                 raise Refusal("carried_conflict", "carried files conflict", details=conflicts)
-
-    def make_carried_undoable(self) -> None:
-        if self._has_delivered:
-            from git_teleport.session.carry.undo import make_undoable
-
-            make_undoable(self._tree, was_alone=not self._exchange.group.is_recorded)
 
     def hold_back(self) -> None:
         self._is_held = True

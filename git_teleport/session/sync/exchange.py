@@ -41,6 +41,7 @@ class Exchange:
         self.outbox = Outbox(store, seen, progress, dry_run=dry_run)
         self.group = OpenGroup(checkout, "sync")
         self.before, self.after = nothing_shelved(), nothing_shelved()
+        self.has_delivered = False  # carried files, which keep undo records of their own
         self.reports: list[LineReport] = []
         self._tips = seen.by_line()
         self._resources = contextlib.ExitStack()

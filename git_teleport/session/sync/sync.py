@@ -59,7 +59,7 @@ def sync(
         store.location,
         [each.finished() for each in exchange.reports if each.has_something_to_say],
         seen.unreadable,
-        exchange.group.is_recorded,
+        exchange.group.is_recorded or exchange.has_delivered,
         is_on_this_machine_only(store),
     )
 
@@ -92,8 +92,6 @@ def _exchange_all(exchange: Exchange) -> None:
         branch.settle()
     if not exchange.dry_run:
         exchange.group.change(exchange.before, exchange.after)
-    for line in checked_out:
-        line.make_carried_undoable()
     for each in lines:
         _add_next_step(each)
 
