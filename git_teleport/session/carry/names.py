@@ -67,6 +67,10 @@ class Choices:
         with contextlib.suppress(OSError, ValueError):
             self.counts = shapes.loads(dict[str, int], _counts_file(checkout).read_bytes())
         wishes = wishes_in(checkout.config.get_all(SETTING))
+        if any(count % 2 != wishes.get(name, False) for name, count in self.counts.items()):
+            # It may be no change of the user's: another work tree may have just adopted a choice.
+            checkout.config = Config.read(checkout.git)
+            wishes = wishes_in(checkout.config.get_all(SETTING))
         for name in {*wishes, *self.counts}:
             count = self.counts.get(name, 1)  # a refusal must outrank the first wish elsewhere
             self.counts[name] = count + (count % 2 != wishes.get(name, False))
