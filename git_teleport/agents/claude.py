@@ -59,7 +59,8 @@ class Claude(base.Portable):
             for path in folders["plans"].glob("*.md")
             if plans and plans.fullmatch(path.name)
         }
-        for folder, _, names in os.walk(memory := folders["memory"]):
+        for folder, inner, names in os.walk(memory := folders["memory"]):
+            names += (name for name in inner if Path(folder, name).is_symlink())
             paths = (Path(folder, name) for name in names)
             found |= {f"memory/{path.relative_to(memory)}": path for path in paths}
         return found

@@ -34,6 +34,7 @@ from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.memo import PlacedMemo
 from git_teleport.model.sections import Transcript
 from git_teleport.repo.config import BOOLEANS, Config
+from git_teleport.text import printable
 from git_teleport.units import counted
 
 __all__ = ["Arrival", "Conversation", "Turn", "find"]
@@ -86,13 +87,12 @@ def wanted(
     if not (found and (config.boolean("teleport.memory") if memory is None else memory)):
         return found
     paths = found.agent.memos(found.path, found.id, checkout.resolve())
-    return found._replace(
-        memos={
-            name: path
-            for name, path in sorted(paths.items())
-            if archive.is_memo_name(name) and path.is_file() and not path.is_symlink()
-        }
-    )
+    going = {
+        name: path
+        for name, path in sorted(paths.items())
+        if archive.is_memo_name(name) and path.is_file() and not path.is_symlink()
+    }
+    return found._replace(memos=going, staying=sorted(paths.keys() - going.keys()))
 
 
 def _named(config: Config, option: str | None, checkout: Path) -> Conversation | None:
@@ -204,7 +204,12 @@ def _of_memos(conversation: Conversation) -> str:
         return ""
     plans = sum(name.startswith("plans/") for name in conversation.memos)
     others = len(conversation.memos) - plans
-    return f"with {counted(plans, 'plan')} and {counted(others, 'memory file')}"
+    going = f"with {counted(plans, 'plan')} and {counted(others, 'memory file')}"
+    if not (staying := conversation.staying):
+        return going
+    named = ", ".join(map(printable, staying[:5]))
+    more = f" and {len(staying) - 5} more" if staying[5:] else ""
+    return f"{going}; left behind, as only plain Markdown files go: {named}{more}"
 
 
 def _chunks(packed: Path | Iterable[bytes]) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ import re
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -24,6 +24,7 @@ class Conversation(NamedTuple):
     id: str
     path: Path
     memos: Mapping[str, Path] | None = None  # if they are to go too
+    staying: Sequence[str] = ()  # the names of those that cannot
 
 
 class Exposure(NamedTuple):
