@@ -1,6 +1,7 @@
 """The questions of `setup`, put to a person at a terminal."""
 
 import contextlib
+import re
 import shlex
 import sys
 import termios
@@ -12,6 +13,7 @@ import click
 from git_teleport.cli import ui
 from git_teleport.errors import Failure
 from git_teleport.integration.setup.pairing import parse_pairing
+from git_teleport.stores.encryption.recipients import decoded
 from git_teleport.units import counted
 
 _LONGEST_INPUT = 1 << 16
@@ -29,13 +31,21 @@ class Interview:
         ui.status("  remote:NAME-OR-URL  a git remote, encrypted, under hidden refs")
         ui.status("  https://...         a hub")
         ui.status("  PATH                a directory, such as a synced folder")
-        return _answer("Store", offer)
+        while (answer := _answer("Store", offer)).lower() not in ("y", "yes"):
+            if re.search("[/:~]", answer):
+                return answer
+            ui.status("A remote starts with remote:, and a directory with ~/, / or ./")
+        return offer
 
     def folder(self, elsewhere: str) -> str:
         return _answer(f"The other machine's store is {elsewhere}. Where is that folder here?")
 
     def token(self, url: str) -> str:
-        return str(click.prompt(f"Token for {url}", hide_input=True, err=True))
+        with _unseen():  # before the prompt: click 8.2 discards what is typed just after its own
+            click.echo(f"Token for {url}: ", nl=False, err=True)
+            typed = sys.stdin.buffer.readline().decode(errors="replace")
+        click.echo(err=True)
+        return typed
 
     def encrypt(self, plain_sessions: int) -> bool:
         if not plain_sessions:
@@ -73,7 +83,7 @@ def read_line() -> str:
     """Never from an argument, which the shell's history and other users would see."""
     if sys.stdin.isatty():
         return _pasted("Paste the line from your other machine")
-    return sys.stdin.buffer.read(_LONGEST_INPUT).decode(errors="replace")
+    return decoded(sys.stdin.buffer.read(_LONGEST_INPUT))
 
 
 def _answer(question: str, default: str | None = None) -> str:

@@ -138,6 +138,47 @@ def test_sessions_under_another_key_are_asked_about(machines, tmp_path):
     assert set_up(desktop, line=line).key == theirs
 
 
+@pytest.mark.parametrize("is_same_person", [True, False])
+def test_a_key_made_outside_a_repository_is_questioned_at_first_use(machines, is_same_person):
+    laptop, desktop = machines
+    set_up(home_of(laptop), yes=True)
+    laptop.make_wip()
+    api(laptop).sync()
+    hasty = set_up(home_of(desktop), yes=True)
+    for action in (lambda: set_up(desktop), api(desktop).sync, api(desktop).send):
+        refusal = failure_of(action)
+        assert refusal.code == "key_needed"
+    if is_same_person:
+        set_up(desktop, line=api(laptop).pairing_line())
+        assert hasty.key in desktop.sh(f"git teleport key show --file {hasty.key_file}-{hasty.key}")
+    else:
+        desktop.sh(refusal.hint.split("'")[-2] + " --no-man --no-completion")
+        desktop.write("mine", "work")
+    assert api(desktop).sync().lines[0].done == ["took" if is_same_person else "sent"]
+    if not is_same_person:
+        assert failure_of(set_up, laptop, line=api(desktop).pairing_line()).code == "key_exists"
+
+
+def test_a_slip_makes_no_folder_and_earlier_sessions_are_pointed_to(machines):
+    laptop, desktop = machines
+    laptop.make_wip()
+    earlier, before = api(laptop).send(), laptop.files()
+    for slip in ("origin", "box:teleport.git"):
+        assert f"remote:{slip}" in failure_of(set_up, laptop, slip).hint
+    answers = [("press Enter: ", ""), ("origin]: ", "folder"), ("origin]: ", "y")]
+    seen = converse(laptop, answers, "--plaintext", "--no-aliases", "--no-service", "--no-carry")
+    assert "Store: remote:origin" in seen and f"add --store {earlier.store}" in seen
+    assert laptop.files() == before
+    unjoined = desktop.error("teleport", "sync", "--store=remote:origin")
+    assert "'git teleport setup'" in unjoined["hint"] and "key create" not in unjoined["hint"]
+
+
+def test_a_key_with_its_public_half_beside_it_counts_once(machines):
+    laptop, _ = machines
+    laptop.sh("mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519")
+    assert len(api(laptop).public_keys()) == 1
+
+
 def test_a_project_that_was_merely_cloned_is_not_pushed_to(paired, tmp_path):
     laptop, desktop = paired
     project = Repo.init(tmp_path / "project")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from git_teleport import caller
@@ -41,6 +42,7 @@ def lasting(location: str, config: Config, *, may_lack_remote: bool) -> str:
     if choose.is_hub(location):
         return hub_url(urls.without_credentials(location))
     if not location.startswith("remote:"):
+        _refuse_remote_as_folder(location, config)
         return os.path.normpath(caller.path(location))
     try:
         return f"remote:{route_to(location.removeprefix('remote:'), config).name}"
@@ -48,6 +50,15 @@ def lasting(location: str, config: Config, *, may_lack_remote: bool) -> str:
         if may_lack_remote and is_remote_name(location):
             return location
         raise
+
+
+def _refuse_remote_as_folder(location: str, config: Config) -> None:
+    """It would become a folder of that name, which no other machine sees."""
+    is_remote = re.match(r"[^/]+:", location) or config.get(f"remote.{location}.url")
+    if is_remote and not caller.path(location).is_dir():
+        name = urls.without_credentials(location)
+        hint = f"use {shlex.quote(f'remote:{name}')}; for a folder, start with ./"
+        raise Failure("usage", f"'{name}' looks like a git remote", hint=hint)
 
 
 def joined_folder(elsewhere: str, named: str | None, questions: Questions | None) -> str:

@@ -25,6 +25,8 @@ class KeyDecision(NamedTuple):
     file: Path | None
     names_file: bool  # in teleport.keyFile
     was_pasted: bool
+    replaced: Key | None  # which was untried
+    is_untried: bool
 
 
 class TokenDecision(NamedTuple):
@@ -77,15 +79,26 @@ class Secrets:
                 raise
             self._allow_files(error)
             present = key_storage.find_key(file := disk.data_home() / "key")
+        is_open = not present or key_storage.is_untried(present)
         if not (present or pasted):
             _refuse_to_hide(usual, file, None)
-            pasted = None if self._options.new_key else self._key_in_use()
+        is_in_doubt = is_open and not (pasted or self._options.new_key)
+        if is_in_doubt:
+            pasted = self._key_in_use(present)
         key = pasted or present or Key.generate()
-        key_storage.refuse_to_replace(present, key, file)
+        if not is_open:
+            key_storage.refuse_to_replace(present, key, file)
         in_use = {usual, key_storage.key_file(machine) if machine else usual}
         for other in in_use:
             _refuse_to_hide(other, file, key)
-        return KeyDecision(key, file, bool(file and (named or in_use != {file})), bool(pasted))
+        return KeyDecision(
+            key,
+            file,
+            names_file=bool(file and (named or in_use != {file})),
+            was_pasted=bool(pasted),
+            replaced=present if present and present.line != key.line else None,
+            is_untried=is_in_doubt and lacks_remote(self._location, self._config),
+        )
 
     def keys_in_store(self) -> set[str]:
         """The fingerprints that it has sessions under, as far as can be seen from here."""
@@ -102,25 +115,25 @@ class Secrets:
             return set()
         return set(filter(None, map(envelope.fingerprint_of, sessions)))
 
-    def _key_in_use(self) -> Key | None:
+    def _key_in_use(self, untried: Key | None) -> Key | None:
         """A second key would part the user's machines. But a team's remote has many."""
         try:
-            if not (keys := self.keys_in_store()):
-                return None
+            keys = self.keys_in_store()
         except Failure as failure:
             failure.hint = f"{failure.hint}; or add --new-key if none of your machines has a key"
             raise
+        if not keys or (untried and untried.fingerprint in keys):
+            return None
         if self._questions:
             if (line := self._questions.line(keys)) and (key := parse_pairing(line).key):
                 return key
             if self._questions.new_key():
                 return None
-        raise Refusal(
-            "key_needed",
-            f"'{self._location}' has sessions under keys that this machine lacks",
-            hint="if one is yours, run 'git teleport setup --invite' where it is, and add "
+        raise envelope.key_needed(
+            self._location,
+            keys,
+            "if one is yours, run 'git teleport setup --invite' where it is, and add "
             "--join here; if they are other people's, add --new-key",
-            details=sorted(keys),
         )
 
     def _allow_files(self, error: keychain.NoKeyring) -> None:

@@ -1,5 +1,7 @@
 """Carrying out what was decided: secrets first, so that no setting names one that is missing."""
 
+import os
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,7 +81,10 @@ def _receipt(decided: Decisions, options: SetupOptions) -> SetupReceipt:
 
 def _keep_secrets(decided: Decisions) -> None:
     if key := decided.key:
-        key_storage.save_key(key.key, key.file)
+        if key.replaced:
+            key_storage.retire_key(key.replaced, key.file)
+        key_storage.save_key(key.key, key.file, replace=bool(key.replaced))
+        (key_storage.note_untried if key.is_untried else key_storage.note_tried)(key.key)
         if key.names_file:  # not in the changes: without it the key could not be found
             Git().run("config", "--global", "teleport.keyFile", str(key.file))
     if token := decided.token:
@@ -140,11 +145,20 @@ def _notes_on_store(decided: Decisions, config: Config) -> list[str]:
     elif decided.checkout and locations.lacks_remote(location, config):
         name = location.removeprefix("remote:")
         notes.append(f"this repository has no remote '{name}' yet: git remote add {name} URL")
+    former = choose.location_of(choose.chosen_location(None, decided.config))
+    if os.path.isabs(former) and former != choose.location_of(effective) and _has_sessions(former):
+        notes.append(
+            f"earlier sessions stay where they are; add --store {shlex.quote(former)} for those"
+        )
     if decided.encrypts and decided.is_folder and decided.plain_sessions():
         notes.append("it has plain sessions too; 'git teleport setup --encrypt' takes them in")
     if decided.lacks_token:
         notes.append(f"the hub needs a token: git teleport login {location}")
     return notes
+
+
+def _has_sessions(folder: str) -> bool:
+    return is_store(Path(folder)) and bool(DirectoryStore(Path(folder)).session_ids())
 
 
 def _with_conveniences(

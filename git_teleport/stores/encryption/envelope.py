@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from git_teleport import shapes
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, Refusal
 from git_teleport.model.sections import Sealed
 from git_teleport.model.session import Session, SessionContext, parse_session
 from git_teleport.shapes import Json
@@ -71,6 +71,11 @@ def fingerprint_of(envelope: Session) -> str | None:
         return shapes.from_json(Sealed, envelope.metadata.get(SECTION)).key or None
     except ValueError:
         return None
+
+
+def key_needed(location: str, keys: Iterable[str], hint: str) -> Refusal:
+    message = f"'{location}' has sessions under keys that this machine lacks"
+    return Refusal("key_needed", message, hint=hint, details=sorted(keys))
 
 
 def wrong_key(session_id: str, theirs: str, ours: str) -> Failure:

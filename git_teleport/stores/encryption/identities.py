@@ -55,7 +55,8 @@ class Identities:
         with disk.locked(disk.data_home() / "machine-key.lock"):
             if not self.own_keys():
                 key_storage.save_key(Key.generate(), machine_key_file())
-        return self.own_keys()[0]
+        key_storage.note_tried(key := self.own_keys()[0])
+        return key
 
     def public_keys(self) -> list[PublicKey]:
         found = [
@@ -115,9 +116,9 @@ class Identities:
 
     def _files(self) -> Iterator["_KeyFile"]:
         configured = map(caller.path, filter(None, self._config.get_all("teleport.identityFile")))
-        for path in dict.fromkeys(self._named or [*configured, *_usual_files()]):
-            # As with ssh, the public half may be named.
-            path = path.with_suffix("") if path.suffix == ".pub" else path
+        paths = self._named or [*configured, *_usual_files()]
+        # As with ssh, the public half may be named.
+        for path in dict.fromkeys(p.with_suffix("") if p.suffix == ".pub" else p for p in paths):
             try:
                 file = _KeyFile(path)
             except OSError:

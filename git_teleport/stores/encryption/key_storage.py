@@ -48,13 +48,15 @@ def find_key(file: Path | None) -> Key | None:
 
 
 def load_key(file: Path | None) -> Key:
-    if key := find_key(file):
-        return key
-    raise Failure(
-        "no_key",
-        f"there is no encryption key in {describe(file)}",
-        hint="'git teleport setup' takes yours from another machine, or makes a first one",
-    )
+    hint = "'git teleport setup' takes yours from another machine, or makes a first one"
+    try:
+        if key := find_key(file):
+            return key
+    except keychain.NoKeyring as error:  # making one in a file would part the user's machines
+        other = "name a file that has it in teleport.keyFile or GIT_TELEPORT_KEY_FILE"
+        error.hint = f"{'unlock it' if error.may_be_locked else hint}; or {other}"
+        raise
+    raise Failure("no_key", f"there is no encryption key in {describe(file)}", hint=hint)
 
 
 def refuse_to_replace(present: Key | None, key: Key, file: Path | None) -> None:
@@ -84,6 +86,32 @@ def save_key(key: Key, file: Path | None, *, replace: bool = False) -> None:
             raise _with_alternative(error) from None
         if not find_key(None):  # the null backend accepts everything and keeps nothing
             raise _with_alternative(keychain.NoKeyring("it does not keep what it is given"))
+
+
+def retire_key(key: Key, file: Path | None) -> None:
+    """Keep a copy beside it, named by its fingerprint."""
+    if file:
+        save_key(key, file.with_name(f"{file.name}-{key.fingerprint}"))
+    else:
+        keychain.put(f"{_KEYRING_ENTRY}-{key.fingerprint}", key.line)
+
+
+def is_untried(key: Key) -> bool:
+    """`setup` made it with no store to look in for an earlier one, and it has not been used."""
+    return _untried_mark(key).exists()
+
+
+def note_untried(key: Key) -> None:
+    disk.write_file(_untried_mark(key), b"")
+
+
+def note_tried(key: Key) -> None:
+    if is_untried(key):
+        _untried_mark(key).unlink(missing_ok=True)
+
+
+def _untried_mark(key: Key) -> Path:
+    return disk.data_home() / f"untried-{key.fingerprint}"
 
 
 def _with_alternative(error: Failure) -> Failure:

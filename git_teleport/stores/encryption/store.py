@@ -33,6 +33,7 @@ class EncryptedStore(base.Store):
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
+        self._begin_using_key()
         with spool.folder() as folder, self.inner.draft(session_id) as inner:
             yield _EncryptedDraft(self, session_id, inner, folder)
 
@@ -46,6 +47,7 @@ class EncryptedStore(base.Store):
         self.inner.expect(session_ids)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
+        self._begin_using_key()
         with spool.folder() as folder:
             return self._put(self.inner.upload, path, folder, progress)
 
@@ -66,6 +68,7 @@ class EncryptedStore(base.Store):
         return envelope.open_session(self.key, sealed)
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
+        self._refuse_second_key()
         wanted = None if repository_keys is None else set(repository_keys)
         hidden = None if wanted is None else envelope.hidden_names(self.key, wanted)
         return self._opened(self.inner.sessions(hidden), wanted)
@@ -73,6 +76,7 @@ class EncryptedStore(base.Store):
     def records_beyond(
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
+        self._refuse_second_key()
         present, sealed = self.inner.news(envelope.hidden_names(self.key, repository_keys), known)
         return present, self._opened(sealed, set(repository_keys))
 
@@ -135,6 +139,23 @@ class EncryptedStore(base.Store):
 
     def envelope_of(self, session: Session) -> Session:
         return envelope.seal_session(self.key, session)
+
+    def _refuse_second_key(self) -> None:
+        """Ask now what `setup` could not, or each machine would see only its own sessions."""
+        if key_storage.is_untried(self.key) and (keys := self.keys_in_use()):
+            if self.key.fingerprint not in keys:
+                raise envelope.key_needed(
+                    self.location,
+                    keys,
+                    "if one is yours, run 'git teleport setup --invite' where it is, and "
+                    "'git teleport setup --join' here; if they are other people's, "
+                    "run 'git teleport setup --new-key'",
+                )
+            key_storage.note_tried(self.key)
+
+    def _begin_using_key(self) -> None:
+        self._refuse_second_key()
+        key_storage.note_tried(self.key)
 
     def _full_id(self, name: str) -> str:
         return name if SESSION_ID.fullmatch(name) else self.session(name).id
