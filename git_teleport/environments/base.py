@@ -74,10 +74,9 @@ class Environment(ABC):
     def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
         """Raises NotFound if the job is not there. `inherited` are another's `descriptors`."""
 
+    @abstractmethod
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
         """What is at `path` in a job's checkout. Nothing in it is to be trusted."""
-        hint = "wait for its result, and have that bring ignored files with 'run --artifact'"
-        raise Failure("no_checkout", f"the checkouts of '{self.name}' are out of reach", hint=hint)
 
     def enter(self, job_id: str, *, interactive: bool) -> "HostLink":
         """A new connection, to a guest beside the job. It answers once the job has started."""

@@ -134,19 +134,15 @@ class HostedEnvironment(Environment):
         return link
 
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
-        from git_teleport.runner.job_files import FileEntry, Listed
+        from git_teleport.runner.job_files import received
 
         link, answer = self._greeted(self.greeting._replace(job=job_id), None, interactive=True)
         with contextlib.closing(link), link.explaining():
             if not answer.get("has_job"):
                 hint = "a host forgets a job 14 days after its result is taken"
                 raise Failure("no_checkout", f"{self.shell.where} has no job {job_id}", hint=hint)
-            link.line.send("files", id=job_id, path=path, earlier=earlier)
-            while (frame := link.line.receive())["kind"] != Listed.__name__:
-                if frame["kind"] == FileEntry.__name__:
-                    yield frames.parsed(FileEntry, frame.get("piece"))
-                yield from link.line.payload(frame)
-            yield frames.parsed(Listed, frame.get("piece"))
+            link.line.send("files", job=job_id, path=path, earlier=earlier)
+            yield from received(link.line)
 
     def install(self) -> None:
         self.shell.install(interactive=True)

@@ -19,6 +19,7 @@ from git_teleport.model.events import (
 )
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
+from git_teleport.model.sections import FileRequest
 from git_teleport.model.status import Status
 from git_teleport.progress import Warn
 from git_teleport.repo.config import Config
@@ -28,6 +29,7 @@ from git_teleport.stores.choose import is_encrypted
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
     from git_teleport.environments.view_files import ViewFiles
+    from git_teleport.runner.job_files import Piece
     from git_teleport.stores.base import Draft
     from git_teleport.stores.hub.queue import JobQueue
 
@@ -127,6 +129,11 @@ class HubEnvironment(Environment):
         if interactive and not self._held[0]:  # so that someone sees why it fails
             self._queue.store.session(job_id)
         return _EventChannel(self._queue, job_id)
+
+    def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
+        from git_teleport.environments.hub_files import requested
+
+        return requested(self._queue, FileRequest(job_id, path, earlier))
 
     def close(self) -> None:
         self._open_draft.close()

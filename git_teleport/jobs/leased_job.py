@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from git_teleport import disk
 from git_teleport.agents.choose import BUILT_IN, configured_agent, configured_mode
@@ -118,9 +119,10 @@ class LeasedJob:
         with disk.replacing(path, durable=False) as file:
             file.writelines(self._store.read_file(file_id))
 
-    def _start_runner(self, wrapper: str | None) -> Result:
+    def runner(
+        self, wrapper: str | None, stdout: IO[bytes] | None = None
+    ) -> subprocess.Popen[bytes]:
         folder = self._folder
-        folder.leave_variables(self._claim.environment_variables)
         command = [sys.executable, "-P", "-m", "git_teleport.runner", str(folder.path)]
         if wrapper:
             command = ["/bin/sh", "-c", f'{wrapper} "$@"', "wrapper", *command]
@@ -129,13 +131,19 @@ class LeasedJob:
         }
         environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
         environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
-        with subprocess.Popen(
+        return subprocess.Popen(
             command,
             env=environment,
             cwd=folder.path,
             stdin=subprocess.DEVNULL,
+            stdout=stdout,
             start_new_session=True,
-        ) as runner:
+        )
+
+    def _start_runner(self, wrapper: str | None) -> Result:
+        folder = self._folder
+        folder.leave_variables(self._claim.environment_variables)
+        with self.runner(wrapper) as runner:
 
             def goes_on() -> bool:
                 if self._stop.is_set():

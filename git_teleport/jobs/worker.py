@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs.file_service import FileService
 from git_teleport.jobs.leased_job import LeasedJob, left_by_lost_worker, send_output
 from git_teleport.jobs.stored_result import store_result
 from git_teleport.model.course import Course
@@ -55,6 +56,7 @@ class Worker(NamedTuple):
         self.queue.register(self.name, self.users, self.agent)
         self.report(f"Serving {self.name} for {self.queue.store.location}")
         threading.Thread(target=self._keep_delivering, daemon=True).start()
+        threading.Thread(target=self._files.serve, daemon=True).start()
         running: dict[threading.Thread, threading.Event] = {}
         try:
             try:
@@ -71,6 +73,11 @@ class Worker(NamedTuple):
             with contextlib.suppress(KeyboardInterrupt):  # git repeats the terminal's signal
                 _join(running)
             _join(running)
+            self._files.withdraw()
+
+    @property
+    def _files(self) -> FileService:
+        return FileService(self.queue, self.name, self.users, self.wrapper)
 
     def _take_jobs(self, running: dict[threading.Thread, threading.Event]) -> None:
         slots: dict[threading.Thread, int] = {}
@@ -102,7 +109,9 @@ class Worker(NamedTuple):
                 disk.write_file(root / "lease", shapes.dumps(lease))
                 folder = Folder(disk.private_directory(root / "job"))
                 folder.provide(self.provisions)
-                folder.note_course(Course(os.uname().nodename, slot=slot))
+                folder.note_course(
+                    Course(os.uname().nodename, slot=slot, file_queue=self._files.name)
+                )
                 with (job := LeasedJob(claim, store, folder, stop)).leased():
                     result = job.carry_out(self.agent, self.wrapper, self.config)
                     self._deliver(store, session.id, folder, result)

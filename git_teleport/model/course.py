@@ -1,6 +1,9 @@
 """Where and when a job runs."""
 
+import re
 from typing import NamedTuple
+
+FILE_QUEUE = re.compile(r"files\.[0-9a-f]{24}")
 
 
 class Course(NamedTuple):
@@ -12,6 +15,7 @@ class Course(NamedTuple):
     slot: int | None = None
     started_at: float | None = None  # so time in a queue does not count
     ended_at: float | None = None
+    file_queue: str | None = None  # on a hub, where its worker takes requests for its files
 
     def duration(self, now: float | None) -> float | None:
         """`now` is None for a job that has ended, whether or not it could note when."""

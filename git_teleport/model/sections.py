@@ -40,6 +40,14 @@ class Placement(NamedTuple):
     options: tuple[str, ...] = ()  # of the environment, as NAME=VALUE, that this job was given
 
 
+class FileRequest(NamedTuple):
+    """Of a session that only asks a worker for what is in a job's checkout."""
+
+    job: str
+    path: bytes
+    earlier: bool = False
+
+
 class Shared(NamedTuple):
     """A hub adds this to a session of another user's."""
 
@@ -80,6 +88,7 @@ Section = (
     | History
     | Placement
     | Course
+    | FileRequest
     | Shared
     | Sealed
     | Handover

@@ -16,6 +16,7 @@ from git_teleport.model.course import Course
 from git_teleport.model.events import Control, parse_event
 from git_teleport.model.job import CHECKOUT_KEY
 from git_teleport.model.result import Result
+from git_teleport.model.sections import FileRequest
 from git_teleport.model.session import FILE_ID, SESSION_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
@@ -88,8 +89,11 @@ class _Host:
                 self._greeting = self._greeting._replace(sbatch=tuple(frame["options"]))
                 for problem in self._slurm_problems():
                     raise problem
-            case "files" if SESSION_ID.fullmatch(frame["id"]):
-                self._send_files(self._folder(frame["id"]), frame["path"], frame["earlier"])
+            case "files" if SESSION_ID.fullmatch(frame["job"]):
+                from git_teleport.runner import job_files
+
+                request = frames.parsed(FileRequest, frame)
+                job_files.send(self._line, self._folder(request.job), request)
             case "submit":
                 self._submit(frame["spec"], frame["variables"])
             case "release":
@@ -149,15 +153,6 @@ class _Host:
     def _slurm_problems(self) -> list[Failure]:
         rehearse = self._greeting.purpose == "check"
         return Controller.here().problems(self._greeting.sbatch or (), rehearse=rehearse)
-
-    def _send_files(self, folder: Folder, path: str, earlier: bool) -> None:
-        from git_teleport.runner.job_files import pieces
-
-        for piece in pieces(folder, shapes.from_json(bytes, path), earlier=earlier):
-            if isinstance(piece, bytes):
-                self._line.send("bytes", piece)
-            else:
-                self._line.send(type(piece).__name__, piece=piece)
 
     def _folder(self, job_id: str) -> Folder:
         return (Folder if self._greeting.sbatch is None else Submission)(self._home / job_id)

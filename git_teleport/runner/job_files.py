@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import Failure
+from git_teleport.model.sections import FileRequest
 from git_teleport.repo.git import Git
 from git_teleport.repo.trees import parents_of
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.frames import Frames, parsed
 from git_teleport.runner.output import open_own
 from git_teleport.runner.tenancy import Tenancy, reused, tenancy_of
 
@@ -61,6 +63,22 @@ def pieces(folder: Folder, path: bytes, *, earlier: bool) -> Iterator[Piece]:
         yield from _Walk(folder, tenancy).of(os.fsencode(top), path)
     else:
         raise reused(folder.id, tenancy, "next time, bring files back with 'run --artifact'")
+
+
+def send(line: Frames, folder: Folder, request: FileRequest) -> None:
+    for piece in pieces(folder, request.path, earlier=request.earlier):
+        if isinstance(piece, bytes):
+            line.send("bytes", piece)
+        else:
+            line.send("listed" if isinstance(piece, Listed) else "entry", piece=piece)
+
+
+def received(line: Frames) -> Iterator[Piece]:
+    while (frame := line.receive())["kind"] != "listed":
+        if frame["kind"] == "entry":
+            yield parsed(FileEntry, frame.get("piece"))
+        yield from line.payload(frame)
+    yield parsed(Listed, frame.get("piece"))
 
 
 class _Walk:

@@ -16,6 +16,8 @@ from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import checkouts_home
 from git_teleport.runner.warm_checkout import WarmCheckout
 
+_RECORDS_LAST = 14 * 86400
+
 
 @contextlib.contextmanager
 def free_checkout(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
@@ -39,7 +41,8 @@ class Stay:
         self._earlier = folder.sibling(after) if after else None
         self._theirs = chain.intact_tenancy(self._earlier) if self._earlier else None
         self._rescue, self.notes = warm.rescue.within(b"earlier"), list[str]()
-        tenancy.take_over(warm.root, folder)
+        self._record = folder if folder.id == spec.id else _lasting_copy(folder, spec)
+        tenancy.take_over(warm.root, self._record)
         if spec.context.fresh and warm.clear(self._rescue):
             self.notes.append(f"earlier jobs' files were moved to {self._rescue.where}")
 
@@ -54,11 +57,12 @@ class Stay:
             except (Failure, OSError):
                 warm.vacate(checkout)
                 raise
-            tenancy.begin(warm.root, warm.top, folder, since=self._inherited_since)
+            tenancy.begin(warm.root, warm.top, self._record, since=self._inherited_since)
             folder.note_course(course := course._replace(started_at=time.time()))
             yield
         with contextlib.suppress(OSError):  # a full disk must not cost the job its changes
-            folder.note_course(course._replace(ended_at=time.time()))
+            for each in {folder, self._record}:
+                each.note_course(course._replace(ended_at=time.time()))
 
     def inherit(self, checkout: Checkout) -> Result | None:
         """The files of the job that it follows. Returns a result if it cannot have them."""
@@ -84,3 +88,14 @@ class Stay:
         """If it has taken over the checkout of the job that it follows, when that began."""
         theirs = self._theirs
         return theirs.began if theirs and theirs.root == str(self._warm.root) else None
+
+
+def _lasting_copy(folder: Folder, spec: JobSpec) -> Folder:
+    """Of what `cp` needs to know about a worker's job."""
+    (record := tenancy.lasting_folder(spec.id)).prepare(spec)
+    record.provide(folder.provisions())
+    for old in record.path.parent.glob("*/course"):  # which is written when a job ends
+        with contextlib.suppress(OSError):
+            if time.time() - old.stat().st_mtime > _RECORDS_LAST:
+                disk.remove(old.parent)
+    return record

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.mirror import checkouts_home
 from git_teleport.runner.output import open_own
 
 _MOST_LISTED = 4000  # entries, each time that a checkout changes hands
@@ -32,7 +33,7 @@ class Tenancy(NamedTuple):
     def present_top(self, job_id: str) -> Path | None:
         """Where the checkout is now: in its place, or among what was rescued."""
         top, repository = Path(self.top), Path(self.root).parent
-        rescued = (f"rescued-{job_id}", f"rescued-{job_id}/.tmp-*", "rescued-*/earlier")
+        rescued = ("rescued-*", "rescued-*/.tmp-*", "rescued-*/earlier")
         is_known = self.ended or ((tenant := tenant_of(Path(self.root))) and tenant.id == job_id)
         for pattern in ("", *rescued):
             for each in repository.glob(pattern) if pattern else [top] * bool(is_known):
@@ -40,6 +41,11 @@ class Tenancy(NamedTuple):
                     if each.stat().st_ino == self.inode:
                         return each.resolve()
         return None
+
+
+def lasting_folder(job_id: str) -> Folder:
+    """For a worker's job, whose own folder goes with its result, and is hidden from the next."""
+    return Folder(checkouts_home() / ".jobs" / job_id)
 
 
 def tenancy_of(folder: Folder) -> Tenancy | None:

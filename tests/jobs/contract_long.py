@@ -36,7 +36,7 @@ def files_in(folder):
 
 
 class LongJobs:
-    reaches_checkouts = True  # so `cp` and `--after` can be had
+    has_chains = True
 
     @pytest.fixture
     def linked(self, place, laptop):
@@ -73,9 +73,8 @@ class LongJobs:
         assert fresh.logs().split() == ["a", "b", "d", "e"]
         assert files_in(tmp_path / where) == {"out/1.ckpt": "weights"}
         assert start(laptop, "[ ! -e out ]", fresh=True).wait().notes == ()
-        if self.reaches_checkouts:
-            api(laptop).copy(first.id, "out/1.ckpt", tmp_path)
-            assert (tmp_path / "1.ckpt").read_text() == "weights\n"
+        api(laptop).copy(first.id, "out/1.ckpt", tmp_path)
+        assert (tmp_path / "1.ckpt").read_text() == "weights\n"
 
     def test_grace_is_the_time_to_save(self, place, laptop):
         saving = "trap 'sleep {}; echo w >saved; exit' TERM; echo began; sleep 300 & wait"
@@ -93,18 +92,13 @@ class LongJobs:
         )
         eventually((first := start(laptop, script)).logs)
         whole = dict.fromkeys(["1.ckpt", "last.ckpt", "plot"], "1")
-        if self.reaches_checkouts:
-            eventually(lambda: teleport.copy(None, "out", f"{got}/during/").files == 3)
-            assert files_in(got / "during/out") == whole
-        else:
-            assert failure_of(teleport.copy, None, "out", got).code == "no_checkout"
+        eventually(lambda: teleport.copy(None, "out", f"{got}/during/").files == 3)
+        assert files_in(got / "during/out") == whole
         (tmp_path / "go").touch()
         first.wait()
-        copied = teleport.copy(first.id, "out", f"{got}/after/")
-        assert copied.is_complete == self.reaches_checkouts
-        assert files_in(got / "after/out") == (whole if copied.is_complete else {"plot": "1"})
-        if not self.reaches_checkouts:
-            return
+        assert teleport.copy(first.id, "out", f"{got}/after/").is_complete
+        assert files_in(got / "after/out") == whole
+        assert [each.id for each in teleport.sessions(all=True)] == [first.id]
         assert failure_of(teleport.copy, first.id, "nothing", got).code == "not_found"
         second = ended(laptop, "echo 2 | tee out/2.ckpt out/last.ckpt a")
         refused = laptop.teleport("cp", f"{first.id}:out/last.ckpt", got, check=False)
@@ -120,7 +114,7 @@ class LongJobs:
         laptop.sh("echo '*.bin' >.gitignore; seq 9 >a")
         script = f"{until(tmp_path / 'go')}; echo data >x.bin; sed -i s/1/one/ a"
         first = start(laptop, script)
-        if not self.reaches_checkouts:
+        if not self.has_chains:
             (tmp_path / "go").touch()
             assert failure_of(start, laptop, "true", after=first.id).code == "bad_after"
             assert [each.id for each in api(laptop).sessions()] == [first.id]
@@ -172,7 +166,7 @@ class LongJobsFromAfar:
     def test_another_machine_fetches_and_reruns(self, place, laptop, other_machine, tmp_path):
         laptop.sh("echo '*.ckpt' >.gitignore; git add .; git commit -qm unpushed; echo edit >>a")
         job = ended(laptop, "git log --format=%H; tee plot w.ckpt <a")
-        for name in ("plot", "a", *["w.ckpt"] * self.reaches_checkouts):
+        for name in ("plot", "a", "w.ckpt"):
             other_machine.teleport("cp", f"{job.id}:{name}", tmp_path / "got")
             assert (tmp_path / "got").read_text() == "a\nedit\n"
         assert other_machine.error("teleport", "rerun")["code"] == "not_found"

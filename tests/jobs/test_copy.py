@@ -47,11 +47,19 @@ def test_it_finds_what_no_result_has(laptop, tmp_path):
     (data := tmp_path / "data").mkdir()
     laptop.teleport("env", "add", "local", f"--link=data={data}")
     laptop.write(".gitignore", "*.ckpt\n")
-    script = "echo 1 | tee data/shared .env 9.ckpt >/dev/null; ln -s 9.ckpt last.ckpt; mkfifo p.ckpt"
+    script = (
+        "echo 1 | tee data/shared .env 9.ckpt >/dev/null; ln -s 9.ckpt last.ckpt; mkfifo p.ckpt"
+    )
     job, died = ended(laptop, script), ended(laptop, "echo 2 | tee a half; kill -9 $PPID; sleep 9")
     ended(laptop, "true")
     got = f"{tmp_path}/got/"
-    for each, name in ((job, "data"), (job, ".env"), (job, "last.ckpt"), (died, "half"), (died, "a")):
+    for each, name in (
+        (job, "data"),
+        (job, ".env"),
+        (job, "last.ckpt"),
+        (died, "half"),
+        (died, "a"),
+    ):
         api(laptop).copy(each.id, name, got)
     wanted = {"data/shared": "1", ".env": "1", "last.ckpt": "1", "half": "2", "a": "2"}
     assert files_in(tmp_path / "got") == wanted

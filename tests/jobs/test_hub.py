@@ -46,7 +46,7 @@ def place(owner, laptop):
 
 @pytest.mark.slow
 class TestHub(RemoteContract):
-    reaches_checkouts = False
+    has_chains = False
 
     @pytest.fixture
     def linked(self, hub, laptop, agent_path, tmp_path):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from git_teleport import __version__
 from git_teleport.errors import Failure
+from git_teleport.model.course import FILE_QUEUE
 from git_teleport.model.job import JobSpec
 from git_teleport.model.session import Session
 from git_teleport.model.status import UNFINISHED
@@ -75,13 +76,15 @@ class JobQueue:
         body = wire.Registration(name, __version__, tuple(users), agent)
         return self._hub.call(wire.Workers, "POST", "/v1/environments", body)
 
-    def environments(self) -> list[wire.Workers]:
+    def environments(self, *, for_files: bool = False) -> list[wire.Workers]:
         """One's own, and those of others that name this user."""
-        return list(self._hub.call(wire.WorkersPage, "GET", "/v1/environments").data)
+        found = self._hub.call(wire.WorkersPage, "GET", "/v1/environments").data
+        return [each for each in found if bool(FILE_QUEUE.fullmatch(each.name)) == for_files]
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, *, patient: bool = True) -> None:
         """Forget one's own environment. Its queued jobs wait for it to be registered again."""
-        self._hub.call(wire.Deleted, "DELETE", _environment_path(name))
+        call = self._hub.call if patient else self._hub.call_once
+        call(wire.Deleted, "DELETE", _environment_path(name))
 
     def claim(
         self, name: str, users: Sequence[str] = (), wait: float = wire.LONGEST_WAIT
