@@ -26,6 +26,17 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in newe
             self.fail(str(error), param, ctx)
 
 
+class DashedCommand(click.Command):
+    """What follows '--' goes to its last argument, and is never taken for the id."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        words, rest = arguments[end + 1 :], super().parse_args(context, arguments[:end])
+        last = [each.name or "" for each in self.params if isinstance(each, click.Argument)][-1]
+        context.params[last] = (*(context.params.get(last) or ()), *words)
+        return rest
+
+
 SIZE = Parsed("size", parse_size)
 DURATION = Parsed("duration", parse_duration)
 

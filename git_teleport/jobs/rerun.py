@@ -80,7 +80,7 @@ def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
         raise Failure(
             "variables_needed",
             f"job {spec.id} had write-only variables, which no record holds: {', '.join(missing)}",
-            hint=f"give them again, as in 'git teleport rerun {spec.id} -e {' -e '.join(missing)}'",
+            hint=f"give each again, as in 'git teleport rerun {spec.id} -e {missing[0]}'",
         )
     label = f" ({titles.shortened(matrix.label(context.matrix))})"
     agent = context.agent or (session.result and session.result.agent)
@@ -99,7 +99,7 @@ def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
         model=context.model,
         permission_mode=spec.permission_mode,
         allowed_tools=context.allowed_tools,
-        scope="squashed" if session.work.scope == "squashed" else None,
+        scope=given.scope or ("squashed" if session.work.scope == "squashed" else None),
         no_branch=not spec.branch,
     )
 

@@ -16,13 +16,15 @@ def test_submodules_a_paused_merge_and_given_files_come_again(laptop, origin):
     first = run(laptop, script, "--include=given")
     laptop.sh("git merge --abort; git branch -qD other; git -C sub checkout -q .; rm given")
     assert output(laptop.json("teleport", "rerun")) == output(first)
+    assert laptop.teleport("diff", "--job", "--", "d").stdout == ""
     lines = api(laptop).diff(job=True).patch.splitlines()
     assert [line for line in lines if line.startswith(b"+")] == [b"+++ b/sub/b", b"+job"]
 
 
 def test_an_agent_begins_with_the_conversation_that_it_began_with(laptop):
     first = laptop.json("teleport", "run", "--agent=claude", "-p", "run: echo 1 >made")
-    second = laptop.json("teleport", "say", first["id"], "run: echo 2 >>made")
+    assert "to be told" in laptop.teleport("say", first["id"], check=False).stderr
+    second = laptop.json("teleport", "say", "run: echo 2 >>made")
     for job, made in ((first, "1"), (second, "1\n2")):
         again = laptop.json("teleport", "rerun", job["id"])
         assert again["summary"][:7] == job["summary"][:7] and again["branch"] != job["branch"]

@@ -10,7 +10,7 @@ from git_teleport.cli.context import ask_passphrase, teleport
 _STYLES = {"+++": "bold", "---": "bold", "dif": "bold", "@@ ": "cyan", "+": "green", "-": "red"}
 
 
-@click.command("diff")
+@click.command("diff", cls=options.DashedCommand)
 @click.argument("session_id", metavar="[BRANCH|ID]", required=False)
 @click.argument("paths", metavar="[-- PATH...]", nargs=-1)
 @click.option("--stat", is_flag=True, help="Show only how much each file changed.")

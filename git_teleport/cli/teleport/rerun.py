@@ -12,6 +12,7 @@ from git_teleport.jobs.options import RunOptions
 @job_options.lifecycle
 @job_options.for_files
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
+@options.sizing
 @options.store
 @options.dry_run
 @options.reporting

@@ -7,16 +7,7 @@ from git_teleport.cli import console, foreground, options, ui
 from git_teleport.cli.context import teleport
 
 
-class _ShellCommand(click.Command):
-    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
-        """What follows '--' is never the id."""
-        end = arguments.index("--") if "--" in arguments else len(arguments)
-        words, rest = arguments[end + 1 :], super().parse_args(context, arguments[:end])
-        context.params["words"] = (*(context.params.get("words") or ()), *words)
-        return rest
-
-
-@click.command("shell", cls=_ShellCommand)
+@click.command("shell", cls=options.DashedCommand)
 @click.argument("name", metavar="[ID]", required=False)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @options.store
