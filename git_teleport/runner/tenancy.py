@@ -5,6 +5,7 @@ checkout's own clock tell a job's files from those of the jobs before and after 
 """
 
 import contextlib
+import itertools
 import os
 from collections import deque
 from pathlib import Path
@@ -32,14 +33,14 @@ class Tenancy(NamedTuple):
 
     def present_top(self, job_id: str) -> Path | None:
         """Where the checkout is now: in its place, or among what was rescued."""
-        top, repository = Path(self.top), Path(self.root).parent
-        rescued = ("rescued-*", "rescued-*/.tmp-*", "rescued-*/earlier")
-        is_known = self.ended or ((tenant := tenant_of(Path(self.root))) and tenant.id == job_id)
-        for pattern in ("", *rescued):
-            for each in repository.glob(pattern) if pattern else [top] * bool(is_known):
-                with contextlib.suppress(OSError):
-                    if each.stat().st_ino == self.inode:
-                        return each.resolve()
+        root = Path(self.root)
+        if not (self.ended or ((tenant := tenant_of(root)) and tenant.id == job_id)):
+            return None  # it was deleted, and another folder may have its inode by now
+        rescued = map(root.parent.glob, ("rescued-*", "rescued-*/.tmp-*", "rescued-*/earlier"))
+        for each in itertools.chain([Path(self.top)], *rescued):
+            with contextlib.suppress(OSError):
+                if each.stat().st_ino == self.inode:
+                    return each.resolve()
         return None
 
 
