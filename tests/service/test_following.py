@@ -135,10 +135,10 @@ def test_any_work_arrives_exactly_and_undo_holds(machines, origin):
 def test_a_sparse_checkout_stays_sparse(machines):
     laptop, desktop = machines
     desktop.git("sparse-checkout", "set", "d")
-    send(laptop, "echo 1 | tee d/x e/y e/new; git add -A; git commit -qm all; echo 2 >d/x")
+    send(laptop, "echo 1 | tee d/x e/y e/new; git add -A; git commit -qm all; echo 2 >d/x; rm e/y")
     assert follow(desktop) == ["followed"]
     assert desktop.files().keys() == {"a", "b", "d/x"}
-    assert desktop.git("status", "--porcelain") == "M d/x"
+    assert desktop.git("status", "--porcelain") == "M d/x\n D e/y"
 
 
 def with_smudge(desktop, script):

@@ -101,6 +101,7 @@ def _swap_files(
     _refresh(git)
     if checkout.is_sparse and any(not each.old for each in writes):
         git.run("sparse-checkout", "reapply")
+        _write_index(checkout, git, target, unstaged)  # that has hidden the deleted ones
 
 
 def _as_git_reads_it(checkout: Checkout, present: Present, files_tree: str) -> Present:
