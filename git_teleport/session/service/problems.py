@@ -35,7 +35,7 @@ class Hindrance(NamedTuple):
         return f"cannot {_TASKS.get(self.task, self.task)} '{self.path}': {self.message}"
 
 
-class _Entry(NamedTuple):
+class _Logged(NamedTuple):
     hindrance: Hindrance
     cause: str  # the same for all that one cure would clear
 
@@ -62,7 +62,7 @@ class HindranceLog:
             is_new = all(each.cause != cause for each in self._entries.values())
             since = earlier.hindrance.since if earlier and earlier.cause == cause else time.time()
             said = (failure.code, failure.message, failure.hint, failure.details[:20])
-            self._entries[key] = entry = _Entry(Hindrance._make([*key, *said, since]), cause)
+            self._entries[key] = entry = _Logged(Hindrance._make([*key, *said, since]), cause)
             if entry != earlier:
                 self._save()
         return entry.hindrance if is_new else None
@@ -81,7 +81,7 @@ class HindranceLog:
                 disk.write_file(self._file, document, durable=False)
 
 
-def _recorded() -> list[_Entry]:
+def _recorded() -> list[_Logged]:
     with contextlib.suppress(OSError, ValueError):
-        return shapes.loads(list[_Entry], (watched.folder() / "problems.json").read_bytes())
+        return shapes.loads(list[_Logged], (watched.folder() / "problems.json").read_bytes())
     return []
