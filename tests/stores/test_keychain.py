@@ -14,7 +14,7 @@ import fcntl, termios, threading, keyring
 from git_teleport import keychain, notices
 fcntl.ioctl(TERMINAL, termios.TIOCSCTTY)
 answered = threading.Event()
-keyring.get_password = lambda service, name: answered.wait() and "the secret"
+keyring.get_keyring().get_password = lambda service, name: answered.wait() and "the secret"
 keychain.DEADLINE = 0.01
 with notices.listening(lambda message: answered.set()):
     try:

@@ -55,8 +55,10 @@ def test_a_file_that_is_no_key_is_not_overwritten(tmp_path):
 
 def test_the_keyring_holds_the_key_by_default(monkeypatch):
     held = {}
-    monkeypatch.setattr(keyring, "get_password", lambda *name: held.get(name))
-    monkeypatch.setattr(keyring, "set_password", lambda *args: held.update({args[:2]: args[2]}))
+    monkeypatch.setattr(keyring.get_keyring(), "get_password", lambda *name: held.get(name))
+    monkeypatch.setattr(
+        keyring.get_keyring(), "set_password", lambda *args: held.update({args[:2]: args[2]})
+    )
     key = Key.generate()
     key_storage.save_key(key, None)
     with pytest.raises(Refusal):

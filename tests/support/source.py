@@ -5,6 +5,7 @@ import functools
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+_ABOVE_THE_API = ("git_teleport.cli.", "git_teleport.api.")  # nothing else can call its methods
 
 
 @functools.cache
@@ -57,15 +58,17 @@ def resolve(module, node):
 
 def reachable_from(start):
     """The definitions that may run. A method counts once its class and its name have been used."""
-    reached, attributes, waiting = set(), set(), {start}
+    reached, attributes, verbs, waiting = set(), set(), set(), {start}
     while waiting:
         reached |= waiting
         uses = [_uses(name) for name in waiting]
+        verbs.update(*(_uses(name)[1] for name in waiting if name.startswith(_ABOVE_THE_API)))
         attributes = attributes.union(*(used for _, used in uses))
         waiting = set().union(*(named for named, _ in uses))
         for name in definitions():
             owner, _, method = name.rpartition(".")
-            if owner in reached and (method in attributes or method.startswith("__")):
+            used = verbs if owner == "git_teleport.api.Teleport" else attributes
+            if owner in reached and (method in used or method.startswith("__")):
                 waiting.add(name)
         waiting -= reached
     return reached
