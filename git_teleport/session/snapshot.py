@@ -10,6 +10,7 @@ from git_teleport.errors import Failure
 from git_teleport.progress import Warn, unheard
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.untracked import start_status
+from git_teleport.session.carry.names import carried_names, is_carried, is_in_use
 from git_teleport.stores.base import Store
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ def take_snapshot(
         wishes = Selection.typed_in_cwd(
             checkout, options.untracked, options.include, options.exclude
         )
-        wishes = wishes._replace(outputs=own, is_for_others=options.is_for_others)
+        wishes = wishes._replace(
+            outputs=own, is_for_others=options.is_for_others, private=_carried(checkout)
+        )
         captured = capture(pending, wishes, tentative=True)
     finally:
         pending.stop()
@@ -55,6 +58,16 @@ def take_snapshot(
         if not (is_pattern or os.path.lexists(caller.directory() / typed)):
             warn(f"there is no '{typed}' to include")
     return captured
+
+
+def _carried(checkout: Checkout) -> frozenset[bytes]:
+    """A branch that lacks the rule to ignore them must not give them to jobs and colleagues."""
+    if not is_in_use(checkout):
+        return frozenset()
+    from git_teleport.session.carry.inventory import Inventory
+
+    names, held = carried_names(checkout.config), Inventory(checkout).entries.holdings
+    return frozenset(os.fsencode(path) for path in held if is_carried(path, names))
 
 
 def _of_revision(checkout: Checkout, revision: str) -> "Capture":

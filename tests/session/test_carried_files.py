@@ -341,3 +341,25 @@ def test_one_undo_takes_back_a_syncs_files_in_every_work_tree(pair, tmp_path):
     assert (desktop.read(".env"), other.read(".env")) == (ENV, "PORT=2\n")
     api(desktop).undo()
     assert (desktop.read(".env"), other.read(".env")) == (ENV + "D=4\n", "PORT=2\nD=4\n")
+
+
+def test_they_stay_private_on_a_branch_that_does_not_ignore_them(pair, tmp_path):
+    laptop, desktop = pair
+    set_up(laptop, everywhere=False, carry=["mine.yml"])
+    hop(
+        laptop,
+        desktop,
+        "git switch -qc new; echo mine.yml | tee mine.yml >.gitignore; git add .; git commit -qm rule",
+    )
+    for machine in pair:
+        machine.sh("git switch -q main")
+        plain = api(machine, store=tmp_path / "plain")
+        assert api(machine).run(["test", "!", "-e", "mine.yml"]).wait().exit_code == 0
+        assert (
+            "--include mine.yml" in machine.teleport("send", "--store", tmp_path / "plain").stdout
+        )
+    assert not plain.send(include="mine.yml").left_behind
+    api(desktop).sync()
+    api(laptop).sync()
+    hop(laptop, desktop, "echo more >>a")
+    assert desktop.read("mine.yml") == "mine.yml\n" and state(desktop) == "synced"

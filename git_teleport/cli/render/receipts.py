@@ -102,7 +102,12 @@ def left_behind_lines(top: str | Path, left_behind: Iterable[tuple[str | bytes, 
     left = sorted(left_behind, key=lambda each: each[1] in asked)
     for path, reason in left if ui.output.verbose else left[: ui.MOST_DETAILS]:
         shown = os.path.relpath(os.path.join(top, os.fsdecode(path)))
-        if reason in (selection.CREDENTIAL, selection.HIDDEN_EDIT, selection.IGNORED):
+        if reason in (
+            selection.CREDENTIAL,
+            selection.HIDDEN_EDIT,
+            selection.IGNORED,
+            selection.PRIVATE,
+        ):
             reason += f"; add --include {shlex.quote(shown)} to send it"
         lines.append(f"left behind: {shown} ({reason})")
     if len(lines) < len(left):

@@ -23,6 +23,7 @@ from git_teleport.seed.capture.untracked import wants_untracked
 from git_teleport.seed.secrets import files
 
 CREDENTIAL = files.CREDENTIAL
+PRIVATE = "carried only where git ignores it"
 EXCLUDED = "excluded"
 IGNORED = "ignored here"
 UNTRACKED = "untracked"
@@ -40,6 +41,7 @@ class Selection(NamedTuple):
     exclude: tuple[str, ...] = ()
     outputs: tuple[Path, ...] = ()  # what the caller will write, which must not end up in itself
     is_for_others: bool = False  # so the configuration includes nothing
+    private: frozenset[bytes] = frozenset()  # not to be taken for untracked work
 
     @classmethod
     def typed_in_cwd(
@@ -59,7 +61,7 @@ class Selection(NamedTuple):
             tuple(inner for outer in given for inner in pathspecs.within(folder, outer))
             for given in (self.include, self.exclude)
         )
-        return self._replace(include=include, exclude=exclude)
+        return self._replace(include=include, exclude=exclude, private=frozenset())
 
     def over_config(self, checkout: Checkout) -> "Selection":
         config = checkout.config
@@ -118,6 +120,8 @@ def choose(
             continue
         elif change.untracked and not selection.untracked:
             reason = UNTRACKED
+        elif path in selection.private and change.untracked and not change.head:
+            reason = PRIVATE
         elif path in credentials:
             reason = CREDENTIAL
         if reason:
