@@ -25,12 +25,10 @@ from git_teleport.shapes import Json
 
 
 def run_shell(line: Frames, folder: Folder, request: Json) -> None:
-    spec, screen = (
-        folder.spec(),
-        request["terminal"] and shapes.from_json(Screen, request["terminal"]),
-    )
-    account = pwd.getpwuid(os.getuid())
-    command = request["command"] or [os.environ.get("SHELL") or account.pw_shell or "/bin/sh"]
+    spec, screen = folder.spec(), None
+    if request["terminal"]:
+        screen = shapes.from_json(Screen, request["terminal"])
+    command = request["command"] or [os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell]
     gone = threading.Event()
 
     def write(chunk: bytes) -> None:
@@ -39,9 +37,8 @@ def run_shell(line: Frames, folder: Folder, request: Json) -> None:
                 line.send("output", chunk, is_stderr=isinstance(chunk, Stderr))
 
     with _Lodging(folder) as lodging, disk.scratch_directory(folder.path) as scratch:
-        directory = (
-            below if (below := lodging.top / spec.context.directory).is_dir() else lodging.top
-        )
+        if not (directory := lodging.top / spec.context.directory).is_dir():
+            directory = lodging.top
         warm = WarmCheckout(lodging.root, spec)
         environment = job_environment(folder, spec, spec.session.work.head, warm, {})
         line.send("opened", host=os.uname().nodename, directory=str(directory))
@@ -72,9 +69,8 @@ class _Lodging(contextlib.ExitStack):
         while not (found := tenancy.tenancy_of(folder)) and folder.has_runner():
             time.sleep(0.05)
         if not found:
-            raise Failure(
-                "no_checkout", f"job {folder.id} never got a checkout", hint=_rerun(folder)
-            )
+            message = f"job {folder.id} never got a checkout"
+            raise Failure("no_checkout", message, hint=_other_ways(folder))
         self._folder, self.root, self._is_held = folder, Path(found.root), False
         self.notes: list[str] = []
         self.top = self._present_top()
@@ -97,7 +93,7 @@ class _Lodging(contextlib.ExitStack):
         found = tenancy.tenancy_of(folder := self._folder)
         top = found and found.present_top(folder.id)
         if not (found and top) or (found.ended and top == Path(found.top)):
-            raise tenancy.reused(folder.id, found, _rerun(folder))
+            raise tenancy.reused(folder.id, found, _other_ways(folder))
         return top
 
     def _hold(self) -> None:
@@ -177,7 +173,5 @@ def _stamp(checkout: Checkout) -> object:
     return paths, times, status, git.run("for-each-ref")
 
 
-def _rerun(folder: Folder) -> str:
-    return (
-        f"get its files with 'git teleport resume {folder.id}', or 'git teleport rerun {folder.id}'"
-    )
+def _other_ways(folder: Folder) -> str:
+    return f"use 'git teleport resume {folder.id}' for its files, or run it again"

@@ -54,8 +54,11 @@ class Wiring(contextlib.ExitStack):
         if awaits_lull and not ready:
             self._is_flowing = False
             self._write(b"")
-        for key, _ in ready:
-            if chunk := _read(key.fd):
+        chunks = [(key, _read(key.fd)) for key, _ in ready]
+        # Streams are reported in the order in which they filled. This takes ours off that list.
+        self._outputs.select(0)
+        for key, chunk in chunks:
+            if chunk:
                 self._is_flowing = True
                 self._write(on_stream(chunk, is_stderr=key.data))
             else:
