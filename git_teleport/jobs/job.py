@@ -6,12 +6,12 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure, Refusal
 from git_teleport.jobs.follow import Follower, catch_up
+from git_teleport.jobs.receipts import ApplyReceipt, JobReceipt, Log
 from git_teleport.jobs.state import JobState, Notification, known_job
 from git_teleport.model.counts import Counts
 from git_teleport.model.events import LARGEST_SCREEN, Input, Resize, Signal
@@ -21,7 +21,6 @@ from git_teleport.model.work import StayedBehind
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session.surroundings import checkout_if_any, surroundings
-from git_teleport.shapes import Json
 from git_teleport.units import KIB
 
 if TYPE_CHECKING:
@@ -32,34 +31,6 @@ if TYPE_CHECKING:
 Acting = Callable[[], contextlib.AbstractContextManager[None]]
 _CANCELLING = 60  # seconds
 _INPUT_PIECE, _INPUT_PIECES = 256 * KIB, 16
-
-
-@dataclass
-class JobReceipt(Notification):
-    """A result that has been taken."""
-
-    pushed: bool
-    artifacts: list[str]
-    warnings: list[str]
-
-
-@dataclass
-class ApplyReceipt(JobReceipt):
-    applied: list[str]
-    conflicts: list[str]
-    applied_notes: list[str]
-
-
-class Log(str):
-    """A job's output so far, which also has the keys of `logs --json`."""
-
-    id: str
-    status: str
-    output_file: str
-    output: str
-
-    def _asdict(self) -> Json:
-        return dict(vars(self))
 
 
 class Job:

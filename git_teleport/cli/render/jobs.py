@@ -12,7 +12,8 @@ from git_teleport.shapes import Json
 from git_teleport.text import printable
 
 if TYPE_CHECKING:
-    from git_teleport.jobs.job import Job, JobReceipt, LaunchReceipt
+    from git_teleport.jobs.job import Job, LaunchReceipt
+    from git_teleport.jobs.receipts import JobReceipt
 
 _COLORS: dict[str, str] = {Status.COMPLETED: "green", Status.CANCELLED: "yellow"}
 

@@ -5,7 +5,7 @@ import click
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
 from git_teleport.cli.render.jobs import print_ending
-from git_teleport.jobs.job import ApplyReceipt
+from git_teleport.jobs.receipts import ApplyReceipt
 from git_teleport.repo.checkout import Checkout
 from git_teleport.units import counted
 
