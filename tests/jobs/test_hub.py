@@ -8,6 +8,7 @@ import pytest
 from git_teleport.jobs.state import all_jobs
 from tests.jobs.contract import RemoteContract, is_alive, output, started
 from tests.support.hub import HubProcess, eventually
+from tests.support.programs import need
 from tests.support.repos import sealed_environment
 
 
@@ -101,3 +102,23 @@ def test_wrapper_and_a_stopping_worker(hub, laptop, tmp_path):
     inside, pid = output(job).split()
     assert (ended["status"], inside, is_alive(pid)) == ("cancelled", "yes", False)
     assert ended["branch"]
+
+
+def test_cp_needs_no_slot_and_sees_no_more_than_the_job(hub, laptop, tmp_path):
+    need("bwrap")
+    laptop.env |= (user := hub.user()).env
+    (home := tmp_path / "worker").mkdir()
+    (home / "private").write_text("the worker's own\n")
+    binds = " ".join(
+        f'--bind "${n}" "${n}"' for n in ("GIT_TELEPORT_JOB_DIR", "GIT_TELEPORT_CHECKOUTS")
+    )
+    wrapper = f'bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs "$HOME" {binds}'
+    with worker(user, home, os.environ["PATH"], "-j1", "--wrapper", wrapper):
+        script = "ln -s ~/private out; echo $GIT_TELEPORT_SLOT | tee slot; sleep 300"
+        started(laptop, script, "--env=gpu")
+        laptop.teleport("cp", ":slot", tmp_path)
+        assert (tmp_path / "slot").read_text() == "0\n"
+        assert laptop.error("teleport", "cp", ":out", tmp_path)["code"] == "not_found"
+        assert laptop.teleport("env", "list").stdout.count(" hub ") == 1
+    laptop.teleport("wait", check=False)
+    assert laptop.error("teleport", "cp", ":x.ckpt", tmp_path)["code"] == "offline"
