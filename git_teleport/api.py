@@ -342,7 +342,7 @@ class Teleport:
                 from git_teleport.direct.near import undo_on
 
                 return undo_on(on, number, dry_run=dry_run)
-            return undo_arrival(Checkout.current(), number, dry_run=dry_run)
+            return undo_arrival(Checkout.current_or_bare(), number, dry_run=dry_run)
 
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""

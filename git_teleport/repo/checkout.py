@@ -84,6 +84,15 @@ class Checkout:
         return cls.at(path) if (path / ".git").exists() else None
 
     @classmethod
+    def current_or_bare(cls) -> Self:
+        try:
+            return cls.current()
+        except Failure:
+            if not (bare := cls.bare()):
+                raise
+            return bare
+
+    @classmethod
     def bare(cls) -> Self | None:
         """The caller's repository, if it is bare. Its git directory stands in for a work tree."""
         git = Git(None, caller.environ())

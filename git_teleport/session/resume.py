@@ -133,7 +133,7 @@ def take(
         with contextlib.suppress(Failure, OSError):
             (Checkout.at(restored.directory).state / CONVERSATION_ARRIVED).touch()
     receipt = receipts.of_resumed(restored, session, conversation, [])
-    receipt.parked, receipt.merged = arrival.parked_by(restored), arrival.has_merged(restored)
+    receipt.parked, receipt.merged = arrival.parked_by(restored), restored.has_merged
     return receipt
 
 

@@ -1,5 +1,7 @@
 """Every branch goes both ways, whether or not a work tree is on it."""
 
+import pytest
+
 from tests.lines.conftest import states
 from tests.support.repos import Repo
 from tests.sync.conftest import api, branch, shelf, sync, wipe
@@ -209,3 +211,58 @@ def test_branches_that_git_is_using_or_that_are_excluded_stay(two):
     branch(laptop, "busy")
     sync(laptop)
     assert sync(desktop) == {"busy": "branch_in_use", "a/b": "took"}
+
+
+def test_an_excluded_branch_leaves_neither_in_a_stash_nor_by_watch(two):
+    laptop, _ = two
+    laptop.git("config", "teleport.sync.exclude", "private/*")
+    branch(laptop, "private/x")
+    laptop.sh("git switch -q private/x; echo 1 >>a; git stash -q; echo 2 >>a")
+
+    assert sync(laptop) == {}
+    laptop.teleport("watch", "--once")
+    assert not api(laptop).sessions()
+    assert api(laptop).status().next is None
+
+
+def test_it_says_so_when_nothing_can_arrive_from_another_machine(two):
+    laptop, _ = two
+    del laptop.env["GIT_TELEPORT_STORE"]
+    assert "on this machine only" in laptop.teleport("sync").stderr
+
+
+def test_a_merge_inside_a_submodule_alone_is_called_a_merge(two):
+    laptop, desktop = two
+    allowed = "git -c protocol.file.allow=always submodule -q"
+    laptop.sh(f"{allowed} add $(git remote get-url origin) sub; git commit -qm sub; git push -q")
+    desktop.sh(f"git pull -q; {allowed} update --init")
+    for repo in two:
+        repo.write(f"sub/{repo.path.name}", "edit\n")
+    sync(laptop)
+    assert sync(desktop, dry_run=True) == sync(desktop) == {"main": "merged sent"}
+
+
+@pytest.mark.parametrize("then", ["true", "git switch -q main"])
+def test_a_conflict_that_one_side_gives_up_is_over_for_the_other(two, then):
+    laptop, desktop = two
+    branch(laptop, "topic")
+    sync(laptop), sync(desktop)
+    for repo in two:
+        branch(repo, "topic")
+        repo.git("switch", "-q", "topic")
+    sync(laptop)
+    assert sync(desktop) == {"topic": "sent conflict"}
+    laptop.sh(f"git reset -q --hard HEAD~; {then}")
+
+    assert "sent" in sync(laptop)["topic"]
+    assert sync(desktop) == sync(laptop) == {}
+    assert shelf(laptop) == shelf(desktop)
+
+
+def test_a_locked_branch_holds_up_no_other(two):
+    laptop, desktop = two
+    branch(laptop, "free")
+    branch(laptop, "stuck")
+    sync(laptop)
+    desktop.write(".git/refs/heads/stuck.lock", "")
+    assert sync(desktop) == {"free": "took", "stuck": "locked"}

@@ -102,3 +102,40 @@ def test_no_part_of_a_stash_escapes_the_secret_check(two, tmp_path):
     assert not api(laptop).sessions()
     laptop.git("config", "seed.allowHistory", laptop.git("rev-parse", "--short=12", "stash@{2}"))
     assert [each for each in sync(laptop).values() if each == "sent"] == ["sent"]
+
+
+def test_commits_that_were_reset_away_go_where_they_are_untouched(two):
+    laptop, desktop = two
+    branch(laptop, "idle")
+    laptop.sh("echo oops >>a; git commit -qam oops")
+    sync(laptop), sync(desktop)
+    before = shelf(desktop)
+    laptop.sh("git reset -q --hard origin/main; git branch -qf idle main")
+    sync(laptop)
+
+    told = desktop.teleport("sync").stdout
+    assert told.count("took  a clean state") == told.count("replaced the commit") == 2
+    assert shelf(desktop) == shelf(laptop)
+    assert sync(desktop) == sync(laptop) == {}
+    api(desktop).undo()
+    assert shelf(desktop) == before
+
+
+def test_a_deleted_tag_does_not_come_back_with_the_next_tip(two):
+    laptop, desktop = two
+    branch(laptop, "topic")
+    laptop.sh("git commit -q --allow-empty -m one; git tag here; git tag -am there there topic")
+    sync(laptop), sync(desktop)
+    api(desktop).undo()
+    sync(desktop)
+    desktop.git("tag", "-d", "here", "there")
+    for repo in (desktop, laptop):
+        branch(repo, "topic", file=repo.path.name)
+        repo.write(repo.path.name + ".note", "edit\n")
+        sync(repo)
+    branch(laptop, "topic")
+    laptop.git("tag", "later", "topic")
+    sync(laptop)
+
+    assert "stays as it is" not in desktop.teleport("sync").stdout
+    assert desktop.git("tag", "--list", "*here", "later") == "later"

@@ -195,7 +195,8 @@ def print_undone(undone: "UndoReceipt", *, on: str | None = None, dry_run: bool)
     subject = f"{', '.join(others)} and {last} as they were" if others else f"{last} as it was"
     ui.receipt(
         f"{'Would put' if dry_run else 'Put'} back {subject} ",
-        f"before the {undone.undone} ({counted(undone.files, 'file')})",
+        f"before the {undone.undone}",
+        f" ({counted(undone.files, 'file')})" if undone.files or not undone.lines else "",
     )
     for note in undone.notes:
         ui.receipt(f"  {note}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from git_teleport.cli import ui
 from git_teleport.cli.render.receipts import left_behind_lines, say_store_is_local
 from git_teleport.errors import Failure
+from git_teleport.model.counts import Counts
 from git_teleport.units import counted
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def print_synced(receipt: "SyncReceipt", *, dry_run: bool, is_one_of_many: bool 
         ui.receipt(f"Take back what arrived with: git{place} teleport undo")
     if not (receipt.needs_a_person or any(line.done for line in shown)):
         ui.receipt("Everything is in sync")
-    if receipt.this_machine_only and any("sent" in line.done for line in shown):
+    if receipt.this_machine_only and not receipt.undoable:
         say_store_is_local()
     _print_troubles(receipt)
 
@@ -48,12 +49,14 @@ def _name(line: "SyncedLine") -> str:
 
 
 def _deeds(line: "SyncedLine", *, dry_run: bool) -> str:
-    return ", ".join(_WORDS[deed][dry_run] for deed in line.done)
+    return ", ".join(_WORDS[deed][dry_run] for deed in line.done) or "as it was"
 
 
 def _contents(line: "SyncedLine") -> str:
+    # To say "took no changes" would hide that edits or commits have gone.
+    holds = "a clean state" if line.holds == str(Counts()) else line.holds
     remarks = [
-        f'"{line.title}"' if line.stash and line.title else line.holds,
+        f'"{line.title}"' if line.stash and line.title else holds,
         line.host and f"{'as on' if 'deleted' in line.done else 'from'} {line.host}",
         line.work_tree and f"at {line.work_tree}",
     ]
@@ -83,7 +86,7 @@ def _print_troubles(receipt: "SyncReceipt") -> None:
         subject += f" and {counted(len(others), 'other line')}" if others else ""
         _print_trouble(first.error, f"{subject}: ")
         if first.next:
-            ui.hint(f"go on with: {first.next}")
+            ui.hint(f"{'or go' if first.error.hint else 'go'} on with: {first.next}")
     if receipt.error:
         _print_trouble(receipt.error, "")
     if receipt.unreadable:

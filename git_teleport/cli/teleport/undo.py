@@ -31,12 +31,12 @@ def command(number: int, listing: bool, drop: int | None, on: str | None, dry_ru
     if on is not None:
         options.refuse_given("cannot be used with --on", "--list", "--drop")
     if listing:
-        points = undo_points(Checkout.current())
+        points = undo_points(Checkout.current_or_bare())
         for point in points:
             ui.say(ui.Styled(str(point.number), "yellow"), f"  {_summary(point)}")
         ui.emit(list(map(_as_json, points)))
     elif drop:
-        point = drop_undo_point(Checkout.current(), drop, dry_run=dry_run)
+        point = drop_undo_point(Checkout.current_or_bare(), drop, dry_run=dry_run)
         ui.emit(_as_json(point))
         ui.receipt("Would drop" if dry_run else "Dropped", f" {_summary(point)}")
     else:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from git_teleport.errors import Refusal
 from git_teleport.repo import remotes
@@ -16,6 +16,18 @@ from git_teleport.seed.restore.journal import Destination
 from git_teleport.seed.restore.unpack import Unpacked
 
 _MOST_NOTES = 5
+TagMemory = Callable[[Checkout, Mapping[str, str]], set[str]]  # which of these were deleted there
+
+
+def without_deleted_tags(
+    unpacked: Unpacked, refs: Mapping[str, Ref], deleted_among: TagMemory
+) -> Unpacked:
+    offered = unpacked.header.refs
+    missing = {n: oid for n, oid in offered.items() if n.startswith("refs/tags/") and n not in refs}
+    if not (missing and (deleted := deleted_among(unpacked.quarantine.checkout, missing))):
+        return unpacked
+    kept = {name: oid for name, oid in offered.items() if name not in deleted}
+    return unpacked._replace(header=unpacked.header._replace(refs=kept))
 
 
 def destination_of(

@@ -7,6 +7,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.stashes import StashEntry, in_order, stash_list
 from git_teleport.repo.work_trees import work_trees
+from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.positions import Positions, line_of
 from git_teleport.seed.restore import undo_packs
 from git_teleport.seed.restore.branches import branches_in_use
@@ -45,12 +46,19 @@ def take_back(checkout: Checkout, group: UndoGroup, *, dry_run: bool) -> Undone:
     own = [u.snapshot for u, (tree, _) in zip(undone, records, strict=True) if tree is checkout]
     return Undone(
         group.action,
-        own[0] if own else Local(checkout).present(()).snapshot,
+        own[0] if own else _as_it_is(checkout),
         sum(each.files for each in undone),
         [*(note for each in undone for note in each.notes), *notes],
         [line for each in undone for line in each.only_copies],
         [*(_line_of(record) for _, record in records), *changed_lines(now, wanted)] or ["nothing"],
     )
+
+
+def _as_it_is(checkout: Checkout) -> Snapshot:
+    if checkout.is_bare:
+        empty = checkout.empty_tree
+        return Snapshot(checkout.resolve("HEAD"), checkout.current_branch(), empty, empty, empty)
+    return Local(checkout).present(()).snapshot
 
 
 def _line_of(record: Record) -> str:
@@ -69,6 +77,9 @@ def _first_records(
             records.append((tree, journal.read(first)))
         elif first:
             notes.append(f"the work tree at '{tree.top}' has had too much since, and stays")
+    changed = {name for group in groups for name in group.members}
+    for name in sorted(changed - set(map(name_of_work_tree, trees))):
+        notes.append(f"the work tree '{name.rpartition('/')[2]}' is gone, so its branch stays")
     return records, notes
 
 

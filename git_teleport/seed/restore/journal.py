@@ -120,6 +120,12 @@ class Journal:
             self._file(record.id, FOLLOW).touch()
         disk.write_file(self._file(record.id, "json"), shapes.dumps(record))
 
+    def add_arrived_commit(self, oid: str) -> None:
+        """To the newest record, so that an undo does not take it for the user's later work."""
+        record = self.read(self.ids()[0])
+        record = record._replace(arrived_commits=(*record.arrived_commits, oid))
+        disk.write_file(self._file(record.id, "json"), shapes.dumps(record))
+
     def finish(self, record: Record) -> None:
         self._file(record.id, "unfinished").unlink(missing_ok=True)
         expiring = [each for each in self.ids() if not self._file(each, "held").exists()]

@@ -15,7 +15,7 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import write_stash
 from git_teleport.seed.limits import MAX_RAW_SIZE, MAX_SUBMODULE_DEPTH
 from git_teleport.seed.manifest import Snapshot, Submodule
-from git_teleport.seed.marks import Marks, branch_tips, companions_of
+from git_teleport.seed.marks import Marks, branch_tips, companions_of, fingerprint
 from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.positions import line_of
 from git_teleport.seed.restore import branches, merge_plan, own_work
@@ -46,6 +46,7 @@ class Policy(NamedTuple):
     is_diverged: bool = False  # it is to be refused, even if nothing would be lost
     merge: MergeTerms | None = None
     check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
+    deleted_tags: branches.TagMemory | None = None
 
 
 class Site(NamedTuple):
@@ -84,6 +85,8 @@ class Plan:
             refs = checkout.listed_refs(listing)
         self._refs = {name: ref for name, ref in refs.items() if not name.startswith(PINS)}
         self._has_pins = len(refs) > len(self._refs)
+        if policy.deleted_tags and not site.depth:
+            self.unpacked = branches.without_deleted_tags(unpacked, refs, policy.deleted_tags)
         self._continued = Marks(checkout).among([policy.continued or ""])
         self._marks = [*self._continued, *Marks(checkout).nearest(policy.lineage)]
         self._marks += Marks(checkout).among([policy.parked or ""])
@@ -113,6 +116,12 @@ class Plan:
         return self.move.changes_nothing and all(
             plan.changes_nothing for *_, plan in self._submodules
         )
+
+    @property
+    def has_merged(self) -> bool:
+        """Whether work from here has become part of it."""
+        is_changed = self._merge and fingerprint(self.snapshot) != fingerprint(self._arriving)
+        return bool(is_changed) or any(plan.has_merged for *_, plan in self._submodules)
 
     @property
     def conflicts(self) -> list[bytes]:

@@ -24,6 +24,7 @@ class Restored(NamedTuple):
     changed: bool
     undoable: bool
     conflicts: Sequence[bytes] = ()
+    has_merged: bool = False
 
 
 class Restore(NamedTuple):
@@ -102,6 +103,7 @@ class Restore(NamedTuple):
             changed,
             undoable and changed,
             plan.conflicts,
+            plan.has_merged,
         )
 
 

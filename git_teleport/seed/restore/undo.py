@@ -1,6 +1,7 @@
 """Putting back what an arrival replaced."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -56,6 +57,21 @@ def undo(checkout: Checkout, number: int = 1, *, dry_run: bool = False) -> Undon
             undone.notes.append(f"and {len(later) - _MOST_NAMED} more")
         undone.notes.append("that stays in 'git teleport undo --list' until you take it back")
     return undone
+
+
+def refuse_if_interrupted(checkout: Checkout) -> None:
+    """What half an arrival has left is nobody's work, and must not travel as the newest."""
+    journal = Journal(checkout)
+    record = next(map(journal.read, journal.ids()), None)
+    if not (record and journal.is_unfinished(record)):
+        return
+    if checkout.resolve("HEAD") in (record.before.snapshot.head, *record.arrived_commits):
+        command = f"git -C {shlex.quote(str(checkout.top))} teleport undo"
+        raise Refusal(
+            "interrupted",
+            f"the last {record.action} in '{checkout.top}' stopped half way",
+            hint=f"run '{command}' and try again; or add --drop 1 to keep the files as they are",
+        )
 
 
 def undo_points(checkout: Checkout) -> list[UndoPoint]:

@@ -11,7 +11,6 @@ from git_teleport.progress import Progress
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.bundle import Bundle
-from git_teleport.seed.marks import fingerprint
 from git_teleport.seed.positions import Position, Positions, line_of
 from git_teleport.seed.restore.journal import FOLLOW
 from git_teleport.seed.restore.merge_plan import MergeTerms
@@ -55,7 +54,6 @@ class LineArrival:
         if checkout and session.is_handover:
             self._position = Ledger(checkout).position_for(session, self._line)
         self._parking = self._parkable()
-        self._attempt: Attempt = "refuse"  # the last
 
     @property
     def can_merge(self) -> bool:
@@ -70,7 +68,7 @@ class LineArrival:
         dry_run: bool,
         follow: Callable[[Move], None] | None = None,
     ) -> Restore:
-        session, position, self._attempt = self._session, self._position, attempt
+        session, position = self._session, self._position
         has_descent = is_in_a_line(session) or session.is_handover
         is_continued = position and has_descent and position.is_behind(self._point)
         policy = Policy(
@@ -84,6 +82,7 @@ class LineArrival:
             unstored=self._unstored(),
             is_diverged=is_diverged and attempt == "refuse",
             check=follow,
+            deleted_tags=shared.deleted_tags,
         )
         if attempt in ("merge", "trivial merge") and self._checkout:
             terms = self._terms._replace(
@@ -91,11 +90,6 @@ class LineArrival:
             )
             policy = policy._replace(merge=terms, continued=position and position.point.id)
         return Restore(Bundle(self._seed.chunks()), self._bases, policy, dry_run)
-
-    def has_merged(self, restored: Restored) -> bool:
-        """Whether work from here has become part of it."""
-        is_as_sent = fingerprint(restored.snapshot) == fingerprint(restored.manifest.snapshot)
-        return self._attempt in ("merge", "trivial merge") and not is_as_sent
 
     def parked_by(self, restored: Restored) -> str | None:
         """The branch whose edits have left the work tree."""

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.model.descent import Point, Version
+from git_teleport.errors import BadSeed
+from git_teleport.model.descent import Point, Version, joined
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.reader import stream_blob
@@ -79,6 +80,19 @@ class SharedSeeds:
                 break
             size -= seeds.pop(name).st_size
             self.forget(name)
+
+
+def deleted_tags(checkout: Checkout, missing: Mapping[str, str]) -> set[str]:
+    """Of the tags that a seed offers and the repository lacks, those that came or went before."""
+    seeds, found = SharedSeeds(checkout), set[str]()
+    version = joined(*(each.version for each in Positions(checkout).recorded().values()))
+    for point in (each for each in seeds.points() if each.is_within(version)):
+        with contextlib.suppress(OSError, BadSeed):
+            refs = Bundle(disk.chunks_of(seeds.path(point.id))).header.refs
+            found.update(name for name, _ in missing.items() & refs.items())
+        if len(found) == len(missing):
+            break
+    return found
 
 
 def is_frontier(point: Point, version: Version) -> bool:

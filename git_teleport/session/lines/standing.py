@@ -12,6 +12,7 @@ from git_teleport.repo.git import Process
 from git_teleport.seed.positions import Position, Positions
 from git_teleport.session.lines import deletion
 from git_teleport.session.lines.held import Held, held_in
+from git_teleport.session.lines.local_work import LocalWork, settles_a_fork
 from git_teleport.session.lines.tips import Sighting, Tip
 
 
@@ -169,70 +170,48 @@ class _Judge(NamedTuple):
 
     def standing(self, held: Held, position: Position | None, tips: list[Tip]) -> Standing:
         equal = [tip for tip in tips if _equals(held, tip)]
-        is_parked = bool(position and position.is_parked and not (equal and position.has_wip))
-        taken = position.version if position and not is_parked else {}
-        untaken = [tip for tip in tips if not tip.point.is_within(taken)]
+        ours = LocalWork.of(
+            held, position, is_unpushed=held.head in self.unpushed, is_a_tip=bool(equal)
+        )
+        untaken = [tip for tip in tips if not tip.point.is_within(ours.taken)]
         # To have the same files is as good as having taken it, unless more than files came.
         equals = joined(
             *(t.point.inherited for t in untaken if t in equal and not self._brings_more(t))
         )
-        if position and position.is_parked and not is_parked:  # the edits have come back
+        if position and position.is_parked and not ours.is_parked:  # the edits have come back
             equals = joined(equals, equal[0].point.inherited)
-        news = [
-            tip
-            for tip in untaken
-            if not tip.point.is_within(equals) and self._is_news(tip, held, position)
-        ]
+        news = [t for t in untaken if not t.point.is_within(equals) and self._is_news(t, ours)]
         news.sort(key=lambda tip: not (tip.has_wip or tip.has_own_commits))
-        had_wip = position and position.has_wip and not is_parked
-        is_unfinished = held.has_wip or held.head in self.unpushed
-        has_nothing = not (is_unfinished or had_wip)
-        is_unchanged = held.is_as_marked or bool(
-            position and position.head == held.head and not (had_wip or held.has_wip)
-        )
         open_tips = list(filter(self._is_open, tips))
-        is_stored = is_unchanged and position and deletion.is_stored(position, tips)
-        # The store still offers what has been pushed past, or dropped, here.
-        is_outdated = position and any(
-            tip.point.is_within(taken) and (position.is_direct or not tip.has_wip)
-            for tip in open_tips
-        )
-        is_unsent = not (equal or is_stored or (has_nothing and not is_outdated))
-        if not (position or held.has_wip) and deletion.deletion_of(held.head, None, tips):
-            is_unsent = False
-        standing = Standing(
+        is_unsent = not equal and ours.is_unsent(tips, open_tips)
+        is_unsent = is_unsent or (bool(open_tips) and settles_a_fork(ours.taken, tips))
+        tip, is_parked = next(iter(equal or open_tips or tips), None), ours.is_parked
+        if ahead := [each for each in news if each in equal or ours.gives_way_to(each)]:
+            state, tip = LineState.BEHIND, ahead[0]
+        elif news:
+            state, tip = LineState.DIVERGED, news[0]
+        elif is_unsent:
+            state = LineState.UNSENT
+            # Git took the edits away, by a stash or a switch, and the tip still has them.
+            if open_tips and open_tips[0].head == held.head and not held.has_wip:
+                is_parked = open_tips[0].has_wip
+        else:
+            state = LineState.CLOSED if ours.is_unfinished and not open_tips else LineState.SYNCED
+        return Standing(
             held.line,
-            LineState.UNSENT,
-            next(iter(equal or open_tips or tips), None),
+            state,
+            tip,
             news,
             is_parked=is_parked,
             equals=equals,
             head=held.head,
             is_unsent=is_unsent,
         )
-        if news:
-            ahead = [
-                tip
-                for tip in news
-                if has_nothing or tip in equal or self._continues(tip, held, position, is_unchanged)
-            ]
-            state = LineState.BEHIND if ahead else LineState.DIVERGED
-            return standing._replace(state=state, tip=(ahead or news)[0])
-        if not is_unsent:
-            is_closed = is_unfinished and not open_tips
-            return standing._replace(state=LineState.CLOSED if is_closed else LineState.SYNCED)
-        # Git took the edits away, by a stash or a switch, and the tip still has them.
-        if open_tips and open_tips[0].head == held.head and not held.has_wip:
-            return standing._replace(is_parked=open_tips[0].has_wip)
-        return standing
 
-    def _is_news(self, tip: Tip, held: Held, position: Position | None) -> bool:
+    def _is_news(self, tip: Tip, ours: LocalWork) -> bool:
         if self._is_open(tip):
-            return _equals(held, tip) or not self._is_contained(tip, held, position)
-        # It finished the edits here, which would otherwise be in the way of a pull.
-        is_stale = held.is_as_marked and position and position.has_wip
-        is_finished = not (tip.ends_line or tip.has_wip)
-        return bool(is_stale and is_finished and position and position.is_behind(tip.point))
+            return _equals(ours.held, tip) or not self._is_contained(tip, ours)
+        return ours.is_finished_by(tip)
 
     def _brings_more(self, tip: Tip) -> bool:
         if tip.has_conversation or not tip.carried_names:
@@ -244,25 +223,12 @@ class _Judge(NamedTuple):
     def _is_open(self, tip: Tip) -> bool:
         return not (tip.ends_line or tip.id in self.closed)
 
-    def _continues(
-        self, tip: Tip, held: Held, position: Position | None, is_unchanged: bool
-    ) -> bool:
-        if position and is_unchanged and position.is_behind(tip.point):
-            return True
-        if held.latest in tip.ancestors:  # it went by way of a job
-            return True
-        is_fresh = not (held.has_wip or (position and position.head))
-        return is_fresh and (held.head == tip.head or held.head in tip.commits)
-
-    def _is_contained(self, tip: Tip, held: Held, position: Position | None) -> bool:
+    def _is_contained(self, tip: Tip, ours: LocalWork) -> bool:
         """It is only commits, which came here through git. One that continues ours is news."""
-        if (
-            tip.has_wip
-            or not (tip.head and held.head)
-            or (position and position.is_behind(tip.point))
-        ):
+        head = ours.held.head
+        if tip.has_wip or not (tip.head and head) or ours.is_behind(tip):
             return False
-        return self.checkout.is_ancestor(tip.head, held.head)
+        return self.checkout.is_ancestor(tip.head, head)
 
 
 def _equals(held: Held, tip: Tip) -> bool:

@@ -8,6 +8,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.stashes import StashEntry, stash_list
 from git_teleport.seed.positions import Position, Positions
 from git_teleport.session.lines import deletion
+from git_teleport.session.lines.exclusions import is_excluded, is_of_excluded_branch
 from git_teleport.session.lines.standing import LineState
 from git_teleport.session.lines.tips import Sighting, Tip
 
@@ -27,7 +28,9 @@ class StashStanding(NamedTuple):
 def stash_standings(
     checkout: Checkout, sighting: Sighting
 ) -> tuple[list[StashEntry], list[StashStanding]]:
-    """The stash list; and the standings, of the oldest first."""
+    """The stash list; and the standings, of the oldest first. What is excluded has none."""
+    if is_excluded(checkout.config, "stash"):
+        return [], []
     present, by_line = stash_list(checkout), sighting.by_line()
     entries = {STASHES + entry.oid: entry for entry in reversed(present)}
     lines = dict.fromkeys([*filter(_LINE.fullmatch, reversed(by_line)), *entries])
@@ -35,6 +38,7 @@ def stash_standings(
     return present, [
         _standing(line, entries.get(line), positions.get(line), by_line.get(line, []))
         for line in lines
+        if not (line in entries and is_of_excluded_branch(checkout.config, entries[line]))
     ]
 
 

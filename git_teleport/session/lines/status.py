@@ -12,6 +12,7 @@ from git_teleport.repo.refnames import short_name
 from git_teleport.repo.work_trees import work_trees
 from git_teleport.seed.positions import Positions
 from git_teleport.session.carry.names import is_in_use
+from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
@@ -94,7 +95,10 @@ def _receipt(
     unreadable, time = (sighting.unreadable, sighting.time) if sighting else ({}, None)
     states = (each.state.value for each in stash_standings(checkout, seen)[1]) if checkout else ()
     stashes = dict(Counter(state for state in states if state != LineState.CLOSED))
-    command = _next_command(found, stashes)
+    travelling = [
+        each for each in found if not (checkout and is_excluded(checkout.config, each.line))
+    ]
+    command = _next_command(travelling, stashes)
     rows, service = list(map(_row, shown)), service_health(checkout)
     return StatusReceipt(store, rows, unreadable, time, command, stashes, service)
 

@@ -11,9 +11,12 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.manifest import LeftBehind
+from git_teleport.seed.positions import line_of
+from git_teleport.seed.restore.undo import refuse_if_interrupted
 from git_teleport.seed.restore.undo_groups import sole_group
 from git_teleport.session import watch
 from git_teleport.session.lines import departure
+from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.send import luggage_of
 from git_teleport.session.service.follower import LineFollower, Occupied
@@ -51,8 +54,10 @@ class Errands(NamedTuple):
             with _holding(disk.locked(checkout.state / "lock", wait=self.may_wait)):
                 with caller.acting_in(checkout.top, caller.environ()):
                     captured = take_snapshot(checkout, options, store, warn=self.warn)
-                if self._is_sent(captured, is_stored):
+                is_kept_here = is_excluded(checkout.config, departure.line_sent(captured))
+                if is_kept_here or self._is_sent(captured, is_stored):
                     return None
+                refuse_if_interrupted(checkout)
                 if not (sent := watch.send_if_changed(captured, store)):
                     return None
         said = (sent.session.id, sent.session.title, sent.uploaded_bytes)
@@ -64,6 +69,8 @@ class Errands(NamedTuple):
         watch.prune(self.checkout, self.store, keep)
 
     def follow(self, sighting: Sighting, records: Mapping[str, Session]) -> bool:
+        if is_excluded(self.checkout.config, line_of(self.checkout.current_branch())):
+            return False
         with self._turn():
             follower = LineFollower(self.checkout, self.store)
             follower.recover()

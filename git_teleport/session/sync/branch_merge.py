@@ -97,8 +97,9 @@ class BranchMerger:
             is_busy = _has_busy_submodules(unpacked)
             shared.admit(unpacked)
             refs = self._exchange.refs
+            offered = branches.without_deleted_tags(unpacked, refs, shared.deleted_tags)
             self.extras.append(
-                branches.destination_of(unpacked, manifest.snapshot, refs, cloning=False)
+                branches.destination_of(offered, manifest.snapshot, refs, cloning=False)
             )
         return BranchState(
             manifest.snapshot, version, None, (manifest,), has_busy_submodules=is_busy

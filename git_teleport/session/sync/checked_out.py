@@ -10,11 +10,14 @@ from git_teleport.model.descent import DETACHED
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.positions import Positions
+from git_teleport.seed.restore.journal import Journal
 from git_teleport.session.destination import Way
 from git_teleport.session.lines import deletion, departure
 from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.local_work import settles_a_fork
 from git_teleport.session.lines.standing import LineState, Standing, standing_in
 from git_teleport.session.lines.tips import Tip, tips_among
+from git_teleport.session.receipts import ResumeReceipt
 from git_teleport.session.resume import ResumeOptions, take
 from git_teleport.session.send import has_talked_since, luggage_of, note_departure
 from git_teleport.session.snapshot import take_snapshot
@@ -27,6 +30,7 @@ class CheckedOutLine:
     def __init__(self, exchange: Exchange, tree: Checkout, standing: Standing) -> None:
         self._exchange, self._tree, self.standing = exchange, tree, standing
         self.report = exchange.report_on(standing.line, standing.work_tree)
+        self.old_head = standing.head
         self._is_held = False
 
     @property
@@ -39,6 +43,20 @@ class CheckedOutLine:
     def is_stuck(self) -> bool:
         return bool(self.report.error and self.standing.news)
 
+    @property
+    def new_head(self) -> str | None:
+        return self.standing.head
+
+    @property
+    def is_merged(self) -> bool:
+        return "merged" in self.report.done and self.standing.line != DETACHED
+
+    def rehearse(self) -> None:
+        """If its news will be refused, it is stuck from now on."""
+        if tip := self.standing.tip:
+            with self.report.failing_alone(), self._acting():
+                self._resume(tip, dry_run=True)
+
     def take_news(self) -> None:
         """One tip at a time. One that conflicts does not keep the others out."""
         exchange, tried = self._exchange, set[str]()
@@ -50,9 +68,15 @@ class CheckedOutLine:
                 with exchange.group.including(self._tree, short_name(self.standing.line)):
                     self._take(tip)
                 if not exchange.dry_run:
-                    found = standing_in(self._tree, exchange.seen, keeps_heads_apart=True)
-                    is_current, work_tree = self.standing.is_current, self.standing.work_tree
-                    self.standing = found._replace(is_current=is_current, work_tree=work_tree)
+                    self._look_again()
+
+    def rewrite(self, head: str) -> None:
+        """End the merge on another commit of the same files."""
+        Journal(self._tree).add_arrived_commit(head)
+        update = (self.standing.line, head, self.new_head or "")
+        self._tree.git.run("update-ref", "-m", "teleport: sync", *update)
+        with self._acting():
+            self._look_again()
 
     def take_carried(self) -> None:
         """After the work, which may bring the rule that ignores them."""
@@ -93,6 +117,8 @@ class CheckedOutLine:
             captured = take_snapshot(self._tree, exchange.options, exchange.store)
             unchanged = departure.unchanged_since(captured, is_automatic=True)
             is_sent = unchanged and deletion.is_stored(unchanged, tips)
+            if unchanged and not unchanged.is_parked and settles_a_fork(unchanged.version, tips):
+                is_sent = False
             has_work = self.standing.is_unsent or departure.has_wip(captured)
             if has_more or (has_work and not is_sent):
                 exchange.outbox.send(
@@ -114,33 +140,40 @@ class CheckedOutLine:
                 note = functools.partial(note_departure, captured=captured)
                 exchange.outbox.send(self.report, captured, note)
 
+    def _look_again(self) -> None:
+        found = standing_in(self._tree, self._exchange.seen, keeps_heads_apart=True)
+        is_current, work_tree = self.standing.is_current, self.standing.work_tree
+        self.standing = found._replace(is_current=is_current, work_tree=work_tree)
+
     def _take(self, tip: Tip) -> None:
-        exchange, tree, report, standing = self._exchange, self._tree, self.report, self.standing
+        report, dry_run = self.report, self._exchange.dry_run
+        receipt = self._resume(tip, dry_run=dry_run)
+        if receipt.changed or receipt.merged or receipt.transcript:
+            report.did("merged" if receipt.merged else "took", tip)
+            report.notes += receipt.notes
+            report.transcript = receipt.transcript or report.transcript
+        if dry_run:
+            self.standing = self.standing._replace(is_unsent=receipt.merged)
+
+    def _resume(self, tip: Tip, *, dry_run: bool) -> ResumeReceipt:
+        exchange, tree, standing = self._exchange, self._tree, self.standing
         is_diverged = standing.state == LineState.DIVERGED or tip is not standing.tip
         if is_diverged and standing.line == DETACHED:
             raise Refusal("diverged", "work on no branch has changed both here and there")
         store, session = exchange.store, exchange.store.session(tip.id)
         session.check_supported()
         talk = None
-        if not exchange.dry_run and (transcript := session.transcript):
+        if not dry_run and (transcript := session.transcript):
             talk = store.fetch_file(transcript.file_id, exchange.progress)
-        receipt = take(
+        return take(
             LineArrival(store, session, tree, exchange.progress),
             standing,
             talk,
             tree,
             tree.config,
-            ResumeOptions(
-                way="merge" if is_diverged else None, dry_run=exchange.dry_run, ask=_by_merging
-            ),
+            ResumeOptions(way="merge" if is_diverged else None, dry_run=dry_run, ask=_by_merging),
             functools.partial(remember_store, Surroundings(tree, tree.config, store)),
         )
-        if receipt.changed or receipt.merged or receipt.transcript:
-            report.did("merged" if receipt.merged else "took", tip)
-            report.notes += receipt.notes
-            report.transcript = receipt.transcript or report.transcript
-        if exchange.dry_run:
-            self.standing = standing._replace(is_unsent=receipt.merged)
 
     def _has_talked(self) -> bool:
         tip = self.standing.tip

@@ -19,7 +19,7 @@ def sync_here(
     store: str | None, options: CaptureOptions, progress: Progress, warn: Warn, *, dry_run: bool
 ) -> SyncReceipt:
     here = surroundings(store)
-    checkout = here.checkout or Checkout.bare() or Checkout.current()
+    checkout = here.checkout or Checkout.current_or_bare()
     include, exclude = (
         [pathspecs.from_top(checkout, typed) for typed in given]
         for given in (options.include, options.exclude)

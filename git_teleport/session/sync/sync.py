@@ -1,7 +1,7 @@
 """The order of a sync: take and merge, send, and only then move what no work tree is on."""
 
 import contextlib
-import fnmatch
+import os
 import shlex
 import time
 from collections.abc import Sequence
@@ -13,26 +13,27 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.work_trees import work_trees
 from git_teleport.seed.restore import branches
+from git_teleport.seed.restore.undo import refuse_if_interrupted
 from git_teleport.seed.restore.undo_groups import UndoGroups, sole_group
 from git_teleport.session import retention
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines import departure
+from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import standings
 from git_teleport.session.lines.status import command_for
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.snapshot import CaptureOptions
+from git_teleport.session.sync import stacks
 from git_teleport.session.sync.branches import ShelvedBranch
 from git_teleport.session.sync.checked_out import CheckedOutLine
 from git_teleport.session.sync.exchange import Exchange
 from git_teleport.session.sync.report import SyncReceipt
-from git_teleport.session.sync.stacks import stacked_with
+from git_teleport.session.sync.stacks import SyncingLine
 from git_teleport.session.sync.stashes import StashList
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_on_this_machine_only
 
-EXCLUDE = "teleport.sync.exclude"
 _THINNING_INTERVAL = 86400
-_Line = CheckedOutLine | ShelvedBranch
 
 
 def sync(
@@ -68,26 +69,27 @@ def _exchange_all(exchange: Exchange) -> None:
     checkout = exchange.checkout
     trees = work_trees(checkout)
     checked_out, shelved = _lines_of(exchange, trees)
-    lines: list[_Line] = [*checked_out, *shelved]
-    stashes = [] if _is_excluded(checkout, "stash") else [StashList(exchange)]
-    exchange.store.expect([tip.id for each in (*lines, *stashes) for tip in each.wanted])
+    lines: list[SyncingLine] = [*checked_out, *shelved]
+    stashes = StashList(exchange)
+    exchange.store.expect([tip.id for each in (*lines, stashes) for tip in each.wanted])
     for branch in shelved:
         branch.take_news()
     _refuse_what_cannot_move(exchange, trees, shelved)
+    stacks.rehearse(checkout, checked_out)
     for line in checked_out:
-        _hold_stacks(checkout, lines)
+        stacks.hold(checkout, lines)
         line.take_news()
         line.take_carried()
-    _hold_stacks(checkout, lines)
+    stacks.hold(checkout, lines)
+    stacks.rejoin(exchange, lines)
     for each in lines:
         each.send()
-    for stash_list in stashes:
-        stash_list.sync()
+    stashes.sync()
     exchange.outbox.flush()
     for line in checked_out:
         line.send_carried_again()
     exchange.outbox.flush()
-    _hold_stacks(checkout, lines)
+    stacks.hold(checkout, lines)
     for branch in shelved:
         branch.settle()
     if not exchange.dry_run:
@@ -102,18 +104,16 @@ def _lines_of(
     checkout, by_top = exchange.checkout, {str(tree.top): tree for tree in trees}
     checked_out, shelved = [], []
     for standing in standings(checkout, exchange.seen, trees, keeps_heads_apart=True):
-        if _is_excluded(checkout, short_name(standing.line)):
+        if is_excluded(checkout.config, standing.line):
             continue
         if standing.is_current or standing.work_tree:
             tree = by_top[standing.work_tree] if standing.work_tree else checkout
+            if standing.is_unsent:
+                refuse_if_interrupted(tree)
             checked_out.append(CheckedOutLine(exchange, tree, standing))
         elif is_valid_branch(standing.line):
             shelved.append(ShelvedBranch(exchange, standing))
     return checked_out, shelved
-
-
-def _is_excluded(checkout: Checkout, name: str) -> bool:
-    return any(fnmatch.fnmatchcase(name, each) for each in checkout.config.get_all(EXCLUDE))
 
 
 def _refuse_what_cannot_move(
@@ -126,24 +126,23 @@ def _refuse_what_cannot_move(
     names -= {each.standing.line for each in moving if each.is_ending} - in_use.keys()
     for each in moving:
         name = each.standing.line
-        if refusal := branches.refusal_of_name(name, () if each.is_ending else names, in_use):
+        refusal = branches.refusal_of_name(name, () if each.is_ending else names, in_use)
+        if refusal := refusal or _refusal_of_lock(exchange.checkout, name):
             each.report.fail(refusal)
             each.hold_back()
         elif not each.is_ending:
             names.add(name)
 
 
-def _hold_stacks(checkout: Checkout, lines: Sequence[_Line]) -> None:
-    stuck = [each.standing for each in lines if each.is_stuck]
-    moving = {each.standing.line: each for each in lines if not each.report.error}
-    waiting = stacked_with(checkout, stuck, [each.standing for each in moving.values()])
-    for line, cause in waiting.items():
-        message = f"it was rebased along with '{short_name(cause)}', and waits for that"
-        moving[line].report.fail(Refusal("stacked", message, hint="see to that, and sync again"))
-        moving[line].hold_back()
+def _refusal_of_lock(checkout: Checkout, branch: str) -> Refusal | None:
+    """The branches move in one transaction, which one lock would fail."""
+    if not os.path.exists(lock := checkout.common_dir / f"{branch}.lock"):
+        return None
+    hint = f"wait for it; if it crashed, delete '{lock}'"
+    return Refusal("locked", "another git command seems to be changing it", hint=hint)
 
 
-def _add_next_step(line: _Line) -> None:
+def _add_next_step(line: SyncingLine) -> None:
     """A resume's hints are about its own options, so the whole command is given in their place."""
     report, standing = line.report, line.standing
     options = {
@@ -152,12 +151,13 @@ def _add_next_step(line: _Line) -> None:
         "dirty": "--merge",
         "operation_in_progress": "--worktree",
     }
-    if report.error and report.error.code in options and standing.line != DETACHED:
-        report.error = report.error._replace(hint=None)
-        report.next = command_for(standing, options[report.error.code])
-    elif report.error and report.error.code in options and standing.tip:
-        report.error = report.error._replace(hint=None)
-        report.next = f"{command_for(standing, options[report.error.code])} {standing.tip.id}"
+    if report.error and report.error.code in options:
+        command = command_for(standing, options[report.error.code])
+        if standing.line == DETACHED and standing.tip:
+            command += f" {standing.tip.id}"
+        is_paused = report.error.code == "operation_in_progress"
+        hint = "finish or abort it, and sync again" if is_paused else None
+        report.error, report.next = report.error._replace(hint=hint), command
     elif report.is_parked:
         report.next = f"git teleport resume {shlex.quote(short_name(standing.line))}"
 
