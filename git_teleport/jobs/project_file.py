@@ -32,6 +32,7 @@ _NOT_ITS_BUSINESS = {
     "env": f"plain variables go in a job's 'variables'; {_PLACES}",
 }
 _ARGUMENTS = re.compile(r"\$\{?[@*]")
+_SHELL_TOKEN = re.compile(r"""(?P<aside>[\s;]|(?<![^\s;])#.*)|\\.|'[^']*'|"(?:\\.|[^"\\])*"|.""")
 
 
 class NamedJob(NamedTuple):
@@ -130,7 +131,9 @@ def _words(command: str | tuple[str, ...], name: str, arguments: Sequence[str]) 
     if not isinstance(command, str):
         return (*command, *arguments)
     if arguments and not _ARGUMENTS.search(command):
-        command = f'{command.rstrip()} "$@"'
+        # A comment would swallow them, and after a semicolon they would be run.
+        end = max((t.end() for t in _SHELL_TOKEN.finditer(command) if not t["aside"]), default=0)
+        command = f'{command[:end]} "$@"'
     return ("sh", "-ec", command, name, *arguments)
 
 

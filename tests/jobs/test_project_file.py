@@ -1,4 +1,6 @@
+import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,19 @@ def test_the_documented_files_read_alike_with_a_bom_and_crlf():
     for text in examples:
         windows = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
         assert parse_project(windows) == parse_project(text.encode()) != parse_project(b"")
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo a # it's all\n# of them\n", "a"),
+        ("echo a;\n", "a"),
+        ("# first\necho 'a #' b#c \\; ", "a # b#c ;"),
+    ],
+)
+def test_arguments_go_to_the_last_command_of_a_script(script, said):
+    [job] = parse_project(f"[jobs.j]\ncommand = {json.dumps(script)}".encode()).jobs.values()
+    assert subprocess.check_output(job.words(["-k"]), text=True) == f"{said} -k\n"
 
 
 def test_a_name_is_a_job_unless_two_dashes_come_first(laptop):
