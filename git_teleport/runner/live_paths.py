@@ -1,7 +1,7 @@
 """Keeping a job away from the user's work trees, where it runs on a machine that has them.
 
 Variables that name a place in one name the job's own instead. Any Python is redirected through
-PYTHONPATH. A command may drop that, so a virtual environment on PATH is also stood in for.
+PYTHONPATH. A command may drop that, so a virtual or conda environment on PATH gets a stand-in.
 """
 
 import contextlib
@@ -78,12 +78,9 @@ def _first_venv(folders: Sequence[str]) -> Path | None:
     """If `python` is one's."""
     for folder in map(Path, folders):
         if os.path.exists(folder / "python") or os.path.exists(folder / "python3"):
-            is_venv = folder.name == "bin" and (folder.parent / "pyvenv.cfg").is_file()
-            return (
-                folder.parent
-                if is_venv and folder.is_absolute() and str(folder) in folders
-                else None
-            )
+            is_venv = any((folder.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+            is_plain = folder.name == "bin" and folder.is_absolute() and str(folder) in folders
+            return folder.parent if is_venv and is_plain else None
     return None
 
 
@@ -103,7 +100,10 @@ def _leads_to(venv: Path, live: Sequence[str]) -> bool:
 
 def _stand_in(venv: Path, state: Path, redirect: str) -> Path:
     """A virtual environment that has all that `venv` has, and keeps what is installed in it."""
-    settings = (venv / "pyvenv.cfg").read_bytes()
+    try:
+        settings = (venv / "pyvenv.cfg").read_bytes()
+    except FileNotFoundError:  # conda's has an interpreter of its own
+        settings = b"home = %s/bin\ninclude-system-site-packages = true\n" % bytes(venv)
     own = state / f"venv-{hashlib.sha256(bytes(venv) + settings).hexdigest()[:12]}"
     _write(own / "pyvenv.cfg", os.fsdecode(settings))
     for packages in venv.glob("lib/*/site-packages"):

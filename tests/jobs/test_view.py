@@ -1,8 +1,10 @@
 """What a job sees, where the environment makes no difference."""
 
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -66,6 +68,21 @@ assert importlib.metadata.version("egg") == "7" and not importlib.util.find_spec
     linked = Repo(top.parent / "linked", laptop.env)
     assert Ran(linked, script).log.split() == ["committed"] * count
     assert not list(top.glob("src/**/__pycache__"))
+
+
+def test_nor_does_one_in_a_conda_environment(laptop, tmp_path):
+    stdlib, prefix = Path(sysconfig.get_path("stdlib")), tmp_path / "conda"
+    packages = prefix / "lib" / stdlib.name / "site-packages"
+    laptop.write(packages / "own.pth", f"{laptop.path}/src\n")
+    for each in (each for each in stdlib.iterdir() if each.name != packages.name):
+        (packages.parent / each.name).symlink_to(each)
+    laptop.sh(f"mkdir {prefix}/bin {prefix}/conda-meta src; echo 'print(1)' >src/own.py")
+    shutil.copy(os.path.realpath(sys.executable), prefix / "bin/python")
+    laptop.commit()
+    laptop.write("src/own.py", "print(2)")
+    laptop.env["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
+    script = "PYTHONPATH=. python -Bc 'import own'; python -BIc 'import own'"
+    assert Ran(laptop, script, revision="HEAD").log.split() == ["1", "1"]
 
 
 def test_a_checkout_that_is_the_home_directory_keeps_its_tools(laptop):
