@@ -31,4 +31,14 @@ class ViewFiles:
         view = specs[0].context.view._replace(
             ref_file_ids=self._refs.send(put), annexed=self._annexed.send(put)
         )
-        return [spec.with_context(spec.context._replace(view=view)) for spec in specs]
+        needs = ("view",) if view.file_ids else ()  # or it would run on pointers, with no refs
+        return [
+            JobSpec(
+                session._replace(
+                    session_context=session.session_context._replace(view=view),
+                    requires=tuple(dict.fromkeys((*session.requires, *needs))),
+                ),
+                events,
+            )
+            for session, events in specs
+        ]

@@ -60,6 +60,15 @@ class TestHub(RemoteContract):
         return serve
 
 
+def test_a_worker_that_would_ignore_your_refs_must_refuse(hub, laptop):
+    laptop.env |= (user := hub.user()).env
+    user.queue().register("gpu")
+    laptop.git("tag", "v1")
+    job = laptop.json("teleport", "run", "-b", "--env=gpu", "git", "describe", "--tags")
+    assert user.store().session(job["id"]).requires == ("view",)
+    laptop.teleport("cancel", job["id"])
+
+
 def test_a_matrix_that_the_hub_cannot_take_whole_starts_nothing(laptop, tmp_path):
     with HubProcess(tmp_path / "data", "--quota", "40K") as hub:
         laptop.env |= (user := hub.user()).env
