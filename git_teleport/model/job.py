@@ -66,6 +66,11 @@ class JobSpec(NamedTuple):
         return None
 
     @property
+    def last_commit_note(self) -> str:
+        """Ends the message of the commit that is made for it."""
+        return f"What job {self.id} left uncommitted."
+
+    @property
     def spare_branch(self) -> str:
         """Where it lands if it may not move `branch`."""
         stem = (self.branch or "job").removeprefix(OUR_BRANCHES).removesuffix(f"-{self.id}")

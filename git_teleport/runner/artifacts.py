@@ -59,7 +59,10 @@ class Artifacts:
             notes.append(f"stripped in commits, and whole among the artifacts: {some_of(named)}")
         if named := set(unstripped).intersection(paths):
             host = os.uname().nodename
-            notes.append(f"whole in commits too, as {host} lacks their filter: {some_of(named)}")
+            places = "among the artifacts, in the job's own commits and on an agent's branch"
+            notes.append(
+                f"{host} lacks their filter, so these are whole {places}: {some_of(named)}"
+            )
         if not paths:
             return None
         entries = {

@@ -57,8 +57,7 @@ class Changes:
         tip = now.head if now.head and has_commits else start
         tree = withheld.without(objects, now.files_tree, spec.context.withheld)
         if tree != objects.commit(tip).tree:
-            message = f"What job {spec.id} left uncommitted."
-            message = f"{printable(spec.session.title)}\n\n{message}".lstrip()
+            message = f"{printable(spec.session.title)}\n\n{spec.last_commit_note}".lstrip()
             tip = commit(objects, spec, tree, tip, message, int(time.time()))
         changed = [
             path

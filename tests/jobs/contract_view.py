@@ -76,10 +76,12 @@ class SameView:
             git config filter.strip.clean 'sed /^output/d'; git config filter.strip.smudge cat
             echo '*.nb filter=strip' >.git/info/attributes; echo code | tee ran.nb >idle.nb
         """)
-        ran = Ran(laptop, "echo output >>ran.nb", artifacts=["*.nb"])
+        ran = Ran(laptop, "echo output >>ran.nb; echo more >>ran.nb", artifacts=["*.nb"])
         [artifact], [note] = map(Path, ran.receipt.artifacts), ran.receipt.notes
-        assert (artifact.name, artifact.read_text()) == ("ran.nb", "code\noutput\n")
-        assert ("lacks their filter" in note) == bool(ran.changed)
+        assert (artifact.name, artifact.read_text()) == ("ran.nb", "code\noutput\nmore\n")
+        assert "among the artifacts" in note
+        assert laptop.git("show", f"{ran.receipt.branch}:ran.nb") == "code\nmore"
+        assert laptop.json("teleport", "pull", ran.job.id)["branch"] == ran.receipt.branch
         assert Ran(laptop, "cat ran.nb").log == "code\n"
 
     def test_annexed_content_is_there_and_out_of_harms_way(self, place, laptop):

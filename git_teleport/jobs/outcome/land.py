@@ -9,6 +9,7 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.jobs.outcome import reservation
+from git_teleport.jobs.outcome.clean_tip import clean_tip
 from git_teleport.jobs.state import JobState
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
@@ -91,11 +92,11 @@ def _take_objects(job: JobState, checkout: Checkout, bases: Sequence[Base]) -> N
 
 def land(job: JobState, checkout: Checkout | None) -> Landed:
     """By default where it came from. Doing it again changes nothing."""
-    checkout, tip = checkout or origin_of(job), job.ending().tip
+    checkout = checkout or origin_of(job)
     warnings: list[str] = []
     with job.holding("land.lock"):
         take_objects(job, checkout)
-        if tip and job.spec().branch:
+        if job.spec().branch and (tip := clean_tip(job, checkout)):
             branch = _place(job, checkout, tip, warnings)
             job.note_taken(job.taken()._replace(branch=branch))
             reservation.release(job)
@@ -112,8 +113,8 @@ def land(job: JobState, checkout: Checkout | None) -> Landed:
 def push_unattended(job: JobState) -> None:
     """Should it fail, `land` tries again where someone can read why."""
     with contextlib.suppress(Failure, OSError), job.holding("land.lock"):
-        if tip := job.ending().tip:
-            take_objects(job, checkout := origin_of(job))
+        take_objects(job, checkout := origin_of(job))
+        if tip := clean_tip(job, checkout):
             _push(job, checkout, tip)
 
 
