@@ -77,25 +77,25 @@ def copy_ignored(theirs: Tenancy, checkout: "Checkout", rescue: "Rescue") -> Non
     from git_teleport.runner.artifacts import ignored_files
     from git_teleport.runner.setup_stamp import SetupStamp
 
-    source, made = Checkout.at(Path(theirs.top)), SetupStamp(Path(theirs.root, "setup")).made
+    source = Checkout.at(Path(theirs.top))
+    is_of_setup = SetupStamp(Path(theirs.root, "setup")).has_made(source)
     tracked = set(checkout.git.run("ls-files", "-z").split(b"\0"))
-    set_up = tuple(each.rstrip(b"/") + b"/" for each in made)  # which may hold absolute paths
     for path in ignored_files(source, [b"."]):
         is_theirs = os.lstat(source.path(path)).st_ctime_ns >= theirs.began
-        if is_theirs and not (path in tracked or (path + b"/").startswith(set_up)):
+        if is_theirs and not (path in tracked or is_of_setup(path)):
             rescue.files(checkout, [path])
             (target := checkout.top / os.fsdecode(path)).parent.mkdir(parents=True, exist_ok=True)
             copy = shutil.copytree if path.endswith(b"/") else _copy_file  # a nested repository
             copy(source.top / os.fsdecode(path), target)
 
 
-def merge_changes(earlier: Folder, theirs: Tenancy, checkout: "Checkout") -> None:
-    """Three ways, into the index and the files."""
+def merge_changes(earlier: Folder, theirs: Tenancy, checkout: "Checkout", tree: str) -> str:
+    """Three ways, into the index and the files. Returns what their `tree` has become."""
     from git_teleport.seed.bundle import Bundle
     from git_teleport.seed.restore.unpack import unpack
 
     if not ((result := earlier.result()) and result.tip and result.start):
-        return
+        return tree
     bundle, git = Bundle(disk.chunks_of(Path(theirs.root, _SEED))), checkout.online
     with unpack(checkout, bundle, vouched=True) as unpacked:
         unpacked.quarantine.admit()
@@ -114,6 +114,15 @@ def merge_changes(earlier: Folder, theirs: Tenancy, checkout: "Checkout") -> Non
         ) from None
     finally:
         (checkout.git_dir / "MERGE_MSG").unlink(missing_ok=True)
+    options = ("-z", "--cached", "--name-only", "--no-renames", "--ignore-submodules")
+    merged = git.run("diff-index", *options, tree, "--")
+    # Not the index's own tree, which lacks what was sent but is ignored.
+    git = git.with_environment(GIT_INDEX_FILE=str(index := disk.temporary_name(checkout.git_dir)))
+    git.run("read-tree", tree)
+    git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=merged)
+    tree = git.text("write-tree")
+    index.unlink()
+    return tree
 
 
 def _copy_file(source: Path, target: Path) -> None:

@@ -26,9 +26,10 @@ def set_up(
     environment: Callable[[], Mapping[str, str]],
 ) -> Result | None:
     """Returns the job's ending, if it is to go no further."""
-    if not (setup := context.setup):
-        return None
     checkout, snapshot = started.checkout, started.snapshot
+    if not (setup := context.setup):
+        stamp.expire_unless_for(checkout, snapshot.files_tree)
+        return None
     fingerprint = fingerprint_of(setup, context, checkout, snapshot)
     if stamp.is_current(checkout, fingerprint):
         return None
@@ -68,5 +69,5 @@ def set_up(
     if code:
         summary = f"setup failed, so the command did not run: {last_words}"
         return Result(Status.FAILED, code, summary, SETUP_FAILED)
-    stamp.succeeded(fingerprint)
+    stamp.succeeded(fingerprint, setup, checkout, snapshot.files_tree)
     return None

@@ -69,7 +69,10 @@ def _run(
         head = started.sent.snapshot.head
         environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):
-            unready = set_up(folder, spec.context, started, warm.stamp, variables, environment)
+            merged, unready = stay.with_earlier_changes(started)
+            unready = unready or set_up(
+                folder, spec.context, merged, warm.stamp, variables, environment
+            )
             changes = Changes(started, spec, variables, warm.rescue)
             unready = unready or stay.inherit(started.checkout)
             ending = unready or _execute(folder, spec, started, variables, environment())
@@ -85,7 +88,7 @@ def _run(
                 notes=(f"they are in {warm.rescue.where}",),
             )
         result = source.with_outcome_pushed(result, spec, started.checkout, head)
-        warm.vacate(started.checkout, changes.stripped)
+        warm.vacate(started.checkout, changes.stripped, result.tip)
         stay.leave()
     for spent in (folder.seed, folder.conversation, folder.history):
         disk.remove(spent)

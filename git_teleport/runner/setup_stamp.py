@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ class _LastSetup(NamedTuple):
     fingerprint: str = ""  # of the last run, if it succeeded
     made: tuple[bytes, ...] = ()  # a folder's name ends with a slash
     empty_folders: tuple[bytes, ...] = ()  # not ignored, as they await a job's own files
+    inputs: tuple[str, ...] = ()  # the paths among them
+    inputs_digest: str = ""
+    ended: int = 0  # as a ctime
 
 
 class SetupStamp:
@@ -34,6 +37,26 @@ class SetupStamp:
     def made(self) -> tuple[bytes, ...]:
         """Every job in this checkout ignores these."""
         return self._last().made
+
+    def has_made(self, checkout: Checkout) -> Callable[[bytes], bool]:
+        """Tells its files from those that a job has added to its folders."""
+        last = self._last()
+        folders = tuple(each.rstrip(b"/") + b"/" for each in last.made)
+        # Whatever is in a virtual environment may name its place.
+        venvs = tuple(f for f in folders if os.path.exists(checkout.path(f + b"pyvenv.cfg")))
+        return lambda path: (
+            path.startswith(venvs)
+            or (
+                (path + b"/").startswith(folders)
+                and os.lstat(checkout.path(path)).st_ctime_ns < last.ended
+            )
+        )
+
+    def expire_unless_for(self, checkout: Checkout, tree: str) -> None:
+        """A job that has had other inputs here may have installed from them."""
+        last = self._last()
+        if last.fingerprint and _digest(checkout, tree, last.inputs) != last.inputs_digest:
+            self._save(last._replace(fingerprint=""))
 
     def forget(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -65,12 +88,17 @@ class SetupStamp:
         made = {*self.made, *(path for path in new if not empty.get(path))}
         made = {path for path in made if os.path.lexists(checkout.path(path))}
         folders = sorted(folder for each in empty.values() for folder in each)
-        self._save(_LastSetup("", tuple(sorted(made)), tuple(folders)))
+        os.utime(self._path)
+        ended = self._path.stat().st_ctime_ns
+        self._save(_LastSetup("", tuple(sorted(made)), tuple(folders), ended=ended))
         with open(checkout.git_dir / "info/exclude", "ab") as file:
             file.writelines(rules.ignoring(path) + b"\n" for path in made)
 
-    def succeeded(self, fingerprint: str) -> None:
-        self._save(self._last()._replace(fingerprint=fingerprint))
+    def succeeded(self, fingerprint: str, setup: Setup, checkout: Checkout, tree: str) -> None:
+        digest = _digest(checkout, tree, paths := _paths_of(setup))
+        self._save(
+            self._last()._replace(fingerprint=fingerprint, inputs=paths, inputs_digest=digest)
+        )
 
     def _last(self) -> _LastSetup:
         try:
@@ -89,7 +117,7 @@ def fingerprint_of(
     named = set(_VARIABLE.findall(" ".join((*setup.command, *setup.inputs))))
     values = {k: v for k, v in (context.variables | context.matrix).items() if k in named}
     digest = hashlib.sha256(shapes.dumps([setup.command, values]))
-    if paths := [each for each in setup.inputs if not _VARIABLE.match(each)]:
+    if paths := _paths_of(setup):
         git = checkout.git
         if snapshot.index_tree != snapshot.files_tree or context.withheld:
             # The index lacks what is unstaged in a paused operation, or was sent but is ignored.
@@ -100,6 +128,17 @@ def fingerprint_of(
         if git is not checkout.git:
             index.unlink()
     return digest.hexdigest()
+
+
+def _paths_of(setup: Setup) -> tuple[str, ...]:
+    return tuple(each for each in setup.inputs if not _VARIABLE.match(each))
+
+
+def _digest(checkout: Checkout, tree: str, paths: Sequence[str]) -> str:
+    if not paths:
+        return ""
+    listing = checkout.git.run("diff-tree", "-r", "-z", checkout.empty_tree, tree, "--", *paths)
+    return hashlib.sha256(listing).hexdigest()
 
 
 def _untracked(checkout: Checkout) -> set[bytes]:

@@ -14,7 +14,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import chain, links, tenancy
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import checkouts_home
-from git_teleport.runner.warm_checkout import WarmCheckout
+from git_teleport.runner.warm_checkout import Started, WarmCheckout
 
 _RECORDS_LAST = 14 * 86400
 
@@ -64,14 +64,25 @@ class Stay:
             for each in {folder, self._record}:
                 each.note_course(course._replace(ended_at=time.time()))
 
+    def with_earlier_changes(self, started: Started) -> tuple[Started, Result | None]:
+        """Those of the job that it follows, which setup must see. Or else why it cannot run."""
+        if not ((earlier := self._earlier) and (theirs := self._theirs)):
+            return started, None
+        try:
+            tree = chain.merge_changes(
+                earlier, theirs, started.checkout, started.snapshot.files_tree
+            )
+        except (Failure, OSError) as error:
+            return started, Result.of_failure(Failure.of(error))
+        return started._replace(snapshot=started.snapshot._replace(files_tree=tree)), None
+
     def inherit(self, checkout: Checkout) -> Result | None:
-        """The files of the job that it follows. Returns a result if it cannot have them."""
+        """The ignored files of the job that it follows. Returns a result if it cannot have them."""
         if not ((earlier := self._earlier) and (theirs := self._theirs)):
             return None
         try:
             if not self._inherited_since:
                 chain.copy_ignored(theirs, checkout, self._rescue)
-            chain.merge_changes(earlier, theirs, checkout)
         except (Failure, OSError) as error:
             return Result.of_failure(Failure.of(error))
         chain.release(earlier, self._folder)

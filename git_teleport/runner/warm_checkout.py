@@ -95,10 +95,14 @@ class WarmCheckout:
         self._busy.write_text(self._spec.id)
         return started._replace(notes=(*started.notes, *notes))
 
-    def vacate(self, checkout: Checkout, stripped: Iterable[bytes] = ()) -> None:
-        """Leave only tracked files and ignored ones for the next job."""
+    def vacate(
+        self, checkout: Checkout, stripped: Iterable[bytes] = (), tip: str | None = None
+    ) -> None:
+        """Leave only tracked files and ignored ones for the next job. `tip` has its changes."""
         self._busy.unlink(missing_ok=True)
         with contextlib.suppress(Failure, OSError):
+            if tip:
+                self.stamp.expire_unless_for(checkout, tip)
             given = [b":(literal)" + each.path for each in self._context.withheld]
             for path in (*ignored_files(checkout, given), *stripped):
                 disk.remove(checkout.top / os.fsdecode(path))

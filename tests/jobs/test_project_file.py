@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from git_teleport import Failure
+from git_teleport import Failure, RunOptions
 from git_teleport.jobs.project_file import parse_project
 from tests.integration.test_completion import offered
 from tests.jobs.contract_interactive import api
@@ -123,6 +123,25 @@ def test_setup_goes_by_its_variables_its_inputs_and_what_it_made(laptop):
     laptop.write(".teleport.toml", f"[setup]\ncommand = 'login {TOKEN}'")
     with pytest.raises(Failure, match="the setup command would be recorded"):
         Ran(laptop, "true", exclude=[".teleport.toml"])
+
+
+def test_setup_is_never_stale_after_a_job_that_had_other_inputs(laptop):
+    command = "mkdir -p deps; cp needs deps/have"
+    laptop.write(".teleport.toml", f"[setup]\ncommand = '{command}'\ninputs = ['need*']")
+    laptop.write("needs", "1\n")
+    assert "Setting up" in Ran(laptop, "echo >>a").log + Ran(laptop, "true", no_setup=True).log
+    assert "Setting up" not in Ran(laptop, f"echo 2 >needs; {command}").log
+    assert Ran(laptop, "cat deps/have").receipt.summary == "1"
+    laptop.write("needs", "3\n")
+    Ran(laptop, command, no_setup=True)
+    laptop.write("needs", "1\n")
+    assert Ran(laptop, "cat deps/have").receipt.summary == "1"
+
+    # One follower gets copies, and the other may take the checkout over.
+    first = api(laptop).run(["sh", "-c", "echo 4 >needs; echo built >deps/out; rm b"])
+    script = ("sh", "-ec", "echo $(cat needs deps/have deps/out); test ! -e b")
+    for job in api(laptop).launch(RunOptions(script, after=first.id, matrix=["N=1,2"])).jobs:
+        assert (job.wait().status, job.wait().summary) == ("completed", "4 4 built")
 
 
 def test_setup_leaves_a_paused_merge_as_it_was(laptop):
