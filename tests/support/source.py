@@ -67,7 +67,7 @@ def reachable_from(start):
         waiting = set().union(*(named for named, _ in uses))
         for name in definitions():
             owner, _, method = name.rpartition(".")
-            used = verbs if owner == "git_teleport.api.Teleport" else attributes
+            used = verbs if owner.startswith("git_teleport.api.") else attributes
             if owner in reached and (method in used or method.startswith("__")):
                 waiting.add(name)
         waiting -= reached
