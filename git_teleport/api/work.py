@@ -7,6 +7,7 @@ from git_teleport import caller
 from git_teleport.api.base import PathName, Verbs, as_words, require_positive, require_scope
 
 if TYPE_CHECKING:
+    from git_teleport.seed.restore.undo import UndoPoint
     from git_teleport.session.destination import Ask
     from git_teleport.session.lines.choice import ChooseLine
     from git_teleport.session.lines.status import StatusReceipt
@@ -242,3 +243,30 @@ class WorkVerbs(Verbs):
 
                 return undo_on(on, number, dry_run=dry_run)
             return undo_arrival(Checkout.current_or_bare(), number, dry_run=dry_run)
+
+    def undo_points(self, *, on: str | None = None) -> list["UndoPoint"]:
+        """The states that `undo` can put back, newest first."""
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.session.undo import undo_points
+
+        with self._acting():
+            if on is not None:
+                from git_teleport.direct.near import undo_points_on
+
+                return undo_points_on(on)
+            return undo_points(Checkout.current_or_bare())
+
+    def drop_undo_point(
+        self, number: int, *, on: str | None = None, dry_run: bool = False
+    ) -> "UndoPoint":
+        """Delete one of those, and any work that only it has."""
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.session.undo import drop_undo_point
+
+        require_positive("number", number)
+        with self._acting():
+            if on is not None:
+                from git_teleport.direct.near import drop_undo_point_on
+
+                return drop_undo_point_on(on, number, dry_run=dry_run)
+            return drop_undo_point(Checkout.current_or_bare(), number, dry_run=dry_run)

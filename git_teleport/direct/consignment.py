@@ -17,6 +17,7 @@ class Consignment(NamedTuple):
     shipment: Shipment
     files: dict[str, Path]  # in the order that they go; a base is named by its tip
     notes: list[str]
+    footing: tuple[str, ...]  # the trees that the seed leans on
 
 
 def consign(
@@ -38,7 +39,7 @@ def consign(
     refuse_committed_secrets(captured, shipment.seed.manifest.scope, squashed_base, _commits(had))
     # The bases come last, so that the taker can refuse before they have crossed.
     files |= {"seed": shipment.path} | {link.tip: Path(link.file) for link in shipment.bases}
-    return Consignment(shipment, files, notes)
+    return Consignment(shipment, files, notes, had.trees)
 
 
 def _thinness(holdings: Holdings, captured: Capture, path: bytes) -> Thinness:

@@ -43,12 +43,12 @@ class Holdings(NamedTuple):
 class Errand(NamedTuple):
     """What the host is to do."""
 
-    verb: Literal["give", "take", "undo"]
+    verb: Literal["give", "take", "undo", "list", "drop"]  # the last three are of undo's records
     directory: str
     give: GiveOptions = GiveOptions()
     holdings: Holdings = Holdings()
     take: TakeOptions = TakeOptions()
-    number: int = 1  # to undo
+    number: int = 1  # of the record
 
 
 class Reply(NamedTuple):

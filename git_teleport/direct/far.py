@@ -49,7 +49,8 @@ def _carry_out(line: Frames, errand: Errand) -> None:
 def _take(line: Frames, errand: Errand, directory: Path, checkout: Checkout | None) -> None:
     from git_teleport.direct.holdings import holdings_of
 
-    line.send("holdings", content=holdings_of(checkout) if checkout else Holdings())
+    holdings = holdings_of(checkout) if checkout else Holdings()
+    line.send("holdings", content=holdings)
     # Only now, while the client is packing.
     from git_teleport.direct.taker import reply_of, take_offer
     from git_teleport.session.resume import ResumeOptions
@@ -58,7 +59,7 @@ def _take(line: Frames, errand: Errand, directory: Path, checkout: Checkout | No
     options = ResumeOptions(None, way, allow_conflicts, dry_run=dry_run)
     if not checkout:
         options = ResumeOptions(directory, dry_run=dry_run)
-    receipt = take_offer(line, line.receive, checkout, options, force=force)
+    receipt = take_offer(line, line.receive, checkout, holdings, options, force=force)
     line.send("taken", content=reply_of(receipt))
 
 
@@ -75,7 +76,9 @@ def _give(line: Frames, errand: Errand, checkout: Checkout) -> None:
 
 
 def _undo(line: Frames, errand: Errand, checkout: Checkout) -> None:
-    from git_teleport.session.undo import undo_arrival
+    from git_teleport.session.undo import drop_undo_point, undo_arrival, undo_points
 
-    undone = undo_arrival(checkout, errand.number, dry_run=errand.take.dry_run)
-    line.send("undone", content=undone)
+    if errand.verb == "list":
+        return line.send("list", content=undo_points(checkout))
+    act = undo_arrival if errand.verb == "undo" else drop_undo_point
+    return line.send(errand.verb, content=act(checkout, errand.number, dry_run=errand.take.dry_run))

@@ -44,7 +44,7 @@ def give(
         captured.on_trial(keep=not options.dry_run),
         disk.scratch_directory(checkout.shared_state) as scratch,
     ):
-        shipment, files, notes = consign(captured, holdings, options, scratch)
+        shipment, files, notes, footing = consign(captured, holdings, options, scratch)
         earlier = None if options.force else _point_unchanged(captured)
         point = earlier or _new_point(captured, dry_run=options.dry_run)
         session = _session(captured, shipment, point, options.message)
@@ -61,7 +61,9 @@ def give(
         finally:
             with contextlib.suppress(OSError):
                 if may_have_arrived:
-                    _note_given(captured, session, point, shipment.path, is_new=not earlier)
+                    _note_given(captured, session, point, is_new=not earlier)
+                    if not (seeds := SharedSeeds(checkout)).path(point.id).exists():
+                        seeds.keep_only_copy(point, shipment.path, footing)
     return Given(session, shipment, size, notes, taken)
 
 
@@ -77,13 +79,15 @@ def _send(line: Frames, session: Session, files: dict[str, Path], progress: Prog
 def _point_unchanged(captured: Capture) -> Point | None:
     """Work that is as it last came or went is still that session, which a store may have too."""
     position = departure.unchanged_since(captured, is_automatic=False)
-    if (
-        not position
-        or position.is_parked
-        or not dominates(position.point.version, position.version)
-    ):
+    if not position or position.is_parked:
         return None
-    return position.point if Marks(captured.checkout).current() == position.point.id else None
+    point, version = position.point, position.version
+    if dominates(point.version, version):
+        return point
+    # It has either been found equal to other sessions, or been taken in place of some.
+    had = (each for each in SharedSeeds(captured.checkout).points() if each.is_within(version))
+    is_equal = all(each.is_within(point.version) for each in had)
+    return point._replace(version=version) if is_equal else None
 
 
 def _new_point(captured: Capture, *, dry_run: bool) -> Point:
@@ -108,15 +112,11 @@ def _session(captured: Capture, shipment: Shipment, point: Point, message: str |
     return session._replace(file_ids=()).with_sections(departure.descent_at(point, captured))
 
 
-def _note_given(
-    captured: Capture, session: Session, point: Point, seed: Path, *, is_new: bool
-) -> None:
-    checkout, seeds = captured.checkout, SharedSeeds(captured.checkout)
-    if is_new:
+def _note_given(captured: Capture, session: Session, point: Point, *, is_new: bool) -> None:
+    if Marks(captured.checkout).current() != point.id:
         leave_marks(captured, session, session.work)
+    if is_new:
         line, has_wip = departure.line_sent(captured), departure.has_wip(captured)
-        Positions(checkout).note_sent(
+        Positions(captured.checkout).note_sent(
             line, point, captured.snapshot.head, has_wip=has_wip, is_direct=True
         )
-    if not seeds.path(point.id).exists():  # however large, since no store has a copy
-        seeds.keep(point, seed)

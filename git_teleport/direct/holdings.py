@@ -13,7 +13,7 @@ from git_teleport.seed.marks import Marks
 from git_teleport.units import KIB
 
 _MOST_TIPS, _MOST_ANCESTORS, _NEAR_ANCESTORS = 100, 1024, 16
-# Less than this is sent again, since a seed that leans on no other is a surer base for a merge.
+# Less than this is sent again, which is quicker than keeping what a seed leans on.
 _WORTH_LEAVING_OUT = 512 * KIB
 
 

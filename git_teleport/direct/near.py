@@ -6,6 +6,7 @@ Each starts ssh before it imports much, since both take a while.
 import contextlib
 import posixpath
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from git_teleport import caller
 from git_teleport.direct.errand import (
@@ -26,6 +27,11 @@ from git_teleport.session import receipts
 from git_teleport.session.destination import Ask
 from git_teleport.session.receipts import DeliveryReceipt, ResumeReceipt, UndoReceipt
 from git_teleport.session.surroundings import checkout_if_any
+
+if TYPE_CHECKING:
+    from git_teleport.seed.restore.undo import UndoPoint
+
+T = TypeVar("T")
 
 
 def send_to(
@@ -105,6 +111,7 @@ def resume_from(
             visit.line,
             visit.answer,
             checkout,
+            holdings,
             options,
             remember_source=remember,
             progress=progress,
@@ -119,12 +126,29 @@ def resume_from(
 
 
 def undo_on(where: str, number: int, *, dry_run: bool) -> UndoReceipt:
+    errand = Errand("undo", "", take=TakeOptions(dry_run=dry_run), number=number)
+    undone, visit = _answer_to(errand, where, UndoReceipt)
+    return undone._replace(notes=list(map(visit.seen_from_here, undone.notes)))
+
+
+def undo_points_on(where: str) -> list["UndoPoint"]:
+    from git_teleport.seed.restore.undo import UndoPoint
+
+    return _answer_to(Errand("list", ""), where, list[UndoPoint])[0]
+
+
+def drop_undo_point_on(where: str, number: int, *, dry_run: bool) -> "UndoPoint":
+    from git_teleport.seed.restore.undo import UndoPoint
+
+    errand = Errand("drop", "", take=TakeOptions(dry_run=dry_run), number=number)
+    return _answer_to(errand, where, UndoPoint)[0]
+
+
+def _answer_to(errand: Errand, where: str, shape: type[T]) -> tuple[T, Visit]:
     checkout = checkout_if_any()
     with Visit(Peer.named(where, checkout), _config(checkout)) as visit, visit.explaining():
-        options = TakeOptions(dry_run=dry_run)
-        visit.ask(Errand("undo", visit.peer.directory, take=options, number=number))
-        undone = content_of(visit.answer(), "undone", UndoReceipt)
-    return undone._replace(notes=list(map(visit.seen_from_here, undone.notes)))
+        visit.ask(errand._replace(directory=visit.peer.directory))
+        return content_of(visit.answer(), errand.verb, shape), visit
 
 
 def _config(checkout: Checkout | None) -> Config:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.direct.errand import Reply, content_of, unintelligible
+from git_teleport.direct.errand import Holdings, Reply, content_of, unintelligible
 from git_teleport.errors import Failure
 from git_teleport.model.descent import Descent
 from git_teleport.model.session import Session, parse_session
@@ -68,6 +68,7 @@ def take_offer(
     line: Frames,
     await_offer: Callable[[], Json],
     checkout: Checkout | None,
+    holdings: Holdings,
     options: ResumeOptions,
     *,
     force: bool = False,
@@ -100,7 +101,8 @@ def take_offer(
         with contextlib.suppress(Failure, OSError):  # the work is here all the same
             spool.finish()
             if not options.dry_run:
-                _keep(session, spool.paths["seed"], replaced, receipt)
+                kept = SharedSeeds(replaced or Checkout.at(Path(receipt.directory)))
+                kept.keep_only_copy(point_of(session), spool.paths["seed"], holdings.trees)
         return receipt
 
 
@@ -147,10 +149,3 @@ def _conversation_alone(
 
     with receive(packed) as talk:
         return install_conversation(talk, checkout.top, (), checkout.config)
-
-
-def _keep(session: Session, seed: Path, replaced: Checkout | None, receipt: ResumeReceipt) -> None:
-    """However large, since no store has a copy for a merge to start from."""
-    seeds = SharedSeeds(replaced or Checkout.at(Path(receipt.directory)))
-    if not seeds.path(session.id).exists():
-        seeds.keep(point_of(session), seed)

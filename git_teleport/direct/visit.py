@@ -106,7 +106,7 @@ class Visit:
         """The host words things as if the user sat there."""
 
         def turned(found: re.Match[str]) -> str:
-            if found[0].startswith("'git teleport undo") and "--" not in found[0]:
+            if found[0].startswith("'git teleport undo"):
                 return f"{found[0][:-1]} --on {self.peer.as_typed}'"
             if found[0].startswith("'"):
                 return f"{found[0]} there" if found[0].startswith("'git ") else found[0]

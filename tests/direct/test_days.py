@@ -54,6 +54,10 @@ def test_work_goes_to_and_fro_and_never_backwards(host, here, there, origin, hom
     assert (here.private_state(), there.private_state()) == before
     assert me.send_to("box", merge=True).merged
     assert there.read("long").split()[::29] == ["ONE", "thirty"] and "draft" not in there.files()
+    points = me.undo_points(on="box")
+    assert points == Teleport(there.path).undo_points() and len(points) == 2
+    assert "'git teleport undo --list --on box:" in refusal(me.undo, 3, on="box").hint
+    assert me.drop_undo_point(2, on="box") == points[1] and me.undo_points(on="box") == points[:1]
     me.undo(on="box")
     assert there.state() == {k: v for k, v in before[1].items() if k != "private"}
     assert me.resume_from("box", merge=True).merged
@@ -100,6 +104,51 @@ def test_no_store_is_thought_to_hold_what_went_by_ssh(here, there, desktop, tmp_
     me.send_to("box")
     here.git("switch", "-q", "main")
     assert "not sent: the unpushed commits on side" in me.send().notes
+
+
+def test_hops_and_syncs_in_turn_never_pass_old_work_for_new(here, there, tmp_path):
+    me, far = (Teleport(each.path, store=tmp_path / "store") for each in (here, there))
+    here.sh("git switch -qc topic; echo one >>b")
+    me.send_to(there.peer)
+    far.sync()  # under another id, which is then found to be the same work
+    assert not me.sync().lines
+    there.sh("echo two >>b")
+    assert me.send_to("box", stash=True).state == "unsent"
+    first = far.sync().lines[0].id
+    assert me.send_to("box", stash=True).state == "unsent"
+    assert not me.resume_from("box").merged and here.state() == there.state()
+
+    # To go back on purpose is news, though.
+    here.sh("echo regretted >>b")
+    me.sync(), far.sync()
+    me.resume(first, stash=True)
+    assert me.send_to("box").changed and here.state() == there.state()
+
+    # Work does not become new by being left for another branch.
+    here.sh("git commit -qam both")
+    me.sync(), far.sync()
+    there.sh("echo three >>b; git commit -qam far")
+    here.sh("git switch -qc side; git commit -q --allow-empty -m side")
+    me.sync()
+    here.git("switch", "-q", "topic")
+    assert me.send_to("box", stash=True).state == "unsent"
+    far.sync(), me.sync()
+    assert here.state() == there.state()
+
+
+@pytest.mark.parametrize("merging", ["send_to", "resume_from"])
+def test_the_base_of_large_edits_outlives_git_gc(here, there, merging):
+    me = Teleport(here.path)
+    here.sh("seq 200000 >data; echo draft >draft")
+    me.send_to(there.peer)
+    here.sh("sed -i 1s/1/one/ data")
+    assert me.send_to("box").uploaded_bytes < 20_000
+    here.sh("sed -i 1s/one/ONE/ data; rm draft; git gc -q --prune=now")
+    there.sh("echo last >>data; git gc -q --prune=now")
+    assert getattr(me, merging)("box", merge=True).merged
+    merged = there if merging == "send_to" else here
+    assert merged.read("data").split()[::200000] == ["ONE", "last"]
+    assert "draft" not in merged.files()
 
 
 def test_edits_on_another_branch_give_way_only_to_work_that_includes_them(here, there, tmp_path):

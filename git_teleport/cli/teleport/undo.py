@@ -6,7 +6,6 @@ import click
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
 from git_teleport.cli.render.receipts import print_undone
-from git_teleport.repo.checkout import Checkout
 from git_teleport.session.receipts import position
 from git_teleport.units import format_age
 
@@ -26,17 +25,13 @@ def command(number: int, listing: bool, drop: int | None, on: str | None, dry_ru
 
     What is here now is saved first, so a second undo takes this one back.
     """
-    from git_teleport.session.undo import drop_undo_point, undo_points
-
-    if on is not None:
-        options.refuse_given("cannot be used with --on", "--list", "--drop")
     if listing:
-        points = undo_points(Checkout.current_or_bare())
+        points = teleport().undo_points(on=on)
         for point in points:
             ui.say(ui.Styled(str(point.number), "yellow"), f"  {_summary(point)}")
         ui.emit(list(map(_as_json, points)))
     elif drop:
-        point = drop_undo_point(Checkout.current_or_bare(), drop, dry_run=dry_run)
+        point = teleport().drop_undo_point(drop, on=on, dry_run=dry_run)
         ui.emit(_as_json(point))
         ui.receipt("Would drop" if dry_run else "Dropped", f" {_summary(point)}")
     else:

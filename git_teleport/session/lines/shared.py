@@ -3,14 +3,16 @@
 import contextlib
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from git_teleport import disk, shapes
-from git_teleport.errors import BadSeed
+from git_teleport.errors import BadSeed, Failure
 from git_teleport.model.descent import Point, Version, joined
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import lines
 from git_teleport.repo.reader import stream_blob
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.merge.ancestry import latest_shared
@@ -50,8 +52,26 @@ class SharedSeeds:
                     disk.write_file(self.path(point.id), content, durable=False)
                 self._trim()
 
+    def keep_only_copy(self, point: Point, seed: Path, footing: Sequence[str]) -> None:
+        """However large, with the trees that it leans on, which no ref holds and git may prune."""
+        with contextlib.suppress(Failure, OSError):
+            self.keep(point, seed)
+            if footing:
+                git, pack = self._checkout.git, self.path(point.id).with_suffix(".pack")
+                options = ("-q", "--revs", "--stdout", "--window=0", "--compression=0")
+                wanted = lines([*footing, "^HEAD^{tree}"])
+                with disk.replacing(pack, durable=False) as file:
+                    git.start("pack-objects", *options, stdin=wanted, stdout=file).output()
+
+    def opened(self, session_id: str) -> Bundle:
+        """Puts back whatever it leans on that has been pruned."""
+        seed = self.path(session_id)
+        with contextlib.suppress(FileNotFoundError), open(seed.with_suffix(".pack"), "rb") as pack:
+            self._checkout.git.start("unpack-objects", "-q", stdin=pack).output()
+        return Bundle(disk.chunks_of(seed))
+
     def forget(self, session_id: str) -> None:
-        for suffix in ("point", "seed"):
+        for suffix in ("point", "seed", "pack"):
             (self._folder / f"{session_id}.{suffix}").unlink(missing_ok=True)
 
     def points(self) -> Iterator[Point]:
@@ -67,18 +87,19 @@ class SharedSeeds:
 
     def _trim(self) -> None:
         """The oldest go first."""
-        seeds = {
-            entry.name[:8]: entry.stat()
-            for entry in os.scandir(self._folder)
-            if entry.name.endswith(".seed")
-        }
-        size = sum(each.st_size for each in seeds.values())
+        seeds, sizes = {}, Counter[str]()
+        for entry in os.scandir(self._folder):
+            if entry.name.endswith((".seed", ".pack")):
+                seeds[entry.name[:8]] = entry.stat()
+                sizes[entry.name[:8]] += entry.stat().st_size
+        size = sizes.total()
         if size <= _ROOM and len(seeds) <= _MOST:
             return
         for name in sorted(seeds.keys() - self.bases(), key=lambda name: seeds[name].st_mtime_ns):
             if size <= _ROOM * 0.9 and len(seeds) <= _MOST * 0.9:
                 break
-            size -= seeds.pop(name).st_size
+            size -= sizes[name]
+            del seeds[name]
             self.forget(name)
 
 
@@ -107,7 +128,7 @@ def last_shared(
     seeds, version = SharedSeeds(checkout), point_of(theirs).version
     found: dict[str, tuple[Point, _Opener]] = {}
     for point in seeds.points():
-        found[point.id] = point, functools.partial(_kept_seed, seeds.path(point.id))
+        found[point.id] = point, functools.partial(_kept_seed, seeds, point.id)
 
     def add_bases_attached_to(session: Session, store: Store) -> None:
         for point, file_id in descent_of(session).bases:
@@ -148,8 +169,8 @@ def admit(unpacked: Unpacked) -> SharedState:
     return SharedState(unpacked.manifest.snapshot, submodules)
 
 
-def _kept_seed(path: Path) -> tuple[Bundle, Sequence[Base]]:
-    return Bundle(disk.chunks_of(path)), ()
+def _kept_seed(seeds: SharedSeeds, session_id: str) -> tuple[Bundle, Sequence[Base]]:
+    return seeds.opened(session_id), ()
 
 
 def _stored_seed(store: Store, file_id: str) -> tuple[Bundle, Sequence[Base]]:

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, NotFound, Refusal
 from git_teleport.model.descent import Version, joined
 from git_teleport.model.sections import Transcript
@@ -57,8 +56,8 @@ class BranchMerger:
         if tip := next((tip for tip in tips if tip.id == position.point.id), None):
             return self.opened(tip)._replace(version=position.version)
         with contextlib.suppress(FileNotFoundError, NotFound):
-            copy = shared.SharedSeeds(self._checkout).path(position.point.id)
-            return self._admitted(Bundle(disk.chunks_of(copy)), (), position.version)
+            copy = shared.SharedSeeds(self._checkout).opened(position.point.id)
+            return self._admitted(copy, (), position.version)
         return None
 
     def with_tip(self, ours: BranchState, tip: Tip, base: Snapshot | None = None) -> BranchState:
