@@ -363,3 +363,14 @@ def test_they_stay_private_on_a_branch_that_does_not_ignore_them(pair, tmp_path)
     api(laptop).sync()
     hop(laptop, desktop, "echo more >>a")
     assert desktop.read("mine.yml") == "mine.yml\n" and state(desktop) == "synced"
+
+
+def test_they_follow_a_repository_to_a_store_of_its_own(pair):
+    laptop, desktop = pair
+    api(laptop).sync()
+    setup = "--no-man --no-completion"
+    said = laptop.sh(f"git teleport setup --local --store remote:origin {setup}")
+    assert [len(api(laptop).sync().lines) for _ in range(2)] == [1, 0]
+    invite, join = (line.partition(": ")[2] for line in said.splitlines()[-3:-1])
+    desktop.sh(f"{join} {setup}", input=laptop.sh(invite))
+    assert api(desktop).sync().store == "remote:origin" and desktop.read(".env") == ENV

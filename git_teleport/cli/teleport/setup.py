@@ -1,6 +1,7 @@
 """git teleport setup"""
 
 import contextlib
+import shlex
 import sys
 from typing import Any
 
@@ -136,6 +137,11 @@ def _next_steps(done: SetupReceipt) -> None:
     if done.is_first and done.scope == "global" and is_watched and not done.joined:
         with contextlib.suppress(Failure):  # a hub that has yet to be logged in to
             _invite(done.store)
+    elif done.is_local and not done.joined:  # a bare --invite names the machine's store
+        ui.receipt(
+            f"To add a machine: git teleport setup --invite --store {shlex.quote(done.store)}"
+        )
+        ui.receipt("Then in this repository there: git teleport setup --join --local")
     elif not done.joined:
         ui.receipt("To add a machine: git teleport setup --invite")
     ui.receipt("Next: git teleport sync")

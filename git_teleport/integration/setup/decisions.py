@@ -55,6 +55,8 @@ class Decisions:
         # A mere rerun must not replace one that is not mounted.
         self.creates_folder = self.is_folder and (self.is_named or given not in (None, present))
         self.scopes = self._scopes() if given else set()
+        usual = choose.location_of(machine.get("teleport.store") or self.location)
+        self.is_local = "global" not in self.scopes and usual != self.location
         self._secrets = Secrets(self.location, self.config, options, self._questions)
         pasted = self.pairing or Pairing(None)
         self.token = self._secrets.token(pasted.token) if choose.is_hub(self.location) else None

@@ -35,6 +35,7 @@ class SetupReceipt(NamedTuple):
     key_file: str | None
     joined: bool
     is_first: bool  # the store is new to this machine, so that others have yet to be told
+    is_local: bool  # this repository's store is not the machine's
     carry: list[str]
     notes: list[str]
     converted: int = 0  # plain sessions that are now encrypted
@@ -74,6 +75,7 @@ def _receipt(decided: Decisions, options: SetupOptions) -> SetupReceipt:
         key_file=str(key.file) if key and key.file else None,
         joined=bool(decided.pairing or (key and key.was_pasted)),
         is_first=bool(decided.scopes and is_new) or decided.encrypts != decided.was_encrypted,
+        is_local=decided.is_local,
         carry=_to_carry(decided, config, options),
         notes=decided.notes,
     )
@@ -83,6 +85,9 @@ def _keep_secrets(decided: Decisions) -> None:
     if key := decided.key:
         if key.replaced:
             key_storage.retire_key(key.replaced, key.file)
+            decided.notes.append(
+                f"it replaces the unused key {key.replaced.fingerprint}, which is kept beside it"
+            )
         key_storage.save_key(key.key, key.file, replace=bool(key.replaced))
         (key_storage.note_untried if key.is_untried else key_storage.note_tried)(key.key)
         if key.names_file:  # not in the changes: without it the key could not be found

@@ -126,16 +126,20 @@ class CheckedOutLine:
                 )
 
     def send_carried_again(self) -> None:
-        """Once the rest has been published, which may have superseded their only session."""
+        """Last, since their only session may just have been superseded. Or the store has none."""
         exchange, tree, line = self._exchange, self._tree, self.standing.line
-        if not exchange.outbox.published or self.report.error or self.standing.news:
+        is_known = any(tip.carried_names for tip in exchange.seen.tips)
+        is_settled = exchange.dry_run or (is_known and not exchange.outbox.published)
+        if is_settled or self.report.error or self.standing.news:
             return
         with self.report.failing_alone(), self._acting():
             if not (luggage := luggage_of(tree, exchange.store, exchange.options.exclude)):
                 return
             tips = tips_among([*map(Tip.of, exchange.outbox.published), *exchange.seen.tips], {})
             has_ended = any(tip.ends_line for tip in tips if tip.line == line)
-            if luggage.part_in(exchange.seen.tips) - luggage.part_in(tips) and not has_ended:
+            is_missing = luggage.paths and not any(tip.carried_names for tip in tips)
+            is_superseded = luggage.part_in(exchange.seen.tips) - luggage.part_in(tips)
+            if (is_missing or is_superseded) and not has_ended:
                 captured = take_snapshot(tree, exchange.options, exchange.store)
                 note = functools.partial(note_departure, captured=captured)
                 exchange.outbox.send(self.report, captured, note)

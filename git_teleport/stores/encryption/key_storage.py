@@ -94,6 +94,7 @@ def retire_key(key: Key, file: Path | None) -> None:
         save_key(key, file.with_name(f"{file.name}-{key.fingerprint}"))
     else:
         keychain.put(f"{_KEYRING_ENTRY}-{key.fingerprint}", key.line)
+    note_tried(key)
 
 
 def is_untried(key: Key) -> bool:
