@@ -11,7 +11,9 @@ _MOST_NAMED = 10
 @click.argument("source", metavar="[ID]:PATH")
 @click.argument("destination", metavar="DEST", type=click.Path())
 @click.option("--earlier", is_flag=True, help="Also take what earlier jobs left in its checkout.")
-@click.option("-f", "--force", is_flag=True, help="Replace files that a folder's would land on.")
+@click.option(
+    "-f", "--force", is_flag=True, help="Also replace your edits, and files inside a folder."
+)
 @options.store
 @options.reporting
 def command(

@@ -14,6 +14,8 @@ from git_teleport.jobs.follow import Follower, catch_up
 from git_teleport.jobs.state import JobState
 from git_teleport.model.work import StayedBehind
 from git_teleport.progress import Progress
+from git_teleport.repo.blobs import hash_files
+from git_teleport.repo.checkout import Checkout
 from git_teleport.runner.job_files import FileEntry, Listed, Piece
 from git_teleport.seed.manifest import is_safe_path
 from git_teleport.session.surroundings import checkout_if_any
@@ -59,8 +61,24 @@ class JobCopy:
             }
             if not (delivery.sizes or (delivery.is_folder and not left)):
                 raise self._nothing(left)
-            delivery.move_to(target, force=force)
+            # A file that is named is meant to be replaced. Those inside a folder were not named.
+            is_guarded = delivery.is_folder or self._holds_unsaved_work(target)
+            delivery.move_to(target, force=force or not is_guarded)
         return self._receipt(target, delivery, left)
+
+    def _holds_unsaved_work(self, target: Path) -> bool:
+        """Whether it is tracked or went with the job, and has edits that git has never seen."""
+        if not target.is_file():
+            return False
+        try:
+            here = Checkout.at(target.parent)
+        except Failure:
+            return False
+        path = os.path.relpath(target, here.top)
+        sent = f"{self._job.spec().session.work.tree or here.empty_tree}:{path}"
+        if not (here.git.run("ls-files", "--", f":(literal){path}") or here.lookup([sent])):
+            return False
+        return not here.lookup(hash_files(here.git, [os.fsencode(path)], write=False).values())
 
     def _gather(self, delivery: Delivery, earlier: bool) -> None:
         job, here = self._job, checkout_if_any()

@@ -77,14 +77,14 @@ class Delivery:
         return outward
 
     def move_to(self, target: Path, *, force: bool) -> None:
-        """A file that is named is replaced. Those inside a folder were not, and need `force`."""
+        """Without `force`, no different file is replaced."""
         moves = list(_moves(self._top, target))
         if blocked := [
             str(to) for each, to in moves if _exists(to) and _is_folder(each) != _is_folder(to)
         ]:
             message = "a file and a folder would have the same name"
             raise Refusal("in_the_way", message, hint="name another destination", details=blocked)
-        guarded = [(a, b) for a, b in moves if self.is_folder and not force and _exists(b)]
+        guarded = [(a, b) for a, b in moves if not force and _exists(b)]
         if differing := [str(to) for each, to in guarded if not _is_alike(each, to)]:
             hint = "name another destination; or replace them with --force"
             raise Refusal(

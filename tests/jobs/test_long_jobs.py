@@ -1,0 +1,16 @@
+"""Data and repeated jobs, where the environment makes no difference."""
+
+from tests.jobs.contract_interactive import api
+from tests.jobs.contract_long import ended, failure_of
+
+
+def test_cp_replaces_no_edit_that_was_made_since(laptop):
+    laptop.sh("echo sent | tee -a a new b")
+    job = ended(laptop, "echo job | tee a new b plot")
+    laptop.sh("echo only copy | tee a new; echo older >plot")
+    for name in ("a", "new"):
+        assert failure_of(api(laptop).copy, job.id, name, ".").code == "in_the_way"
+        assert laptop.read(name) == "only copy\n"
+    for name in ("a", "b", "plot"):
+        api(laptop).copy(job.id, name, ".", force=name == "a")
+        assert laptop.read(name) == "job\n"
