@@ -45,10 +45,9 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
             context = spec.context._replace(
                 seed_bundle_file_id=None, base_file_ids=(), push_outcome=False
             )
+            variant = {k: v for k, v in context.matrix.items() if k not in _names_set(given)}
             talk = _conversation(spec, store, scratch) if spec.is_for_agent else None
-            return store, Beginning(
-                captured, context, [context.matrix], True, talk, repeats=spec.session
-            )
+            return store, Beginning(captured, context, [variant], True, talk, repeats=spec.session)
 
         definition = choose.with_assignments(definition, options.settings)
         return launcher.launch(checkout, definition, options, prepare)
@@ -76,7 +75,7 @@ def _spec_of(name: str, job: JobState | None, store: Store) -> JobSpec:
 
 def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
     session, context = spec.session, spec.context
-    if missing := sorted(set(context.write_only_names) - {*given.secrets, *given.variables}):
+    if missing := sorted(set(context.write_only_names) - _names_set(given)):
         raise Failure(
             "variables_needed",
             f"job {spec.id} had write-only variables, which no record holds: {', '.join(missing)}",
@@ -93,7 +92,8 @@ def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
         after=given.after or context.after,
         input=context.takes_input,
         terminal=context.terminal,
-        variables={**context.variables, **given.variables},
+        variables={k: v for k, v in context.variables.items() if k not in _names_set(given)}
+        | dict(given.variables),
         agent=agent if spec.is_for_agent else None,
         prompt=spec.prompt if spec.is_for_agent else None,
         model=context.model,
@@ -102,6 +102,10 @@ def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
         scope=given.scope or ("squashed" if session.work.scope == "squashed" else None),
         no_branch=not spec.branch,
     )
+
+
+def _names_set(given: RunOptions) -> set[str]:
+    return {*given.secrets, *given.variables}
 
 
 def _definition(session: Session, env: str | None, checkout: Checkout, store: str) -> Definition:

@@ -14,3 +14,9 @@ def test_cp_replaces_no_edit_that_was_made_since(laptop):
     for name in ("a", "b", "plot"):
         api(laptop).copy(job.id, name, ".", force=name == "a")
         assert laptop.read(name) == "job\n"
+
+
+def test_a_variable_given_to_rerun_overrides_whatever_set_it(laptop):
+    laptop.teleport("run", "--matrix=LR=1", "--var=KEY=2", "--", "sh", "-c", "echo $LR ${#KEY}")
+    again = laptop.json("teleport", "rerun", "--var=LR=3", "-eKEY=hunter2hunter2")
+    assert again["summary"] == "3 14" and "LR=1" not in again["title"]
