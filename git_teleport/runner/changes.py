@@ -70,7 +70,8 @@ class Changes:
             for path in changed
         )
         artifacts = self._artifacts.commit(objects, self._holdback, notes)
-        rescued = self._rescue.files(checkout, [*left, *self._artifacts.held_back])
+        self._rescue.files(checkout, [*left, *self._artifacts.held_back])
+        rescued = self._rescue.notes()
         carried = [tip, *sent.commits, *now.commits, *self._started.branches]
         rescued += self._rescue.refs(checkout, carried)
         ending = ending._replace(notes=(*ending.notes, *seen, *notes[:_MOST_NOTES], *rescued))

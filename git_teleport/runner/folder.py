@@ -55,8 +55,8 @@ class Folder:
         return Folder(self.path.parent / job_id)
 
     def provide(self, provisions: Provisions) -> None:
-        if any(provisions):
-            disk.write_file(self.path / "provisions", shapes.dumps(provisions), durable=False)
+        if (path := self.path / "provisions").exists() or any(provisions):
+            disk.write_file(path, shapes.dumps(provisions), durable=False)
 
     def provisions(self) -> Provisions:
         return shapes.from_json(Provisions, self._read("provisions") or {})

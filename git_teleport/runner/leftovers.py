@@ -19,21 +19,18 @@ def set_aside(top: Path, aside: Path) -> None:
         top.rename(disk.temporary_name(aside))
 
 
-def clear(top: Path, rescue: Rescue) -> bool:
-    """Leave nothing at `top`. True if it held what git cannot make again, which is rescued.
+def clear(top: Path, rescue: Rescue) -> None:
+    """Leave nothing at `top`. What git cannot make again is rescued.
 
     That moves as one folder, so that `cp` can still tell whose each file is.
     """
     if not top.exists():
-        return False
+        return
     _strip(top)
-    if has_files := any(
-        e.name != ".git" and (e.is_symlink() or not e.is_dir()) for e in top.rglob("*")
-    ):
+    if any(e.name != ".git" and (e.is_symlink() or not e.is_dir()) for e in top.rglob("*")):
         rescue.whole(top)
     else:
         remove_tree(top)
-    return has_files
 
 
 def _strip(top: Path) -> None:

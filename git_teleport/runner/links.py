@@ -42,6 +42,11 @@ def placed(checkout: Checkout, provisions: Provisions, rescue: Rescue) -> Iterat
         yield
 
 
+def replaced(checkout: Checkout, provisions: Provisions) -> list[str]:
+    """Afterwards, the links in whose place the job has put something of its own."""
+    return [name for name in provisions.links if os.path.lexists(checkout.top / name)]
+
+
 def _is_reached_directly(link: Path) -> bool:
     return link.parent.resolve() == link.parent
 

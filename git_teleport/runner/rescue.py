@@ -23,6 +23,18 @@ class Rescue(NamedTuple):
     def where(self) -> str:
         return f"'{self.folder}' on {os.uname().nodename}"
 
+    @property
+    def earlier(self) -> "Rescue":
+        """For the files of the jobs before this one."""
+        return self.within(b"earlier")
+
+    def notes(self) -> list[str]:
+        """On what it holds."""
+        names, earlier = {each.name for each in self.folder.glob("*")}, self.earlier
+        if names == {earlier.folder.name}:
+            return [f"earlier jobs' files were moved to {earlier.where}"]
+        return [f"what was left behind is in {self.where}"] if names else []
+
     def within(self, path: bytes) -> "Rescue":
         return Rescue(self.folder / os.fsdecode(path))
 
@@ -30,14 +42,12 @@ class Rescue(NamedTuple):
         disk.private_directory(self.folder.parent)
         shutil.move(top, disk.temporary_name(self.folder) if self.folder.exists() else self.folder)
 
-    def files(self, checkout: Checkout, paths: Iterable[bytes]) -> list[str]:
-        """Returns a note, if any were kept."""
+    def files(self, checkout: Checkout, paths: Iterable[bytes]) -> None:
         sources = [checkout.top / os.fsdecode(path) for path in paths]
         for source in filter(os.path.lexists, sources):
             target = self.folder / source.relative_to(checkout.top)
             disk.private_directory(target.parent)
             shutil.move(source, target)
-        return [f"what was left behind is in {self.where}"] if self.folder.exists() else []
 
     def refs(self, checkout: Checkout, carried: list[str]) -> list[str]:
         """Branches and a stash with commits that none of `carried` reaches."""

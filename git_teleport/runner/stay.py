@@ -40,11 +40,11 @@ class Stay:
         self._folder, self._warm, after = folder, warm, spec.context.after
         self._earlier = folder.sibling(after) if after else None
         self._theirs = chain.intact_tenancy(self._earlier) if self._earlier else None
-        self._rescue, self.notes = warm.rescue.within(b"earlier"), list[str]()
+        self._rescue, self.notes = warm.rescue.earlier, list[str]()
         self._record = folder if folder.id == spec.id else _lasting_copy(folder, spec)
         tenancy.take_over(warm.root, self._record)
-        if spec.context.fresh and warm.clear(self._rescue):
-            self.notes.append(f"earlier jobs' files were moved to {self._rescue.where}")
+        if spec.context.fresh:
+            warm.clear()
 
     @contextlib.contextmanager
     def furnished(self, checkout: Checkout) -> Iterator[None]:
@@ -63,6 +63,18 @@ class Stay:
         with contextlib.suppress(OSError):  # a full disk must not cost the job its changes
             for each in {folder, self._record}:
                 each.note_course(course._replace(ended_at=time.time()))
+            self._forget_replaced_links(checkout)
+
+    def _forget_replaced_links(self, checkout: Checkout) -> None:
+        """Or `cp` would give the host's files for the job's."""
+        given = self._record.provisions()
+        if names := links.replaced(checkout, given):
+            kept = {name: target for name, target in given.links.items() if name not in names}
+            self._record.provide(given._replace(links=kept))
+            self.notes.append(
+                f"it replaced the link {', '.join(names)}, so what it wrote there is only "
+                f"in {checkout.top}"
+            )
 
     def with_earlier_changes(self, started: Started) -> tuple[Started, Result | None]:
         """Those of the job that it follows, which setup must see. Or else why it cannot run."""

@@ -67,12 +67,13 @@ class WarmCheckout:
         self.stamp = SetupStamp(root / "setup")
         self.python = root / "python"  # see live_paths.py
 
-    def clear(self, rescue: Rescue) -> bool:
-        """Have the next job start from nothing. True if there were files to rescue."""
+    def clear(self) -> None:
+        """Have the next job start from nothing."""
         self._idle.unlink(missing_ok=True)
         # What a runner that died has left is rescued whole, under its own name.
-        has_files = not self._busy.exists() and leftovers.clear(self.top, rescue)
-        return leftovers.clear(self._aside, rescue) or has_files
+        if not self._busy.exists():
+            leftovers.clear(self.top, self.rescue.earlier)
+        leftovers.clear(self._aside, self.rescue.earlier)
 
     def receive(self, seed: Path, lender: Checkout | None) -> Started:
         if self._busy.exists() and self.top.exists():  # its runner died
@@ -130,7 +131,7 @@ class WarmCheckout:
                 raise Failure("bad_seed", "the job's seed has no manifest", hint=hint)
             checkout = self._open(bundle.header.object_format, leading, lender)
             # What an earlier job left as ignored may no longer be, and is not this job's work.
-            earlier = self.rescue.within(b"earlier")
+            earlier = self.rescue.earlier
             view = self._context.view
             own = [*branch_tips(leading.snapshot), *filter(None, [leading.snapshot.branch])]
             with checkout.git.start(*rules.UNTRACKED) as listing:

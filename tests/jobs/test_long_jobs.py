@@ -20,3 +20,14 @@ def test_a_variable_given_to_rerun_overrides_whatever_set_it(laptop):
     laptop.teleport("run", "--matrix=LR=1", "--var=KEY=2", "--", "sh", "-c", "echo $LR ${#KEY}")
     again = laptop.json("teleport", "rerun", "--var=LR=3", "-eKEY=hunter2hunter2")
     assert again["summary"] == "3 14" and "LR=1" not in again["title"]
+
+
+def test_what_replaces_a_link_is_not_taken_for_the_hosts_data(laptop, tmp_path):
+    laptop.write(tmp_path / "sets/rows", "the host's")
+    laptop.teleport("env", "add", "local", "--link", f"data={tmp_path}/sets")
+    job = ended(laptop, "rm -rf data; mkdir data; echo own >data/rows")
+    assert "it replaced the link data" in job.wait().notes[0]
+    api(laptop).copy(job.id, "data/rows", ".")
+    assert laptop.read("rows") == "own\n"
+    [note] = ended(laptop, "grep host data/rows", fresh=True).wait().notes
+    assert laptop.read(note.split("'")[2] + "/data/rows") == "own\n"

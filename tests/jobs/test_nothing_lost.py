@@ -24,7 +24,7 @@ def say(repo, job, script):
 
 
 def rescued(job):
-    return Path(re.search(r"'(/[^']*rescued-\w+)'", job["notes"][-1])[1])
+    return Path(re.search(r"'(/[^']*rescued-\w+)(/earlier)?'", job["notes"][-1])[1])
 
 
 @pytest.fixture

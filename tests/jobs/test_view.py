@@ -133,5 +133,5 @@ def test_a_submodule_has_your_ignore_rules_too(laptop, origin):
     laptop.write(rules := ".git/modules/sub/info/exclude", "cache\n")
     assert Ran(laptop, "echo only copy >sub/cache").notes == ""
     laptop.write(rules, "")
-    rescued = Ran(laptop, "test ! -e sub/cache").notes.split("'")[1]
-    assert Path(rescued, "earlier/sub/cache").read_text() == "only copy\n"
+    rescued = Ran(laptop, "test ! -e sub/cache").notes.split("'")[2]
+    assert Path(rescued, "sub/cache").read_text() == "only copy\n"
