@@ -49,7 +49,7 @@ class _Guest(Ssh):
 
     def explain(self, status: int | None, said: list[str]) -> Failure:
         if status == _OLD_PYTHON:
-            hint = "install one there, or name it with 'git teleport env add --python PATH'"
+            hint = "install one there, or name it with 'git teleport env add ENV --python PATH'"
             return Failure("no_python", f"{self.where} has no Python 3.11 or later", hint=hint)
         if self.has_arrived and status != 1:
             message = f"the connection to {self.where} was lost"

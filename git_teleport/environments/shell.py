@@ -102,7 +102,7 @@ class Ssh(Shell):
                 f"{self.where} has no Python 3.11 or later at '{self._definition.get('python')}'"
             )
             return Failure(
-                "no_python", message, hint="name one with 'git teleport env add --python'"
+                "no_python", message, hint="name one with 'git teleport env add ENV --python PATH'"
             )
         is_missing = status == _NOT_FOUND and "git-teleport" in "".join(said)
         if is_missing or "No module named git_teleport" in "".join(said):

@@ -20,7 +20,7 @@ class Provisions(NamedTuple):
             Failure(
                 "bad_link",
                 f"{os.uname().nodename} has no '{target}' to link as '{name}'",
-                hint=f"make it, or name another with 'git teleport env add --link {name}=PATH'",
+                hint=f"make it, or name another with 'git teleport env add ENV --link {name}=PATH'",
             )
             for name, target in self.links.items()
             if not os.path.exists(target)

@@ -24,7 +24,8 @@ def test_a_variable_given_to_rerun_overrides_whatever_set_it(laptop):
 
 def test_what_replaces_a_link_is_not_taken_for_the_hosts_data(laptop, tmp_path):
     laptop.write(tmp_path / "sets/rows", "the host's")
-    laptop.teleport("env", "add", "local", "--link", f"data={tmp_path}/sets")
+    added = laptop.teleport("env", "add", "local", "--link", f"data={tmp_path}/sets")
+    assert "Changed the environment" in added.stdout + added.stderr
     job = ended(laptop, "rm -rf data; mkdir data; echo own >data/rows")
     assert "it replaced the link data" in job.wait().notes[0]
     api(laptop).copy(job.id, "data/rows", ".")

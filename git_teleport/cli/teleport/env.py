@@ -62,8 +62,8 @@ def add(
 
     Adding one again changes the settings that are given. So does adding 'local'.
     """
-    known = (each for each in choose.configured(Config.read()) if each.name == name)
-    if not host and (earlier := next(known, None)) and kind in (None, earlier.kind):
+    earlier = next((each for each in choose.configured(Config.read()) if each.name == name), None)
+    if not host and earlier and kind in (None, earlier.kind):
         kind, host = earlier.kind, earlier.get("host")
     given = [*([Assignment("host", host)] if host else []), *settings]
     wanted = choose.with_assignments(Definition(name, kind or kinds.DEFAULT_KIND), given)
@@ -73,7 +73,7 @@ def add(
     choose.add(wanted, Config.read(), scope=scope)
     if is_default:
         Git().run("config", scope, "teleport.env", name)
-    ui.receipt(f"Added the environment {name}")
+    ui.receipt(f"{'Changed' if earlier else 'Added'} the environment {name}")
     definition = choose.named(name, Config.read(), "")
     problems, host = [] if install else _problems(definition), definition.get("host")
     if install is None and ui.can_prompt() and any(p.code == "no_runner" for p in problems):
