@@ -3,6 +3,7 @@
 import pytest
 
 from git_teleport.errors import Refusal
+from git_teleport.seed.restore.journal import Journal
 from git_teleport.seed.restore.move import Move
 from tests.support.repos import Repo
 from tests.sync.conftest import api, branch, sync
@@ -50,3 +51,19 @@ def test_what_half_an_arrival_left_is_not_sent_as_work(two, monkeypatch):
     desktop.sh(refusal.value.hint.split("'")[1])
     assert sync(desktop) == {"main": "took"}
     assert desktop.state() == sent
+
+
+def test_an_arrival_cut_short_after_its_last_write_holds_up_no_later_work(two, monkeypatch):
+    laptop, desktop = two
+    laptop.sh("echo one >>a")
+    sync(laptop)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Journal, "finish", interrupt)
+        sync(desktop)
+    assert sync(desktop) == {}
+    desktop.sh("echo two >>a")
+    assert sync(desktop) == {"main": "sent"}

@@ -1,7 +1,6 @@
 """Putting back what an arrival replaced."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +8,7 @@ from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import submodule_names
 from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.group_reversal import take_back
 from git_teleport.seed.restore.journal import (
     Journal,
@@ -65,12 +65,14 @@ def refuse_if_interrupted(checkout: Checkout) -> None:
     record = next(map(journal.read, journal.ids()), None)
     if not (record and journal.is_unfinished(record)):
         return
-    if checkout.resolve("HEAD") in (record.before.snapshot.head, *record.arrived_commits):
-        command = f"git -C {shlex.quote(str(checkout.top))} teleport undo"
+    heads = (record.before.snapshot.head, *record.arrived_commits)
+    has_travelled_since = Positions(checkout).among(record.positions) != record.positions
+    if checkout.resolve("HEAD") in heads and not has_travelled_since:
         raise Refusal(
             "interrupted",
             f"the last {record.action} in '{checkout.top}' stopped half way",
-            hint=f"run '{command}' and try again; or add --drop 1 to keep the files as they are",
+            hint="run 'git teleport undo' there, and try again; "
+            "or keep the files as they are with 'git teleport undo --drop 1'",
         )
 
 
