@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PathName = str | os.PathLike[str]
 
 
-class Verbs:
+class Actor:
     def __init__(
         self,
         path: PathName | None = None,

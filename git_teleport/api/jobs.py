@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from git_teleport import caller
-from git_teleport.api.base import PathName, Verbs, as_words
+from git_teleport.api.base import Actor, PathName, as_words
 from git_teleport.errors import Failure
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from git_teleport.model.session import Screen
 
 
-class JobVerbs(Verbs):
+class JobVerbs(Actor):
     def run(
         self,
         argv: Iterable[PathName] = (),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from git_teleport.api.base import Verbs
+from git_teleport.api.base import Actor
 
 if TYPE_CHECKING:
     from git_teleport.integration.service import ServiceReceipt
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from git_teleport.stores.encryption.identities import PublicKey
 
 
-class MachineVerbs(Verbs):
+class MachineVerbs(Actor):
     def setup(
         self, options: "SetupOptions | None" = None, questions: "Questions | None" = None
     ) -> "SetupReceipt":

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, BinaryIO
 
 from git_teleport import caller
-from git_teleport.api.base import PathName, Verbs, as_words, require_positive, require_scope
+from git_teleport.api.base import Actor, PathName, as_words, require_positive, require_scope
 
 if TYPE_CHECKING:
     from git_teleport.jobs.gc import GcReceipt
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from git_teleport.stores.encryption.identities import AskPassphrase
 
 
-class StoredVerbs(Verbs):
+class StoredVerbs(Actor):
     def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
         """This repository's sessions, or `all` that the store has. Newest first."""
         from git_teleport.jobs.follow import settle

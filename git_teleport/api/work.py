@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from git_teleport import caller
-from git_teleport.api.base import PathName, Verbs, as_words, require_positive, require_scope
+from git_teleport.api.base import Actor, PathName, as_words, require_positive, require_scope
 
 if TYPE_CHECKING:
     from git_teleport.seed.restore.undo import UndoPoint
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from git_teleport.stores.encryption.identities import AskPassphrase
 
 
-class WorkVerbs(Verbs):
+class WorkVerbs(Actor):
     def sync(
         self,
         *,
