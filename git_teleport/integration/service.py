@@ -68,7 +68,7 @@ def uninstall(checkout: Checkout | None, *, every: bool, dry_run: bool = False) 
     elif checkout:
         gone = [each for each in (watched.entry_of(checkout),) if each]
     else:
-        gone = [each for each in listed if not Path(each.path).exists()]
+        gone = [each for each in listed if each.is_missing]
     if listed and not gone:
         raise NotFound(
             "this repository is not watched" if checkout else "this is no watched repository",

@@ -8,6 +8,8 @@ from git_teleport.repo.config import Config
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks
 from git_teleport.session import retention
+from git_teleport.session.lines.departure import line_sent
+from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import is_in_a_line
 from git_teleport.session.send import Sending, Sent, luggage_of, send, sent_before
@@ -36,6 +38,8 @@ def is_worth_sending(captured: Capture, store: Store, pushed: Collection[str]) -
 
 
 def send_if_changed(captured: Capture, store: Store) -> Sent | None:
+    if is_excluded(captured.checkout.config, line_sent(captured)):
+        return None
     how = Sending(redact=not store.encrypted, automatic=True)  # nobody is there to ask for it
     return None if sent_before(captured, store, how) else send(captured, store, how)
 

@@ -16,7 +16,7 @@ _STAMP = "seed/watched"  # in the repository
 # What decides where work goes and how it gets there. A service manager passes none of these on.
 _VARIABLES = (
     *("GIT_TELEPORT_STORE", "GIT_TELEPORT_KEY_FILE", "PYTHON_KEYRING_BACKEND", "PATH"),
-    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"),
     *("GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSH_VARIANT", "SSH_AUTH_SOCK"),
     *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "SSL_CERT_FILE"),
     *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
@@ -58,6 +58,10 @@ class Watched(NamedTuple):
     terms: WatchTerms = WatchTerms()
     variables: dict[str, str] = {}  # noqa: RUF012 (never mutated)
     stamp: str = ""  # by which it is known again after a move
+
+    @property
+    def is_missing(self) -> bool:
+        return not (has_work_tree(path := Path(self.path)) or is_bare_repository(path))
 
     def environment(self) -> dict[str, str]:
         """The caller's, with the store and the way to it as they were when it was added."""
@@ -162,6 +166,10 @@ def home_of(checkout: Checkout) -> Path:
 def has_work_tree(path: Path) -> bool:
     """Not just a .git folder, which a write that was under way during a move may have made."""
     return os.path.isfile(path / ".git") or os.path.isfile(path / ".git/HEAD")
+
+
+def is_bare_repository(path: Path) -> bool:
+    return os.path.isfile(path / "HEAD")
 
 
 def has_moved_to(entry: Watched, git_dir: Path) -> bool:

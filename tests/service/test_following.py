@@ -105,6 +105,55 @@ def test_it_takes_only_the_current_line_when_behind_and_git_is_idle(machines):
     assert desktop.read("b") == "mine" and not (desktop.path / "new").exists()
 
 
+def test_it_waits_while_a_commit_message_is_written(machines):
+    laptop, desktop = machines
+    send(laptop, "echo 1 >>a; git add a")
+    follow(desktop)
+    send(laptop, "echo 2 >>a; git add a")
+    editor = 'git teleport watch --once --follow; git diff --staged >../seen; echo done >"$1"; :'
+    desktop.sh(f"GIT_EDITOR='{editor}' git commit")
+    assert "+2" not in (desktop.path.parent / "seen").read_text()
+    desktop.sh("git reset -q --soft HEAD~")
+    assert follow(desktop) == ["followed"]
+
+
+def test_a_branch_that_is_kept_on_one_machine_stays_there(machines):
+    laptop, desktop = machines
+    send(laptop, "git switch -qc scratch/a; echo 1 >new")
+    desktop.sh("git config teleport.sync.exclude 'scratch/*'; git switch -qc scratch/a")
+    assert follow(desktop) == []
+    desktop.write("note", "ghp_" + "a1B2c3" * 6)
+    assert follow(desktop) == []
+    desktop.sh("rm note; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD; echo mine >note")
+    assert follow(desktop) == []
+
+
+def test_edits_that_are_stashed_for_a_while_do_not_fork_the_line(machines):
+    laptop, desktop = machines
+    send(laptop, "git switch -qc topic; echo 1 >>a")
+    teleport_in(desktop).resume()
+    laptop.git("stash", "-q")
+    last = send(desktop, "echo 2 >>a")
+    with pytest.raises(Failure, match="both here and elsewhere"):
+        follow(laptop)
+    assert teleport_in(laptop).sessions()[0].id == last
+    laptop.git("stash", "pop", "-q")
+    assert follow(laptop) == ["followed"] and laptop.state() == desktop.state()
+
+
+def test_a_rival_tip_does_not_replace_what_undo_put_back(machines):
+    laptop, desktop = machines
+    send(laptop, "echo 1 >>a")
+    follow(desktop)
+    before = desktop.state()
+    send(laptop, "echo 2 >>a")
+    follow(desktop)
+    send(desktop, "echo mine >b")
+    send(laptop, "echo theirs >b")
+    teleport_in(desktop).undo()
+    assert follow(desktop) == [] and desktop.state() == before
+
+
 def test_any_work_arrives_exactly_and_undo_holds(machines, origin):
     laptop, desktop = machines
     send(laptop, "echo by hand >a")

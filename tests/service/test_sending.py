@@ -150,6 +150,19 @@ def test_it_finds_a_repository_that_has_moved_but_not_a_copy(machines, tmp_path)
             assert watching.wait_for("sent", count).work_tree == str(laptop.path)
 
 
+def test_a_deleted_repository_has_one_problem_and_its_hint_works(machines, tmp_path):
+    laptop, _ = machines
+    outside = Repo(tmp_path, laptop.env)
+    teleport_in(laptop).install_service()
+    laptop.write("note", "ghp_" + "a1B2c3" * 6)
+    with Watching(outside, all=True, settle=0.1) as watching:
+        watching.wait_for("problem")
+        os.rename(laptop.path / ".git", tmp_path / ".wastebasket")
+        assert watching.wait_for("problem", 2).failure.code == "repository_missing"
+        assert len(teleport_in(outside).status().service.problems) == 1
+    assert teleport_in(outside).uninstall_service().repositories == []
+
+
 def test_a_git_remote_is_asked_once_a_minute_at_most_and_less_when_idle(monkeypatch):
     class Remote:
         location = "remote:origin"

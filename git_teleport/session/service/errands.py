@@ -11,7 +11,7 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.manifest import LeftBehind
-from git_teleport.seed.positions import line_of
+from git_teleport.seed.positions import Positions, line_of
 from git_teleport.seed.restore.undo import refuse_if_interrupted
 from git_teleport.seed.restore.undo_groups import sole_group
 from git_teleport.session import watch
@@ -50,12 +50,13 @@ class Errands(NamedTuple):
         options = CaptureOptions(terms.untracked, terms.include, terms.exclude)
         with self._turn():
             LineFollower(checkout, store).recover()
+            if self._is_kept_here():  # so a secret in it is no problem
+                return None
             # An arrival between the snapshot and the send would make old work pass for newer.
             with _holding(disk.locked(checkout.state / "lock", wait=self.may_wait)):
                 with caller.acting_in(checkout.top, caller.environ()):
                     captured = take_snapshot(checkout, options, store, warn=self.warn)
-                is_kept_here = is_excluded(checkout.config, departure.line_sent(captured))
-                if is_kept_here or self._is_sent(captured, is_stored):
+                if self._is_sent(captured, is_stored) or self._would_fork_for_nothing(captured):
                     return None
                 refuse_if_interrupted(checkout)
                 if not (sent := watch.send_if_changed(captured, store)):
@@ -69,7 +70,7 @@ class Errands(NamedTuple):
         watch.prune(self.checkout, self.store, keep)
 
     def follow(self, sighting: Sighting, records: Mapping[str, Session]) -> bool:
-        if is_excluded(self.checkout.config, line_of(self.checkout.current_branch())):
+        if self._is_kept_here():
             return False
         with self._turn():
             follower = LineFollower(self.checkout, self.store)
@@ -78,6 +79,9 @@ class Errands(NamedTuple):
         if session:
             self.hear(WatchEvent("followed", str(self.checkout.top), session.id, session.title))
         return bool(session)
+
+    def _is_kept_here(self) -> bool:
+        return is_excluded(self.checkout.config, line_of(self.checkout.current_branch()))
 
     def _is_sent(self, captured: Capture, is_stored: Callable[[str], bool]) -> bool:
         if self.checkout.config.get("teleport.transcript"):  # which may have gone on alone
@@ -93,6 +97,21 @@ class Errands(NamedTuple):
         )
         return any(
             tip.line == line and position.point.is_within(tip.version) and is_stored(tip.id)
+            for tip in (sighting.tips if sighting else ())
+        )
+
+    def _would_fork_for_nothing(self, captured: Capture) -> bool:
+        """Edits that were sent have gone, as into a stash, and another machine has built on them.
+
+        There is no work to save. If they come back, the line is merely behind.
+        """
+        checkout, line = self.checkout, departure.line_sent(captured)
+        position = Positions(checkout).get(line)
+        if not (position and position.has_wip and position.head == captured.snapshot.head):
+            return False
+        sighting = last_sighting(checkout, self.store.location)
+        return not departure.has_wip(captured) and any(
+            tip.line == line and tip.has_wip and not tip.point.is_within(position.version)
             for tip in (sighting.tips if sighting else ())
         )
 

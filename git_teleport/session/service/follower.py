@@ -93,7 +93,8 @@ class LineFollower:
             )
         if standing.line != line or standing.state != LineState.BEHIND or not standing.tip:
             return None
-        was_undone = Marks(checkout).among([standing.tip.id])  # since it has been here before
+        # News that has been here before was undone. Its rival must not replace what that put back.
+        was_undone = Marks(checkout).among([tip.id for tip in standing.news])
         return None if was_undone else standing.tip
 
     def _take(self, session: Session, *, may_write: bool) -> bool:
@@ -156,7 +157,19 @@ def _is_in_an_operation(checkout: Checkout) -> bool:
     return (checkout.git_dir / "BISECT_LOG").exists() or read_operation(checkout) is not None
 
 
+def _is_being_committed(checkout: Checkout) -> bool:
+    """While its editor is open `git commit` may hold no lock, but HEAD is behind its message."""
+    times = dict.fromkeys(("COMMIT_EDITMSG", "logs/HEAD", "reftable/tables.list"), 0.0)
+    for name in times:
+        with contextlib.suppress(FileNotFoundError):
+            times[name] = (checkout.git_dir / name).stat().st_mtime
+    written = times.pop("COMMIT_EDITMSG")
+    return 0 < max(times.values()) < written and time.time() - written < _STALE_LOCK
+
+
 def _wait_for_git(checkout: Checkout) -> None:
+    if _is_being_committed(checkout):
+        raise Occupied
     for lock in (checkout.git_dir / "index.lock", checkout.git_dir / "HEAD.lock"):
         with contextlib.suppress(FileNotFoundError):
             if time.time() - lock.stat().st_mtime < _STALE_LOCK:

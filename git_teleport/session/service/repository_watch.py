@@ -239,7 +239,7 @@ class RepositoryWatch:
         except Exception as error:
             failure = Failure.of(error)
             is_lagging = task in ("fetch", "follow") and failure.code in OF_ONE_SESSION
-            is_excused = schedule.failures < (_LAGS if is_lagging else task == "fetch")
+            is_excused = schedule.failures < (_LAGS if is_lagging else task in ("fetch", "watch"))
             schedule.failed(time.monotonic())
             if task != "watch" and not os.path.exists(self._head_file):
                 self._opening.hurry(time.monotonic())
@@ -250,6 +250,8 @@ class RepositoryWatch:
             self._commons.log.clear(lambda hindrance: hindrance[:3] == key)
 
     def _report(self, path: str, task: str, failure: Failure) -> None:
+        if failure.code == "repository_missing":  # the rest, if only from its going, is moot
+            self._commons.log.clear(lambda each: each.repository == path and each.task != task)
         if hindrance := self._commons.log.note(self.entry.path, path, task, failure):
             self._commons.hear(
                 WatchEvent("problem", path, None, hindrance.headline, failure=failure)

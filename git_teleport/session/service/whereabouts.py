@@ -20,7 +20,7 @@ def open_repository(entry: watched.Watched) -> Checkout:
     path = Path(entry.path)
     if watched.has_work_tree(path):
         return Checkout.at(path)
-    if (path / "HEAD").is_file():
+    if watched.is_bare_repository(path):
         with caller.acting_in(path, unlocated_environment()):
             return Checkout.bare() or Checkout.located(path, path)
     if new := next((p for p in _near(path) if _is_there(entry, p)), None):
