@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from git_teleport import disk, shapes
 from git_teleport.direct.errand import Holdings, Reply, content_of, unintelligible
 from git_teleport.errors import Failure
 from git_teleport.model.descent import Descent
-from git_teleport.model.session import Session, parse_session
+from git_teleport.model.session import SESSION_ID, Session, parse_session
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.repo.refnames import short_name
 from git_teleport.runner.frames import Frames
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.unpack import Base
@@ -21,7 +23,7 @@ from git_teleport.session.lines.arrival import LineArrival
 from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.lines.standing import LineState, Standing, standings
-from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, point_of
+from git_teleport.session.lines.tips import Sighting, Tip, descent_of, is_in_a_line, point_of
 from git_teleport.session.receipts import ResumeReceipt
 from git_teleport.session.resume import ResumeOptions, install_conversation, take
 from git_teleport.shapes import Json
@@ -79,6 +81,7 @@ def take_offer(
     replaced = None if options.way == "worktree" else checkout
     held = held_in(replaced) if replaced and not force else None  # while the giver is packing
     session, names = _checked(await_offer())
+    session = _on_its_twin(session, replaced) if replaced else session
     config = checkout.config if checkout else Config.read()
     with disk.scratch_directory(checkout.shared_state if checkout else disk.cache_home()) as folder:
         spool = Spool(line, names, folder, progress)
@@ -87,6 +90,8 @@ def take_offer(
         standing = _standing(replaced, held, session) if replaced and held else None
         if replaced and standing and not _is_to_be_taken(standing, replaced, session):
             receipt = receipts.of_no_news(replaced, standing, [])
+            if standing.state == LineState.SYNCED and standing.head != session.work.head:
+                receipt.state = LineState.UNSENT.value  # it is ahead, by commits that are pushed
             if not standing.is_current:
                 receipt.notes.append("this work tree is on another branch")
             if talk:
@@ -123,6 +128,22 @@ def _checked(offer: Json) -> tuple[Session, list[str]]:
     if "seed" not in names or not is_plain or len(names) > _MOST_FILES:
         raise unintelligible("it does not list its files")
     return session, names
+
+
+def _on_its_twin(session: Session, checkout: Checkout) -> Session:
+    """Work that --worktree gave a new branch at one end is still the work on the old one."""
+    descent, ours = descent_of(session), checkout.current_branch()
+    if not ours or not (_is_named_after(ours, descent.line) or _is_named_after(descent.line, ours)):
+        return session
+    position = Positions(checkout).get(ours)
+    if not position or position.version.keys().isdisjoint(descent.version):
+        return session
+    return session.with_sections(descent._replace(line=ours))
+
+
+def _is_named_after(branch: str, original: str) -> bool:
+    stem = re.escape(short_name(original).replace("/", "-"))
+    return bool(re.fullmatch(rf"refs/heads/{stem}-{SESSION_ID.pattern}(-\d+)?", branch))
 
 
 def _standing(checkout: Checkout, held: Held, session: Session) -> Standing:

@@ -200,6 +200,36 @@ def test_each_way_past_a_refusal_works_as_the_hint_has_it(here, there, origin):
     assert there.files() == before["files"]
 
 
+def test_a_work_tree_with_a_new_branch_goes_on_exchanging_with_the_old(here, there):
+    me = Teleport(here.path)
+    here.sh("git switch -qc my/topic; echo 1 >>a; git commit -qam one")
+    me.send_to(there.peer)
+    there.sh("echo in the way >>b")
+    here.sh("echo 2 >>a")
+    beside = Repo(me.send_to("box", worktree=True).to.removeprefix("box:"))
+    branches = [each.git("branch", "--format=%(refname) %(HEAD)") for each in (here, beside)]
+    untouched = there.files(), there.git("rev-parse", "HEAD")
+    assert not me.resume_from("box").changed
+    here.sh("git commit -q --amend -am amended; echo 3 >>a")
+    assert me.send_to("box").changed and beside.files() == here.files()
+    beside.sh("git commit -qam far; echo 4 >>a")
+    assert me.send_to("box").state == "unsent"
+    assert me.resume_from("box").changed and beside.files() == here.files()
+    here.write("mine", "1"), beside.write("theirs", "2")
+    assert me.send_to("box", merge=True).merged and not me.resume_from("box").merged
+    assert beside.files() == here.files() and {"mine", "theirs"} < here.files().keys()
+    assert beside.git("rev-parse", "HEAD") == here.git("rev-parse", "HEAD")
+    assert [
+        each.git("branch", "--format=%(refname) %(HEAD)") for each in (here, beside)
+    ] == branches
+    assert (there.files(), there.git("rev-parse", "HEAD")) == untouched
+
+
+def test_a_clone_that_has_only_pulled_is_said_to_be_ahead(here, there, origin):
+    Repo.clone(origin, there.path).sh("git commit -q --allow-empty -m new; git push -q")
+    assert Teleport(here.path).send_to(there.peer).state == "unsent"
+
+
 def test_secrets_stop_it_in_both_directions(here, there):
     me, token = Teleport(here.path), "ghp_" + "a1B2c3" * 6
     here.write("settings.py", f'TOKEN = "{token}"\n')

@@ -30,6 +30,17 @@ def without_deleted_tags(
     return unpacked._replace(header=unpacked.header._replace(refs=kept))
 
 
+def under_name(unpacked: Unpacked, branch: str) -> Unpacked:
+    """As if the sender's branch had been called that."""
+    manifest, header = unpacked.manifest, unpacked.header
+    if (old := manifest.snapshot.working_branch) in (None, branch):
+        return unpacked
+    refs = {name: oid for name, oid in header.refs.items() if name not in (old, branch)}
+    tips = {branch if n == old else n: v for n, v in manifest.supersedes.items() if n != branch}
+    manifest = manifest._replace(snapshot=renamed(manifest.snapshot, branch), supersedes=tips)
+    return unpacked._replace(header=header._replace(refs=refs), manifest=manifest)
+
+
 def destination_of(
     unpacked: Unpacked, snapshot: Snapshot, refs: Mapping[str, Ref], *, cloning: bool
 ) -> Destination:

@@ -47,6 +47,7 @@ class Policy(NamedTuple):
     merge: MergeTerms | None = None
     check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
     deleted_tags: branches.TagMemory | None = None
+    branch: str | None = None  # what the arriving branch is called in an existing checkout
 
 
 class Site(NamedTuple):

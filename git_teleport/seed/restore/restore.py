@@ -57,7 +57,10 @@ class Restore(NamedTuple):
 
     def here(self, checkout: Checkout) -> Restored:
         with contextlib.ExitStack() as stack:
-            plan = Plan(checkout, self._unpack(checkout, stack), self.policy, stack)
+            unpacked = self._unpack(checkout, stack)
+            if self.policy.branch:
+                unpacked = branches.under_name(unpacked, self.policy.branch)
+            plan = Plan(checkout, unpacked, self.policy, stack)
             return self._carry_out(plan, checkout.top, undoable=self.policy.when_dirty != "discard")
 
     def in_worktree(self, checkout: Checkout, path: Path, suffix: str) -> Restored:

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from git_teleport.errors import Failure
-from git_teleport.model.descent import Descent
+from git_teleport.model.descent import DETACHED, Descent
 from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.progress import Progress
 from git_teleport.repo.checkout import Checkout
@@ -83,6 +83,7 @@ class LineArrival:
             is_diverged=is_diverged and attempt == "refuse",
             check=follow,
             deleted_tags=shared.deleted_tags,
+            branch=self._line if self.is_direct and self._line != DETACHED else None,
         )
         if attempt in ("merge", "trivial merge") and self._checkout:
             terms = self._terms._replace(
