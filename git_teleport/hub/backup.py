@@ -23,8 +23,8 @@ from git_teleport.hub.storage.blobs import MissingBlob
 from git_teleport.model.status import ENDINGS
 from git_teleport.progress import Progress, silent
 
-# `jobs` stays behind with the environment variables in it; the rest mean nothing elsewhere.
-_LEFT_OUT = {"jobs", "logins", "loose_blobs", "marker", "pauses"}
+# `jobs` and `inputs` hold secrets; the rest mean nothing elsewhere.
+_LEFT_OUT = {"jobs", "inputs", "logins", "loose_blobs", "marker", "pauses"}
 _PAUSE = 300  # seconds for which a killed backup keeps blobs from being deleted
 
 

@@ -1,17 +1,18 @@
-"""A session's ordered log."""
+"""A session's ordered log. Of a job's input, which may be a password, it has only the place."""
 
 import json
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from git_teleport.errors import Failure
 from git_teleport.hub import accounts, catalog, replays
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub
-from git_teleport.hub.storage.schema import events, sessions
+from git_teleport.hub.storage.schema import events, inputs, sessions
+from git_teleport.model.status import UNFINISHED
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
 from git_teleport.units import MIB
@@ -19,6 +20,7 @@ from git_teleport.units import MIB
 PAGE_LENGTH = 1000
 _MOST_CONTROLS = 8
 _PAGE_SIZE = MIB  # a page ends with the event that passes this
+_WITHHELD = '{"type":"event","data":{"type":"control_request","request":{"subtype":"input"}}}'
 
 
 class Page(NamedTuple):
@@ -58,25 +60,50 @@ def append(
 
 def add(hub: Hub, db: Connection, row: Row[Any], bodies: Sequence[str]) -> int:
     """Call it in the owner's transaction, which is what keeps the numbers free of gaps."""
-    count, size, new = row.event_count, row.event_bytes, []
+    count, size, new, private = row.event_count, row.event_bytes, [], []
     for body in bodies:
-        new.append({"session_pk": row.pk, "number": count + 1, "start": size, "body": body})
+        event = {"session_pk": row.pk, "number": count + 1, "body": body}
+        if _is_input(body):
+            private.append(event)
+            event = event | {"body": _WITHHELD}
+        new.append(event | {"start": size})
         count, size = count + 1, size + len(body)
     if new:
         accounts.charge(hub, db, row.owner_pk, size - row.event_bytes)
         db.execute(insert(events), new)
+        if private and row.status in UNFINISHED:
+            db.execute(insert(inputs), private)
         totals = {"event_count": count, "event_bytes": size, "changed_at": time.time()}
         db.execute(update(sessions).where(sessions.c.pk == row.pk).values(totals))
     return int(count)
 
 
+def erase_input(db: Connection, session_pk: int, through: int) -> bool:
+    """Whether there was any, up to that cursor."""
+    delivered = (inputs.c.session_pk == session_pk) & (inputs.c.number <= through)
+    return bool(db.execute(delete(inputs).where(delivered)).rowcount)
+
+
+def _is_input(body: str) -> bool:
+    match '"subtype":"input"' in body and json.loads(body):
+        case {"data": {"type": "control_request", "request": {"subtype": "input"}}}:
+            return True
+    return False
+
+
 def controls(db: Connection, session_pk: int, after: int) -> tuple[tuple[Json, ...], int]:
     """The next few `control_request` events, and the cursor that continues from them."""
     count = db.scalar(select(sessions.c.event_count).where(sessions.c.pk == session_pk)) or 0
-    query = select(events.c.number, events.c.body).where(
-        events.c.session_pk == session_pk,
-        events.c.number.between(after + 1, count),
-        events.c.body.contains('"type":"control_request"', autoescape=True),
+    same = (inputs.c.session_pk == events.c.session_pk) & (inputs.c.number == events.c.number)
+    whole = func.coalesce(inputs.c.body, events.c.body).label("body")
+    query = (
+        select(events.c.number, whole)
+        .outerjoin_from(events, inputs, same)
+        .where(
+            events.c.session_pk == session_pk,
+            events.c.number.between(after + 1, count),
+            events.c.body.contains('"type":"control_request"', autoescape=True),
+        )
     )
     rows = db.execute(query.order_by(events.c.number).limit(_MOST_CONTROLS)).all()
     return tuple(json.loads(row.body) for row in rows), rows[-1].number if rows else count

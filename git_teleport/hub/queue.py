@@ -77,13 +77,13 @@ def save(db: Connection, row: Row[Any], session: Session) -> bool:
         # Whoever starts a queued job by other means takes it out of the queue.
         ending = update(jobs).values(variables=None) if job.lease else delete(jobs)
         db.execute(ending.where(jobs.c.session_pk == row.pk))
-        erased = bool(job.variables)
+        erased = bool(job.variables) or session.session_context.takes_input
     _write(db, row, session)
     return erased
 
 
-def announce(hub: Hub, session_pk: int, erased_variables: bool = False) -> None:
-    if erased_variables:
+def announce(hub: Hub, session_pk: int, erased_secrets: bool = False) -> None:
+    if erased_secrets:
         hub.database.scrub()
     hub.bell.ring(session_pk)
 
@@ -121,7 +121,8 @@ def under_lease(db: Connection, worker: Caller, lease: str) -> Caller:
     return Caller(job.owner_pk, job.owner, ("read", "write"), worker.token_pk, job.session_pk)
 
 
-def renew(hub: Hub, caller: Caller, prefix: str) -> int:
+def renew(hub: Hub, caller: Caller, prefix: str, delivered: int) -> tuple[int, bool]:
+    """The job's session, and whether it had input up to the cursor `delivered`, now erased."""
     with hub.database.writing(caller.user_pk) as db:
         row = catalog.find_own(db, caller, prefix)
         if not (job := _job(db, row.pk)) or _was_given_up(row):
@@ -130,7 +131,7 @@ def renew(hub: Hub, caller: Caller, prefix: str) -> int:
             renewal = update(jobs).values(expires_at=time.time() + hub.limits.lease)
             db.execute(renewal.where(jobs.c.session_pk == row.pk))
             environments.mark_seen(db, job.queue)
-    return int(row.pk)
+        return int(row.pk), events.erase_input(db, row.pk, delivered)
 
 
 def news(hub: Hub, session_pk: int, after: int | None) -> wire.Heartbeat:
@@ -182,7 +183,7 @@ def expire_leases(hub: Hub) -> None:
                 db.execute(update(jobs).where(this).values(variables=None, expires_at=late))
                 summary = f"its worker was lost: no heartbeat for {hub.limits.lease:g} s"
                 fail(db, row, summary, LEASE_EXPIRED)
-        announce(hub, job.session_pk, bool(job.variables))
+        announce(hub, job.session_pk, erased_secrets=True)
 
 
 def fail(db: Connection, row: Row[Any], summary: str, reason: str) -> None:
@@ -194,6 +195,7 @@ def _drop_if_damaged(db: Connection, row: Row[Any]) -> bool:
     if is_damaged := not catalog.is_intact(row):
         db.execute(delete(jobs).where(jobs.c.session_pk == row.pk))
         db.execute(update(sessions).where(sessions.c.pk == row.pk).values(status=Status.FAILED))
+        events.erase_input(db, row.pk, row.event_count)
     return is_damaged
 
 
@@ -213,6 +215,8 @@ def _write(db: Connection, row: Row[Any], session: Session) -> None:
     )
     db.execute(change.where(sessions.c.pk == row.pk))
     accounts.count_usage(db, row.owner_pk, len(document) - row.record_size)
+    if session.status in ENDINGS:
+        events.erase_input(db, row.pk, row.event_count)
 
 
 def _job(db: Connection, session_pk: int) -> Row[Any] | None:

@@ -129,7 +129,7 @@ def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> No
             catalog.unshare(db, row, caller.user_pk)
             return
         drop(db, row)
-    queue.announce(hub, row.pk, erased_variables=row.status in UNFINISHED)
+    queue.announce(hub, row.pk, erased_secrets=row.status in UNFINISHED)
     hub.bell.ring(news.topic(caller.user_pk))
     garbage.delete_blobs(hub)
 

@@ -79,18 +79,20 @@ async def heartbeat(
 ) -> Response:
     """Renew the lease, then wait up to `wait` seconds for the job to be cancelled.
 
-    With `after`, also for `control_request` events past that cursor.
+    With `after`, also for `control_request` events past that cursor. Input up to it is erased.
     """
     if caller.job_pk is None:
         hint = f"send the claim's lease in {wire.LEASE_HEADER}"
         raise Failure("forbidden", "only a job's worker sends heartbeats", hint=hint)
     deadline = time.monotonic() + min(wait, wire.LONGEST_WAIT, hub.limits.lease / 2)
-    job_pk = await run_in_threadpool(queue.renew, hub, caller, session_id)
+    job_pk, erased = await run_in_threadpool(queue.renew, hub, caller, session_id, after or 0)
     while True:
         current = hub.bell.round(job_pk)
         news = await run_in_threadpool(queue.news, hub, job_pk, after)
         is_due = hub.bell.is_closing or time.monotonic() >= deadline
         if news.cancel_requested or news.controls or is_due:
+            if erased and not news.controls:  # at a pause, so that no key waits for it
+                await run_in_threadpool(hub.database.scrub)
             return reply(news)
         after = None if after is None else news.cursor
         await current.over.wait()

@@ -160,6 +160,15 @@ events = Table(
     _required("body", Text),
 )
 
+# The whole of each event that is a job's input, for its worker alone, until that has it.
+inputs = Table(
+    "inputs",
+    metadata,
+    _link("session_pk", "sessions", primary_key=True),
+    Column("number", BigInteger, primary_key=True),  # in `events`
+    _required("body", Text),
+)
+
 # A job that is queued (it has no lease) or whose lease still reaches it.
 jobs = Table(
     "jobs",
