@@ -11,6 +11,7 @@ from git_teleport.jobs import gc
 from git_teleport.jobs.follow import Follower
 from git_teleport.jobs.launch import Launched, Launcher
 from git_teleport.jobs.options import RunOptions
+from git_teleport.jobs.own_output import own_output
 from git_teleport.jobs.state import JobState
 from git_teleport.progress import Progress, Warn
 from git_teleport.repo.checkout import Checkout
@@ -34,7 +35,9 @@ class WatchLoop:
         if stray := next((name for name in _NOT_WATCHABLE if getattr(options, name)), None):
             option = "tty" if stray == "terminal" else stray.replace("_", "-")
             raise Failure("usage", f"--watch cannot go with --{option}", hint="leave one out")
-        self._options, self._store_option = options._replace(no_branch=True), store_option
+        exclude = (*options.exclude, *own_output(Checkout.current()))  # or each run starts another
+        self._options = options._replace(no_branch=True, exclude=exclude)
+        self._store_option = store_option
         self._progress, self._warn = progress, warn
         self._here = surroundings(store_option)
         self._context = contextvars.copy_context()  # the caller's, which outlasts this call
