@@ -87,6 +87,11 @@ def attend(
     except _Detached:
         render.print_background(jobs, extra, is_matrix=is_matrix)
         return
+    except BrokenPipeError:  # as after `| head`
+        ui.abandon_stdout()
+        for job in (job for job in jobs if not job.state.has_ended):
+            ui.status(f"Job {job.id} goes on unwatched; 'git teleport cancel {job.id}' stops it")
+        raise
     _conclude(jobs, extra, is_matrix=is_matrix)
     exit_as(jobs)
 
@@ -104,16 +109,17 @@ def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
     first, stream = jobs[0], sys.stderr if ui.output.json else sys.stdout
     context = first.state.spec().context
     if context.terminal and os.isatty(0) and not first.state.has_ended:
+        backlog = 0 if is_new else first.output_size()
         with _keys(jobs):  # until it starts, it has no terminal to take them
             for chunk in _telling_of_queue(first):
                 if chunk or first.status != Status.QUEUED:
                     break
-        ui.status("  Ctrl-] detaches")
-        chunks, backlog = first.stream(may_prompt=False), 0 if is_new else first.state.streams.size
-        if not console.lend(first, chunks, stream, backlog=backlog):
-            raise _Detached
-        return
-    if context.takes_input:
+        if not first.state.is_cancelled:
+            ui.status("  Ctrl-] detaches")
+            if not console.lend(first, first.stream(may_prompt=False), stream, backlog=backlog):
+                raise _Detached
+            return
+    elif context.takes_input:
         console.pass_on_input(first)
     with _keys(jobs):
         _print_live(jobs, is_matrix=is_matrix)

@@ -87,7 +87,7 @@ def _run(program: click.Group) -> NoReturn:
             status = _invoke(program)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        ui.abandon_stdout()
         status = PIPE_CLOSED
     gc.freeze()  # spares the collections at exit
     sys.exit(status)

@@ -75,6 +75,11 @@ def status(*parts: str) -> None:
         _write(sys.stderr, *parts)
 
 
+def abandon_stdout() -> None:
+    """Its reader has gone, so flushing it would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def warn(message: str) -> None:
     _write(sys.stderr, Styled("warning: ", "yellow"), message)
 

@@ -84,7 +84,7 @@ class _FolderChannel(Channel):
         yield self._folder.ending()
 
     def send(self, control: Control, name: str, delivered: Callable[[str], None]) -> None:
-        self._folder.controls.put(control, name)
+        self._folder.deliver(self._folder.controls, control, name)
         delivered(name)
 
     def cancel(self) -> None:

@@ -143,23 +143,28 @@ class Job:
                 self._warn(f"there may be more: {failure.message}")
         return self.state.streams.tail(goes_on, offset, pauses=pauses)
 
+    def output_size(self) -> int:
+        """In bytes, so far."""
+        with self._acting():
+            catch_up([self.state])
+        return self.state.streams.size
+
     def write(self, data: bytes) -> None:
         """To its standard input, if it was started with `input`. No bytes end the input."""
         with self._acting():
             if not self._context.takes_input:
                 hint = "start it with 'git teleport run --input'"
                 raise Failure("no_input", f"job {self.id} takes no input", hint=hint)
-            follower = Follower(self.state)
+            follower, outbox = Follower(self.state), self.state.outbox
             for start in range(0, len(data) or 1, _INPUT_PIECE):
                 while (
                     not self._context.terminal  # keys are few, and must never block the keyboard
                     and follower.goes_on()
-                    and len(self.state.outbox.names()) >= _INPUT_PIECES
+                    and (len(outbox.names()) >= _INPUT_PIECES or self.state.controls.is_full)
                 ):
                     time.sleep(0.01)
-                if not self.state.has_ended:
-                    piece = data[start : start + _INPUT_PIECE].decode(errors="surrogateescape")
-                    self.state.outbox.put(Input(piece))
+                piece = data[start : start + _INPUT_PIECE].decode(errors="surrogateescape")
+                self.state.deliver(outbox, Input(piece))
 
     def resize(self, rows: int, columns: int) -> None:
         """Its terminal, if it was started with one."""

@@ -16,11 +16,13 @@ from typing import NamedTuple
 from git_teleport import caller, disk, shapes
 from git_teleport.environments.definition import Definition
 from git_teleport.errors import Failure
+from git_teleport.model.events import Say
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner.folder import Folder, is_locked, jobs_home
 from git_teleport.runner.mailbox import Mailbox
+from git_teleport.text import printable
 
 
 class Launch(NamedTuple):
@@ -81,6 +83,7 @@ class JobState(Folder):
         super().__init__(jobs_home() / job_id)
         self.supervisor_lock = self.path / "supervisor.lock"
         self.outbox = Mailbox(self.path / "outbox")
+        self.promised = Mailbox(self.path / "promised")  # said while queued, and not yet heard
         self.queued = self.path / "queued"  # exists while it waits for its turn, and may say why
         self.caught_up = self.path / "caught-up"  # its supervisor has had all the output so far
         self.trouble = self.path / "trouble"  # why the last supervisor failed
@@ -186,11 +189,17 @@ class JobState(Folder):
             result.exit_code,
             self.taken().branch or (spec.branch if result.tip else None),
             result.summary,
-            result.notes,
+            (*result.notes, *self._unheard()),
             str(self.output),
             launch.session_url,
             result.reason,
         )
+
+    def _unheard(self) -> Iterator[str]:
+        """It never got as far as its agent, or its worker is too old to take messages."""
+        for message in map(self.promised.read, self.promised.names() if self.has_ended else ()):
+            if isinstance(message, Say):
+                yield f"it ended without this message, so say it again: {printable(message.text)}"
 
     @property
     def is_unread(self) -> bool:

@@ -24,11 +24,12 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import reconcile
 from git_teleport.jobs.outcome import reservation
 from git_teleport.jobs.state import JobState
-from git_teleport.model.events import NeedsHistory
+from git_teleport.model.events import NeedsHistory, Say
 from git_teleport.model.result import Result
 from git_teleport.notification import notify
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
+from git_teleport.runner.steering import is_acknowledged
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
 
@@ -219,6 +220,10 @@ def _conclude(job: JobState, channel: Channel | None) -> None:
     result, is_stored = job.ending(), False
     for spent in (job.queued, job.outbox.path):
         disk.remove(spent)
+    for name in job.promised.names():
+        said = job.promised.read(name)
+        if isinstance(said, Say) and is_acknowledged(said, job.streams.tail(lambda: False)):
+            job.promised.discard(name)
     if not result.tip:
         reservation.release(job)
     with contextlib.suppress(Failure, OSError):  # it stays unsettled, and is tried again

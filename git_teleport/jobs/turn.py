@@ -44,7 +44,8 @@ def steer(job: JobState, given: RunOptions, output: Callable[[int], Iterator[byt
         if wanted in (seen := seen[-len(wanted) :] + chunk):
             return True
         if job.queued.exists() and job.caught_up.exists() and not job.outbox.names():
-            return True  # it will find the message when it starts
+            job.promised.put(message)  # it should find the message when it starts
+            return True
     disk.remove(job.outbox.path)
     return False
 
@@ -57,6 +58,7 @@ def _check_message(job: JobState, given: RunOptions) -> None:
         "--allowed-tool": given.allowed_tools,
         "--var": given.variables,
         "--timeout": given.timeout,
+        "--grace": given.grace,
     }
     if option := next((name for name, value in fixed.items() if value), None):
         raise Refusal(

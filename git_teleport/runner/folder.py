@@ -24,6 +24,7 @@ from git_teleport.runner.provisions import Provisions
 from git_teleport.units import MIB
 
 if TYPE_CHECKING:
+    from git_teleport.model.events import Control
     from git_teleport.model.job import JobSpec
 
 RESULT_FILES = ("result.seed", "result.conversation")
@@ -84,6 +85,18 @@ class Folder:
         (self.path / "variables").unlink(missing_ok=True)
         return variables
 
+    def deliver(self, mailbox: Mailbox, control: "Control", name: str | None = None) -> None:
+        """One that comes too late is not kept, since it may be a password."""
+        is_over = (self.path / "result").exists
+        try:
+            if not is_over():
+                mailbox.put(control, name)
+        except FileNotFoundError:  # the others are being deleted
+            if not is_over():
+                raise
+        if is_over():
+            disk.remove(mailbox.path)
+
     def cancel(self) -> None:
         with contextlib.suppress(FileNotFoundError, FileExistsError):
             open(self.path / "cancel", "x").close()
@@ -94,10 +107,10 @@ class Folder:
         return os.path.lexists(self.path / "cancel") or not self.path.exists()
 
     def finish(self, result: Result) -> None:
-        for private in (self.path / "variables", self.controls.path):
-            disk.remove(private)
+        disk.remove(self.path / "variables")
         with disk.replacing(self.path / "result", durable=bool(result.start)) as file:
             file.write(shapes.dumps(result._replace(course=result.course or self.course())))
+        disk.remove(self.controls.path)
 
     def result(self) -> Result | None:
         try:

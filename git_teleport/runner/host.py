@@ -205,8 +205,9 @@ class _Host:
     def _relay(self, folder: Folder, offset: int) -> None:
         if not folder.path.exists():
             raise NotFound(f"{os.uname().nodename} has no job {folder.path.name}")
-        gone = threading.Event()
-        listener = threading.Thread(target=self._listen, args=(folder, gone), daemon=True)
+        gone, unconfirmed = threading.Event(), threading.Semaphore(0)
+        shared = (folder, gone, unconfirmed)
+        listener = threading.Thread(target=self._listen, args=shared, daemon=True)
         listener.start()
         told: tuple[str | None, Course] | None = None
         asked_at = 0.0
@@ -215,6 +216,7 @@ class _Host:
             for chunk in folder.streams.tail(goes_on, offset):
                 if gone.is_set():
                     return
+                self._confirm(folder, unconfirmed)
                 if chunk:
                     self._line.send("output", chunk, is_stderr=isinstance(chunk, Stderr))
                     offset += len(chunk)
@@ -233,15 +235,26 @@ class _Host:
         self._line.send("result", result=result)
         listener.join()
 
-    def _listen(self, folder: Folder, gone: threading.Event) -> None:
+    def _confirm(self, folder: Folder, unconfirmed: threading.Semaphore) -> None:
+        """Not while the command is behind with its input, so that the client holds back."""
+        while unconfirmed.acquire(blocking=False):
+            if folder.controls.is_full:
+                unconfirmed.release()
+                return
+            self._line.send("delivered")
+
+    def _listen(
+        self, folder: Folder, gone: threading.Event, unconfirmed: threading.Semaphore
+    ) -> None:
         with contextlib.suppress(Failure, OSError):
             while (frame := self._line.receive())["kind"] != "collected":
                 if frame["kind"] == "cancel":
                     folder.cancel()
                 else:
                     if isinstance(control := parse_event(frame["event"]), Control):
-                        folder.controls.put(control, frame["name"])
-                    self._line.send("delivered")
+                        folder.deliver(folder.controls, control, frame["name"])
+                    unconfirmed.release()
+                    self._confirm(folder, unconfirmed)
             folder.note_collected(is_stored=frame["is_stored"])
         gone.set()
 

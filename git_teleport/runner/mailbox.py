@@ -11,8 +11,10 @@ from pathlib import Path
 from git_teleport import disk, shapes
 from git_teleport.model.events import Control, dump_event, parse_event
 from git_teleport.runner.doorbell import Doorbell
+from git_teleport.units import MIB
 
 _NAME = re.compile(r"[0-9]{20}-[0-9a-f]*\.[a-z]+")
+_MOST_CONTROLS, _ROOM = 256, 8 * MIB
 
 
 class Mailbox:
@@ -45,6 +47,17 @@ class Mailbox:
 
     def discard(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)
+
+    @property
+    def is_full(self) -> bool:
+        """Whoever adds input should wait, as for a pipe."""
+        size, names = 0, self._listing()
+        if len(names) > _MOST_CONTROLS:
+            return True
+        for name in names:
+            with contextlib.suppress(OSError):
+                size += os.lstat(self.path / name).st_size
+        return size > _ROOM
 
     def names(self) -> list[str]:
         """With no gap: one listing may miss a file that is being added, yet have the next."""

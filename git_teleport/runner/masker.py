@@ -8,6 +8,10 @@ from collections.abc import Iterable
 MASK = b"***"
 SHORTEST_MASKED = 4  # hiding every "1" would hide nothing, and ruin the log
 _ERASE = b"\b \b"
+_LONGEST_ESCAPE = 64
+# A star in the middle of an escape sequence would garble the screen.
+_OPEN_ESCAPE = re.compile(rb"\x1b(\[[0-?]*)?[ -/]*\Z")
+_REST_OF_ESCAPE = re.compile(rb"\x1b(\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?)")
 _STRUCTURAL = re.compile(
     r"(\w+_)?(id|type)|\w+Id|\w*[uU]uid|subtype|role|status|timestamp|cwd|model|version|signature"
     r"|encrypted_content"
@@ -20,7 +24,7 @@ class Masker:
         pieces = {*whole, *(line.strip() for value in whole for line in value.splitlines())}
         self._secrets = sorted((p for p in pieces if len(p) >= SHORTEST_MASKED), key=len)[::-1]
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)) or b"(?!)")
-        self._held = b""
+        self._held = self._before = b""  # the latter is the end of what has been released
         self._previewed = self._starred = 0  # bytes of those, shown as they are, and then as stars
         self.count = 0  # of the values that `feed` and `flush` have hidden
 
@@ -34,18 +38,17 @@ class Masker:
     def flush(self) -> bytes:
         return self._release(self._held, len(self._held))
 
-    def preview(self, *, can_erase: bool) -> bytes:
-        """Of the end that is held back, what gives nothing away: at most a quarter of a value.
+    def preview(self) -> bytes:
+        """For a terminal: stars for the end that is held back, erased when it is known what it is.
 
-        A terminal gets stars for the rest, which are erased when it is known what they stood for.
+        Only what finishes an escape sequence is shown as it is.
         """
-        held, shown = self._held, b""
-        if not self._starred:
-            lengths = [len(each) for each in self._secrets if held[:1] == each[:1]]
-            harmless = min(min(lengths, default=0) // 4, SHORTEST_MASKED - 1)
-            shown = held[self._previewed : harmless]
+        shown = b""
+        if not self._starred and (begun := _OPEN_ESCAPE.search(self._before)):
+            whole = _REST_OF_ESCAPE.match(begun[0] + self._held)
+            shown = self._held[self._previewed : len(whole[0] if whole else b"") - len(begun[0])]
             self._previewed += len(shown)
-        stars = len(held) - self._previewed - self._starred if can_erase else 0
+        stars = len(self._held) - self._previewed - self._starred
         self._starred += stars
         return shown + b"*" * stars
 
@@ -58,6 +61,7 @@ class Masker:
                 break
             pieces += (text[position : match.start()], MASK)
             position, self.count = max(position, match.end()), self.count + 1
+        self._before = (self._before + text[:cut][-_LONGEST_ESCAPE:])[-_LONGEST_ESCAPE:]
         self._held, self._previewed = text[cut:], max(0, position - cut)
         if shown := b"".join([*pieces, text[position:cut]]):
             shown, self._starred = _ERASE * self._starred + shown, 0

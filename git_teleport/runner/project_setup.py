@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Callable, Mapping
 
+from git_teleport.model.events import Input
 from git_teleport.model.result import SETUP_FAILED, Result
 from git_teleport.model.session import SessionContext
 from git_teleport.model.status import Status
@@ -45,6 +46,8 @@ def set_up(
         write(os.fsencode(f"{text}\n"))
 
     def should_stop() -> str | None:
+        if context.terminal and _has_ctrl_c(folder.controls):
+            folder.cancel()
         if folder.is_cancelled:
             return Status.CANCELLED
         return Status.TIMED_OUT if time.monotonic() > deadline else None
@@ -71,3 +74,9 @@ def set_up(
         return Result(Status.FAILED, code, summary, SETUP_FAILED)
     stamp.succeeded(fingerprint, setup, checkout, snapshot.files_tree)
     return None
+
+
+def _has_ctrl_c(controls: Mailbox) -> bool:
+    """Among the keys that wait for the command."""
+    waiting = map(controls.read, controls.names())
+    return any(isinstance(each, Input) and "\x03" in each.text for each in waiting)

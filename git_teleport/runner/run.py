@@ -154,7 +154,8 @@ def _execute(
     except OSError as error:
         if error.filename != task.command[0]:
             return task.conclude(_failed(error))
-        task.write(Stderr(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}\n")))
+        end = "\r\n" if context.terminal else "\n"
+        task.write(Stderr(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}{end}")))
         code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
     summary = f"timed out after {context.timeout:g} s" if stopped_as == Status.TIMED_OUT else ""
     status = stopped_as or (Status.FAILED if code else Status.COMPLETED)

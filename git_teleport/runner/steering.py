@@ -5,7 +5,7 @@ an ended job does not acknowledge came too late, and is its sender's to deliver.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from git_teleport.agents.base import MAX_PROMPT_SIZE, check_prompt, readable
 from git_teleport.errors import Failure
@@ -16,6 +16,11 @@ from git_teleport.runner.mailbox import Mailbox
 def acknowledgement(message: Say) -> bytes:
     label = re.sub(r"\W", "", message.id, flags=re.ASCII)[:32]
     return f"[message {label} is {'interrupting' if message.interrupt else 'next'}]".encode()
+
+
+def is_acknowledged(message: Say, log: Iterable[bytes]) -> bool:
+    wanted, seen = acknowledgement(message), b""
+    return any(wanted in (seen := seen[-len(wanted) :] + chunk) for chunk in log)
 
 
 class Messages:

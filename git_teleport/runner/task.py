@@ -35,9 +35,8 @@ class Task:
         if chunk:
             is_stderr = isinstance(chunk, Stderr)
             self._append(self._maskers[is_stderr].feed(chunk), is_stderr)
-        elif self._context.takes_input:
-            for is_stderr, masker in self._maskers.items():
-                self._append(masker.preview(can_erase=bool(self._context.terminal)), is_stderr)
+        elif self._context.terminal:
+            self._append(self.masker.preview(), False)
 
     def conclude(self, result: Result) -> Result:
         for is_stderr, masker in self._maskers.items():

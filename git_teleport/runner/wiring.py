@@ -113,13 +113,16 @@ class Wiring(contextlib.ExitStack):
             open(descriptor, "wb") as stdin,
             controls.bell.listening() as sleep,
         ):
+            last = b"\n"
             while not done.is_set():
                 for control in controls.take(Input, Resize):
                     match control:
                         case Input("") if not self._is_terminal:
                             return
                         case Input(text):
-                            stdin.write(bytes_of(text) or _END_OF_INPUT)
+                            # In the middle of a line, the first only passes that line on.
+                            end = _END_OF_INPUT * (1 if last[-1:] in b"\r\n\x04" else 2)
+                            stdin.write(last := bytes_of(text) or end)
                             stdin.flush()
                         case Resize(rows, columns) if self._is_terminal:
                             _resize(descriptor, (rows, columns))

@@ -5,6 +5,9 @@ import os
 import signal
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from git_teleport import RunOptions, Stderr, Teleport
 from tests.integration.terminal import terminal
@@ -85,25 +88,46 @@ class Interactive:
         """
         job = api(laptop).run(["sh", "-c", script], input=True, secrets={"K": "hunter2hunter2"})
         seen = {bytes: b"", Stderr: b""}
-        # A lull shows no more of what may be a secret than its first letters.
-        steps = [(b"hun", b"hun"), (b"*** ", b""), (b"", b"***\n")]
+        # A lull shows nothing of what may be a secret.
+        steps = [(b"out", b"err"), (b"*** ", b""), (b"", b"***\n")]
         for chunk in job.stream():
             seen[type(chunk)] += chunk
             if steps and all(map(bytes.__contains__, seen.values(), steps[0])):
                 job.write(b"\n")
                 del steps[0]
-        assert seen == {bytes: b"out\xff hun*** \xc3\xa9", Stderr: b"err hun***\n"}
+        assert seen == {bytes: b"out\xff *** \xc3\xa9", Stderr: b"err ***\n"}
         attached = laptop.teleport("attach", "-q", job.id, input="")
-        assert (attached.stdout, attached.stderr) == ("out\udcff hun*** é", "err hun***\n")
+        assert (attached.stdout, attached.stderr) == ("out\udcff *** é", "err ***\n")
         assert laptop.teleport("logs", job.id).stdout.endswith("*** \udcc3***\n\udca9")
+
+    def test_input_waits_for_its_reader(self, place, laptop, tmp_path):
+        if place == "gpu":
+            pytest.skip("a hub takes as much as the quota allows")
+        gate, written = tmp_path / "gate", []
+        script = f"until [ -e {gate} ]; do sleep .05; done; head -c 30000000 | wc -c"
+        job = api(laptop).run(["sh", "-c", script], input=True)
+
+        def flood():
+            while not job.state.has_ended and len(written) < 200:
+                written.append(job.write(b"y" * 1_000_000))
+
+        with ThreadPoolExecutor() as pool:
+            flooding = pool.submit(flood)
+            eventually(lambda: len(written) >= 8)
+            laptop.teleport("shell", job.id, "--", "sleep", "1")
+            waiting = len(written)
+            gate.touch()
+            flooding.result()
+        assert waiting < 15 and job.wait().summary == "30000000"
+        assert not list(job.state.path.glob("*/*.input"))
 
     def test_a_terminal_has_its_size_and_keys_and_outlasts_its_clients(self, place, laptop):
         with shell_at(laptop) as user:
             user.resize(31, 101)
             user.type("git teleport run -it -eK=hunter2hunter2 -- env PS1='(job) ' sh -i\n")
             user.expect("(job) ")
-            user.type("h")  # which may begin the secret, and is echoed all the same
-            user.expect("h")
+            user.type("h")  # which may begin the secret, so a star stands for its echo
+            user.expect("*")
             user.type("ash; stty size; echo $TERM $K; printf '\\033[?25l\\033[6n'\r")
             user.expect("31 101\r\nvt100 ***\r\n\x1b[?25l\x1b[6n")
             user.resize(40, 120)

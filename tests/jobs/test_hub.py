@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from git_teleport.jobs.state import all_jobs
+from tests.hub.steps import finish
 from tests.jobs.contract import RemoteContract, is_alive, output, started
 from tests.support.hub import HubProcess, eventually
 from tests.support.programs import need
@@ -131,3 +132,13 @@ def test_cp_needs_no_slot_and_sees_no_more_than_the_job(hub, laptop, tmp_path):
         assert laptop.teleport("env", "list").stdout.count(" hub ") == 1
     laptop.teleport("wait", check=False)
     assert laptop.error("teleport", "cp", ":x.ckpt", tmp_path)["code"] == "offline"
+
+
+def test_a_message_that_a_worker_never_takes_is_named(hub, laptop):
+    laptop.env |= (user := hub.user()).env
+    user.queue().register("gpu")
+    job = laptop.json("teleport", "run", "-b", "--env=gpu", "--agent=claude", "-p", "first")
+    laptop.teleport("say", "-b", "second")
+    finish(user.queue().claim("gpu"), exit_code=0)  # as one from before there were messages
+    [note] = laptop.json("teleport", "wait", job["id"])["notes"]
+    assert note == "it ended without this message, so say it again: second"

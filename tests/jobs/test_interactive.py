@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ import pytest
 
 from git_teleport import Failure, RunOptions, Screen, Stderr
 from git_teleport.cli.escapes import Modes, replay
+from git_teleport.model.events import Input
 from git_teleport.runner.masker import Masker
 from git_teleport.runner.output import OutputFile
 from tests.jobs.contract import is_alive
@@ -48,12 +48,14 @@ def test_a_terminal_is_never_kept_waiting_and_ends_up_masked():
         text, masker, shown, start = b"".join(words), Masker([secret.decode()]), b"", 0
         while start < len(text):
             end = start + chance.randint(1, 9)
-            shown += masker.feed(text[start:end]) + masker.preview(can_erase=True)
+            shown += masker.feed(text[start:end]) + masker.preview()
             start = end
             assert secret in text or len(on_screen(shown)) == len(text[:end])
         shown += masker.flush()
-        pattern = re.escape(text).replace(re.escape(secret), rb"(\(P?d?)?\*\*\*")
-        assert re.fullmatch(pattern, on_screen(shown))
+        assert on_screen(shown) == text.replace(secret, b"***")
+    masker = Masker(["hunter2hunter2"])
+    shown = [masker.feed(each) + masker.preview() for each in (b"\x1b[?25h", b"hun")]
+    assert shown == [b"\x1b[?25h", b"***"]
 
 
 def test_a_late_terminal_gets_the_modes_and_the_end_of_a_long_backlog():
@@ -74,6 +76,24 @@ def test_a_terminal_through_the_api_dies_with_its_runner(laptop):
     os.kill(int(runner), signal.SIGKILL)
     eventually(lambda: not is_alive(command))
     assert laptop.teleport("run", "-t", "wc", "-l", input="a\n").stdout.split() == ["a", "1"]
+    assert laptop.teleport("run", "-t", "wc", "-c", input="no end").stdout.split()[-1] == "end6"
+    job.await_end()
+    job.state.deliver(job.state.controls, Input("late"))
+    assert not job.state.controls.path.exists()
+
+
+def test_ctrl_c_at_a_terminal_stops_a_setup(laptop):
+    laptop.write(".teleport.toml", "[setup]\ncommand = 'echo $((6*7)); sleep 300'\n")
+    with shell_at(laptop) as user:
+        user.type("git teleport run -t true; echo status $?\n")
+        user.expect("\n42\r\n")
+        user.type("\x03")
+        user.expect("status 130")
+
+
+def test_a_job_that_outlasts_its_pipe_is_named(laptop):
+    said = laptop.sh("{ git teleport run sh -c 'while echo; do sleep .1; done' | head -1; } 2>&1")
+    assert f"'git teleport cancel {api(laptop).job().cancel().id}' stops it" in said
 
 
 def test_what_cannot_work_is_refused_before_a_launch(laptop):
@@ -111,7 +131,9 @@ def test_a_message_outlives_an_agent_that_is_finishing_or_is_named(laptop, tmp_p
 
 def test_watch_at_a_terminal_survives_a_bad_edit_and_stops_on_ctrl_c(laptop):
     with shell_at(laptop) as user:
-        user.type("trap : INT; git teleport run --watch -- sh job; echo status $?\n")
+        # Its own output is no change, or no run would ever finish.
+        watch = "git teleport run --watch -- sh -c 'sleep 1; sh job'; echo status $?"
+        user.type(f"trap : INT; (trap : INT; {watch}) 2>&1 | tee -i log\n")
         user.expect("Waiting for a change")
         laptop.write(".teleport.toml", "not toml")
         user.expect("cannot be run")
@@ -121,3 +143,12 @@ def test_watch_at_a_terminal_survives_a_bad_edit_and_stops_on_ctrl_c(laptop):
         user.expect("status 130")
     [last] = api(laptop).sessions()
     assert api(laptop).job(last.id).wait().status == "cancelled"
+
+
+def test_a_message_to_a_queued_job_is_its_next_turn(laptop, tmp_path):
+    teleport, gate = api(laptop), tmp_path / "gate"
+    first = teleport.run(["sh", "-c", f"until [ -e {gate} ]; do sleep .05; done"])
+    job = teleport.run(agent="claude", prompt="first", after=first.id)
+    assert teleport.say(job.id, "second").id == job.id and job.status == "queued"
+    gate.touch()
+    assert (job.wait().summary, job.wait().notes) == ("Turn 2: second", ())
