@@ -6,6 +6,7 @@ import requests
 
 from git_teleport import __version__
 from git_teleport.errors import NotFound
+from git_teleport.model.events import Input, dump_event
 from git_teleport.stores.hub.connection import LeaseLost
 from tests.hub.steps import code_of, finish, output_event, submit
 from tests.stores.contract import content_of, event, file_with
@@ -36,7 +37,9 @@ def test_a_job_goes_from_submitter_to_worker_and_back(hubs, pool, tmp_path):
     job = submit(store, "gpu", {"K": "v"}, file_with(tmp_path, b"seed"), [event(0)])
     followed = pool.submit(lambda: list(user.queue().follow(job.id)))
     claim = waiting.result()
-    assert (claim.session, claim.owner) == (job._replace(status="running"), user.name)
+    named = job.session_context._replace(write_only_names=("K",))
+    running = job._replace(status="running", session_context=named)
+    assert (claim.session, claim.owner) == (running, user.name)
     assert claim.environment_variables == {"K": "v"}
     assert content_of(claim.store, job.file_ids[0]) == b"seed"
     assert list(claim.store.events(job.id)) == [event(0)]
@@ -222,3 +225,12 @@ def test_shutting_down_finishes_requests_and_followers_carry_on(start_hub, pool)
     queue.cancel(job.id)
     assert rest.result() == [event(1)]
     assert '"level": "error"' not in hub.log.read_text()
+
+
+def test_a_worker_gets_input_until_it_has_moved_past_it(hubs):
+    worker, typed = working(user := hubs[0].user()), dump_event(Input("typed"))
+    submit(user.store(), events=[typed])
+    claim = worker.claim("gpu")
+    _, controls, cursor = claim.heartbeat(after=0)
+    assert controls == (typed,) and not claim.heartbeat(after=cursor).controls
+    assert "typed" not in str(claim.heartbeat(after=0))

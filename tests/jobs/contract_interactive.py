@@ -56,14 +56,16 @@ def shell_at(repo):
 
 
 class Interactive:
+    takes_connections = True
+
     def test_a_port_is_forwarded_on_loopback_only(self, place, laptop):
         here, there = free_port(), free_port()
         options = ("-L", f"{here}:{there}", "--", sys.executable, "-c", ECHO_SERVER, there)
         with socket.create_server(("127.0.0.1", here)):
             refused = laptop.error("teleport", "run", *options)["code"]
-        assert refused == ("port_taken" if self.reaches_checkouts else "unsupported")
+        assert refused == ("port_taken" if self.takes_connections else "unsupported")
         assert api(laptop).sessions() == []
-        if not self.reaches_checkouts:
+        if not self.takes_connections:
             return
         with contextlib.ExitStack() as foreground:
             wanted = RunOptions(list(map(str, options[3:])), ports=[options[1]])
@@ -101,7 +103,7 @@ class Interactive:
         assert laptop.teleport("logs", job.id).stdout.endswith("*** \udcc3***\n\udca9")
 
     def test_input_waits_for_its_reader(self, place, laptop, tmp_path):
-        if place == "gpu":
+        if not self.takes_connections:
             pytest.skip("a hub takes as much as the quota allows")
         gate, written = tmp_path / "gate", []
         script = f"until [ -e {gate} ]; do sleep .05; done; head -c 30000000 | wc -c"
@@ -171,7 +173,7 @@ class Interactive:
             ["sh", "-c", script], input=True, variables={"V": "v"}, secrets={"K": "k"}
         )
         eventually(job.logs)
-        if not self.reaches_checkouts:
+        if not self.takes_connections:
             assert laptop.error("teleport", "shell", job.id)["code"] == "unsupported"
             job.cancel()
             return

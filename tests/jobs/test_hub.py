@@ -48,7 +48,7 @@ def place(owner, laptop):
 
 @pytest.mark.slow
 class TestHub(RemoteContract):
-    has_chains = False
+    has_chains = takes_connections = False
 
     @pytest.fixture
     def linked(self, hub, laptop, agent_path, tmp_path):
