@@ -21,13 +21,17 @@ def named_top(root: Path, spec: JobSpec) -> Path:
     link, top = root / _LINK, root / "named" / next(filter(is_folder_name, names))
     if (former := link.resolve()) == top:
         return top
+    new_link = disk.temporary_name(disk.private_directory(root))
+    try:
+        new_link.symlink_to(top.relative_to(root))
+    except OSError:  # this disk has no links, so the folder keeps the one name
+        return link
     disk.private_directory(top.parent)
     if top.is_symlink():
         top.unlink()
     if former.is_dir() and former.is_relative_to(root):
         former.rename(top)
-    link.unlink(missing_ok=True)
-    link.symlink_to(top.relative_to(root))
+    new_link.replace(link)
     if former.parent == top.parent:
         with contextlib.suppress(FileExistsError):  # on a disk that ignores case
             former.symlink_to(os.path.join("..", _LINK))

@@ -15,7 +15,8 @@ def submit(store, environment="gpu", variables=None, path=None, events=()):
     with store.draft(job.id) as draft:
         job = job._replace(file_ids=(draft.put_file(path).id,) if path else ())
         draft.publish(job, events, variables)
-    return job
+    named = job.session_context._replace(write_only_names=tuple(sorted(variables or ())))
+    return job._replace(session_context=named)
 
 
 def output_event(text):

@@ -37,9 +37,7 @@ def test_a_job_goes_from_submitter_to_worker_and_back(hubs, pool, tmp_path):
     job = submit(store, "gpu", {"K": "v"}, file_with(tmp_path, b"seed"), [event(0)])
     followed = pool.submit(lambda: list(user.queue().follow(job.id)))
     claim = waiting.result()
-    named = job.session_context._replace(write_only_names=("K",))
-    running = job._replace(status="running", session_context=named)
-    assert (claim.session, claim.owner) == (running, user.name)
+    assert (claim.session, claim.owner) == (job._replace(status="running"), user.name)
     assert claim.environment_variables == {"K": "v"}
     assert content_of(claim.store, job.file_ids[0]) == b"seed"
     assert list(claim.store.events(job.id)) == [event(0)]
