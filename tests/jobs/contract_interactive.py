@@ -106,8 +106,9 @@ class Interactive:
         if not self.takes_connections:
             pytest.skip("a hub takes as much as the quota allows")
         gate, written = tmp_path / "gate", []
-        script = f"until [ -e {gate} ]; do sleep .05; done; head -c 30000000 | wc -c"
+        script = f"echo; until [ -e {gate} ]; do sleep .05; done; head -c 30000000 | wc -c"
         job = api(laptop).run(["sh", "-c", script], input=True)
+        eventually(job.logs)
 
         def flood():
             while not job.state.has_ended and len(written) < 200:
@@ -115,10 +116,12 @@ class Interactive:
 
         with ThreadPoolExecutor() as pool:
             flooding = pool.submit(flood)
-            eventually(lambda: len(written) >= 8)
-            laptop.teleport("shell", job.id, "--", "sleep", "1")
-            waiting = len(written)
-            gate.touch()
+            try:
+                eventually(lambda: len(written) >= 8)
+                laptop.teleport("shell", job.id, "--", "sleep", "1")
+                waiting = len(written)
+            finally:
+                gate.touch()
             flooding.result()
         assert waiting < 15 and job.wait().summary == "30000000"
         assert not list(job.state.path.glob("*/*.input"))
@@ -127,6 +130,7 @@ class Interactive:
         with shell_at(laptop) as user:
             user.resize(31, 101)
             user.type("git teleport run -it -eK=hunter2hunter2 -- env PS1='(job) ' sh -i\n")
+            user.expect("Ctrl-] detaches")
             user.expect("(job) ")
             user.type("h")  # which may begin the secret, so a star stands for its echo
             user.expect("*")
