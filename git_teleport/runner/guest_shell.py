@@ -69,7 +69,7 @@ class _Lodging(contextlib.ExitStack):
         while not (found := tenancy.tenancy_of(folder)) and folder.has_runner():
             time.sleep(0.05)
         if not found:
-            message = f"job {folder.id} never got a checkout"
+            message = f"no checkout of job {folder.id} is on record"
             raise Failure("no_checkout", message, hint=_other_ways(folder))
         self._folder, self.root, self._is_held = folder, Path(found.root), False
         self.notes: list[str] = []
