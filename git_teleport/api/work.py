@@ -102,14 +102,8 @@ class WorkVerbs(Actor):
                 )
             store = open_store(self._store, checkout.config)
             captured = take_snapshot(checkout, options, store, warn=self._warn)
-            from git_teleport.session.send import (
-                Sending,
-                receipt_of,
-                receipt_of_earlier,
-                rehearse,
-                send,
-                sent_before,
-            )
+            from git_teleport.session.already_sent import receipt_of_earlier, sent_before
+            from git_teleport.session.send import Sending, receipt_of, rehearse, send
 
             how = Sending(*asked, memory=memory)
             if not force and (earlier := sent_before(captured, store, how)):

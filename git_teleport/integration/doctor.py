@@ -39,7 +39,7 @@ def diagnose(
     location = choose.chosen_location(store_option, config)
     checks: dict[str, Callable[[], Verdict]] = {
         "git": _git,
-        "keyring": _keyring,
+        "keyring": lambda: _keyring(location, config),
         "key": lambda: _key(location, config),
         "store": lambda: _store(store_option, config),
         "manuals": _manuals,
@@ -76,7 +76,9 @@ def _git() -> Verdict:
     return Verdict("ok", version.removeprefix("git version "))
 
 
-def _keyring() -> Verdict:
+def _keyring(location: str, config: Config) -> Verdict:
+    if key_storage.key_file(config) and not choose.is_hub(location):
+        return Verdict("ok", "not needed, as the key is in a file")
     try:
         keychain.get("doctor")
     except keychain.NoKeyring as error:

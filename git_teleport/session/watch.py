@@ -8,11 +8,12 @@ from git_teleport.repo.config import Config
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks
 from git_teleport.session import retention
+from git_teleport.session.already_sent import sent_before
 from git_teleport.session.lines.departure import line_sent
 from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import is_in_a_line
-from git_teleport.session.send import Sending, Sent, luggage_of, send, sent_before
+from git_teleport.session.send import Sending, Sent, luggage_of, send
 from git_teleport.stores.base import Store
 
 

@@ -11,6 +11,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.journal import Journal
+from git_teleport.session.already_sent import has_talked_since
 from git_teleport.session.destination import Way
 from git_teleport.session.lines import deletion, departure
 from git_teleport.session.lines.arrival import LineArrival
@@ -19,7 +20,7 @@ from git_teleport.session.lines.standing import LineState, Standing, standing_in
 from git_teleport.session.lines.tips import Tip, tips_among
 from git_teleport.session.receipts import ResumeReceipt
 from git_teleport.session.resume import ResumeOptions, take
-from git_teleport.session.send import has_talked_since, luggage_of, note_departure
+from git_teleport.session.send import luggage_of, note_departure
 from git_teleport.session.snapshot import take_snapshot
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.session.sync.exchange import Exchange
