@@ -106,6 +106,7 @@ def test_doctor_reports_every_fault_with_its_fix(tmp_path):
     outside.git("config", "--global", "teleport.env", "gone")
     found = checks(outside, "--store", "remote:origin")
     assert found["env local"]["state"] == "ok"
+    assert found["keyring"]["state"] == "warning"
     assert [name for name in found if found[name]["state"] == "failed"] == [
         "key",
         "store",
@@ -113,3 +114,5 @@ def test_doctor_reports_every_fault_with_its_fix(tmp_path):
     ]
     assert all(check["fix"] for check in found.values() if check["state"] != "ok")
     assert outside.teleport("doctor", "--store", "remote:origin", check=False).returncode == 1
+    outside.git("config", "--global", "teleport.keyFile", tmp_path / "key")
+    assert checks(outside)["keyring"]["state"] == "ok"
