@@ -22,6 +22,9 @@ class SyncingWeek(Week):
 
     def check_that_all_comes_together(self):
         log, (first, *rest) = self.log, self.machines.values()
+        for branch in BRANCHES:  # a branch with no work on it is rightly left alone
+            for step, *arguments in (("hop", branch), ("edit",), ("save",), ("sync",)):
+                self.do(NAMES[0], step, *arguments)
         for branch in BRANCHES:
             for name in NAMES:
                 self.do(name, "hop", branch)
@@ -57,7 +60,7 @@ class SyncingWeek(Week):
         if (branch := branch or self.chance.choice(BRANCHES)) == self.branch(repo):
             return
         if self.chance.random() < 0.5:
-            repo.sh("git add -A; git commit -qm saved || :")
+            self.save(repo, name)
         else:
             self.sync(repo, name)
             repo.sh("git reset -q --hard; git clean -qfd")
@@ -69,6 +72,9 @@ class SyncingWeek(Week):
         if any(row.current and row.parked and row.state == "unsent" for row in rows):
             self.api(repo).resume(self.branch(repo))
         self.sync(repo, name)
+
+    def save(self, repo, name):
+        repo.sh("git add -A; git commit -qm saved || :")
 
     def stash(self, repo, name):
         self.stashed.add(word := f"word{(number := next(self.count))}")

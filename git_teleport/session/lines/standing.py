@@ -184,7 +184,8 @@ class _Judge(NamedTuple):
         news.sort(key=lambda tip: not (tip.has_wip or tip.has_own_commits))
         open_tips = list(filter(self._is_open, tips))
         is_unsent = not equal and ours.is_unsent(tips, open_tips)
-        is_unsent = is_unsent or (bool(open_tips) and settles_a_fork(ours.taken, tips))
+        if any(tip not in equal and tip.point.is_within(ours.taken) for tip in open_tips):
+            is_unsent = is_unsent or settles_a_fork(ours.taken, tips)
         tip, is_parked = next(iter(equal or open_tips or tips), None), ours.is_parked
         if ahead := [each for each in news if each in equal or ours.gives_way_to(each)]:
             state, tip = LineState.BEHIND, ahead[0]
