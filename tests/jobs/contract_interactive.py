@@ -7,8 +7,6 @@ import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from git_teleport import RunOptions, Stderr, Teleport
 from tests.integration.terminal import terminal
 from tests.support.hub import eventually, free_port
@@ -103,8 +101,6 @@ class Interactive:
         assert laptop.teleport("logs", job.id).stdout.endswith("*** \udcc3***\n\udca9")
 
     def test_input_waits_for_its_reader(self, place, laptop, tmp_path):
-        if not self.takes_connections:
-            pytest.skip("a hub takes as much as the quota allows")
         gate, written = tmp_path / "gate", []
         script = f"echo; until [ -e {gate} ]; do sleep .05; done; head -c 30000000 | wc -c"
         job = api(laptop).run(["sh", "-c", script], input=True)
