@@ -49,6 +49,7 @@ def place(owner, laptop):
 @pytest.mark.slow
 class TestHub(RemoteContract):
     has_chains = takes_connections = False
+    test_input_waits_for_its_reader = None  # a hub takes as much as the quota allows
 
     @pytest.fixture
     def linked(self, hub, laptop, agent_path, tmp_path):
