@@ -36,6 +36,7 @@ class _Numbering(NamedTuple):
     replica: str
     reserved: int = 0
     published: int = 0
+    session_id: str = ""  # that has the number `reserved`
 
 
 class _FirstMark(NamedTuple):
@@ -108,17 +109,24 @@ class Positions:
             # After an undo, a higher number would claim descent from what was undone.
             if not numbering or version.get(numbering.replica, 0) != numbering.published:
                 numbering = _Numbering(os.urandom(6).hex())
-            numbering = numbering._replace(reserved=numbering.reserved + 1)
+            numbering = numbering._replace(reserved=numbering.reserved + 1, session_id=session_id)
             self._write(entry._replace(numbering=numbering))
         return Point(
             session_id, numbering.replica, version | {numbering.replica: numbering.reserved}
         )
 
+    def unconfirmed(self, line: str) -> str | None:
+        """The session that was being sent last, if nothing says that it was published."""
+        entry = self._entry(line)
+        numbering = entry.numbering if _is_original(self._file(entry.key)) else None
+        is_open = numbering and numbering.reserved > numbering.published
+        return numbering.session_id if numbering and is_open else None
+
     def note_sent(
         self, line: str, point: Point, head: str | None, *, has_wip: bool, is_direct: bool = False
     ) -> None:
         with self._changing(line) as entry:
-            replica, _, published = entry.numbering or _Numbering("")
+            replica, _, published, _ = entry.numbering or _Numbering("")
             if replica == point.replica and point.version[replica] < published:
                 return  # another process was quicker
             took_automatic = bool(entry.position and entry.position.took_automatic)

@@ -8,10 +8,11 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import CONVERSATION_ARRIVED
+from git_teleport.seed.positions import Positions
 from git_teleport.session import receipts
 from git_teleport.session.lines import departure
 from git_teleport.session.lines.tips import Tip, point_of
-from git_teleport.session.send import Sending, luggage_of
+from git_teleport.session.send import Sending, leave_marks, luggage_of
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_on_this_machine_only
 
@@ -19,6 +20,7 @@ from git_teleport.stores.choose import is_on_this_machine_only
 def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip | None:
     """The session that holds this very work, or a tip that descends from that."""
     checkout = captured.checkout
+    _confirm_last_send(captured, store)
     position = departure.unchanged_since(captured, is_automatic=how.automatic)
     is_asked_for = how.message or how.self_contained or how.scope or how.transcript or how.memory
     if not position or is_asked_for:
@@ -34,6 +36,19 @@ def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip 
     if isinstance(holder, Tip):
         return holder if how.automatic or not holder.ends_line else None
     return None if holder and has_talked_since(checkout, holder.created_at) else holder
+
+
+def _confirm_last_send(captured: Capture, store: Store) -> None:
+    """It may have been published just before a kill. A copy would rival whatever continues it."""
+    positions, line = Positions(captured.checkout), departure.line_sent(captured)
+    session_id = positions.unconfirmed(line)
+    if not (session_id and (session := departure.readable_session(store, session_id))):
+        return
+    tip, position = Tip.of(session), positions.get(line)
+    is_latest = not position or position.is_behind(tip.point)
+    if is_latest and tip.fingerprint == departure.fingerprint_of(captured):
+        leave_marks(captured, session, session.work)
+        positions.note_sent(line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
 
 
 def receipt_of_earlier(

@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport.errors import Failure
-from git_teleport.model.session import HANDOVER_ID
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.choose import open_store
 
 if TYPE_CHECKING:
@@ -38,6 +36,9 @@ def surroundings(
     passphrase: "AskPassphrase | None" = None,
 ) -> Surroundings:
     """For verbs that also work outside a repository. If `name` is a handover's, so is the store."""
+    from git_teleport.model.session import HANDOVER_ID  # `status --offline` needs neither
+    from git_teleport.stores.ahead import FetchedAhead
+
     checkout = checkout_if_any()
     config = checkout.config if checkout else Config.read()
     if name and HANDOVER_ID.fullmatch(name):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -258,3 +259,15 @@ def test_the_same_work_on_two_machines_is_not_sent_back_and_forth(pair):
     for repo in pair * 2:
         assert repo.json("teleport", "status")["lines"][0]["state"] == "synced"
         assert repo.json("teleport", "send")["already_sent"]
+
+
+def test_work_that_was_published_just_before_a_kill_is_not_sent_again(pair, monkeypatch):
+    one, two = pair
+    one.write("note", "later\n")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("git_teleport.session.send.note_departure", lambda *_: sys.exit())
+        Teleport(one.path, environ=one.env).send()
+    two.sh("git teleport resume; echo more >>note; git teleport send")
+
+    assert one.json("teleport", "send")["already_sent"]
+    assert states(one) == {"topic": "behind"}

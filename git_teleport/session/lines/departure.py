@@ -38,7 +38,11 @@ def line_sent(captured: Capture) -> str:
 def descent_at(point: Point, captured: Capture) -> Descent:
     snapshot, default = captured.snapshot, captured.default_branch()
     descent = Descent(
-        line_sent(captured), point.version, point.replica, _fingerprint(captured), has_wip(captured)
+        line_sent(captured),
+        point.version,
+        point.replica,
+        fingerprint_of(captured),
+        has_wip(captured),
     )
     if not (default and default.oid and snapshot.head):
         return descent
@@ -82,7 +86,7 @@ def overrules_a_tip(position: Position, captured: Capture, store: Store) -> bool
     """Whether the work tree has had a tip, and has since taken other work in its place."""
     if dominates(position.point.version, position.version):
         return False
-    line, ours = line_sent(captured), _fingerprint(captured)
+    line, ours = line_sent(captured), fingerprint_of(captured)
     tips = (tip for tip in survey(store, captured.checkout).tips if tip.line == line)
     return any(tip.fingerprint != ours and tip.point.is_within(position.version) for tip in tips)
 
@@ -91,14 +95,19 @@ def holder_of(
     position: Position, line: str, checkout: Checkout, store: Store
 ) -> Session | Tip | None:
     """The session that it stands on, or else a tip that descends from that."""
+    session = readable_session(store, position.point.id)
+    if session and is_in_a_line(session) and descent_of(session).line == line:
+        return session  # unless --worktree gave it another branch
+    return tip_above(position.point, line, checkout, store)
+
+
+def readable_session(store: Store, session_id: str) -> Session | None:
     try:
-        session = store.session(position.point.id)
-        if is_in_a_line(session) and descent_of(session).line == line:  # --worktree may rename it
-            return session
+        return store.session(session_id)
     except Failure as failure:
         if failure.code not in ("not_found", "bad_record", "wrong_key"):
             raise
-    return tip_above(position.point, line, checkout, store)
+        return None
 
 
 def tip_above(point: Point, line: str, checkout: Checkout, store: Store) -> Tip | None:
@@ -160,8 +169,8 @@ def other_work(captured: Capture) -> list[str]:
     return notes
 
 
-def _fingerprint(captured: Capture) -> str:
-    busy = {path: _fingerprint(inner) for path, inner in _busy_submodules(captured).items()}
+def fingerprint_of(captured: Capture) -> str:
+    busy = {path: fingerprint_of(inner) for path, inner in _busy_submodules(captured).items()}
     return whole_fingerprint(captured.snapshot, busy)
 
 
