@@ -11,7 +11,6 @@ from git_teleport.api import Teleport
 from git_teleport.cli import ui
 from git_teleport.errors import Refusal
 from git_teleport.repo.config import BOOLEANS
-from git_teleport.text import printable
 
 if TYPE_CHECKING:
     from git_teleport.session.destination import Way
@@ -46,11 +45,7 @@ def ask_passphrase(file: Path, is_again: bool) -> str | None:
                 return None
     except OSError:
         return None
-    prompt = (
-        "Wrong passphrase; try again" if is_again else f"Passphrase for '{printable(str(file))}'"
-    )
-    answer: str = click.prompt(prompt, default="", show_default=False, hide_input=True, err=True)
-    return answer
+    return ui.ask_unseen("Wrong passphrase; try again" if is_again else f"Passphrase for '{file}'")
 
 
 def ask_way(refusal: Refusal, ways: Sequence["Way"]) -> "Way | None":

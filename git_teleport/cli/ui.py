@@ -118,6 +118,16 @@ def can_prompt() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty() and not output.json
 
 
+def ask_unseen(prompt: str) -> str:
+    """Echo goes off before the prompt shows. With click's, a quick paste may be shown and lost."""
+    import getpass
+
+    try:
+        return getpass.getpass(f"{printable(prompt)}: ")
+    except EOFError:
+        raise click.Abort from None
+
+
 def uses_color(stream: TextIO) -> bool:
     if output.color is None:
         output.color = "never" if os.environ.get("NO_COLOR") else _configured_color()

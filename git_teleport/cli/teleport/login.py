@@ -63,7 +63,7 @@ def command(location: str | None, plaintext: bool, as_default: bool | None) -> N
 
 def _read_token(url: str) -> str:
     if sys.stdin.isatty():
-        typed = click.prompt(f"Token for {url}", hide_input=True, err=True)
+        typed = ui.ask_unseen(f"Token for {url}")
         return token_storage.clean_token(typed, "what you typed")
     return token_storage.clean_token(sys.stdin.buffer.read(4096).decode(errors="replace"), "stdin")
 
