@@ -45,7 +45,7 @@ class SyncingWeek(Week):
         self.log += (f"  {each.branch or each.title}: {each.done}" for each in receipt.lines)
         assert not receipt.needs_a_person, [each for each in receipt.lines if each.error]
         assert self.branch(repo) == branch
-        assert self.words(repo) >= words, "it went backwards"
+        assert self.words(repo) >= words, f"it lost {words - self.words(repo)}"
         return receipt
 
     def undo_sync(self, repo, name):
@@ -56,21 +56,14 @@ class SyncingWeek(Week):
             self.api(repo).undo()  # or what it brought back would be sent again
 
     def hop(self, repo, name, branch=None):
-        """With git alone. The sync brings any edits that are parked there."""
+        """With git alone, or by a resume. The sync brings any edits that are parked there."""
         if (branch := branch or self.chance.choice(BRANCHES)) == self.branch(repo):
             return
         if self.chance.random() < 0.5:
             self.save(repo, name)
+            repo.sh(f"git switch -q {branch} || git switch -qc {branch} origin/main")
         else:
-            self.sync(repo, name)
-            repo.sh("git reset -q --hard; git clean -qfd")
-        repo.sh(f"git switch -q {branch} || git switch -qc {branch} origin/main")
-        self.take_back_what_it_left(repo, name)
-
-    def take_back_what_it_left(self, repo, name):
-        rows = self.api(repo).status().lines
-        if any(row.current and row.parked and row.state == "unsent" for row in rows):
-            self.api(repo).resume(self.branch(repo))
+            self.switch(repo, name, branch)
         self.sync(repo, name)
 
     def save(self, repo, name):

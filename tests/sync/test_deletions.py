@@ -139,3 +139,15 @@ def test_a_deleted_tag_does_not_come_back_with_the_next_tip(two):
 
     assert "stays as it is" not in desktop.teleport("sync").stdout
     assert desktop.git("tag", "--list", "*here", "later") == "later"
+
+
+def test_a_branch_that_was_made_anew_merges_after_git_has_pruned_the_old_one(two):
+    laptop, desktop = two
+    branch(laptop, "topic")
+    sync(laptop), sync(desktop)
+    desktop.sh("git branch -qD topic; git reflog expire --expire=now --all; git gc -q --prune=now")
+    branch(desktop, "topic", file="anew")
+    branch(laptop, "topic", file="more")
+    sync(laptop)
+    assert sync(desktop) == {"topic": "merged sent"}
+    assert desktop.git("ls-tree", "--name-only", "topic", "anew", "more") == "anew\nmore"

@@ -60,10 +60,13 @@ class BranchMerger:
             return self._admitted(copy, (), position.version)
         return None
 
-    def with_tip(self, ours: BranchState, tip: Tip, base: Snapshot | None = None) -> BranchState:
-        """Unless a `base` is given, from the state that they last shared."""
+    def with_tip(self, ours: BranchState, tip: Tip, since: str | None = None) -> BranchState:
+        """From the state that they last shared, which is the commit `since` if that is here."""
         exchange, theirs = self._exchange, self.opened(tip)
-        if not base:
+        base: Snapshot | None
+        if since and exchange.objects.describe(since):  # git may have pruned it
+            base = self.commits(since, {}).snapshot
+        else:
             session = exchange.store.session(tip.id)
             common = shared.last_shared(self._checkout, exchange.store, ours.version, session)
             base = common and common.snapshot

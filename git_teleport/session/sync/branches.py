@@ -151,8 +151,7 @@ class ShelvedBranch:
         elif parked := self._parked():
             state = merger.with_tip(parked, first)
         else:  # only commits are here, and the merge starts from them
-            is_plain = position and is_continued and position.head and not position.has_wip
-            base = merger.commits(position.head, {}).snapshot if position and is_plain else None
+            base = position.head if position and is_continued and not position.has_wip else None
             state = merger.with_tip(merger.commits(self.old_head, self._version), first, base)
             lacks_the_branch = False
         for tip in rest:
