@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -156,6 +156,12 @@ class Checkout:
     def current_branch(self) -> str | None:
         """A full ref name; None when HEAD is detached."""
         return self.git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+
+    def configure(self, settings: Mapping[str, str | None]) -> None:
+        """In the repository's own file. None unsets. `config` stays as it was read."""
+        for key, value in settings.items():
+            change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
+            self.git.run("config", "--local", *change, ok=(0, 5))
 
     def ignored_among(self, paths: Iterable[bytes]) -> set[bytes]:
         listing = nul_terminated(b"./" + path for path in paths)  # or ":x" would be magic

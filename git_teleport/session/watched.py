@@ -101,11 +101,6 @@ def entries() -> list[Watched]:
     return found.repositories
 
 
-def watched_repositories() -> list[Path]:
-    """A work tree's top, or a bare repository, for each. Some may have gone."""
-    return [Path(each.path) for each in entries()]
-
-
 def entry_of(checkout: Checkout) -> Watched | None:
     """Of its repository, whichever work tree that was added from, and wherever it was then."""
     return next((each for each in entries() if _is_for(each, checkout)), None)

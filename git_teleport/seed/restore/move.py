@@ -174,9 +174,7 @@ class Move:
         )
         self.refs.write(checkout, action)
         operation.write_files(checkout, target.operation)
-        for key, value in self._config.items():
-            change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
-            checkout.git.run("config", "--local", *change, ok=(0, 5))
+        checkout.configure(self._config)
 
     def _differences(self, *pairs: tuple[str, str]) -> list[list[Difference]]:
         with contextlib.ExitStack() as stack:

@@ -161,9 +161,7 @@ class OpenGroup:
         except Failure:
             self._groups.recover()
             raise
-        for key, value in after.config.items():
-            change = ["--unset-all", key] if value is None else ["--replace-all", "--", key, value]
-            checkout.git.run("config", "--local", *change, ok=(0, 5))
+        checkout.configure(after.config)
         if after.stashes is not None:
             present = {entry.oid for entry in stash_list(checkout)}
             staying = [

@@ -42,7 +42,6 @@ class LineArrival:
         progress: Progress,
     ) -> None:
         self._store = source if isinstance(source, Store) else None
-        self._session, self._checkout = session, checkout
         self.session, self.replaced, self.is_direct = session, checkout, not self._store
         *self._bases, seed = (
             seeds_to_resume(source, session, progress) if isinstance(source, Store) else source
@@ -57,7 +56,7 @@ class LineArrival:
 
     @property
     def can_merge(self) -> bool:
-        return self._session.kind == "send"
+        return self.session.kind == "send"
 
     def restore(
         self,
@@ -68,7 +67,7 @@ class LineArrival:
         dry_run: bool,
         follow: Callable[[Move], None] | None = None,
     ) -> Restore:
-        session, position = self._session, self._position
+        session, position = self.session, self._position
         has_descent = is_in_a_line(session) or session.is_handover
         is_continued = position and has_descent and position.is_behind(self._point)
         policy = Policy(
@@ -85,7 +84,7 @@ class LineArrival:
             deleted_tags=shared.deleted_tags,
             branch=self._line if self.is_direct and self._line != DETACHED else None,
         )
-        if attempt in ("merge", "trivial merge") and self._checkout:
+        if attempt in ("merge", "trivial merge") and self.replaced:
             terms = self._terms._replace(
                 allow_conflicts=allow_conflicts, only_if_trivial=attempt != "merge"
             )
@@ -98,7 +97,7 @@ class LineArrival:
 
     def note(self, restored: Restored) -> None:
         """The work is there whether or not this succeeds."""
-        session, arrived, checkout = self._session, restored.manifest.snapshot, self._checkout
+        session, arrived, checkout = self.session, restored.manifest.snapshot, self.replaced
         with contextlib.suppress(Failure, OSError):
             if not checkout or checkout.top != restored.directory:
                 checkout, self._parking = Checkout.at(restored.directory), None
@@ -119,17 +118,17 @@ class LineArrival:
 
     @functools.cached_property
     def _terms(self) -> MergeTerms:
-        assert self._checkout
+        assert self.replaced
         if not self.can_merge:
-            hint = f"merge its changes with 'git teleport pull --apply {self._session.id}'"
-            raise Failure("not_mergeable", f"session {self._session.id} is a job", hint=hint)
+            hint = f"merge its changes with 'git teleport pull --apply {self.session.id}'"
+            raise Failure("not_mergeable", f"session {self.session.id} is a job", hint=hint)
         position = self._position
-        if position and self._session.is_handover and self._store:
+        if position and self.session.is_handover and self._store:
             from git_teleport.session.handover.reception import fetch_base
 
-            fetch_base(position, self._checkout, self._store)
+            fetch_base(position, self.replaced, self._store)
         base = position and shared.last_shared(
-            self._checkout, self._store, position.version, self._session
+            self.replaced, self._store, position.version, self.session
         )
         if position and position.is_parked:
             return MergeTerms(base, has_its_edits=False, parked_on=position.head)
@@ -137,7 +136,7 @@ class LineArrival:
 
     @functools.cached_property
     def _current_line(self) -> str | None:
-        return line_of(self._checkout.current_branch()) if self._checkout else None
+        return line_of(self.replaced.current_branch()) if self.replaced else None
 
     def _unstored(self) -> tuple[str, ...]:
         """Edits that went by ssh on another line may since have been dropped at the other end."""
@@ -147,7 +146,7 @@ class LineArrival:
 
     def _parkable(self) -> tuple[str, Position] | None:
         """The work tree's line, if it is another, and its edits are safe in the store."""
-        checkout = self._checkout
+        checkout = self.replaced
         if not self._store:
             return None
         if not any(each.has_wip and line != self._line for line, each in self._positions.items()):

@@ -10,6 +10,7 @@ from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, lines
 from git_teleport.repo.refnames import short_name
+from git_teleport.repo.stashes import stash_list
 from git_teleport.repo.trees import changed_files
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks, fingerprint, whole_fingerprint
@@ -144,10 +145,8 @@ def note_seen(sent: Iterable[Session], checkout: Checkout, store: Store) -> None
 def other_work(captured: Capture) -> list[str]:
     """Notes on what is unfinished in this repository, and is not part of a send."""
     checkout, notes = captured.checkout, []
-    if not checkout.has_ref_files or (checkout.common_dir / "logs/refs/stash").exists():
-        walk = ("rev-list", "--walk-reflogs", "--count", "--ignore-missing", "refs/stash", "--")
-        if count := int(checkout.git.text(*walk, ok=(0, 128)) or 0):
-            notes.append(f"not sent: what is in 'git stash list' ({count})")
+    if count := len(stash_list(checkout)):
+        notes.append(f"not sent: what is in 'git stash list' ({count})")
     positions = Positions(checkout).all()
     sent = {line: each.head for line, each in positions.items() if not each.is_direct}
     safe = {ref.commit for name, ref in captured.refs.items() if name.startswith("refs/remotes/")}
