@@ -20,6 +20,7 @@ from git_teleport.hub.api import access, files, health, session_ids, sessions, w
 from git_teleport.hub.api.bodies import reply
 from git_teleport.hub.metrics import Metrics
 from git_teleport.hub.pages import routes as pages
+from git_teleport.hub.pages.session import routes as session_page
 from git_teleport.hub.state import Hub
 from git_teleport.stores.hub import wire
 
@@ -56,7 +57,7 @@ def create_app(hub: Hub, public_url: str | None = None) -> FastAPI:
     app.state.public_url = public_url
     app.state.metrics = Metrics(hub)
     app.state.failed_logins = access.FailedLogins(hub.limits.failed_logins)
-    for module in (files, sessions, session_ids, workers, health, pages):
+    for module in (files, sessions, session_ids, workers, health, pages, session_page):
         app.include_router(module.router)
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)

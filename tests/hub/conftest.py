@@ -1,10 +1,21 @@
 import pytest
 
+from tests.support.browser import browser, page, screen
 from tests.support.hub import FlakyProxy, cluster, hub, postgres, s3, start_hub
 from tests.support.repos import Repo
 from tests.support.secret_service import secret_service
 
-__all__ = ["cluster", "hub", "postgres", "s3", "secret_service", "start_hub"]
+__all__ = [
+    "browser",
+    "cluster",
+    "hub",
+    "page",
+    "postgres",
+    "s3",
+    "screen",
+    "secret_service",
+    "start_hub",
+]
 
 
 @pytest.fixture
