@@ -7,11 +7,16 @@ from pathlib import Path
 import git
 import pytest
 
+from tests.support.box import leave_out_unless_boxed
 from tests.support.programs import fail_if_skipped_in_ci
 from tests.support.repos import HISTORY, Repo, sealed_environment
 
 pytest.register_assert_rewrite("tests.stores.contract", "tests.jobs.contract")
 pytest.register_assert_rewrite("tests.jobs.contract_interactive", "tests.jobs.contract_view")
+
+
+def pytest_collection_modifyitems(config, items):
+    leave_out_unless_boxed(config, items)
 
 
 @pytest.hookimpl(wrapper=True)
