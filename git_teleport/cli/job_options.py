@@ -46,6 +46,11 @@ for_files = options.combined(
     click.option("--fresh", is_flag=True, help="Start with no earlier job's files."),
 )
 
+for_containers = options.combined(
+    click.option("--image", metavar="IMAGE", help="Run in a container of that image."),
+    click.option("--no-network", is_flag=True, help="Keep that container off the network."),
+)
+
 for_agents = options.combined(
     click.option("--model", metavar="MODEL", help="The model that the agent uses."),
     click.option("--permission-mode", metavar="MODE", help="What the agent may do unasked."),

@@ -15,6 +15,9 @@ class EnvironmentSetting(NamedTuple):
     is_per_job: bool = False  # `run` takes it too
 
 
+IMAGE = EnvironmentSetting("image", "IMAGE", "The container image for jobs that name none.")
+
+
 class Assignment(NamedTuple):
     name: str  # of a `EnvironmentSetting`
     value: str

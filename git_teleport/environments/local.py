@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities
 from git_teleport.environments.channel import Channel, Report, Waiting
+from git_teleport.environments.definition import IMAGE
 from git_teleport.environments.hosted import LINK, SLOTS, HostedEnvironment
 from git_teleport.environments.link import HostLink
 from git_teleport.environments.shell import Here
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 class LocalEnvironment(HostedEnvironment):
     abilities = Abilities(is_configured=False, is_remote=False)
-    settings = (LINK, SLOTS)
+    settings = (LINK, SLOTS, IMAGE)
     shell = Here()
 
     @property

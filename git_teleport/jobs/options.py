@@ -22,6 +22,8 @@ class RunOptions(NamedTuple):
     grace: float | None = None
     fresh: bool = False
     after: str | None = None
+    image: str | None = None  # '' for none, whatever the environment or the named job says
+    no_network: bool = False
     input: bool = False
     terminal: Screen | None = None  # --tty
     ports: Sequence[str | int] = ()  # -L

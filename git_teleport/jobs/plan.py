@@ -15,7 +15,7 @@ from git_teleport.jobs import forge, matrix, project, variables
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.view import view_of
 from git_teleport.model.descent import Descent
-from git_teleport.model.job import OUR_BRANCHES, JobSpec, instructions
+from git_teleport.model.job import OUR_BRANCHES, JobSpec, check_image_name, instructions
 from git_teleport.model.sections import Transcript, metadata_of
 from git_teleport.model.session import (
     Author,
@@ -95,6 +95,7 @@ def plan(
         JobSpec(Session("", "", "", session_context=beginning.context)), options, config
     )
     context = _with_surroundings(template.context, beginning, options, is_named=bool(named))
+    context = _with_container(context, options, environment)
     view, repeated = view_of(captured, warn), beginning.repeats
     if repeated:  # its refs and annexed files went only to where it ran
         own = {key: getattr(view, key) for key in ("ref_file_ids", "symbolic_refs", "annexed")}
@@ -151,6 +152,7 @@ def _requirements(context: SessionContext) -> tuple[str, ...]:
         "after": context.after,
         "fresh": context.fresh,
         "grace": context.grace is not None,
+        "image": context.image,
         "setup": context.setup,
         "terminal": context.terminal,
         "view": context.view.changes_result,
@@ -181,6 +183,20 @@ def _with_task(spec: JobSpec, options: RunOptions, config: Config) -> JobSpec:
     agent.command(prompt, model=context.model, mode=mode, tools=context.allowed_tools)
     context = context._replace(agent=agent.name, agent_command=agent.template)
     return spec.with_context(context)._replace(events=instructions(prompt, mode))
+
+
+def _with_container(
+    context: SessionContext, options: RunOptions, environment: Environment
+) -> SessionContext:
+    """A job that repeats or continues another is contained as that one was."""
+    usual = context.image or environment.definition.get("image")
+    no_network = options.no_network or context.no_network
+    if image := (usual if options.image is None else options.image):
+        check_image_name(image)
+    elif no_network:
+        hint = "name an image with 'git teleport run --image IMAGE'"
+        raise Failure("usage", "only a job in a container can be kept off the network", hint=hint)
+    return context._replace(image=image or None, no_network=no_network)
 
 
 def _with_surroundings(

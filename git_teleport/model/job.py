@@ -21,6 +21,7 @@ from git_teleport.shapes import Json
 
 OUR_BRANCHES = "teleport/"
 CHECKOUT_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
+IMAGE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]{0,499}")
 
 
 class JobSpec(NamedTuple):
@@ -153,6 +154,10 @@ class JobSpec(NamedTuple):
                 yield "its 'setup' has no command, or has a NUL"
             if "" in setup.inputs or (setup.timeout is not None and setup.timeout <= 0):
                 yield "its 'setup' has an empty input, or a 'timeout' that is not more than zero"
+        if context.image is not None and not IMAGE_NAME.fullmatch(context.image):
+            yield "its 'image' is not an image's name"
+        if context.no_network and not context.image:
+            yield "'no_network' needs an 'image'"
         yield from (f"in its 'view', {mistake}" for mistake in context.view.mistakes())
         if not CHECKOUT_KEY.fullmatch(self.checkout_key):
             yield "its 'checkout_key' is not up to 100 letters, digits and '_.-'"
@@ -162,6 +167,12 @@ class JobSpec(NamedTuple):
         words = (*context.command, *context.artifacts, context.directory, *variables.values())
         if any("\0" in word for word in words):
             yield "it has a NUL in its command, a path or a variable"
+
+
+def check_image_name(image: str) -> None:
+    if not IMAGE_NAME.fullmatch(image):
+        hint = "give [REGISTRY/]NAME[:TAG], as in docker.io/library/python:3.13"
+        raise Failure("bad_image", f"'{image}' does not name an image", hint=hint)
 
 
 def instructions(prompt: str, permission_mode: str | None) -> tuple[Json, ...]:

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 
 from git_teleport.errors import Failure
 
-SUPPORTED: frozenset[str] = frozenset({"after", "fresh", "grace", "setup", "terminal", "view"})
+SUPPORTED: frozenset[str] = frozenset(
+    {"after", "fresh", "grace", "image", "setup", "terminal", "view"}
+)
 
 
 def require_supported(subject: str, features: Iterable[str]) -> None:

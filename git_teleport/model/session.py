@@ -122,6 +122,8 @@ class SessionContext(NamedTuple):
     checkout_key: str | None = None
     required_filters: tuple[str, ...] = ()
     setup: Setup | None = None
+    image: str | None = None  # of the container that its processes run in
+    no_network: bool = False
     view: View = View()
 
     outcomes: tuple[Outcome, ...] = ()

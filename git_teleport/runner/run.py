@@ -61,6 +61,8 @@ def _run(
     spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
         return Result(Status.CANCELLED, summary="cancelled before it started")
+    if spec.context.image:
+        raise Failure("unsupported", "this runner cannot start containers")
     if view_files := spec.context.view.file_ids:
         Mirror(spec.checkout_key).kept.use(view_files, folder.arrivals)
     with claim_checkout(folder, spec) as warm:

@@ -11,6 +11,7 @@ from git_teleport.jobs.options import RunOptions
 @click.option("--env", metavar="NAME", help="Where to run (default: where it ran).")
 @job_options.lifecycle
 @job_options.for_files
+@job_options.for_containers
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
 @options.sizing
 @options.store

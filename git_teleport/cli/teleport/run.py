@@ -23,6 +23,7 @@ class _Run(click.Command):
 @job_options.interaction
 @click.option("--watch", is_flag=True, help="Run again whenever your work changes.")
 @job_options.for_files
+@job_options.for_containers
 @click.option("--matrix", multiple=True, metavar="NAME=A,B", help="Run one job for each value.")
 @job_options.for_settings([each for each in all_settings() if each.is_per_job])
 @click.option("-m", "--message", metavar="TITLE", help="The job's title.")
