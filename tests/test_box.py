@@ -20,7 +20,10 @@ def test_the_machine_is_out_of_reach():
 
 @pytest.mark.parametrize("image", [BUSYBOX_IMAGE, TOOLS_IMAGE])
 def test_only_one_image_has_git_and_python(image):
-    with tarfile.open(image_archive(image)) as archive:
-        names = set(tarfile.open(fileobj=archive.extractfile("layer.tar")).getnames())
+    with (
+        tarfile.open(image_archive(image)) as archive,
+        tarfile.open(fileobj=archive.extractfile("layer.tar")) as layer,
+    ):
+        names = set(layer.getnames())
     assert "./bin/sh" in names
     assert ({"./usr/bin/git", "./usr/bin/python3"} <= names) == (image == TOOLS_IMAGE)
