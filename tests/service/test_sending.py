@@ -9,8 +9,8 @@ import pytest
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session.service import feed, file_events, service
+from git_teleport.session.service.alarm import Alarm
 from git_teleport.session.service.lookout import Lookout
-from git_teleport.session.service.schedule import Schedule
 from git_teleport.stores.directory import DirectoryStore
 from tests.support.hub import eventually
 from tests.support.repos import Repo
@@ -27,18 +27,18 @@ def exhausted():
 
 
 def test_work_is_due_once_it_rests_or_has_never_rested_and_failures_back_off():
-    schedule = Schedule()
-    schedule.succeeded(300)
-    schedule.unsettle(5, 10)
-    schedule.hurry(6)
-    assert schedule.due == 15
+    alarm = Alarm()
+    alarm.succeeded(300)
+    alarm.unsettle(5, 10)
+    alarm.hurry(6)
+    assert alarm.due == 15
     for now in range(10, 125, 5):
-        schedule.unsettle(now, 10)
-    assert schedule.due == 125
+        alarm.unsettle(now, 10)
+    assert alarm.due == 125
     retries = []
     for _ in range(7):
-        schedule.failed(1000)
-        retries.append(schedule.due - 1000)
+        alarm.failed(1000)
+        retries.append(alarm.due - 1000)
     assert retries == [15, 30, 60, 120, 240, 300, 300]
 
 

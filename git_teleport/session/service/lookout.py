@@ -10,8 +10,8 @@ from git_teleport.seed.marks import Marks
 from git_teleport.session.carry.files import carried_paths
 from git_teleport.session.carry.names import carried_names
 from git_teleport.session.lines.held import activity
+from git_teleport.session.service.alarm import NEVER
 from git_teleport.session.service.file_events import FileEvents
-from git_teleport.session.service.schedule import NEVER
 from git_teleport.session.service.territory import Territory
 
 _SHARE = 10  # a work tree that is slow to look at is looked at less often

@@ -18,6 +18,7 @@ from git_teleport.repo.config import Config
 from git_teleport.session.find import keys_to_search
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.lines.tips import last_sighting
+from git_teleport.session.service.alarm import NEVER, Alarm
 from git_teleport.session.service.alerts import alert
 from git_teleport.session.service.errands import Errands, WatchEvent
 from git_teleport.session.service.feed import REMOTE_INTERVAL, Feeds, Tidings
@@ -25,7 +26,6 @@ from git_teleport.session.service.file_events import FileEvents
 from git_teleport.session.service.follower import Occupied
 from git_teleport.session.service.prefetch import OF_ONE_SESSION, prefetch
 from git_teleport.session.service.problems import HindranceLog
-from git_teleport.session.service.schedule import NEVER, Schedule
 from git_teleport.session.service.store_link import StoreLink
 from git_teleport.session.service.tree_watch import TreeWatch
 from git_teleport.session.service.unattended import unattended_environment
@@ -57,7 +57,7 @@ class RepositoryWatch:
         self._wake, self._stop = threading.Event(), threading.Event()
         self._tidings: queue.SimpleQueue[Tidings] = queue.SimpleQueue()
         self._link = StoreLink(commons.feeds, self._hear_store)
-        self._opening, self._linking, self._fetching = Schedule(2, 60), Schedule(2, 30), Schedule(2)
+        self._opening, self._linking, self._fetching = Alarm(2, 60), Alarm(2, 30), Alarm(2)
         self._fetching.succeeded()  # until the feed has first answered
         self._has_store = False
         self._trees: dict[Path, TreeWatch] = {}
@@ -228,19 +228,19 @@ class RepositoryWatch:
             self._wake.set()
 
     @contextlib.contextmanager
-    def _trying(self, path: str, task: str, schedule: Schedule) -> Iterator[None]:
+    def _trying(self, path: str, task: str, alarm: Alarm) -> Iterator[None]:
         """Whatever goes wrong is reported, and tried again later."""
         try:
             yield
         except Relocated:
             self.stop()
         except Occupied:
-            schedule.postpone(time.monotonic() + _OCCUPIED)
+            alarm.postpone(time.monotonic() + _OCCUPIED)
         except Exception as error:
             failure = Failure.of(error)
             is_lagging = task in ("fetch", "follow") and failure.code in OF_ONE_SESSION
-            is_excused = schedule.failures < (_LAGS if is_lagging else task in ("fetch", "watch"))
-            schedule.failed(time.monotonic())
+            is_excused = alarm.failures < (_LAGS if is_lagging else task in ("fetch", "watch"))
+            alarm.failed(time.monotonic())
             if task != "watch" and not os.path.exists(self._head_file):
                 self._opening.hurry(time.monotonic())
             elif not (is_excused or self._stop.is_set()):

@@ -10,12 +10,12 @@ from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.restore.lock import is_signed
 from git_teleport.session.lines.tips import last_sighting
+from git_teleport.session.service.alarm import NEVER, Alarm
 from git_teleport.session.service.errands import Errands, sole_watcher
 from git_teleport.session.service.feed import REMOTE_INTERVAL, Feed
 from git_teleport.session.service.file_events import FileEvents
 from git_teleport.session.service.follower import Occupied
 from git_teleport.session.service.lookout import Lookout
-from git_teleport.session.service.schedule import NEVER, Schedule
 from git_teleport.session.watched import WatchTerms
 
 DEFAULT_SETTLE = 10.0
@@ -30,7 +30,7 @@ class TreeWatch:
         self, top: Path, terms: WatchTerms, events: FileEvents, wake: Callable[[], None]
     ) -> None:
         self.top, self._terms = top, terms
-        self.opening, self.sending, self.following = Schedule(), Schedule(), Schedule()
+        self.opening, self.sending, self.following = Alarm(), Alarm(), Alarm()
         self._lookout = Lookout(events, wake, DEFAULT_SETTLE)
         self._claim = contextlib.ExitStack()
         self.is_claimed, self._pruned = False, -NEVER

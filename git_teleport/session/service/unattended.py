@@ -33,5 +33,5 @@ def with_impatient_ssh(environment: Mapping[str, str], config: Config) -> Mappin
 
 
 def unattended_config(config: Config) -> Config:
-    """One quick retry is for a connection that has gone stale. The schedule does the rest."""
+    """One quick retry is for a connection that has gone stale. Its alarm does the rest."""
     return config.with_value("teleport.retries", "1").with_value("teleport.retryDelay", "0.2")

@@ -6,7 +6,7 @@ NEVER = math.inf
 _PATIENCE = 12  # settling times to wait for work that never stops changing
 
 
-class Schedule:
+class Alarm:
     """It is due at once to begin with."""
 
     def __init__(self, first_retry: float = 15.0, longest_retry: float = 300.0) -> None:
