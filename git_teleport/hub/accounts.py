@@ -96,6 +96,10 @@ def caller_with_token(db: Connection, token: str) -> Caller | None:
     return _caller(db, tokens.c.digest == digest(token))
 
 
+def caller_by_token_pk(db: Connection, token_pk: int | None) -> Caller | None:
+    return _caller(db, tokens.c.pk == token_pk)
+
+
 def caller_with_cookie(db: Connection, cookie: str) -> Caller | None:
     login = select(logins.c.token_pk).where(
         logins.c.digest == digest(cookie), logins.c.expires_at > time.time()

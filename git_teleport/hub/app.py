@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from git_teleport import __version__
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import rejections
-from git_teleport.hub.api import access, files, health, session_ids, sessions, workers
+from git_teleport.hub.api import access, files, health, schedules, session_ids, sessions, workers
 from git_teleport.hub.api.bodies import reply
 from git_teleport.hub.metrics import Metrics
 from git_teleport.hub.pages import routes as pages
@@ -57,7 +57,7 @@ def create_app(hub: Hub, public_url: str | None = None) -> FastAPI:
     app.state.public_url = public_url
     app.state.metrics = Metrics(hub)
     app.state.failed_logins = access.FailedLogins(hub.limits.failed_logins)
-    for module in (files, sessions, session_ids, workers, health, pages, session_page):
+    for module in (files, sessions, session_ids, schedules, workers, health, pages, session_page):
         app.include_router(module.router)
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)

@@ -9,13 +9,14 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
 from git_teleport.hub import catalog, queue
+from git_teleport.hub.schedules.keeper import LEFT_BEHIND
 from git_teleport.hub.settings import Storage
 from git_teleport.hub.state import Hub, open_hub
 from git_teleport.hub.storage import schema
@@ -83,10 +84,15 @@ def _copy(source: Hub, target: Hub, progress: Progress) -> Copied:
 def _copy_table(table: Table, old: Connection, new: Connection) -> None:
     query = select(table).execution_options(yield_per=100)
     for rows in old.execute(query).mappings().partitions():
-        new.execute(insert(table), [dict(row) for row in rows])
+        new.execute(insert(table), [_without_variables(dict(row)) for row in rows])
     if "pk" in table.c and new.dialect.name == "postgresql":
         sequence = func.pg_get_serial_sequence(table.name, "pk")
         new.execute(select(func.setval(sequence, func.coalesce(func.max(table.c.pk), 1))))
+
+
+def _without_variables(row: dict[str, Any]) -> dict[str, Any]:
+    """A schedule that had some is marked, so that it pauses."""
+    return row | {"variables": LEFT_BEHIND} if row.get("variables") else row
 
 
 def _copy_files(source: Hub, target: Hub, db: Connection, progress: Progress) -> Copied:

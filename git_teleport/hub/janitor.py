@@ -5,11 +5,13 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from sqlalchemy import delete, exists, select, union
 
 from git_teleport.errors import Failure
 from git_teleport.hub import garbage, queue, sessions
+from git_teleport.hub.schedules import firing
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage import schema
 
@@ -24,7 +26,7 @@ def running(hub: Hub) -> Iterator[None]:
     # Apart, so that a slow blob store cannot keep a lost job running.
     threads = [
         threading.Thread(target=task, args=(hub, stop), daemon=True)
-        for task in (_watch_leases, _keep_tidy)
+        for task in (_watch_leases, _fire_schedules, _keep_tidy)
     ]
     for thread in threads:
         thread.start()
@@ -86,6 +88,16 @@ def _watch_leases(hub: Hub, stop: threading.Event) -> None:
                     db.execute(select(1))
             continue
         listening_since = time.monotonic()
+
+
+def _fire_schedules(hub: Hub, stop: threading.Event) -> None:
+    while not stop.wait(INTERVAL):
+        with _surviving():
+            for pk, owner_pk in firing.due(hub, datetime.now(UTC)):
+                if stop.is_set():
+                    return
+                with _surviving():  # one schedule's trouble is not the next one's
+                    firing.attend(hub, pk, owner_pk, datetime.now(UTC))
 
 
 def _keep_tidy(hub: Hub, stop: threading.Event) -> None:

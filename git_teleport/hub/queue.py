@@ -50,6 +50,16 @@ def enqueue(
         spec.check()
     if not queue:
         return
+    check_job(db, caller, queue, spec, variables)
+    document = json.dumps(variables) if variables else None
+    row = {"session_pk": session_pk, "queue": queue, "variables": document}
+    db.execute(insert(jobs).values(**row, cancel_requested=False))
+
+
+def check_job(
+    db: Connection, caller: Caller, queue: str, spec: JobSpec, variables: Mapping[str, str]
+) -> None:
+    """What workers need of it, beyond `JobSpec.check`."""
     if spec.context.after:
         raise bad_request("workers cannot run a job 'after' another")
     if spec.is_for_agent and not spec.context.agent:
@@ -59,12 +69,9 @@ def enqueue(
     for name, value in variables.items():
         if not re.fullmatch(r"[^=\0]+", name) or "\0" in value:
             raise bad_request("an environment variable has no name, '=' in its name, or a NUL")
-    document = json.dumps(variables) if variables else None
-    if len(document or "") > MIB:
+    if len(json.dumps(variables)) > MIB:
         hint = "give the job large values in files"
         raise Failure("too_large", "a job's environment variables may take 1 MiB", hint=hint)
-    row = {"session_pk": session_pk, "queue": queue, "variables": document}
-    db.execute(insert(jobs).values(**row, cancel_requested=False))
 
 
 def save(db: Connection, row: Row[Any], session: Session) -> bool:
@@ -99,7 +106,7 @@ def claim(
         with hub.database.reading() as db:
             if job := db.execute(_WITH_SESSION.where(jobs.c.lease == lease)).first():
                 session = catalog.record_of(catalog.by_pk(db, job.session_pk))
-                variables = json.loads(job.variables or "{}")
+                variables = hub.vault.open(job.variables)
                 return wire.ClaimedJob(session, job.owner, variables, hub.limits.lease)
             if not (job := db.execute(oldest.order_by(jobs.c.session_pk).limit(1)).first()):
                 return None
@@ -109,7 +116,7 @@ def claim(
             take = take.values(lease=lease, expires_at=time.time() + hub.limits.lease)
             if not is_repeated and db.execute(take).rowcount:
                 row = catalog.by_pk(db, job.session_pk)
-                if not _drop_if_damaged(db, row):
+                if not (_drop_if_damaged(db, row) or _fail_if_sealed(hub, db, row, job.variables)):
                     _write(db, row, catalog.record_of(row)._replace(status=Status.RUNNING))
         announce(hub, job.session_pk)
 
@@ -197,6 +204,17 @@ def _drop_if_damaged(db: Connection, row: Row[Any]) -> bool:
         db.execute(update(sessions).where(sessions.c.pk == row.pk).values(status=Status.FAILED))
         events.erase_input(db, row.pk, row.event_count)
     return is_damaged
+
+
+def _fail_if_sealed(hub: Hub, db: Connection, row: Row[Any], variables: str | None) -> bool:
+    """A schedule's job never runs without its variables."""
+    try:
+        hub.vault.open(variables)
+    except Failure as failure:
+        db.execute(delete(jobs).where(jobs.c.session_pk == row.pk))
+        _write(db, row, _ended(catalog.record_of(row), Result.of_failure(failure)))
+        return True
+    return False
 
 
 def _was_given_up(row: Row[Any]) -> bool:

@@ -29,6 +29,8 @@ def serve(
     public_url = listener.public_url and hub_url(listener.public_url)
     check_encryption(listener)
     with _listening(listener) as listening, open_hub(place, limits) as hub:
+        if place.schedule_key:
+            hub.vault.check()
         # Uploads wait in nameless files, and /tmp may be memory.
         tempfile.tempdir = str(disk.private_directory(place.directory / "tmp"))
         config = uvicorn.Config(

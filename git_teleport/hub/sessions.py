@@ -96,6 +96,21 @@ def _create(
     return catalog.by_pk(db, pk)
 
 
+def check_new(spec: JobSpec) -> None:
+    """Raise now what `add` would for its own sake."""
+    _check(spec.session)
+    _check_sections(spec.session)
+    _document(spec.session)
+    events.encoded(spec.events)
+
+
+def add(hub: Hub, db: Connection, caller: Caller, spec: JobSpec) -> int:
+    """A job of the hub's own making, in its owner's transaction. Returns its `pk`."""
+    _check(spec.session)
+    created_at = spec.session.created_at
+    return int(_create(hub, db, caller, spec.session, Enclosures(spec.events), created_at).pk)
+
+
 def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[Any]:
     with hub.database.writing(caller.user_pk) as db:
         row = catalog.find_own(db, caller, prefix)

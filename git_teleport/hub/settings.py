@@ -14,6 +14,7 @@ class Storage(NamedTuple):
     directory: Path
     database_url: str | None = None
     blob_url: str | None = None
+    schedule_key: Path | None = None
 
 
 class Limits(NamedTuple):

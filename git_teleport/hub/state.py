@@ -15,6 +15,7 @@ from git_teleport.hub.storage.blob_url import open_blobs
 from git_teleport.hub.storage.blobs import Blobs
 from git_teleport.hub.storage.database import Database, database_url
 from git_teleport.hub.storage.schema import marker, parts
+from git_teleport.hub.vault import Vault
 from git_teleport.seed.capture.off_limits import BLOB_STORE_MARK
 
 DAY = 24 * 3600
@@ -25,6 +26,7 @@ class Hub(NamedTuple):
     blobs: Blobs
     limits: Limits
     bell: Bell
+    vault: Vault
 
 
 @contextlib.contextmanager
@@ -50,7 +52,7 @@ def open_hub(place: Storage, limits: Limits | None = None, *, create: bool = Tru
                 failure.message = f"the blob store cannot be opened: {cause}"
                 failure.hint = "check --blob-url, that the bucket exists, and the AWS_* variables"
             raise
-        yield Hub(database, blobs, limits or Limits(), Bell())
+        yield Hub(database, blobs, limits or Limits(), Bell(), Vault(place))
 
 
 def _check_pairing(database: Database, blobs: Blobs) -> None:

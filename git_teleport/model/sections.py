@@ -48,6 +48,13 @@ class FileRequest(NamedTuple):
     earlier: bool = False
 
 
+class Scheduled(NamedTuple):
+    """Of a job that a schedule fired."""
+
+    schedule: str
+    notes: tuple[str, ...] = ()  # on its input
+
+
 class Shared(NamedTuple):
     """A hub adds this to a session of another user's."""
 
@@ -89,6 +96,7 @@ Section = (
     | Placement
     | Course
     | FileRequest
+    | Scheduled
     | Shared
     | Sealed
     | Handover

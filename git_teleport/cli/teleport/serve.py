@@ -94,9 +94,16 @@ def with_storage(*, blobs: bool) -> Callable[[Callable[..., None]], Callable[...
     default=_LIMITS.lease,
     help="Fail a job whose worker is silent for this long (30s).",
 )
+@click.option(
+    "--schedule-key",
+    type=_FILE,
+    envvar="GIT_TELEPORT_SCHEDULE_KEY_FILE",
+    help="Encrypt schedules' variables with this secret.",
+)
 @options.reporting
 def command(
     place: Storage,
+    schedule_key: Path | None,
     max_file_size: int,
     quota: int,
     retention: float | None,
@@ -122,6 +129,7 @@ def command(
         _announce(hub, url, place)
         _start_logging()
 
+    place = place._replace(schedule_key=schedule_key and schedule_key.absolute())
     server.serve(place, Limits(max_file_size, quota, retention, lease), listener, ready)
 
 

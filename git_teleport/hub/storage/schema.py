@@ -191,6 +191,18 @@ environments = _numbered(
     Column("agent", Text),  # that its workers run for a job which names none
 )
 
+schedules = _numbered(
+    "schedules",
+    _link("owner_pk", "users", nullable=False),
+    Column("token_pk", _KEY, ForeignKey("tokens.pk", ondelete="SET NULL")),  # that it acts with
+    _required("name", Text),
+    _required("record", Text),
+    Column("variables", Text),  # for each of its jobs, sealed; see hub/vault.py
+    Column("next_at", Double),  # None while it is paused
+    Column("awaited_pk", BigInteger),  # a job whose end it has yet to judge
+    Index("ix_schedules_name", "owner_pk", "name", unique=True),
+)
+
 # What a request with an Idempotency-Key led to.
 replies = Table(
     "replies",

@@ -47,22 +47,20 @@ def survey(store: Store, checkout: Checkout | None) -> Sighting:
 
 def of_this_project(checkout: Checkout, keys: Sequence[str], tips: Sequence[Tip]) -> list[Tip]:
     """Projects made from one template share a first commit. A fork shares its name, or more."""
-    ours = set(keys)
-
-    def names(keys: Sequence[str]) -> set[str]:
-        return {key.rpartition("/")[2] for key in keys if key.startswith("url:")}
-
-    def is_evident(tip: Tip) -> bool:
-        has_own_key = any(not key.startswith("root:") for key in ours.intersection(tip.keys))
-        return (
-            has_own_key or not (own_names and names(tip.keys)) or bool(own_names & names(tip.keys))
-        )
-
-    own_names = names(keys)
-    doubtful = {tip.id: tip.default_tip or "" for tip in tips if not is_evident(tip)}
+    doubtful = {tip.id: tip.default_tip or "" for tip in tips if not is_evident(tip, keys)}
     found = checkout.lookup(f"{oid}^" for oid in doubtful.values() if oid.isalnum())
     shared = {*(name.removesuffix("^") for name in found), *checkout.shallow_commits()}
     return [tip for tip in tips if tip.id not in doubtful or doubtful[tip.id] in shared]
+
+
+def is_evident(tip: Tip, keys: Sequence[str]) -> bool:
+    """Whether its keys alone show that it is of the project that has `keys`."""
+    ours, theirs = (
+        {key.rpartition("/")[2] for key in each if key.startswith("url:")}
+        for each in (keys, tip.keys)
+    )
+    has_own_key = any(not key.startswith("root:") for key in set(keys).intersection(tip.keys))
+    return has_own_key or not (ours and theirs) or bool(ours & theirs)
 
 
 def _tips(store: Store, keys: Sequence[str]) -> list[Tip]:

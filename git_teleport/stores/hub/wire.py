@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
@@ -113,6 +114,11 @@ class EventPage(NamedTuple):
 class Share(NamedTuple):
     session_id: str
     users: tuple[str, ...]  # everyone who can now see it, besides its owner
+
+
+class SchedulePage(NamedTuple):
+    data: tuple[Schedule, ...]
+    next_page: str | None = None
 
 
 class Registration(NamedTuple):

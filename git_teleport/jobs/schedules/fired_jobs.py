@@ -1,0 +1,106 @@
+"""The sessions that a firing makes from a schedule's descriptions, and the work that they get."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from git_teleport.errors import Failure
+from git_teleport.model.descent import Descent
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import Result
+from git_teleport.model.schedule import Schedule
+from git_teleport.model.sections import Scheduled, metadata_of
+from git_teleport.model.session import Session, SessionContext, new_session_id, timestamp
+from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.session.lines.tips import Tip, descent_of
+from git_teleport.text import printable
+
+MOST_JOBS = 100
+
+
+class NothingToRun(Failure):
+    """No fault, and new work may end it."""
+
+
+def check(schedule: Schedule) -> None:
+    if faults := [*dict.fromkeys(_faults(schedule))]:
+        message = f"the schedule cannot fire: {'; '.join(faults)}"
+        raise Failure("bad_job", message, hint="see 'man git-teleport-schedule'")
+    for job in schedule.jobs:
+        job.as_job(new_session_id(), timestamp()).check(has_seed=schedule.line is not None)
+
+
+def jobs_of(schedule: Schedule, now: datetime) -> list[JobSpec]:
+    """Each has a branch of its own: the one that it names, and its id."""
+    specs = []
+    for job in schedule.jobs:
+        spec = job._replace(title=job.title or schedule.name).as_job(
+            new_session_id(), timestamp(now)
+        )
+        if job.session_context.outcomes and not job.session_context.reuse_outcome_branches:
+            outcome = job.session_context.outcomes[0]
+            info = outcome.git_info
+            info = info._replace(branches=tuple(f"{name}-{spec.id}" for name in info.branches))
+            spec = spec.with_context(
+                spec.context._replace(outcomes=(outcome._replace(git_info=info),))
+            )
+        specs.append(spec._replace(session=spec.session.with_sections(Scheduled(schedule.name))))
+    return specs
+
+
+def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> Session:
+    """What has to be said when no job ran. It is a job's record, and so is heard like one."""
+    job = schedule.jobs[0]
+    return Session(
+        new_session_id(),
+        f"Schedule {schedule.name} {what}",
+        timestamp(now),
+        "job",
+        result.status,
+        environment_id=job.environment_id,
+        session_context=SessionContext(job.session_context.sources),
+        repository_keys=job.repository_keys,
+        metadata=metadata_of(result, Scheduled(schedule.name)),
+    )
+
+
+def newest_work(branch: str, tips: Sequence[Tip]) -> tuple[Tip, list[str]]:
+    """With what there is to say of it. `tips` are a repository's, newest first."""
+    own = [tip for tip in tips if tip.line == f"refs/heads/{branch}"]
+    if not (work := [tip for tip in own if not tip.ends_line]):
+        state = "is closed" if own else "has no sent work"
+        hint = "it runs again once work on that branch is sent"
+        raise NothingToRun("no_work", f"the line '{printable(branch)}' {state}", hint=hint)
+    others = ", ".join(f"{tip.id} from {tip.host}" for tip in work[1:6])
+    return work[0], [f"the line has diverged, and this ran without {others}"] if others else []
+
+
+def on_work(spec: JobSpec, sent: Session, remarks: Sequence[str]) -> JobSpec:
+    """The job descends from `sent`, so that its result merges as that of `run` does."""
+    descent, scheduled = descent_of(sent), spec.session.section(Scheduled)
+    # With no `checkout_id`, no worker waits for a laptop to send it history.
+    work = sent.work._replace(
+        ancestors=(sent.id, *sent.work.ancestors[:4]), checkout_id="", automatic=False
+    )
+    session = spec.session._replace(parent_id=sent.id).with_sections(
+        work,
+        Descent(descent.line, descent.version),
+        scheduled and scheduled._replace(notes=tuple(remarks)),
+    )
+    sources = spec.context.sources or sent.session_context.sources[:1]
+    sources = tuple(source._replace(revision=work.head) for source in sources)
+    return spec._replace(session=session).with_context(spec.context._replace(sources=sources))
+
+
+def _faults(schedule: Schedule) -> Iterator[str]:
+    if not 0 < len(schedule.jobs) <= MOST_JOBS:
+        yield f"it must have 1 to {MOST_JOBS} 'jobs'"
+    if schedule.line is not None and not is_valid_branch(f"refs/heads/{schedule.line}"):
+        yield "its 'line' is not a name that git accepts for a branch"
+    for job in schedule.jobs:
+        context = job.session_context
+        if context.seed_bundle_file_id or context.base_file_ids or context.view.file_ids:
+            yield "a job names files, but its input is a source or a 'line'"
+        if context.takes_input or context.terminal or context.after:
+            yield "a job takes input, has a terminal or runs 'after' another"
+        if schedule.line is not None and not (job.repository_keys or context.sources):
+            yield "its 'line' needs 'sources' or 'repository_keys', to name the repository"

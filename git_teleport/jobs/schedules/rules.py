@@ -1,0 +1,187 @@
+"""When a schedule fires, skips and pauses. No clock, disk or database is touched from here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+
+from git_teleport.errors import Failure, Refusal
+from git_teleport.jobs.schedules import fired_jobs, timetable
+from git_teleport.model.job import JobSpec
+from git_teleport.model.result import Result
+from git_teleport.model.schedule import (
+    PAUSED,
+    SKIPPED,
+    STARTING,
+    Firing,
+    Pause,
+    Schedule,
+    check_name,
+)
+from git_teleport.model.session import Session, timestamp
+from git_teleport.model.status import UNFINISHED, Status
+
+MOST_FAILURES = 3  # in a row
+_REMEMBERED = 20  # firings
+
+
+class Halt(Failure):
+    """No later firing would fare better, so the schedule pauses at once."""
+
+
+class Keeper(ABC):
+    """Where a schedule lives: a hub or a machine. Nobody else has the schedule meanwhile."""
+
+    @abstractmethod
+    def statuses(self, job_ids: Sequence[str]) -> list[str]:
+        """Of those that exist."""
+
+    @abstractmethod
+    def start(self, schedule: Schedule, specs: Sequence[JobSpec]) -> Sequence[str]:
+        """Give them their input and variables, and start all or none. Returns remarks."""
+
+    @abstractmethod
+    def tell(self, record: Session) -> None:
+        """Notify the user, as of a job that has ended."""
+
+    @abstractmethod
+    def save(self, schedule: Schedule) -> None: ...
+
+
+def begun(wanted: Schedule, now: datetime) -> Schedule:
+    """A new schedule, or a Failure that says why there can be none."""
+    check_name(wanted.name)
+    timetable.check_zone(wanted.timezone)
+    cron, jobs = " ".join(wanted.cron.split()), wanted.jobs
+    schedule = Schedule(wanted.name, cron, jobs, wanted.timezone, wanted.line, timestamp(now))
+    fired_jobs.check(schedule)
+    return _advanced(schedule, now)
+
+
+def paused(schedule: Schedule) -> Schedule:
+    pause = schedule.paused or Pause("requested", "it was paused on request")
+    return schedule._replace(paused=pause, next_at=None)
+
+
+def resumed(schedule: Schedule, now: datetime) -> Schedule:
+    """The times that passed meanwhile are not made up for."""
+    fired_jobs.check(schedule)
+    return (
+        _advanced(schedule._replace(paused=None, failures=0), now) if schedule.paused else schedule
+    )
+
+
+def attend(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    """Judge the last firing if it has ended, and fire if a time has come: once, however many."""
+    schedule = _reviewed(schedule, keeper, now)
+    if schedule.next_time and schedule.next_time <= now:
+        try:
+            schedule = _advanced(schedule, now)
+        except Failure as failure:  # this machine lacks its zone
+            return halt(schedule, keeper, now, failure)
+        schedule = _fired_or_not(schedule, keeper, now)
+    keeper.save(schedule)
+    return schedule
+
+
+def fire_now(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    """For someone who is there to be told why not. Its next time stays, and so does a pause."""
+    schedule = _reviewed(schedule, keeper, now)
+    try:
+        if last := schedule.under_way:
+            message = f"the last job of '{schedule.name}' has not ended: {', '.join(last.job_ids)}"
+            raise Refusal("job_running", message, hint="wait for it, or cancel it")
+        schedule = _fired(schedule, keeper, now)
+    except Failure:
+        keeper.save(schedule)
+        raise
+    keeper.save(schedule)
+    return schedule
+
+
+def halt(schedule: Schedule, keeper: Keeper, now: datetime, why: Failure) -> Schedule:
+    resume = f"'git teleport schedule resume {schedule.name}'"
+    pause = Pause(why.code, why.message, why.hint or f"mend that, and run {resume}")
+    message = f"the schedule '{schedule.name}' is paused: {why.message}"
+    told = Failure(why.code, message, hint=pause.hint)
+    schedule = _told(schedule._replace(paused=pause, next_at=None), keeper, now, PAUSED, told)
+    keeper.save(schedule)
+    return schedule
+
+
+def _advanced(schedule: Schedule, now: datetime) -> Schedule:
+    next_time = timetable.time_after(now, schedule.cron, schedule.timezone)
+    return schedule._replace(next_at=timestamp(next_time))
+
+
+def _fired_or_not(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    if last := schedule.under_way:
+        note = f"the last job has not ended: {', '.join(last.job_ids)}"
+        return _with(schedule, Firing(timestamp(now), SKIPPED, (), note))
+    try:
+        return _fired(schedule, keeper, now)
+    except Halt as failure:
+        return halt(schedule, keeper, now, failure)
+    except fired_jobs.NothingToRun as failure:
+        if (earlier := schedule.history[:1]) and earlier[0].note == failure.message:
+            return _with(schedule, earlier[0]._replace(at=timestamp(now)))  # told once is enough
+        return _told(schedule, keeper, now, SKIPPED, failure)
+    except Failure as failure:
+        return _failed(_told(schedule, keeper, now, Status.FAILED, failure), keeper, now)
+
+
+def _fired(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    """It is saved first, so that no kill can make it fire again."""
+    specs = fired_jobs.jobs_of(schedule, now)
+    firing = Firing(timestamp(now), STARTING, tuple(spec.id for spec in specs))
+    keeper.save(_with(schedule, firing))
+    note = "; ".join(keeper.start(schedule, specs))
+    return _with(schedule, firing._replace(status=Status.RUNNING, note=note))
+
+
+def _reviewed(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    if not (last := schedule.under_way):
+        return schedule
+    statuses = set(keeper.statuses(last.job_ids))
+    if last.status == STARTING and not statuses:
+        lost = Failure("interrupted", "whatever was starting its job was stopped")
+        schedule = schedule._replace(history=tuple(f for f in schedule.history if f is not last))
+        return _failed(_told(schedule, keeper, now, Status.FAILED, lost), keeper, now)
+    status = _status_of_all(statuses)
+    history = tuple(f._replace(status=status) if f is last else f for f in schedule.history)
+    schedule = schedule._replace(history=history)
+    if status == Status.FAILED:
+        return _failed(schedule, keeper, now)
+    return schedule._replace(failures=0) if status == Status.COMPLETED else schedule
+
+
+def _status_of_all(statuses: set[str]) -> str:
+    """A job that was cancelled or deleted says nothing, good or bad."""
+    if statuses.intersection(UNFINISHED):
+        return Status.RUNNING
+    if statuses & {Status.FAILED, Status.TIMED_OUT}:
+        return Status.FAILED
+    return Status.COMPLETED if statuses == {Status.COMPLETED} else Status.CANCELLED
+
+
+def _failed(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+    schedule = schedule._replace(failures=schedule.failures + 1)
+    if schedule.paused or schedule.failures < MOST_FAILURES:
+        return schedule
+    why = Failure("repeated_failures", f"it has failed {schedule.failures} times in a row")
+    return halt(schedule, keeper, now, why)
+
+
+def _told(schedule: Schedule, keeper: Keeper, now: datetime, status: str, why: Failure) -> Schedule:
+    result = Result.of_failure(why)
+    result = result._replace(status=Status.CANCELLED) if status == SKIPPED else result
+    what = "is paused" if status == PAUSED else "did not run"
+    keeper.tell(record := fired_jobs.record_of(schedule, what, result, now))
+    return _with(schedule, Firing(timestamp(now), status, (record.id,), result.summary))
+
+
+def _with(schedule: Schedule, firing: Firing) -> Schedule:
+    """Skips for one reason take one place, so that they crowd nothing out."""
+    history = schedule.history
+    if firing.status == SKIPPED and history and history[0][1:] == firing[1:]:
+        history = history[1:]
+    return schedule._replace(history=(firing, *history)[:_REMEMBERED])
