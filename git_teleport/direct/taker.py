@@ -20,6 +20,7 @@ from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session import receipts
 from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.lines.standing import LineState, Standing, standings
@@ -149,7 +150,7 @@ def _is_named_after(branch: str, original: str) -> bool:
 def _standing(checkout: Checkout, held: Held, session: Session) -> Standing:
     """As if the session were all that a store held."""
     tip = Tip.of(session)
-    found = standings(checkout, Sighting("", 0, [tip], [], {}), held=held)
+    found = standings(Examination(checkout, held), Sighting("", 0, [tip], [], {}))
     return next(each for each in found if each.line == tip.line)
 
 

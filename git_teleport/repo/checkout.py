@@ -1,9 +1,11 @@
 """One work tree and the repository behind it."""
 
+import contextlib
 import copy
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,7 +20,7 @@ from git_teleport.repo.git import (
     nul_terminated,
     unlocated_environment,
 )
-from git_teleport.repo.reader import ObjectReader, describe_all
+from git_teleport.repo.reader import Described, ObjectReader, describe_all
 
 _LOCATE = (
     "--path-format=absolute",
@@ -27,12 +29,17 @@ _LOCATE = (
     "--show-toplevel",
     "--show-object-format",
 )
+_FEW_NAMES = 100  # which are asked for in turn more quickly than git starts
 
 
 class Ref(NamedTuple):
     oid: str
     commit: str | None  # what it peels to, if that is a commit
     points_to: str | None  # the target of a symbolic ref
+
+
+class _Kept(threading.local):
+    reader: ObjectReader | None = None
 
 
 class Checkout:
@@ -62,6 +69,7 @@ class Checkout:
             GIT_ALLOW_PROTOCOL="none",
             GIT_GRAFT_FILE=str(self.shared_state / "no-grafts"),
         )
+        self._kept = _Kept()
 
     @classmethod
     def current(cls) -> Self:
@@ -106,7 +114,24 @@ class Checkout:
         other = copy.copy(self)
         other.git = self.git.with_environment(**variables)
         other.online = self.online.with_environment(**variables)
+        other._kept = _Kept()
         return other
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[ObjectReader]:
+        """In the block, one git answers this thread's lookups. It reads each ref afresh."""
+        if self._kept.reader:
+            yield self._kept.reader
+            return
+        with ObjectReader(self.git) as self._kept.reader:
+            try:
+                yield self._kept.reader
+            finally:
+                self._kept.reader = None
+
+    @property
+    def kept_reader(self) -> ObjectReader | None:
+        return self._kept.reader
 
     @property
     def state(self) -> Path:
@@ -200,20 +225,31 @@ class Checkout:
         return found
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
-        arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")
+        name = f"{revision}^{{{kind}}}"
+        if reader := self._kept.reader:
+            return found.oid if (found := reader.describe(name)) else None
+        arguments = ("--verify", "--quiet", "--end-of-options", name)
         return self.git.text("rev-parse", *arguments, ok=(0, 1, 128)) or None
 
     def lookup(self, names: Iterable[str]) -> dict[str, str]:
         """The object that each name stands for, leaving out those that are not here."""
+        return {name: found.oid for name, found in self.describe(names).items()}
+
+    def describe(self, names: Iterable[str]) -> dict[str, Described]:
+        """As `lookup`, with kinds and sizes."""
         names = list(names)
+        if (reader := self._kept.reader) and len(names) <= _FEW_NAMES:
+            found = reader.describe_each(names)
+            if not reader.has_died:
+                return found
         try:
-            return {name: found.oid for name, found in describe_all(self.git, names).items()}
+            return describe_all(self.git, names)
         except GitFailed:
             if not self.is_partial:
                 raise
         # Older gits die at the first object that they are forbidden to fetch.
-        with ObjectReader(self.git) as reader:
-            return {name: found.oid for name in names if (found := reader.describe(name))}
+        with self.reading() as reader:
+            return reader.describe_each(names)
 
     def commits_only_on(self, tip: str, others: Collection[str | None]) -> list[str]:
         """A line for each of the first few that none of `others` reaches."""

@@ -17,13 +17,17 @@ class PlumbingObjects(ObjectStore):
     def __init__(self, checkout: Checkout) -> None:
         super().__init__(checkout)
         self._git = checkout.git
-        self.reader = ObjectReader(checkout.git)
+        self._own_reader = ObjectReader(checkout.git)
+
+    @property
+    def _reader(self) -> ObjectReader:
+        return self.checkout.kept_reader or self._own_reader
 
     def describe(self, oid: str) -> tuple[str, int] | None:
-        return (found.kind, found.size) if (found := self.reader.describe(oid)) else None
+        return (found.kind, found.size) if (found := self._reader.describe(oid)) else None
 
     def read(self, oid: str) -> bytes:
-        return b"".join(self.reader.stream(oid))
+        return b"".join(self._reader.stream(oid))
 
     def entries(self, tree: str) -> list[RawEntry]:
         found = re.findall(rb"(?s)([0-7]+) ([^\0]+)\0(.{%d})" % self.oid_size, self.read(tree))
@@ -58,11 +62,11 @@ class PlumbingObjects(ObjectStore):
         self._git.run("update-ref", "--no-deref", "-d", name)
 
     def close(self) -> None:
-        self.reader.close()
+        self._own_reader.close()
 
     def _borrow_from(self, directory: Path) -> None:
-        self.reader.close()
-        self.reader = ObjectReader(self.checkout.git)
+        self._own_reader.close()
+        self._own_reader = ObjectReader(self.checkout.git)
 
 
 @functools.cache

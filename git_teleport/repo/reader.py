@@ -31,9 +31,13 @@ class ObjectReader:
         self._git = git.with_settings(SMALL_WINDOWS)
         self._process: Process | None = None
         self._is_midway = False
+        self.has_died = False  # so what it has called missing may be there
 
     def describe(self, name: str) -> Described | None:
         return self._ask("info", name)
+
+    def describe_each(self, names: Iterable[str]) -> dict[str, Described]:
+        return {name: found for name in names if (found := self.describe(name))}
 
     def read(self, name: str, limit: int | None = None) -> bytes | None:
         """None if it is not here, or is larger than `limit`."""
@@ -69,6 +73,7 @@ class ObjectReader:
         self._process.feed([lines([f"{request} {name}"])])
         if not (answer := self._process.stdout.readline()):
             self.close()  # older gits die at an object that they are forbidden to fetch
+            self.has_died = True
         return _parse(answer)
 
     def _content(self, found: Described) -> Iterator[bytes]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.trees import GITLINK, TREE, Entry, entry, parents_of
 
+_DETACHED = "refs/heads/(detached)"
+
 
 class Change(NamedTuple):
     head: Entry | None = None
@@ -63,7 +65,9 @@ class PendingStatus:
         if not self._untracked:
             status = status._replace(tracked=frozenset(re.findall(rb"\0[^\t]+\t([^\0]+)", index)))
         # The second is for a ref outside refs/heads. Either could also be a branch's name.
-        if status.branch in ("refs/heads/(detached)", "refs/heads/(null)"):
+        if status.branch == _DETACHED and status.head and not self.checkout.lookup([_DETACHED]):
+            return status._replace(branch=None)
+        if status.branch in (_DETACHED, "refs/heads/(null)"):
             return status._replace(branch=self.checkout.current_branch())
         return status
 

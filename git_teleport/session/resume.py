@@ -54,8 +54,20 @@ def resume(
     warn: Warn = unheard,
 ) -> ResumeReceipt:
     """The work and its conversation. Both are checked before either is written."""
+    replaced = Checkout.rooted_at(options.into) if options.into else here.checkout
+    with replaced.reading() if replaced else contextlib.nullcontext():
+        return _resume(here, replaced, name, options, progress, warn)
+
+
+def _resume(
+    here: Surroundings,
+    replaced: Checkout | None,
+    name: str | None,
+    options: ResumeOptions,
+    progress: Progress,
+    warn: Warn,
+) -> ResumeReceipt:
     checkout, config, store = here
-    replaced = Checkout.rooted_at(options.into) if options.into else checkout
     with naming_unreadable(store, warn):
         session, standing, others = _choice(here, replaced, name, options)
     if replaced and standing and standing.equals and standing.is_current and not options.dry_run:

@@ -9,6 +9,7 @@ from git_teleport.repo import remotes
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.status import GitStatus
+from git_teleport.repo.work_trees import listed_work_trees
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Mark, branch_tips, companions_of
 from git_teleport.seed.operation import read_operation
@@ -172,19 +173,14 @@ def refuse_to_orphan(
 
 def checked_out_elsewhere(checkout: Checkout) -> dict[str, str]:
     """From a branch to the other work tree that has it out, or is rebasing it."""
-    linked = list((checkout.common_dir / "worktrees").glob("*"))
-    if not linked:
+    if not (listed := listed_work_trees(checkout)):
         return {}
-    found, place = {}, ""
-    for line in checkout.git.text("worktree", "list", "--porcelain", "-z").split("\0"):
-        if line.startswith("worktree "):
-            place = line.removeprefix("worktree ")
-        elif line.startswith("branch "):
-            found[line.removeprefix("branch ")] = place
+    found = {each.branch: str(each.top) for each in listed if each.branch}
     # The list misplaces a main work tree whose git directory is elsewhere, so go by branch.
     if not checkout.is_bare:
         found.pop(checkout.current_branch() or "", None)
-    for git_dir in {checkout.common_dir, *linked} - {checkout.git_dir}:
+    common = checkout.common_dir
+    for git_dir in {common, *common.glob("worktrees/*")} - {checkout.git_dir}:
         for name in git_dir.glob("rebase-*/head-name"):
             found[os.fsdecode(name.read_bytes().strip())] = str(git_dir)
     return found

@@ -12,7 +12,6 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
-from git_teleport.repo.reader import describe_all
 from git_teleport.repo.status import Change
 from git_teleport.repo.trees import GITLINK, Difference, start_diff
 from git_teleport.seed import limits, operation, stand_ins
@@ -100,7 +99,7 @@ class Move:
         blobs = [new.oid for _, _, new in self.writes if new and new.mode != GITLINK]
         if not blobs or self.checkout.is_partial or self.checkout.is_sparse:
             return
-        found = describe_all(self._view.git, blobs)
+        found = self._view.describe(blobs)
         if not found.keys() >= set(blobs):
             raise BadSeed("the seed lacks the content of a file")
         if (needed := sum(found[oid].size for oid in blobs)) > allowance:

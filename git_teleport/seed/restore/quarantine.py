@@ -38,16 +38,17 @@ class Quarantine:
         self._lfs: dict[str, str] = {}
         self.view = checkout.with_environment(GIT_OBJECT_DIRECTORY=str(self._directory))
         # It finds each pack as that arrives, so one git answers all questions.
+        self._reader = self._stack.enter_context(self.view.reading())
         self.objects = self._stack.enter_context(PlumbingObjects(self.view))
 
     def lookup(self, names: Iterable[str]) -> dict[str, str]:
-        """As `Checkout.lookup`."""
-        return {name: found.oid for name in names if (found := self.objects.reader.describe(name))}
+        """As `Checkout.lookup`, but what git cannot read is missing."""
+        return {name: found.oid for name, found in self._reader.describe_each(names).items()}
 
     def read(self, names: Iterable[str], limit: int = limits.MAX_MANIFEST_SIZE) -> Iterator[bytes]:
         """Small objects that a seed names."""
         for name in names:
-            if (content := self.objects.reader.read(name, limit)) is not None:
+            if (content := self._reader.read(name, limit)) is not None:
                 yield content
             elif self.objects.describe(name):
                 raise BadSeed(f"the seed's metadata is larger than {limit >> 20} MiB")

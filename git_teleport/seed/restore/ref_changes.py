@@ -1,6 +1,6 @@
 """The refs that a move sets and deletes, all or none."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
@@ -43,9 +43,9 @@ class RefChanges:
 
     def check(self) -> None:
         """Try them without making them."""
-        if self.new and not self._local.fresh:
+        if not self._local.fresh:
             try:
-                self._update(self._view, "prepare", "abort")
+                update_refs(self._view, self.old, self.new, None)
             except GitFailed as error:
                 raise Refusal(
                     "branch_conflict",
@@ -56,15 +56,22 @@ class RefChanges:
 
     def write(self, checkout: Checkout, action: str) -> None:
         target, reason = self._target, ("-m", f"teleport: {action}")
-        if self.new:
-            self._update(checkout, "commit", options=reason)
+        update_refs(checkout, self.old, self.new, action)
         if target.branch and (target.branch != self._local.status.branch):
             checkout.git.run("symbolic-ref", *reason, "HEAD", target.branch)
         elif target.head and not target.branch:
             checkout.git.run("update-ref", *reason, "--no-deref", "HEAD", target.head)
 
-    def _update(self, where: Checkout, *ending: str, options: Sequence[str] = ()) -> None:
-        null = where.null_oid
-        updates = (f"update {n} {new or null} {self.old[n] or null}" for n, new in self.new.items())
-        script = lines(["start", *updates, *ending])
-        where.git.run("update-ref", *options, "--no-deref", "--stdin", stdin=script)
+
+def update_refs(
+    checkout: Checkout,
+    old: Mapping[str, str | None],
+    new: Mapping[str, str | None],
+    action: str | None,
+) -> None:
+    """All or none, and only from `old`. With no `action` for the reflog, it is only tried."""
+    null = checkout.null_oid
+    if updates := [f"update {name} {oid or null} {old[name] or null}" for name, oid in new.items()]:
+        reason = ("-m", f"teleport: {action}") if action else ()
+        script = lines(["start", *updates, *(["commit"] if action else ["prepare", "abort"])])
+        checkout.git.run("update-ref", *reason, "--no-deref", "--stdin", stdin=script)

@@ -11,6 +11,7 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
+from git_teleport.repo.work_trees import listed_work_trees
 from git_teleport.seed.manifest import Manifest, Sparse
 from git_teleport.seed.restore.scratch import dead_folders, scratch_folder
 
@@ -88,9 +89,7 @@ def room_for_worktree(checkout: Checkout, path: Path) -> Iterator[None]:
     """One is made at a time, so one that is still unfinished was left by a kill."""
     with disk.locked(checkout.shared_state / "worktree-lock"):
         hint = "name a new directory"
-        listing = checkout.git.text("worktree", "list", "--porcelain", "-z").split("\0\0")
-        ours = (each for each in listing if f"locked {_UNFINISHED}" in each.split("\0"))
-        if any(each.startswith(f"worktree {path}\0") for each in ours):
+        if any(t.top == path and t.lock_reason == _UNFINISHED for t in listed_work_trees(checkout)):
             if not path.exists() or os.listdir(path) == [".git"]:
                 checkout.git.run("worktree", "remove", "--force", "--force", "--", path)
             command = f"git worktree remove -ff {shlex.quote(str(path))}"

@@ -44,19 +44,21 @@ class Restore(NamedTuple):
         with repository.new_checkout(
             path, header.object_format, manifest, keep=not self.dry_run
         ) as new:
-            with contextlib.ExitStack() as stack:
-                unpacked = stack.enter_context(unpack(new, self.bundle, self.bases, vouched=True))
-                plan = Plan(new, unpacked, self.policy, stack, Site(fresh=True, cloning=True))
-                restored = self._carry_out(plan, path, undoable=False)
+            return self._clone(new, path)
+
+    def _clone(self, new: Checkout, path: Path) -> Restored:
+        with new.reading(), contextlib.ExitStack() as stack:
+            unpacked = stack.enter_context(unpack(new, self.bundle, self.bases, vouched=True))
+            plan = Plan(new, unpacked, self.policy, stack, Site(fresh=True, cloning=True))
+            restored = self._carry_out(plan, path, undoable=False)
             default = unpacked.manifest.default_branch
             if default and new.resolve(default.tracking_ref):
-                new.git.run(
-                    "symbolic-ref", f"refs/remotes/{default.remote}/HEAD", default.tracking_ref
-                )
+                head = f"refs/remotes/{default.remote}/HEAD"
+                new.git.run("symbolic-ref", head, default.tracking_ref)
         return restored
 
     def here(self, checkout: Checkout) -> Restored:
-        with contextlib.ExitStack() as stack:
+        with checkout.reading(), contextlib.ExitStack() as stack:
             unpacked = self._unpack(checkout, stack)
             if self.policy.branch:
                 unpacked = branches.under_name(unpacked, self.policy.branch)

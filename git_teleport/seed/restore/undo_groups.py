@@ -6,20 +6,20 @@ outside them.
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import lines
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.stashes import StashEntry, edit_stash_list, stash_list
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.positions import Position, Positions
 from git_teleport.seed.restore import undo_packs
 from git_teleport.seed.restore.journal import KEPT_RECORDS, Journal, group_folder
+from git_teleport.seed.restore.ref_changes import update_refs
 
 _DELETIONS_LAST = 30 * 86400 * 10**9  # ns, as ids are
 
@@ -157,7 +157,7 @@ class OpenGroup:
             # Apart, since a new branch may need the name of an old one for its folder.
             for is_deleting in (True, False):
                 refs = {n: oid for n, oid in after.refs.items() if (oid is None) == is_deleting}
-                self._update_refs(before.refs, refs)
+                update_refs(checkout, before.refs, refs, self._group.action)
         except Failure:
             self._groups.recover()
             raise
@@ -186,13 +186,6 @@ class OpenGroup:
             moving=before.refs,
             arriving=[*filter(None, after.refs.values())],
         )
-
-    def _update_refs(self, old: Mapping[str, str | None], new: Mapping[str, str | None]) -> None:
-        git, null = self._checkout.git, self._checkout.null_oid
-        updates = [f"update {name} {oid or null} {old[name] or null}" for name, oid in new.items()]
-        if updates:
-            reason = f"teleport: {self._group.action}"
-            git.run("update-ref", "-m", reason, "--no-deref", "--stdin", stdin=lines(updates))
 
     def _name(self, lines: Iterable[str]) -> None:
         self._group = self._group._replace(lines=(*dict.fromkeys([*self._group.lines, *lines]),))

@@ -127,9 +127,9 @@ class LineArrival:
             from git_teleport.session.handover.reception import fetch_base
 
             fetch_base(position, self.replaced, self._store)
-        base = position and shared.last_shared(
-            self.replaced, self._store, position.version, self.session
-        )
+        from git_teleport.session.lines.merge_base import last_shared
+
+        base = position and last_shared(self.replaced, self._store, position.version, self.session)
         if position and position.is_parked:
             return MergeTerms(base, has_its_edits=False, parked_on=position.head)
         return MergeTerms(base, has_its_edits=self._current_line == self._line)

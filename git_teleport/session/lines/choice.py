@@ -11,6 +11,7 @@ from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.positions import Positions
+from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.shared import SharedSeeds
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.survey import survey
@@ -60,12 +61,13 @@ def choose_for_new_directory(store: Store, checkout: Checkout | None, name: str 
 def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine | None) -> Chosen:
     if name and (session := by_whole_id(store, name)):
         return Chosen(session)
-    sighting = survey(store, checkout)
-    if name and not any(tip.line == line_named(name) for tip in sighting.tips):
-        return Chosen(_by_start_of_id(store, checkout, name, sighting))
-    if not sighting.tips and not sighting.unreadable:
-        raise _nothing_sent(store, checkout)
-    found = standings(checkout, sighting)
+    with Examination(checkout) as examination:
+        sighting = survey(store, checkout)
+        if name and not any(tip.line == line_named(name) for tip in sighting.tips):
+            return Chosen(_by_start_of_id(store, checkout, name, sighting))
+        if not sighting.tips and not sighting.unreadable:
+            raise _nothing_sent(store, checkout)
+        found = standings(examination, sighting)
     chosen = _open_line_named(found, name) if name else _line_to_resume(found, ask)
     others = [each for each in found if each.has_news and each is not chosen]
     is_elsewhere = chosen and not chosen.is_current and chosen.state != LineState.UNSENT

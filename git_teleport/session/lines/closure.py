@@ -48,8 +48,10 @@ def _closed_among(
     heads = {tip.head or "" for tip in tips}
     witnessed = {f"{default}:{path}" for tip in tips for path in tip.witnesses}
     found = checkout.lookup([*heads, *witnessed])
-    revisions = lines([*(heads & found.keys()), f"^{default}"])
-    unmerged = set(checkout.git.text("rev-list", "--stdin", stdin=revisions).split())
+    unmerged = set()
+    if committed := [tip.head for tip in tips if tip.head in found and not tip.has_wip]:
+        revisions = lines([*filter(None, committed), f"^{default}"])
+        unmerged = set(checkout.git.text("rev-list", "--stdin", stdin=revisions).split())
     for tip in tips:
         is_here = tip.head in found and not tip.has_wip
         # Only if the default branch has changed the same files is it worth a proper look.

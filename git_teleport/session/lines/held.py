@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.status import GitStatus
+from git_teleport.repo.status import GitStatus, PendingStatus
 from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.positions import Position, Positions, line_of
 
@@ -30,8 +30,8 @@ class _Answer(NamedTuple):
     carried: tuple[bytes, ...]  # some are ignored, so git does not say when they change
 
 
-def held_in(checkout: Checkout) -> Held:
-    pending, path = start_status(checkout), checkout.state / "held"
+def held_in(checkout: Checkout, pending: PendingStatus | None = None) -> Held:
+    pending, path = pending or start_status(checkout), checkout.state / "held"
     earlier = None
     with contextlib.suppress(OSError, ValueError):
         earlier = shapes.loads(_Answer, path.read_bytes())

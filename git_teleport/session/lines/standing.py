@@ -5,13 +5,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport.errors import Failure
 from git_teleport.model.descent import DETACHED, Version, joined
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import Process
+from git_teleport.repo.work_trees import work_trees_at
 from git_teleport.seed.positions import Position, Positions
 from git_teleport.session.lines import deletion
-from git_teleport.session.lines.held import Held, held_in
+from git_teleport.session.lines.examination import Examination
+from git_teleport.session.lines.held import Held
 from git_teleport.session.lines.local_work import LocalWork, settles_a_fork
 from git_teleport.session.lines.tips import Sighting, Tip
 
@@ -41,27 +41,21 @@ class Standing(NamedTuple):
         return self.state in (LineState.BEHIND, LineState.DIVERGED)
 
 
-class _Branch(NamedTuple):
-    head: str
-    work_tree: str
-
-
 def standings(
-    checkout: Checkout,
+    examined: Checkout | Examination,
     sighting: Sighting,
     trees: Sequence[Checkout] = (),
     *,
     keeps_heads_apart: bool = False,
-    held: Held | None = None,  # if the work tree has just been looked at
 ) -> list[Standing]:
     """The current line first, and then the newest. Branches that were never sent come last.
 
     Other work trees are looked at if they are among the `trees`, or are on one of those lines.
     See `standing_in` for `keeps_heads_apart`.
     """
-    with _start_listing(checkout) as listing:
-        judge, held = _Judge.of(checkout, sighting, held)
-        branches = _branches_in(listing.output())
+    with Examination(examined) if isinstance(examined, Checkout) else examined as done:
+        checkout, held, branches = done.checkout, done.held, done.branches
+        judge = _Judge(checkout, set(sighting.closed), done.unpushed)
     tips = {line: own for line, own in sighting.by_line().items() if not own[0].is_stash}
     lines = [*tips, *(name for name, each in branches.items() if each.head in judge.unpushed)]
     positions = Positions(checkout)
@@ -71,7 +65,7 @@ def standings(
     )
     if not trees:
         paths = (branches[line].work_tree for line in {*lines} & branches.keys() - {held.line})
-        trees = [*filter(None, map(_work_tree_at, filter(None, paths)))]
+        trees = work_trees_at(checkout, map(Path, filter(None, paths)))
     found = [judge.here(held, tips, keeps_heads_apart)] if held.line else []
     for tree in (tree for tree in trees if tree.git_dir != checkout.git_dir):
         there = standing_in(tree, sighting, keeps_heads_apart=True)
@@ -92,45 +86,15 @@ def standing_in(tree: Checkout, sighting: Sighting, *, keeps_heads_apart: bool =
     All work on no branch is one line. With `keeps_heads_apart`, a detached HEAD hears only of
     work that it has had a part in.
     """
-    judge, held = _Judge.of(tree, sighting)
+    with Examination(tree) as done:
+        held, judge = done.held, _Judge(tree, set(sighting.closed), done.unpushed)
     return judge.here(held, sighting.by_line(), keeps_heads_apart)
-
-
-def _start_listing(checkout: Checkout) -> Process:
-    fields = "--format=%(refname)%00%(objectname)%00%(worktreepath)%00"
-    return checkout.git.start("for-each-ref", fields, "refs/heads/")
-
-
-def _branches_in(listing: bytes) -> dict[str, _Branch]:
-    words = listing.decode(errors="surrogateescape").split("\0")
-    names = (name.lstrip("\n") for name in words[:-1:3])
-    return dict(zip(names, map(_Branch, words[1::3], words[2::3]), strict=True))
-
-
-def _start_unpushed(checkout: Checkout) -> Process:
-    revisions = ("HEAD", "--branches", "--not", "--remotes", "--")
-    return checkout.git.start("rev-list", "--ignore-missing", "--max-count=100000", *revisions)
-
-
-def _work_tree_at(path: str) -> Checkout | None:
-    try:
-        return Checkout.rooted_at(Path(path))
-    except Failure:
-        return None
 
 
 class _Judge(NamedTuple):
     checkout: Checkout
     closed: set[str]
     unpushed: set[str]
-
-    @classmethod
-    def of(
-        cls, checkout: Checkout, sighting: Sighting, held: Held | None = None
-    ) -> tuple["_Judge", Held]:
-        with _start_unpushed(checkout) as walk:
-            held = held or (Held("", None) if checkout.is_bare else held_in(checkout))
-            return cls(checkout, set(sighting.closed), set(walk.output().decode().split())), held
 
     def here(self, held: Held, by_line: Mapping[str, list[Tip]], is_apart: bool) -> Standing:
         position, tips = Positions(self.checkout).get(held.line), by_line.get(held.line, [])

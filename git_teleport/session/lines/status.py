@@ -1,5 +1,6 @@
 """`git teleport status`: a row for each line, and what to do next."""
 
+import contextlib
 import shlex
 from collections import Counter
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from git_teleport.repo.refnames import short_name
 from git_teleport.repo.work_trees import work_trees
 from git_teleport.seed.positions import Positions
 from git_teleport.session.carry.names import is_in_use
+from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
@@ -51,34 +53,45 @@ def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -
     """`every` adds the lines that are closed."""
     checkout = checkout_if_any() or Checkout.bare()
     config = checkout.config if checkout else Config.read()
-    if offline:
-        location = location_of(chosen_location(named_store, config))
-        seen = last_sighting(checkout, location) if checkout else None
-        return _receipt(checkout, location, seen, every)
+    with contextlib.ExitStack() as stack:
+        examination = None
+        if checkout:
+            examination = stack.enter_context(Examination(checkout))
+            stack.enter_context(checkout.reading())
+        if offline:
+            location = location_of(chosen_location(named_store, config))
+            seen = last_sighting(checkout, location) if checkout else None
+        else:
+            seen = _look(named_store, checkout, config, warn)
+            location = seen.store
+        return _receipt(examination, location, seen, every)
+
+
+def _look(named: str | None, checkout: Checkout | None, config: Config, warn: Warn) -> Sighting:
     from git_teleport.session.find import naming_unreadable
     from git_teleport.session.lines.survey import survey
 
     impatient = config.with_value("teleport.retries", "0")  # it is only a look
     if not config.get("teleport.httpTimeout"):
         impatient = impatient.with_value("teleport.httpTimeout", "5")
-    store = open_store(named_store, impatient)
+    store = open_store(named, impatient)
     try:
         with naming_unreadable(store, warn):
-            seen = survey(store, checkout)
+            return survey(store, checkout)
     except Failure as failure:
         if checkout and last_sighting(checkout, store.location):
             offer = "'git teleport status --offline' goes by what was last seen"
             failure.hint = f"{failure.hint}; or {offer}" if failure.hint else offer
         raise
-    return _receipt(checkout, store.location, seen, every)
 
 
 def _receipt(
-    checkout: Checkout | None, store: str, sighting: Sighting | None, every: bool
+    examination: Examination | None, store: str, sighting: Sighting | None, every: bool
 ) -> StatusReceipt:
     seen = sighting or Sighting(store, 0, [], [], {})
-    if checkout:
-        found = standings(checkout, seen, work_trees(checkout))
+    checkout = examination.checkout if examination else None
+    if examination and checkout:
+        found = standings(examination, seen, work_trees(checkout))
         for each in (each for each in found if each.is_current and each.equals):
             Positions(checkout).include(each.line, each.equals)
         found = [_with_carried(each, checkout, seen) if each.is_current else each for each in found]

@@ -16,7 +16,7 @@ from git_teleport.seed.positions import Position
 from git_teleport.seed.restore import branches, merge_plan
 from git_teleport.seed.restore.journal import Destination
 from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
-from git_teleport.session.lines import shared
+from git_teleport.session.lines import merge_base, shared
 from git_teleport.session.lines.tips import Tip
 from git_teleport.session.seeds import SeedCopy, seeds_to_resume
 from git_teleport.session.sync.exchange import Exchange
@@ -68,7 +68,7 @@ class BranchMerger:
             base = self.commits(since, {}).snapshot
         else:
             session = exchange.store.session(tip.id)
-            common = shared.last_shared(self._checkout, exchange.store, ours.version, session)
+            common = merge_base.last_shared(self._checkout, exchange.store, ours.version, session)
             base = common and common.snapshot
         return self.merged(base, ours, theirs)
 
@@ -97,7 +97,7 @@ class BranchMerger:
             if manifest.snapshot.working_branch != self._line:
                 raise BadSeed("the session and its seed name different branches")
             is_busy = _has_busy_submodules(unpacked)
-            shared.admit(unpacked)
+            merge_base.admit(unpacked)
             refs = self._exchange.refs
             offered = branches.without_deleted_tags(unpacked, refs, shared.deleted_tags)
             self.extras.append(
