@@ -10,26 +10,66 @@ import re
 import stat
 import tempfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from git_teleport.disk import CHUNK_SIZE
+from git_teleport.repo.bulk import WORTH_A_PACK, write_objects
 from git_teleport.repo.git import Git, GitFailed, nul_terminated
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.pack_format import object_id
 from git_teleport.units import KIB, MIB
 
 UNSET = (b"unspecified", b"unset")  # as values of an attribute
-_LARGE_FILE = 16 * MIB
+_SMALL_FILE, _LARGE_FILE = 100 * KIB, 16 * MIB
 _WORTH_HOLDING = 1 * MIB
 
 
 def store_files(
     objects: ObjectStore, paths: Sequence[bytes], *, filters: bool = True
 ) -> dict[bytes, str]:
-    """Like `hash_files`, but a tentative store holds much data back until it is kept."""
+    """Like `hash_files`, but many files go into one pack.
+
+    A tentative store holds much data back until it is kept.
+    """
     git = objects.checkout.git
-    if objects.is_tentative and sum(_size(git, path) for path in paths) >= _WORTH_HOLDING:
+    sizes = {path: _size(git, path) for path in paths}
+    if objects.is_tentative and sum(sizes.values()) >= _WORTH_HOLDING:
         git = objects.held().writer
-    return hash_files(git, paths, filters=filters)
+    small = [path for path, size in sizes.items() if size <= _SMALL_FILE]
+    oids = _store_together(objects, git, small, filters) if len(small) >= WORTH_A_PACK else {}
+    return oids | hash_files(git, [path for path in paths if path not in oids], filters=filters)
+
+
+def _store_together(
+    objects: ObjectStore, git: Git, paths: Sequence[bytes], filters: bool
+) -> dict[bytes, str]:
+    """Git only names the blobs. Left out are the files whose bytes do not have that name."""
+    if filters:  # which should not have to run twice
+        paths = [p for p, [name] in attributes(git, paths, "filter").items() if name in UNSET]
+    oids = hash_files(git, paths, filters=filters, write=False)
+    stored, object_format = set[str](), objects.checkout.object_format
+
+    def new_contents() -> Iterator[bytes]:
+        for path, oid in oids.items():
+            if oid in stored or objects.describe(oid):
+                stored.add(oid)
+            elif object_id(object_format, "blob", content := _start(git, path)) == oid:
+                stored.add(oid)
+                yield content
+
+    write_objects(objects.checkout, git, "blob", new_contents())
+    return {path: oid for path, oid in oids.items() if oid in stored}
+
+
+def _start(git: Git, path: bytes) -> bytes:
+    """As much of a file as a small one has."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(_file(git, path), os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            return os.read(descriptor, _SMALL_FILE)
+        finally:
+            os.close(descriptor)
+    return b""
 
 
 def hash_files(

@@ -3,10 +3,11 @@
 import contextlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from git_teleport.repo.bulk import WORTH_A_PACK, write_objects
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Commit, Person, parse_commit
 from git_teleport.repo.held import HeldObjects
@@ -48,6 +49,12 @@ class ObjectStore(ABC):
 
     @abstractmethod
     def write(self, kind: str, content: bytes) -> str: ...
+
+    def write_trees(self, trees: Mapping[str, bytes]) -> None:
+        """By their ids."""
+        new = (content for oid, content in trees.items() if not self.describe(oid))
+        contents = new if len(trees) >= WORTH_A_PACK else trees.values()
+        write_objects(self.checkout, self.checkout.git, "tree", contents)
 
     @abstractmethod
     def write_commit(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from git_teleport.repo.git import Git, Process
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.pack_format import object_id
 
 TREE, FILE, EXECUTABLE, SYMLINK, GITLINK = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
 
@@ -33,7 +34,17 @@ def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | Non
     """`base` with each path set or, for None, removed. Only the trees on those paths are read."""
     if not edits:
         return base
-    entries = {raw[1]: raw for raw in objects.entries(base)}
+    made: dict[str, bytes] = {}
+    tree = _edited(objects, base, edits, made)
+    objects.write_trees(made)
+    return tree
+
+
+def _edited(
+    objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | None], made: dict[str, bytes]
+) -> str:
+    empty = objects.checkout.empty_tree
+    entries = {raw[1]: raw for raw in objects.entries(base)} if base != empty else {}
     below: dict[bytes, dict[bytes, Entry | None]] = {}
     leaves = {}
     for path, new in edits.items():
@@ -42,10 +53,9 @@ def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | Non
             below.setdefault(name, {})[rest] = new
         else:
             leaves[name] = new
-    empty = objects.checkout.empty_tree
     for name, inner in below.items():
         old = entries[name][2].hex() if name in entries and is_tree(entries[name][0]) else empty
-        if (subtree := edit_tree(objects, old, inner)) != empty:
+        if (subtree := _edited(objects, old, inner, made)) != empty:
             entries[name] = (b"40000", name, bytes.fromhex(subtree))
         elif old != empty:
             del entries[name]
@@ -56,7 +66,9 @@ def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | Non
         elif not is_directory:
             entries.pop(name, None)
     ordered = sorted(entries.values(), key=lambda raw: raw[1] + b"/" if is_tree(raw[0]) else raw[1])
-    return objects.write("tree", b"".join(b"%s %s\0%s" % raw for raw in ordered))
+    content = b"".join(b"%s %s\0%s" % raw for raw in ordered)
+    made[tree := object_id(objects.checkout.object_format, "tree", content)] = content
+    return tree
 
 
 def start_diff(git: Git, old: str, new: str, pathspecs: Sequence[str] = ()) -> Process:

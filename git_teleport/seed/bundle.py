@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from git_teleport.errors import BadSeed
 from git_teleport.repo import seed_refs
+from git_teleport.repo.pack_format import BLOB, PACK_HEADER_SIZE
 from git_teleport.repo.refnames import is_valid_ref
 from git_teleport.seed import manifest
 from git_teleport.seed.limits import MAX_HEADER_SIZE, MAX_MANIFEST_SIZE
-from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
 
 _SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
 _OID_LENGTHS = {"sha1": 40, "sha256": 64}

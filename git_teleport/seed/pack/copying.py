@@ -14,11 +14,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from git_teleport.errors import Failure
-from git_teleport.seed.pack.encoding import PACK_HEADER_SIZE
+from git_teleport.repo.pack_format import PACK_HEADER_SIZE, REF_DELTA
 from git_teleport.seed.pack.stored import StoredPack, StoredPacks
 from git_teleport.units import KIB, MIB
 
-OFFSET_DELTA, REF_DELTA = 6, 7
 BLOCK_SIZE = 1 * MIB
 _WIDEST_GAP = 16 * KIB  # cheaper to read past than to start a new block
 

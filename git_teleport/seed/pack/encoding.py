@@ -2,17 +2,14 @@
 
 import os
 import tempfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import SMALL_WINDOWS, GitFailed, Process, lines
+from git_teleport.repo.pack_format import PACK_HEADER_SIZE, whole_entry
 
-PACK_HEADER_SIZE = 12
-BLOB = 3
-_KINDS = {"commit": 1, "tree": 2, "blob": BLOB}
 _SETTINGS = SMALL_WINDOWS | {"pack.windowMemory": "256m"}
 
 
@@ -30,14 +27,7 @@ def held_segment(entries: int, data: bytes) -> Segment:
 
 def whole_segment(objects: Iterable[tuple[str, bytes]]) -> Segment:
     """A few small objects, each a kind and its content, with no deltas."""
-    entries = []
-    for kind, content in objects:
-        size, header = len(content) >> 4, [_KINDS[kind] << 4 | len(content) & 15]
-        while size:
-            header[-1] |= 0x80
-            header.append(size & 0x7F)
-            size >>= 7
-        entries.append(bytes(header) + zlib.compress(content))
+    entries = [whole_entry(kind, content) for kind, content in objects]
     return held_segment(len(entries), b"".join(entries))
 
 

@@ -7,9 +7,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 from git_teleport.errors import BadSeed
+from git_teleport.repo.pack_format import BLOB, OFFSET_DELTA, PACK_HEADER_SIZE, REF_DELTA
 from git_teleport.seed.limits import EXPANSION, MAX_METADATA_OBJECT, too_large_unpacked
-from git_teleport.seed.pack.copying import OFFSET_DELTA, REF_DELTA
-from git_teleport.seed.pack.encoding import BLOB, PACK_HEADER_SIZE
 from git_teleport.units import KIB, MIB
 
 _LONGEST_ENTRY_HEADER = 64

@@ -3,11 +3,11 @@
 import hashlib
 import itertools
 import queue
-import struct
 import threading
 from collections.abc import Iterator, Sequence
 
-from git_teleport.seed.pack.encoding import PACK_HEADER_SIZE, Segment
+from git_teleport.repo.pack_format import PACK_HEADER_SIZE, pack_header
+from git_teleport.seed.pack.encoding import Segment
 
 
 def pack_size(segments: Sequence[Segment], object_format: str) -> int:
@@ -17,7 +17,7 @@ def pack_size(segments: Sequence[Segment], object_format: str) -> int:
 
 def pack_chunks(segments: Sequence[Segment], object_format: str) -> Iterator[bytes]:
     """The pack's bytes. A second thread computes the checksum while the caller writes."""
-    header = struct.pack(">4sLL", b"PACK", 2, sum(segment.entries for segment in segments))
+    header = pack_header(sum(segment.entries for segment in segments))
     checksum = hashlib.new(object_format)
     unhashed: queue.Queue[bytes | None] = queue.Queue(8)
 

@@ -1,0 +1,31 @@
+"""The pieces of a pack. See gitformat-pack(5)."""
+
+import hashlib
+import struct
+import zlib
+
+PACK_HEADER_SIZE = 12
+BLOB, OFFSET_DELTA, REF_DELTA = 3, 6, 7
+_KINDS = {"commit": 1, "tree": 2, "blob": BLOB}
+
+
+def object_id(object_format: str, kind: str, content: bytes) -> str:
+    stored = b"%s %d\0%s" % (kind.encode(), len(content), content)
+    return hashlib.new(object_format, stored).hexdigest()
+
+
+def pack_header(entries: int) -> bytes:
+    return struct.pack(">4sLL", b"PACK", 2, entries)
+
+
+def entry_header(kind: int, size: int) -> bytes:
+    header, size = [kind << 4 | size & 15], size >> 4
+    while size:
+        header[-1] |= 0x80
+        header.append(size & 0x7F)
+        size >>= 7
+    return bytes(header)
+
+
+def whole_entry(kind: str, content: bytes, level: int = zlib.Z_DEFAULT_COMPRESSION) -> bytes:
+    return entry_header(_KINDS[kind], len(content)) + zlib.compress(content, level)
