@@ -14,7 +14,7 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.environments.batch import Batch
 from git_teleport.environments.ref_choice import chosen_refs
-from git_teleport.repo.git import SMALL_WINDOWS, lines
+from git_teleport.repo.git import LOW_MEMORY, lines
 from git_teleport.seed.bundle import Header
 
 _LONGEST_CHAIN = 8
@@ -91,5 +91,5 @@ class RefPacks:
         with open(path, "wb") as file:
             file.write(Header(checkout.object_format, (), changes).to_bytes())
             file.flush()
-            git, revisions = checkout.git.with_settings(SMALL_WINDOWS), lines([*new, *hidden])
+            git, revisions = checkout.git.with_settings(LOW_MEMORY), lines([*new, *hidden])
             git.start("pack-objects", *options, gaps, stdin=revisions, stdout=file).output()

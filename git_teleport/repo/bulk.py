@@ -16,7 +16,7 @@ WORTH_A_PACK = 100  # objects, as in transfer.unpackLimit
 
 def write_objects(checkout: Checkout, git: Git, kind: str, contents: Iterable[bytes]) -> None:
     """`git` says where they go."""
-    with tempfile.SpooledTemporaryFile(disk.CHUNK_SIZE, dir=checkout.objects_dir) as entries:
+    with tempfile.SpooledTemporaryFile(disk.CHUNK_SIZE, dir=str(checkout.objects_dir)) as entries:
         count = 0
         for content in contents:
             entries.write(whole_entry(kind, content, level=1))

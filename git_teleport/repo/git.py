@@ -42,8 +42,13 @@ _PARSING_VARIABLES = (
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 # These run no filter, and would otherwise write once for each line.
 _BUFFERED = ("rev-list", "check-attr", "check-ignore")
-# Git otherwise maps a whole pack, and its memory grows with the largest file in it.
-SMALL_WINDOWS = {"core.packedGitWindowSize": "16m", "core.packedGitLimit": "64m"}
+LARGE_BLOB = 32 << 20
+# Git otherwise maps a whole pack, and holds any file of up to 512 MiB.
+LOW_MEMORY = {
+    "core.packedGitWindowSize": "16m",
+    "core.packedGitLimit": "64m",
+    "core.bigFileThreshold": str(LARGE_BLOB),
+}
 
 
 def unlocated_environment() -> dict[str, str]:

@@ -2,11 +2,11 @@
 
 import subprocess
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from git_teleport.disk import CHUNK_SIZE, read_chunks
 from git_teleport.errors import Failure
-from git_teleport.repo.git import SMALL_WINDOWS, Git, Process, lines
+from git_teleport.repo.git import LOW_MEMORY, Git, Process, lines
 
 
 class Described(NamedTuple):
@@ -28,7 +28,7 @@ class ObjectReader:
     """Answers one question at a time. A name is an id, or a revision such as `COMMIT:PATH`."""
 
     def __init__(self, git: Git) -> None:
-        self._git = git.with_settings(SMALL_WINDOWS)
+        self._git = git.with_settings(LOW_MEMORY)
         self._process: Process | None = None
         self._is_midway = False
         self.has_died = False  # so what it has called missing may be there
@@ -102,6 +102,11 @@ def describe_all(git: Git, names: Iterable[str]) -> dict[str, Described]:
 def stream_blob(git: Git, oid: str) -> Iterator[bytes]:
     with ObjectReader(git) as reader:
         yield from reader.stream(oid)
+
+
+def start_copy(git: Git, oid: str, file: IO[bytes]) -> Process:
+    """Of a blob into a file."""
+    return git.with_settings(LOW_MEMORY).start("cat-file", "blob", oid, stdout=file)
 
 
 def stream_filtered(git: Git, tree: str, path: bytes) -> Iterator[bytes]:

@@ -71,6 +71,13 @@ def _edited(
     return tree
 
 
+def files_of(git: Git, commit: str) -> Iterator[tuple[bytes, str]]:
+    """Each path and its id. Nothing if the commit is unborn, or its trees are not here."""
+    for line in git.run("ls-tree", "-rz", commit, ok=(0, 1, 128)).split(b"\0")[:-1]:
+        summary, _, path = line.partition(b"\t")
+        yield path, summary.rpartition(b" ")[2].decode()
+
+
 def start_diff(git: Git, old: str, new: str, pathspecs: Sequence[str] = ()) -> Process:
     options = ("-r", "-t", "-z", "--no-renames", "--ignore-submodules=none")
     return git.start("diff-tree", *options, old, new, "--", *pathspecs)

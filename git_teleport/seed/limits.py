@@ -9,6 +9,7 @@ MAX_METADATA_OBJECT = 256 * MIB  # commits, trees and tags, which git holds in m
 MAX_RAW_SIZE = 64 * MIB  # a file whose line ends are carried beside its blob
 MAX_PATH_LENGTH, MAX_FOLDER_DEPTH = 4096, 256
 MAX_REMOTES = 256
+MAX_LARGE_DELTAS = 4096  # that are streamed; git applies any more
 MAX_SUBMODULES, MAX_SUBMODULE_DEPTH = 4096, 8
 DEFAULT_UNPACKED_SIZE = 4 * GIB
 EXPANSION = 256  # allowed on top, for each byte of the seed

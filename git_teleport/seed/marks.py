@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport import disk, shapes
@@ -11,6 +11,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.operation import own_refs
+from git_teleport.seed.path_lists import ListPart, PathLists
 from git_teleport.seed.positions import Positions
 
 CONVERSATION_ARRIVED = "conversation-arrived"  # an empty file, whose time says when
@@ -29,6 +30,7 @@ class Mark(NamedTuple):
     tips: dict[str, tuple[str, ...]]  # where each branch has stood when it came or went
     withheld: tuple[bytes, ...] = ()  # see Manifest
     format: int = 1  # of 2, the line is in `Positions`
+    lists: dict[str, ListPart] = {}  # noqa: RUF012 (more of `carried` and `left_behind`, on disk)
 
 
 def fingerprint(snapshot: Snapshot) -> str:
@@ -60,6 +62,7 @@ class Marks:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
         self._directory = checkout.state / "marks"
+        self._lists = PathLists(checkout.state / "path-lists")
         self._current = checkout.state / "current"
 
     def add_departure(
@@ -76,7 +79,8 @@ class Marks:
         received = latest.received if latest else ()
         tips = _with_tips(latest, {**(companions or {}), **branch_tips(snapshot)}, {})
         paths = (*carried,), (*left_behind,)
-        self._add(Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, received, time, tips))
+        mark = Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, received, time, tips)
+        self._add(mark, latest)
 
     def add_arrival(
         self,
@@ -92,14 +96,17 @@ class Marks:
         tips = _with_tips(latest := self.latest(), branches, manifest.supersedes)
         time = max(time, latest.time if latest else "")  # so no session is older than its ancestors
         mark = Mark(snapshot.head, fingerprint(snapshot), *paths, lineage, lineage, time, tips)
-        self._add(mark._replace(withheld=manifest.withheld))
+        self._add(mark._replace(withheld=manifest.withheld), latest)
 
     def among(self, labels: Collection[str]) -> list[Mark]:
         """In the order of `labels`. A mark that cannot be read only means asking for a flag."""
         found = []
-        for label in self._known(labels):
+        for mark in self._as_stored(labels):
             with contextlib.suppress(OSError, ValueError):
-                found.append(shapes.loads(Mark, (self._directory / label).read_bytes()))
+                more = {field: self._lists.read(part) for field, part in mark.lists.items()}
+                carried = (*mark.carried, *more.get("carried", ()))
+                left = (*mark.left_behind, *more.get("left_behind", ()))
+                found.append(mark._replace(carried=carried, left_behind=left))
         return found
 
     def nearest(self, lineage: Sequence[str]) -> list[Mark]:
@@ -123,12 +130,22 @@ class Marks:
     def set_current(self, label: str | None) -> None:
         disk.write_file(self._current, (label or "").encode(), durable=False)
 
+    def _as_stored(self, labels: Collection[str]) -> Iterator[Mark]:
+        for label in self._known(labels):
+            with contextlib.suppress(OSError, ValueError):
+                yield shapes.loads(Mark, (self._directory / label).read_bytes())
+
     def _known(self, labels: Collection[str]) -> list[str]:
         known = set(os.listdir(self._directory)) if labels and self._directory.is_dir() else set()
         return [label for label in labels if label in known]
 
-    def _add(self, mark: Mark) -> None:
-        mark = mark._replace(format=2)
+    def _add(self, mark: Mark, latest: Mark | None) -> None:
+        last = latest.lists if latest else {}
+        carried, more_carried = self._lists.shorten(mark.carried, last.get("carried"))
+        left, more_left = self._lists.shorten(mark.left_behind, last.get("left_behind"))
+        parts = {"carried": more_carried, "left_behind": more_left}
+        lists = {field: part for field, part in parts.items() if part}
+        mark = mark._replace(carried=carried, left_behind=left, lists=lists, format=2)
         disk.write_file(self._directory / mark.lineage[0], shapes.dumps(mark), durable=False)
         self.set_current(mark.lineage[0])
         if len(files := list(self._directory.iterdir())) > 2 * _KEPT_MARKS:
@@ -139,6 +156,8 @@ class Marks:
             files = [file for file in files if file.name not in needed]
             for file in sorted(files, key=os.path.getmtime)[:-_KEPT_MARKS]:
                 file.unlink(missing_ok=True)
+            kept = self._as_stored(os.listdir(self._directory))
+            self._lists.keep_only({part.name for each in kept for part in each.lists.values()})
 
 
 def _with_tips(

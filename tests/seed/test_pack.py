@@ -55,6 +55,8 @@ def random_step(rng, number):
             "git repack -qd",
             "git repack -qad",
             "git repack -qa",
+            "git repack -qadb",
+            "git repack -qdbm",
             "git -c repack.useDeltaBaseOffset=false repack -qadf",
             "git reflog expire --expire=now --all; git gc -q --prune=now",
         ]

@@ -13,7 +13,7 @@ from git_teleport.repo.git import GitFailed
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import stream_blob
 from git_teleport.repo.status import Change
-from git_teleport.repo.trees import FILE, GITLINK, SYMLINK, Entry
+from git_teleport.repo.trees import FILE, GITLINK, SYMLINK, Entry, files_of
 from git_teleport.seed import lfs
 from git_teleport.seed.secrets import has_credential_name
 from git_teleport.seed.secrets.files import CREDENTIAL, Leak, credentials_in, leaks_in
@@ -79,7 +79,7 @@ class BlobSearch:
                 options = ("-Flz", "--no-color", "--no-recurse-submodules", "-f", "-")
                 listing = git.run("grep", *options, base, "--", stdin=needles, ok=(0, 1))
                 holders = {name.partition(b":")[2] for name in listing.split(b"\0")}
-            for path, oid in _files_of(self._objects, base):
+            for path, oid in files_of(git, base):
                 if path in holders or oid in blobs:
                     known.update(leak.value for leak in self._leaks(oid, None))
         return known
@@ -160,7 +160,7 @@ def committed_versions(
 
 def credential_blobs(objects: ObjectStore, commits: Iterable[str]) -> set[str]:
     """What the commits hold under a credential's name."""
-    files = (file for commit in commits for file in _files_of(objects, commit))
+    files = (file for commit in commits for file in files_of(objects.checkout.git, commit))
     return {oid for path, oid in files if has_credential_name(path)}
 
 
@@ -173,11 +173,3 @@ def _edited_part(new: bytes, old: bytes) -> bytes:
     ):
         end -= _MARGIN
     return new[max(0, start - _MARGIN) : end + _MARGIN]
-
-
-def _files_of(objects: ObjectStore, commit: str) -> Iterator[tuple[bytes, str]]:
-    """Nothing if the commit is unborn, or its trees are not here."""
-    listing = objects.checkout.git.run("ls-tree", "-rz", commit, ok=(0, 1, 128))
-    for line in listing.split(b"\0")[:-1]:
-        summary, _, path = line.partition(b"\t")
-        yield path, summary.rpartition(b" ")[2].decode()

@@ -3,14 +3,14 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import SMALL_WINDOWS, GitFailed, Process, lines
+from git_teleport.repo.git import LOW_MEMORY, GitFailed, Process, lines
 from git_teleport.repo.pack_format import PACK_HEADER_SIZE, whole_entry
 
-_SETTINGS = SMALL_WINDOWS | {"pack.windowMemory": "256m"}
+_SETTINGS = LOW_MEMORY | {"pack.windowMemory": "256m"}
 
 
 class Segment(NamedTuple):
@@ -23,6 +23,14 @@ class Segment(NamedTuple):
 
 def held_segment(entries: int, data: bytes) -> Segment:
     return Segment(entries, len(data), lambda: [data])
+
+
+def file_segment(entries: int, file: IO[bytes], start: int, end: int) -> Segment:
+    def chunks() -> Iterator[bytes]:
+        for position in range(start, end, disk.CHUNK_SIZE):
+            yield os.pread(file.fileno(), min(disk.CHUNK_SIZE, end - position), position)
+
+    return Segment(entries, end - start, chunks)
 
 
 def whole_segment(objects: Iterable[tuple[str, bytes]]) -> Segment:
@@ -43,10 +51,9 @@ class Encoding:
         checkout: Checkout,
         objects: Mapping[str, bytes],
         bases: Iterable[str],
-        *,
-        window: int = 10,
+        *options: str,
     ) -> None:
-        self._checkout, self._window = checkout, window
+        self._checkout, self._options = checkout, options
         self._file = tempfile.TemporaryFile(dir=disk.private_directory(checkout.shared_state))  # noqa: SIM115
         self._listing = b"".join(
             b"%s %s\n" % (oid.encode(), path[-1000:].replace(b"\n", b"?"))
@@ -67,17 +74,13 @@ class Encoding:
             self._start(b"").output()
         descriptor = self._file.fileno()
         end = os.fstat(descriptor).st_size - len(self._checkout.empty_tree) // 2
-
-        def chunks() -> Iterator[bytes]:
-            for start in range(PACK_HEADER_SIZE, end, disk.CHUNK_SIZE):
-                yield os.pread(descriptor, min(disk.CHUNK_SIZE, end - start), start)
-
-        return Segment(int.from_bytes(os.pread(descriptor, 4, 8)), end - PACK_HEADER_SIZE, chunks)
+        entries = int.from_bytes(os.pread(descriptor, 4, 8))
+        return file_segment(entries, self._file, PACK_HEADER_SIZE, end)
 
     def _start(self, bases: bytes) -> Process:
         return self._checkout.git.with_settings(_SETTINGS).start(
             "pack-objects",
-            *("--stdout", "--quiet", "--delta-base-offset", f"--window={self._window}"),
+            *("--stdout", "--quiet", "--delta-base-offset", "--window=10", *self._options),
             stdin=bases + self._listing,
             stdout=self._file,
         )

@@ -14,6 +14,7 @@ from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.reader import MissingObject
 from git_teleport.seed.pack.copying import Copier, copied
 from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
+from git_teleport.seed.pack.large_edits import LargeEdits
 from git_teleport.seed.pack.listing import TooLarge, list_objects
 from git_teleport.seed.pack.memory import Layer, LayerSummary, Memory, Reach
 from git_teleport.seed.pack.stored import StoredPacks, split_oids
@@ -63,13 +64,15 @@ class HistoryEntries:
         self.had_trees = [tree for tree in had_trees if self._assume(tree)]
         self.walk.add_commits(recent, reach.shallow)
         self._bases = [*self._boundary(recent, ()), *self.had_trees]
+        self.large_edits = LargeEdits(objects, stack)
         self._encoding: Encoding | None = None
 
     def add_tags(self, tags: Iterable[str]) -> None:
         """Completes the history. What `walk` finds afterwards is the caller's to encode."""
         for oid in tags:
             self.walk.add_tag(oid)
-        encoding = Encoding(self._checkout, self.walk.take(), self._bases)
+        listed = self.large_edits.encode(self.walk.take(), self._bases)
+        encoding = Encoding(self._checkout, listed, self._bases)
         self._encoding = self._stack.enter_context(encoding)
 
     def segments(self) -> list[Segment]:
@@ -177,15 +180,13 @@ class HistoryEntries:
                 disk.write_file(shallow_file, lines(reach.shallow), durable=False)
                 git = git.with_environment(GIT_SHALLOW_FILE=str(shallow_file))
             revisions = [*sorted(reach.tips | reach.others), *(f"^{oid}" for oid in hidden)]
-            wanted = list_objects(
-                git, self._packs, revisions, known, self._limit, reach.partial, prepare
-            )
+            wanted = list_objects(git, self._packs, revisions, known, self._limit, reach, prepare)
         finally:
             shallow_file.unlink(missing_ok=True)
         copy = copier.plan(wanted)
         rest = dict.fromkeys((oid.hex() for oid in copy.rest), b"")
         # Without paths to pair them by, a wider search finds little more.
-        encoding = Encoding(self._checkout, rest, self.prerequisites, window=2)
+        encoding = Encoding(self._checkout, rest, self.prerequisites, "--window=2")
         self._stack.enter_context(encoding)
         encoded = encoding.result()
         packs = tuple({block.pack for block in copy.blocks})

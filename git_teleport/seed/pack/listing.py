@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from git_teleport.disk import CHUNK_SIZE
 from git_teleport.repo.git import Git, Process, lines
+from git_teleport.seed.pack.memory import Reach
 from git_teleport.seed.pack.stored import StoredPacks, split_oids
 
 _MOST_PROCESSES = 4
@@ -30,19 +31,23 @@ def list_objects(
     revisions: Sequence[str],
     known: set[bytes],
     limit: int | None,
-    partial: bool,
+    reach: Reach,
     meanwhile: Callable[[], None],
 ) -> set[bytes]:
     """`known` and what `revisions` reach. Gives up once their stored size is over `limit`."""
     stored = packs.size
     objects = sum(map(len, packs))
-    count = min(os.cpu_count() or 1, _MOST_PROCESSES) if objects > _PARALLEL_FROM else 1
+    # A bitmap knows of no cut in the history, and leaves out more than prerequisites promise.
+    by_bitmap = packs.has_bitmap and not (reach.hidden or reach.shallow or reach.partial)
+    is_long = objects > _PARALLEL_FROM and not by_bitmap
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES) if is_long else 1
     share = objects // _OBJECTS_PER_COMMIT // count + 1
     with contextlib.ExitStack() as stack:
         processes = []
         for number in range(count):
             options = ["--objects", "--no-object-names", "--stdin", f"--skip={number * share}"]
-            options += ["--missing=allow-any"] if partial else []
+            options += ["--missing=allow-any"] if reach.partial else []
+            options += ["--use-bitmap-index"] if by_bitmap else []
             options += [f"--max-count={share}"] if number < count - 1 else []
             processes.append(
                 stack.enter_context(git.start("rev-list", *options, stdin=lines(revisions)))

@@ -2,6 +2,7 @@
 
 import array
 import hashlib
+import itertools
 import os
 import re
 import struct
@@ -136,6 +137,10 @@ class StoredPacks:
     @property
     def size(self) -> int:
         return sum(pack.size for pack in self)
+
+    @property
+    def has_bitmap(self) -> bool:
+        return any(any(pack.path.parent.glob("*.bitmap")) for pack in itertools.islice(self, 1))
 
     def __iter__(self) -> Iterator[StoredPack]:
         return iter(self.by_checksum.values())

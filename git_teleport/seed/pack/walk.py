@@ -1,12 +1,23 @@
 """Finding the objects that a commit or tree adds to those before it."""
 
 from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
+from git_teleport.repo.git import LARGE_BLOB
 from git_teleport.repo.objects import ObjectStore, RawEntry
 from git_teleport.repo.reader import MissingObject
 from git_teleport.repo.trees import is_tree
 
 _GITLINK = b"160000"
+
+
+class Found(NamedTuple):
+    paths: dict[str, bytes]  # of each object
+    large: dict[str, bytes]  # of the large blobs among them
+
+
+def is_large(described: tuple[str, int]) -> bool:
+    return described[0] == "blob" and described[1] > LARGE_BLOB
 
 
 class Walk:
@@ -21,26 +32,25 @@ class Walk:
         self._thin = thin
         self._seen: set[str] = set()
         self._found: dict[str, bytes] = {}
-        self._taken: list[str] = []
+        self.unpacked_size = 0  # of all that was taken
 
     def __contains__(self, oid: str) -> bool:
         return oid in self._seen or self._has(oid)
 
-    def take(self) -> dict[str, bytes]:
-        """The objects found since the last call, with their paths."""
-        self._taken += self._found
-        return self.discard()
-
-    def discard(self) -> dict[str, bytes]:
-        """Like `take`, for objects that are not going into the pack."""
-        found, self._found = self._found, {}
+    def take(self) -> Found:
+        """What was found since the last call."""
+        found = Found(self.discard(), {})
+        for oid, path in found.paths.items():
+            if described := self._objects.describe(oid):
+                self.unpacked_size += described[1]
+                if is_large(described):
+                    found.large[oid] = path
         return found
 
-    def unpacked_size(self) -> int:
-        """Of all that was taken."""
-        return sum(
-            described[1] for described in map(self._objects.describe, self._taken) if described
-        )
+    def discard(self) -> dict[str, bytes]:
+        """For objects that are not going into the pack."""
+        found, self._found = self._found, {}
+        return found
 
     def add(self, oid: str, path: bytes = b"") -> bool:
         """Add one object, without what it refers to."""

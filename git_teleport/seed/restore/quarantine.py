@@ -10,16 +10,15 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
-from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.git import LOW_MEMORY, GitFailed, lines
 from git_teleport.repo.held import move_objects
 from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import Manifest
 from git_teleport.seed.pack import inspection
+from git_teleport.seed.restore.large_deltas import LargeDeltas
 from git_teleport.seed.restore.scratch import QUARANTINE, scratch_folder
-
-_INDEXING = {"core.bigFileThreshold": "32m"}  # streams larger blobs
 
 
 class Quarantine:
@@ -58,15 +57,17 @@ class Quarantine:
     def index(self, bundle: Bundle) -> None:
         checkout = self.checkout
         allowance = limits.unpacked_size_limit(checkout.config)
-        git = self.view.online.with_settings(_INDEXING)  # a partial clone may lack a delta's base
+        git = self.view.online.with_settings(LOW_MEMORY)  # a partial clone may lack a delta's base
         git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
         with git.start("index-pack", "--stdin", "--fix-thin", stdin=subprocess.PIPE) as indexer:
             chunks = inspection.inspected(bundle.pack(), checkout.object_format, allowance)
-            indexer.feed(chunks)
+            large = LargeDeltas(chunks, checkout.object_format, self._directory)
+            indexer.feed(large.rest_of_pack())
             for _ in chunks:  # if git gave up, ours is the clearer reason
                 pass
             try:
                 indexer.output()
+                large.apply(git)
             except GitFailed as error:
                 raise blame_seed(error) from None
         self.size += bundle.size

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from git_teleport import disk
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import SMALL_WINDOWS, Process, lines
+from git_teleport.repo.git import LOW_MEMORY, Process, lines
 from git_teleport.seed import lfs
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.units import MIB
@@ -97,7 +97,7 @@ def _size(checkout: Checkout, revisions: list[str]) -> int:
 def _write(checkout: Checkout, revisions: list[str], pack: Path) -> None:
     options = ["--revs", "--stdout", "--quiet", "--window=0", "--compression=1"]
     options += ["--missing=allow-any"] if checkout.is_partial else []
-    git = checkout.git.with_settings(SMALL_WINDOWS)
+    git = checkout.git.with_settings(LOW_MEMORY)
     with disk.replacing(pack) as file:
         git.start("pack-objects", *options, stdin=lines(revisions), stdout=file).output()
     lfs.save(checkout, _lfs_folder(pack), revisions)

@@ -11,7 +11,7 @@ from git_teleport import disk
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.git import SMALL_WINDOWS, Git, GitFailed, nul_terminated
+from git_teleport.repo.git import LOW_MEMORY, Git, GitFailed, nul_terminated
 from git_teleport.repo.reader import ObjectReader
 from git_teleport.repo.trees import Difference, Entry, changed_files, edit_tree
 from git_teleport.seed.capture.hashing import index_info, lstat
@@ -42,7 +42,7 @@ def write_work_tree(
     git = checkout.online.with_environment(GIT_INDEX_FILE=str(index))
     workers = checkout.config.get("checkout.workers") or "0"
     # Under core.ignoreStat, git would mark the arriving edits as unchanged.
-    git = git.with_settings(SMALL_WINDOWS | {"checkout.workers": workers, "core.ignoreStat": "no"})
+    git = git.with_settings(LOW_MEMORY | {"checkout.workers": workers, "core.ignoreStat": "no"})
     try:
         if real.exists():
             shutil.copy2(real, index)  # with its time, by which git distrusts recent entries
