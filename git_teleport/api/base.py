@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from git_teleport import caller, notices
 from git_teleport.errors import Failure
 from git_teleport.progress import Progress, Warn, silent, unheard
+from git_teleport.repo import shared_ssh
 from git_teleport.repo.git import LOCATING_VARIABLES
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Actor:
             with (
                 caller.acting_in(self._directory, self._environment),
                 notices.listening(self._notice),
+                shared_ssh.one_command(),
             ):
                 yield
         except BrokenPipeError:

@@ -10,7 +10,7 @@ from typing import Self
 
 from git_teleport.direct.errand import Errand
 from git_teleport.direct.peer import Peer
-from git_teleport.environments.definition import SECTION, Assignment, Definition
+from git_teleport.environments.definition import SECTION, Assignment, Definition, ssh_assignments
 from git_teleport.environments.link import HostLink
 from git_teleport.environments.shell import INSTALLED, PYTHONS, SSH_SETTINGS, UNREACHABLE, Ssh
 from git_teleport.errors import Failure, Refusal
@@ -129,6 +129,6 @@ class Visit:
 def _definition(host: str, config: Config) -> Definition:
     """An environment's name stands for its host."""
     keys = {each.name: f"{SECTION}.{host}.{each.name}" for each in SSH_SETTINGS}
-    keys["sshCommand"] = "core.sshCommand"
     given = ((name, (config.get(key) or "").strip()) for name, key in keys.items())
-    return Definition(host, "ssh", tuple(Assignment(*each) for each in given if each[1]))
+    own = (Assignment(*each) for each in given if each[1])
+    return Definition(host, "ssh", (*own, *ssh_assignments(config)))

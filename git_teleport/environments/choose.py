@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from git_teleport.environments.definition import SECTION, Assignment, Definition
+from git_teleport.environments.definition import SECTION, Assignment, Definition, ssh_assignments
 from git_teleport.environments.hub import on_hub, queue_at
 from git_teleport.environments.kinds import (
     DEFAULT_KIND,
@@ -150,6 +150,5 @@ def _read(config: Config, name: str) -> Definition:
         values = config.get_all(f"{SECTION}.{name}.{setting.name}")
         chosen = values if setting.is_repeated else values[-1:]
         assignments += (Assignment(setting.name, value) for value in chosen if value)
-    if kind != LOCAL.kind and (program := config.get("core.sshCommand")):
-        assignments.append(Assignment("sshCommand", program))
+    assignments += ssh_assignments(config) if kind != LOCAL.kind else ()
     return Definition(name, kind, tuple(assignments))

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from git_teleport.repo.config import Config
+from git_teleport.repo.shared_ssh import PERSIST_SETTING
+
 SECTION = "teleport-env"
 
 
@@ -40,3 +43,11 @@ class Definition(NamedTuple):
 
     def get(self, name: str) -> str | None:
         return next((each.value for each in reversed(self.assignments) if each.name == name), None)
+
+
+def ssh_assignments(config: Config) -> list[Assignment]:
+    """How the user reaches any host. A supervisor needs it after the checkout has gone."""
+    config.duration(PERSIST_SETTING, 0)  # which refuses a bad value
+    keys = {"sshCommand": "core.sshCommand", "sshPersist": PERSIST_SETTING}
+    given = ((name, (config.get(key) or "").strip()) for name, key in keys.items())
+    return [Assignment(name, value) for name, value in given if value]

@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from git_teleport import caller
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
+from git_teleport.repo.shared_ssh import USUAL_PERSIST, SshCall, shared_connection, ssh_command
 from git_teleport.runner import frames, interpreter
+from git_teleport.units import parse_duration
 
 SSH_SETTINGS = (
     EnvironmentSetting("host", "HOST", "The ssh host."),
@@ -138,13 +140,14 @@ class Ssh(Shell):
         return f"python={home}{shlex.quote(path.removeprefix('~/'))}; "
 
     def _command(self, script: str, interactive: bool) -> list[str]:
-        variables = caller.environ()
-        program = variables.get("GIT_SSH_COMMAND") or self._definition.get("sshCommand")
-        program = program or shlex.quote(variables.get("GIT_SSH") or "ssh")
-        options = ["-T", "-oServerAliveInterval=15", "-oConnectTimeout=20", "-oRemoteCommand=none"]
-        options += [] if interactive else ["-oBatchMode=yes"]
+        program = ssh_command(self._definition.get("sshCommand"))
         # Outside a URL, ssh takes the brackets around an IPv6 address for part of a name.
         host = self.host if self.host.startswith("ssh://") else re.sub(r"[][]", "", self.host)
+        persist = parse_duration(self._definition.get("sshPersist") or str(USUAL_PERSIST))
+        shared = shared_connection(SshCall(program, (host,)), persist)
+        options = [*(shared.options if shared else ()), "-T", "-oRemoteCommand=none"]
+        options += ["-oServerAliveInterval=15", "-oConnectTimeout=20"]
+        options += [] if interactive else ["-oBatchMode=yes"]
         return [*_shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]
 
 

@@ -49,15 +49,8 @@ def remotes_of(checkout: Checkout) -> list[Remote]:
 
 def _unabbreviated(config: Config, url: str) -> str:
     """A shorthand such as gh:owner/name means nothing on another machine. Real URLs stay."""
-    if not re.match(r"[\w-]+:(?!//)", url):
-        return url
-    bases = {
-        short: base
-        for base in config.subsections("url")
-        for short in config.get_all(f"url.{base}.insteadOf")
-    }
-    short = max(filter(url.startswith, bases), key=len, default=None)
-    return url if short is None else bases[short] + url.removeprefix(short)
+    is_shorthand = re.match(r"[\w-]+:(?!//)", url)
+    return (urls.rewritten(url, config, "insteadOf") if is_shorthand else None) or url
 
 
 def upstream_of(

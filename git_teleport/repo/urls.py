@@ -1,7 +1,10 @@
 """Remote URLs: what is safe to pass on, and when two name the same repository."""
 
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from git_teleport.repo.config import Config
 
 _WITH_SCHEME = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:(?P<user>[^/]*)@)?(?P<host>[^/?#]*)(?P<path>.*)",
@@ -10,6 +13,9 @@ _WITH_SCHEME = re.compile(
 _SCP_LIKE = re.compile(r"(?:(?P<user>[^/]*)@)?(?P<host>\[[^/\]]+\]|[^/:]+):(?P<path>.*)", re.S)
 _SAFE_SCHEMES = {"file", "git", "git+ssh", "http", "https", "ssh", "ssh+git"}
 _SAFE_HOST = re.compile(r"(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d*)?")
+_SSH_HOST = r"(?P<host>(\w[\w.+-]*@)?\w[\w.-]*)"
+_SSH_URL = re.compile(rf"(ssh|git\+ssh|ssh\+git)://{_SSH_HOST}(:(?P<port>\d+))?/")
+_SSH_PATH = re.compile(rf"{_SSH_HOST}:(?!//|:)")
 
 
 class Address(NamedTuple):
@@ -28,6 +34,26 @@ def address(url: str) -> Address:
     match = _WITH_SCHEME.fullmatch(url) or _SCP_LIKE.fullmatch(url)
     host, path = (re.sub(r":\d*$", "", match["host"]), match["path"]) if match else ("", url)
     return Address(host.lower(), path.lower().strip("/").removesuffix(".git").rstrip("/"))
+
+
+def rewritten(url: str, config: "Config", key: str) -> str | None:
+    """As git has it, by the longest `url.BASE.KEY` that it starts with, if there is one."""
+    matches = [
+        (short, base)
+        for base in config.subsections("url")
+        for short in config.get_all(f"url.{base}.{key}")
+        if url.startswith(short)
+    ]
+    short, base = max(matches, key=lambda match: len(match[0]), default=("", None))
+    return None if base is None else base + url.removeprefix(short)
+
+
+def ssh_destination(url: str) -> tuple[str, ...]:
+    """The arguments by which git names the host to ssh. None, unless they are beyond doubt."""
+    if "[" in url or not (match := _SSH_URL.match(url) or _SSH_PATH.match(url)):
+        return ()
+    port = match.groupdict().get("port")
+    return ("-p", port, match["host"]) if port else (match["host"],)
 
 
 def without_credentials(url: str) -> str:

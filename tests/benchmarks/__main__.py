@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -27,8 +26,8 @@ CASES = ("hop", "sync", "full", "ladder", "thin", "restore", "run", "ssh", "dire
 @click.option("--case", "chosen", multiple=True, type=click.Choice(CASES), help="Only these cases.")
 @click.option("--runs", default=9, help="Timed rounds for each case.")
 @click.option("--budget", default=60, help="Seconds after which a case starts no more rounds.")
-@click.option("--relay", help="For ssh, a command that relays from one loopback port to another.")
-def main(repositories, chosen, runs, budget, relay):
+@click.option("--far", is_flag=True, help="Put 50 ms and 50 Mbit/s in the way of ssh.")
+def main(repositories, chosen, runs, budget, far):
     """REPOSITORIES are paths, or any of: 10k-files 100k-files 1k-changed 10k-changed 1g-file many-packs."""
     sources = [name if name in SHAPES else Path(name).resolve() for name in repositories]
     print(
@@ -55,18 +54,18 @@ def main(repositories, chosen, runs, budget, relay):
             has_ssh = {"ssh", "direct", "sync"} & {*wanted} and all(
                 map(shutil.which, ("rsync", "ssh"))
             )
-            host = start_host(folder, relay, stack) if has_ssh else None
+            host = start_host(folder, far, stack) if has_ssh else None
             for name in wanted:
                 for case in build(name, shape, folder, host, stack):
                     report(Path(source).name, case, run_case(case, folder, runs, budget))
 
 
-def start_host(folder, relay, stack):
+def start_host(folder, far, stack):
     (folder / "sshd").mkdir()
     server = stack.enter_context(running_sshd(folder / "sshd"))
     os.environ.update(server.environment())
-    if relay:
-        stack.enter_context(server.behind(shlex.split(relay)))
+    if far:
+        stack.enter_context(server.far_away())
     return server.host
 
 
@@ -107,7 +106,9 @@ def build(name, shape, folder, host, stack):
 
 def report(repository, case, results):
     other = next((result for result in results if not result.way.ours), None)
-    for way, seconds, spread, peak, size in results:
+    for result in results:
+        way, seconds, spread, size = result.way, result.seconds, result.spread, result.size
+        peak = max(sample.peak_bytes for sample in result.samples)
         ratio = f"{other.seconds / seconds:.2f}" if other and way.ours else ""
         cells = [repository, case.name, way.name, f"{seconds:.3f}", f"{spread:.3f}", ratio]
         cells += ["" if size is None else f"{size:,}", format_size(peak)]

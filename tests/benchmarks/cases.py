@@ -13,6 +13,7 @@ cd desktop; git reset -q --hard; git clean -fdq; git switch -q --detach origin/H
 git branch -qD work 2>/dev/null || :; git stash clear; git status >/dev/null; cd ..
 """
 STASH = "git update-ref refs/wip/x $(git stash create)"
+HOP_REFS = "+refs/heads/work:refs/heads/work +refs/wip/x:refs/wip/x"
 DROP = "git -C laptop update-ref -d refs/wip/x"
 
 
@@ -44,26 +45,32 @@ sleep 1; for name in laptop desktop; do git -C $name status >/dev/null; done
     )
 
 
+def our_hop(shape, name, store):
+    return Way(
+        f"send + resume, {name}",
+        f"export GIT_TELEPORT_STORE={store}; git -C laptop teleport send --json --max-size=4g >sent; git -C desktop teleport resume -q",
+        fresh_work(shape) + RESET_DESKTOP,
+        same_state("desktop"),
+        "grep -o '\"uploaded_bytes\": [0-9]*' sent | cut -d' ' -f2",
+        ours=True,
+    )
+
+
+def exported_stash(shape):
+    script = f"""
+cd laptop; git stash -qu; git stash export --to-ref refs/wip/x; git push -q origin {HOP_REFS}; git stash pop -q --index
+cd ../desktop; git fetch -q origin {HOP_REFS}; git stash import refs/wip/x; git switch -q work; git stash pop -q --index"""
+    check = f"{DROP}\n{same_state('desktop')}"
+    return Way(
+        "stash export, push, fetch, import", script, fresh_work(shape) + RESET_DESKTOP, check
+    )
+
+
 def hops(shape, stores, *, has_stash_export):
     before = fresh_work(shape) + RESET_DESKTOP
-    exact = same_state("desktop")
-    ways = [
-        Way(
-            f"send + resume, {name}",
-            f"export GIT_TELEPORT_STORE={store}; git -C laptop teleport send --json --max-size=4g >sent; git -C desktop teleport resume -q",
-            before,
-            exact,
-            "grep -o '\"uploaded_bytes\": [0-9]*' sent | cut -d' ' -f2",
-            ours=True,
-        )
-        for name, store in stores.items()
-    ]
-    refs = "+refs/heads/work:refs/heads/work +refs/wip/x:refs/wip/x"
-    if has_stash_export:
-        script = f"""
-cd laptop; git stash -qu; git stash export --to-ref refs/wip/x; git push -q origin {refs}; git stash pop -q --index
-cd ../desktop; git fetch -q origin {refs}; git stash import refs/wip/x; git switch -q work; git stash pop -q --index"""
-        ways.append(Way("stash export, push, fetch, import", script, before, f"{DROP}\n{exact}"))
+    ways = [our_hop(shape, name, store) for name, store in stores.items()]
+    ways += [exported_stash(shape)] if has_stash_export else []
+    refs = HOP_REFS
     apply = "git switch -q work; git stash apply -q --index refs/wip/x"
     lossy = f"{DROP}\n{same_state('desktop', untracked=False)}"
     push = f"cd laptop; {STASH}; git push -q origin {refs}; cd ../desktop; git fetch -q origin {refs}; {apply}"

@@ -1,11 +1,14 @@
 """Timing whole processes side by side."""
 
+import math
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from typing import NamedTuple
+
+from tests.support.delay_link import Traffic
 
 
 class Way(NamedTuple):
@@ -26,12 +29,29 @@ class Case(NamedTuple):
     ways: list[Way]
 
 
+class Sample(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # of the processes that the script waited for, so not a server's
+    peak_bytes: int
+    traffic: Traffic
+
+
 class Result(NamedTuple):
     way: Way
-    seconds: float
-    spread: float
-    peak_bytes: int
+    samples: list[Sample]
     size: int | None
+
+    @property
+    def seconds(self):
+        return self.median(lambda sample: sample.seconds)
+
+    @property
+    def spread(self):
+        seconds = [sample.seconds for sample in self.samples]
+        return max(seconds) - min(seconds)
+
+    def median(self, measure):
+        return statistics.median(map(measure, self.samples))
 
 
 def shell(script, cwd):
@@ -41,37 +61,36 @@ def shell(script, cwd):
     return done.stdout.strip()
 
 
-def run_case(case, cwd, runs, budget):
-    """Each round runs every way once. The first round is dropped if time allows a second."""
+def run_case(case, cwd, runs, budget=math.inf, links=()):
+    """Each round runs every way once, in alternating order. A first round is dropped."""
     samples = {way: [] for way in case.ways}
     sizes = {}
     deadline = time.monotonic() + budget
     for round_number in range(runs + 1):
         for way in case.ways[:: 1 if round_number % 2 else -1]:
-            shell(f"{way.before}\nsync", cwd)
-            samples[way].append(_time(way.timed, cwd))
+            shell(f"{way.before}\nsync -f .", cwd)
+            samples[way].append(_sample(way.timed, cwd, links))
             shell(way.check, cwd)
             sizes[way] = int(shell(way.size, cwd)) if way.size else None
         if round_number and time.monotonic() > deadline:
             break
-    results = []
-    for way in case.ways:
-        seconds, peaks = zip(*samples[way][1:], strict=True)
-        median = statistics.median(seconds)
-        results.append(Result(way, median, max(seconds) - min(seconds), max(peaks), sizes[way]))
-    return results
+    return [Result(way, samples[way][1:], sizes[way]) for way in case.ways]
 
 
-def _time(script, cwd):
-    """Seconds, and the peak memory of the largest process."""
-    with tempfile.NamedTemporaryFile() as peak, tempfile.TemporaryFile() as output:
+def _traffic(links):
+    return Traffic(*map(sum, zip(Traffic(), *(link.traffic for link in links), strict=True)))
+
+
+def _sample(script, cwd, links):
+    with tempfile.NamedTemporaryFile() as usage, tempfile.TemporaryFile() as output:
         # A child of ours would start out counted as large as we are, so time(1) does the measuring.
-        command = ["time", "-f", "%M", "-o", peak.name, "sh", "-ec", script]
-        start = time.perf_counter()
+        command = ["time", "-f", "%M %U %S", "-o", usage.name, "sh", "-ec", script]
+        before, start = _traffic(links), time.perf_counter()
         status = subprocess.call(
             command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
-        seconds = time.perf_counter() - start
+        seconds, traffic = time.perf_counter() - start, _traffic(links).since(before)
         if status:
             raise RuntimeError(f"{script}\n{os.pread(output.fileno(), 4000, 0).decode()}")
-        return seconds, int(peak.read()) * 1024
+        peak, *cpu = usage.read().split()
+        return Sample(seconds, sum(map(float, cpu)), int(peak) * 1024, traffic)

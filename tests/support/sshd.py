@@ -5,6 +5,7 @@ import getpass
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.delay_link import DelayLink
 from tests.support.programs import need
 from tests.support.repos import sealed_environment
 
@@ -53,14 +55,27 @@ class Sshd:
             yield self._script("shared-ssh", f'cd "{self.folder}"', "-S control")
 
     @contextlib.contextmanager
-    def behind(self, relay):
-        """From now on, clients go through that command, which is given two ports."""
-        port, direct = _free_port(), self.config.read_text()
-        self.config.write_text(f"Port {port}\nHostKeyAlias [127.0.0.1]:{self.port}\n{direct}")
-        with _stopped_afterwards([*relay, str(port), str(self.port)]) as process:
-            login = [*shlex.split(self.ssh_command), "-q", self.host, "true"]
-            _wait_for(lambda: subprocess.call(login) == 0, process, self.log)
-            yield
+    def far_away(self):
+        """Within this, clients go through the slow link that it yields."""
+        direct = self.config.read_text()
+        with DelayLink(self.port) as link:
+            alias = f"[127.0.0.1]:{self.port}"
+            self.config.write_text(f"Port {link.port}\nHostKeyAlias {alias}\n{direct}")
+            try:
+                yield link
+            finally:
+                self.config.write_text(direct)
+
+    def connections(self):
+        """The processes that serve one each."""
+        children = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True)
+        return [int(pid) for pid in children.stdout.split()]
+
+    def hang_up(self):
+        """End every connection, and so every master that a client has kept."""
+        for pid in self.connections():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
 
     def _script(self, name, preparation=":", options=""):
         path = self.folder / "bin" / name
@@ -119,7 +134,11 @@ def running_sshd(folder, path=None):
     command = [program, "-D", "-f", server.folder / "sshd_config", "-E", server.log]
     with _stopped_afterwards(command) as process:
         _wait_for(lambda: "Server listening" in server.log.read_text(), process, server.log)
-        yield server
+        server.pid = process.pid
+        try:
+            yield server
+        finally:
+            server.hang_up()
 
 
 @pytest.fixture(scope="session")

@@ -45,9 +45,7 @@ class StoreLink:
         earlier, self._settings = self._settings, _settings_of(checkout)
         self._renewed, was = time.monotonic(), self._open
         try:
-            with caller.acting_in(
-                checkout.top, with_impatient_ssh(caller.environ(), checkout.config)
-            ):
+            with caller.acting_in(checkout.top, with_impatient_ssh(checkout.config)):
                 store = open_store(None, unattended_config(checkout.config))
         except BaseException as error:
             # A keyring that has been locked since takes nothing away from us.

@@ -1,11 +1,10 @@
 """Reaching a store when nobody is there to answer a prompt, or to give up waiting."""
 
-import os
-import re
 from collections.abc import Mapping
 
-from git_teleport import keychain
+from git_teleport import caller, keychain
 from git_teleport.repo.config import Config
+from git_teleport.repo.shared_ssh import ssh_command, takes_options
 
 _NO_PROMPTS = {
     keychain.UNATTENDED: "1",
@@ -23,13 +22,11 @@ def unattended_environment(environment: Mapping[str, str]) -> dict[str, str]:
     return {**_NO_STALLS, **environment, **_NO_PROMPTS}
 
 
-def with_impatient_ssh(environment: Mapping[str, str], config: Config) -> Mapping[str, str]:
+def with_impatient_ssh(config: Config) -> Mapping[str, str]:
     """Otherwise it waits for ever on a network that has gone. A wrapper is left as it is."""
-    command = environment.get("GIT_SSH_COMMAND") or config.get("core.sshCommand")
-    command = command or ("" if environment.get("GIT_SSH") else "ssh")
-    if os.path.basename(command.partition(" ")[0]) != "ssh" or re.search("[;|&#]", command):
-        return environment
-    return {**environment, "GIT_SSH_COMMAND": command + _SSH_OPTIONS}
+    command = ssh_command(config.get("core.sshCommand"))
+    impatient = {"GIT_SSH_COMMAND": command + _SSH_OPTIONS} if takes_options(command) else {}
+    return {**caller.environ(), **impatient}
 
 
 def unattended_config(config: Config) -> Config:

@@ -1,16 +1,27 @@
 """Reaching a remote as the checkout would, from a repository that is not the checkout."""
 
 import re
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo import urls
 from git_teleport.repo.commits import Person
 from git_teleport.repo.config import Config, without_hooks
-from git_teleport.repo.git import Git, unlocated_environment
+from git_teleport.repo.git import Git, GitFailed, unlocated_environment
+from git_teleport.repo.shared_ssh import (
+    PERSIST_SETTING,
+    USUAL_PERSIST,
+    SharedConnection,
+    SshCall,
+    shared_connection,
+    ssh_command,
+)
 
+Direction = Literal["fetch", "push"]
 REMOTE = "git-teleport-store"  # its name in our own repository, which keeps URLs out of arguments
 
 _TRANSPORT_KEY = re.compile(
@@ -49,6 +60,28 @@ class Route(NamedTuple):
     git: Git  # still needs a GIT_DIR
     urls: tuple[str, ...]
     user: Person | None  # for a remote that refuses other authors
+    ssh: dict[Direction, SshCall]  # where that is the way
+    persist: float
+
+    def connection(self, direction: Direction) -> SharedConnection | None:
+        if not (call := self.ssh.get(direction)):
+            return None
+        with caller.acting_in(self.git.cwd, self.git.environment):
+            return shared_connection(call, self.persist)
+
+    def open(self, direction: Direction) -> None:
+        """Start connecting, and return at once."""
+        if connection := self.connection(direction):
+            with caller.acting_in(self.git.cwd, self.git.environment):
+                connection.open()
+
+    def connected(self, direction: Direction) -> Git:
+        if not (connection := self.connection(direction)):
+            return self.git
+        if said := connection.wait():
+            raise GitFailed(direction, 128, "\n".join(said).encode())
+        command = f"{self.ssh[direction].command} {shlex.join(connection.options)}"
+        return self.git.with_environment(GIT_SSH_COMMAND=command)
 
 
 def route_to(name_or_url: str, config: Config) -> Route:
@@ -71,7 +104,26 @@ def route_to(name_or_url: str, config: Config) -> Route:
     for number, (key, value) in enumerate(entries):
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     git = Git(_top(), environment, without_hooks(config) | _SETTINGS)
-    return Route(name, git, tuple(places.values()), _user(config))
+    is_own_helper = config.get(f"remote.{name}.vcs")
+    calls = {} if is_own_helper else dict(_ssh_calls(places, git, config))
+    persist = config.duration(PERSIST_SETTING, USUAL_PERSIST)
+    return Route(name, git, tuple(places.values()), _user(config), calls, persist)
+
+
+def _ssh_calls(
+    places: dict[str, str], git: Git, config: Config
+) -> Iterator[tuple[Direction, SshCall]]:
+    variant = git.environment.get("GIT_SSH_VARIANT") or config.get("ssh.variant") or "auto"
+    command = ssh_command(config.get("core.sshCommand"))
+    fetching = urls.rewritten(places["url"], config, "insteadOf") or places["url"]
+    if pushing := places.get("pushurl"):
+        pushing = urls.rewritten(pushing, config, "insteadOf") or pushing
+    else:
+        pushing = urls.rewritten(places["url"], config, "pushInsteadOf") or fetching
+    ways: dict[Direction, str] = {"fetch": fetching, "push": pushing}
+    for direction, url in ways.items() if variant in ("auto", "ssh") else ():
+        if destination := urls.ssh_destination(url):
+            yield direction, SshCall(command, destination, git.cwd)
 
 
 def _user(config: Config) -> Person | None:
@@ -102,10 +154,7 @@ def _places(url: str, push_urls: list[str]) -> dict[str, str]:
 
 
 def _as_url(text: str, config: Config) -> str:
-    aliases = [
-        a for url in config.subsections("url") for a in config.get_all(f"url.{url}.insteadOf")
-    ]
-    if ":" in text.partition("/")[0] or text.startswith(tuple(aliases)):
+    if ":" in text.partition("/")[0] or urls.rewritten(text, config, "insteadOf"):
         return text
     path = caller.path(text)
     if text and ("/" in text or (path / "HEAD").exists() or (path / ".git").exists()):

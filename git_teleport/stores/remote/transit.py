@@ -19,11 +19,11 @@ from typing import NamedTuple
 from git_teleport.errors import Failure
 from git_teleport.repo import urls
 from git_teleport.repo.commits import Person, format_commit
-from git_teleport.repo.git import GitFailed, scratch_file
+from git_teleport.repo.git import Git, GitFailed, scratch_file
 from git_teleport.repo.reader import ObjectReader
 from git_teleport.stores.encryption import spool
 from git_teleport.stores.remote.metering import UNMETERED, Meter, is_chatter
-from git_teleport.stores.remote.route import REMOTE, Route
+from git_teleport.stores.remote.route import REMOTE, Direction, Route
 from git_teleport.units import KIB, MIB
 
 # Far below any forge's limit. A server keeps a push of 100 objects or more as the pack that it
@@ -92,9 +92,8 @@ class Transit:
         self.algorithm = algorithm
         self._path = path
         self._route = route
-        self._git = route.git.with_environment(GIT_DIR=str(path))
         self._author = author
-        self._reader = ObjectReader(self._git)
+        self._reader = ObjectReader(route.git.with_environment(GIT_DIR=str(path)))
         self.has_written = False
         (path / "objects").mkdir()
         (path / "refs").mkdir()
@@ -130,7 +129,7 @@ class Transit:
     def names(self, pattern: str) -> list[str]:
         """The remote's refs that match, with nothing downloaded."""
         with self._reaching():
-            listing = self._git.text("ls-remote", "--refs", REMOTE, pattern)
+            listing = self._git("fetch").text("ls-remote", "--refs", REMOTE, pattern)
         return [line.partition("\t")[2] for line in listing.split("\n") if line]
 
     def fetch(self, *patterns: str, meter: Meter = UNMETERED) -> Mapping[str, str]:
@@ -139,7 +138,8 @@ class Transit:
         for attempt in range(1, _ATTEMPTS + 1):
             with self._reaching():
                 try:
-                    process = self._git.start("fetch", meter.option, "--no-tags", REMOTE, *refspecs)
+                    git = self._git("fetch")
+                    process = git.start("fetch", meter.option, "--no-tags", REMOTE, *refspecs)
                     with meter.following(process):
                         process.output()
                     break
@@ -175,7 +175,7 @@ class Transit:
         for attempt in range(1, _ATTEMPTS + 1):
             with scratch_file() as report:
                 try:
-                    process = self._git.start("push", *arguments, stdout=report)
+                    process = self._git("push").start("push", *arguments, stdout=report)
                     with meter.following(process):
                         process.output()
                     return
@@ -190,6 +190,9 @@ class Transit:
                             raise
                         raise self._rejected(error, reasons, updates) from None
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
+
+    def _git(self, direction: Direction) -> Git:
+        return self._route.connected(direction).with_environment(GIT_DIR=str(self._path))
 
     def _write_object(self, kind: str, content: bytes) -> str:
         oid = object_id(self.algorithm, kind, content)
