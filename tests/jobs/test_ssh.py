@@ -59,7 +59,7 @@ def test_one_connection_carries_only_what_is_missing(place, host, laptop):
     laptop.git("commit", "-q", "--amend", "-m", "reworded")
     logins = host.logins()
     assert run(laptop, "true")["uploaded_bytes"] < 10_000
-    assert host.logins() == logins + 1
+    assert host.logins() == logins  # the first one was kept
 
 
 def test_a_remote_command_and_a_user_name_with_an_at_sign_are_no_obstacle(place, host, laptop):
