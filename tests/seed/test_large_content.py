@@ -9,6 +9,7 @@ import pytest
 
 from git_teleport.errors import BadSeed
 from git_teleport.repo.pack_format import REF_DELTA, entry_header, object_id, whole_entry
+from git_teleport.seed.capture import folders
 from git_teleport.seed.pack import walk
 from git_teleport.seed.pack.delta import apply_delta, make_delta
 from tests.support.repos import Repo
@@ -130,3 +131,14 @@ def test_a_mark_does_not_repeat_the_paths_of_the_last(laptop, desktop):
     desktop.sh("git teleport resume; rm new generated/file-9; git teleport send")
     laptop.teleport("resume")
     assert laptop.state() == desktop.state()
+
+
+def test_a_pipe_in_a_folder_that_was_remembered_as_plain_is_named(laptop, tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_WORTH_REMEMBERING", 1)
+    monkeypatch.setattr(folders, "_SETTLED_AFTER", 0)
+    laptop.sh("mkdir plain; touch plain/file")
+    assert create(laptop, tmp_path / "x.seed").manifest.left_behind == ()
+    assert b" plain\0" in (laptop.path / ".git/teleport/plain-folders").read_bytes()
+    laptop.sh("mkfifo plain/pipe")
+    left_behind = create(laptop, tmp_path / "x.seed").manifest.left_behind
+    assert left_behind == ((b"plain/pipe", "not a regular file"),)

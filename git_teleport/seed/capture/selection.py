@@ -17,6 +17,7 @@ from git_teleport.repo.status import Change, GitStatus
 from git_teleport.repo.trees import GITLINK, SYMLINK, changed_files, differences, start_diff
 from git_teleport.seed.capture import leaks, off_limits, pathspecs
 from git_teleport.seed.capture.credentials import new_credentials
+from git_teleport.seed.capture.folders import find_oddities
 from git_teleport.seed.capture.hashing import link_target, lstat
 from git_teleport.seed.capture.receivable import path_problem
 from git_teleport.seed.capture.untracked import wants_untracked
@@ -215,25 +216,10 @@ def uncarriable(checkout: Checkout, status: GitStatus) -> dict[bytes, str]:
     for path, change in status.changes.items():
         if change.work_mode == GITLINK and path not in status.gitlinks:
             found[path] = NESTED
-    top = checkout.path(b"")
-    skipped = {top + path for path in (*status.ignored, *found, *status.gitlinks)}
-    folders = [top] if status.tracked is None else []
-    special: list[bytes] = []
-    while folders:
-        try:
-            with os.scandir(folder := folders.pop()) as listing:
-                others = [entry for entry in listing if not entry.is_file(follow_symlinks=False)]
-        except PermissionError:
-            found[folder[len(top) :]] = UNREADABLE
-            continue
-        except OSError:
-            continue
-        for entry in others:
-            if entry.path not in skipped and entry.name != b".git" and not entry.is_symlink():
-                if entry.is_dir():
-                    folders.append(entry.path)
-                else:
-                    special.append(entry.path[len(top) :])
+    if status.tracked is not None:
+        return found
+    special, unreadable = find_oddities(checkout, {*status.ignored, *found, *status.gitlinks})
+    found |= dict.fromkeys(unreadable, UNREADABLE)
     unignored = set(special) - checkout.ignored_among(special)
     found |= dict.fromkeys(unignored, SPECIAL)
     return found
