@@ -64,7 +64,10 @@ class Environment(ABC):
 
     @abstractmethod
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
-        """Hand the jobs over, without letting any start. Returns how many bytes were sent."""
+        """Hand the jobs over, without letting any start. Returns how many bytes were sent.
+
+        It need not wait for an answer, so a refusal may be left for `release` to raise.
+        """
 
     @abstractmethod
     def release(self) -> None:

@@ -107,14 +107,17 @@ class HostedEnvironment(Environment):
             return name
 
         for spec in self._view.send(batch.specs, put) if self._view else batch.specs:
-            self._connected.ask("submit", spec=spec, variables=dict(batch.secrets))
+            self._connected.tell("submit", spec=spec, variables=dict(batch.secrets))
         return sent
 
     def release(self) -> None:
+        link = self._connected
         try:
-            self._connected.ask("release")
+            link.ask("release")
         except Failure as failure:
             self.close()
+            if link.line.reported and link.unanswered > 1:  # it refused something before that
+                raise
             raise Unconfirmed(failure.code, failure.message) from None
 
     def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
@@ -192,7 +195,7 @@ class HostedEnvironment(Environment):
         # So that large uncommitted files cross once. Credentials are not left on the host.
         is_large = cargo.work.seed.size > _WORTH_KEEPING
         if is_large and _base_of(batch) and not batch.specs[0].context.withheld:
-            self._connected.ask("keep")
+            self._connected.tell("keep")
         if batch.conversation:
             from git_teleport.agents.conversation import repack_for_any_python
 
@@ -208,12 +211,10 @@ class HostedEnvironment(Environment):
         sent, seed, (_, *thicker) = 0, thinnest, self._thinnesses(batch)
         while True:
             sent += self._send_file("history", seed, batch)
-            try:
-                self._connected.ask("history")
+            if not (problem := self._connected.ask("history").get("problem")):
                 return sent
-            except Failure as failure:
-                if not thicker or failure.code == "unreachable":
-                    raise
+            if not thicker:
+                raise frames.failure_in(problem)
             seed = batch.history(_base_of(batch) or "", thicker.pop(0))
 
     def _tips(self, batch: "Batch", kind: str) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ class HostLink:
         self._process: subprocess.Popen[bytes] | None = None
         self.descriptors = (reader.fileno(), writer.fileno())
         self.line = frames.Frames(reader, writer)
+        self.unanswered = 0
 
     @classmethod
     def opened(cls, shell: Shell, greeting: frames.Greeting, *, interactive: bool) -> Self:
@@ -61,10 +62,19 @@ class HostLink:
             self.line.await_greeting()
             return self.line.receive()
 
-    def ask(self, kind: str, **fields: object) -> None:
+    def tell(self, kind: str, **fields: object) -> None:
+        """Without waiting. Should it fail, the host obeys no more, and the next `ask` raises."""
         with self.explaining():
             self.line.send(kind, b"", **fields)
-            self.line.receive()
+        self.unanswered += 1
+
+    def ask(self, kind: str, **fields: object) -> Json:
+        self.tell(kind, **fields)
+        with self.explaining():
+            while self.unanswered:
+                answer = self.line.receive()
+                self.unanswered -= 1
+        return answer
 
     @contextlib.contextmanager
     def explaining(self) -> Iterator[None]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
     from git_teleport.jobs.forwarding import Forwarding
     from git_teleport.jobs.plan import Beginning
+    from git_teleport.session.shipment import Shipment
 
 
 class Launched(NamedTuple):
@@ -79,7 +80,6 @@ class Launcher(NamedTuple):
         ):
             forwarding = self._forwarding(options, definition)
             environment.begin(checkout, dry_run=options.dry_run)
-            problems = []
             try:
                 store, beginning = prepare(scratch)
                 from git_teleport.jobs.plan import plan
@@ -88,17 +88,20 @@ class Launcher(NamedTuple):
                     beginning, options, environment, store, scratch, self.progress, self.warn
                 )
             except Failure as failure:
-                problems.append(failure)
-            require_ready(environment.name, [*problems, *environment.check()])
-            environment.accept(batch, self.warn)
+                require_ready(environment.name, [failure, *environment.check()])
+                raise
             jobs = [JobState(spec.id) for spec in batch.specs]
             with self._accounting_for(jobs):
                 with batch.captured.on_trial(keep=not options.dry_run):
+                    is_recorded = not (options.dry_run or environment.abilities.queues_in_store)
+                    resumable = _resumable(batch) if is_recorded else None
+                    require_ready(environment.name, environment.check())  # which waits for it
+                    environment.accept(batch, self.warn)
                     cargo = environment.pack(batch)
                     if options.dry_run:
                         return Launched(batch, [])
                     launch = _launch_of(batch, definition, options, beginning)
-                    launched = self._start(jobs, batch, cargo, environment, launch)
+                    launched = self._start(jobs, batch, cargo, resumable, environment, launch)
                 if options.revision is None and not (beginning.earlier_turns or beginning.repeats):
                     _leave_marks(batch)
                 if forwarding:
@@ -121,6 +124,7 @@ class Launcher(NamedTuple):
         jobs: list[JobState],
         batch: "Batch",
         cargo: "Cargo",
+        resumable: "Shipment | None",
         environment: Environment,
         launch: Launch,
     ) -> Launched:
@@ -136,7 +140,9 @@ class Launcher(NamedTuple):
                 ]
                 batch = batch._replace(specs=specs)
                 if is_ours_to_record:
-                    specs = reconcile.prepare_sessions(jobs, batch, cargo, self.warn)
+                    specs = reconcile.prepare_sessions(
+                        jobs, batch, resumable or _bare(batch, cargo)
+                    )
                 uploaded = environment.submit(batch, cargo)
                 locks = [held.enter_context(disk.locked(job.supervisor_lock)) for job in jobs]
                 # All is known here before they start, so that none runs unknown if we are killed.
@@ -184,6 +190,35 @@ class Launcher(NamedTuple):
 def _definition(options: RunOptions, config: Config, store_option: str | None) -> Definition:
     definition = choose.named(options.env, config, chosen_location(store_option, config))
     return choose.with_assignments(definition, options.settings)
+
+
+def _resumable(batch: "Batch") -> "Shipment | None":
+    """The work as other clones can complete it from a remote, for the store."""
+    from git_teleport.seed.assemble import Thinness
+    from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
+    from git_teleport.seed.create import Ladder
+
+    captured, default = batch.captured, batch.captured.default_branch()
+    if captured.snapshot.commits and default and default.oid:
+        try:
+            if not batch.store.encrypted:
+                refuse_committed_secrets(captured)
+            return batch.work(Thinness(remote=True), Ladder(("head",)))
+        except Failure as error:  # the job can run without them
+            if error.code != "too_large":
+                batch.warn(f"the store is given none of your commits, since {error.message}")
+    return None
+
+
+def _bare(batch: "Batch", cargo: "Cargo") -> "Shipment":
+    """The work without its commits. History is never stored for a record alone."""
+    from git_teleport.seed.assemble import Thinness
+    from git_teleport.seed.create import Ladder
+
+    commits, sent = tuple(batch.captured.snapshot.commits), cargo.work
+    if cargo.leans_on_host or (commits and not sent.seed.header.prerequisites):
+        return batch.work(Thinness(since=commits), Ladder(("head",), None))
+    return sent
 
 
 def _launch_of(

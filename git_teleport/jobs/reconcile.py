@@ -26,7 +26,7 @@ from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_hub, open_store
 
 if TYPE_CHECKING:
-    from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.environments.batch import Batch
     from git_teleport.session.shipment import Shipment
 
 
@@ -43,10 +43,9 @@ def store_of(job: JobState, *, patient: bool = True) -> Store:
 
 
 def prepare_sessions(
-    jobs: Sequence[JobState], batch: "Batch", cargo: "Cargo", warn: Warn
+    jobs: Sequence[JobState], batch: "Batch", shipment: "Shipment"
 ) -> list[JobSpec]:
     """Put their files in their folders, from which any process can then publish them."""
-    shipment = _resumable(batch, cargo, warn)
     for job in jobs:
         share(shipment.path, job.work_seed)
         if batch.conversation:
@@ -168,24 +167,3 @@ def _await_worker(job: JobState) -> None:
         job.mark_unread()
     elif not session or job.ended_ago > LATE_DELIVERY:
         job.settle()
-
-
-def _resumable(batch: "Batch", cargo: "Cargo", warn: Warn) -> "Shipment":
-    """The work as other clones can complete it. History is never stored for a record alone."""
-    from git_teleport.seed.assemble import Thinness
-    from git_teleport.seed.capture.commit_leaks import refuse_committed_secrets
-    from git_teleport.seed.create import Ladder
-
-    captured, sent = batch.captured, cargo.work
-    commits, default = tuple(captured.snapshot.commits), captured.default_branch()
-    if commits and default and default.oid:
-        try:
-            if not batch.store.encrypted:
-                refuse_committed_secrets(captured)
-            return batch.work(Thinness(remote=True), Ladder(("head",)))
-        except Failure as error:  # the job can run without them
-            if error.code != "too_large":
-                warn(f"the store is given none of your commits, since {error.message}")
-    if cargo.leans_on_host or (commits and not sent.seed.header.prerequisites):
-        return batch.work(Thinness(since=commits), Ladder(("head",), None))
-    return sent

@@ -19,18 +19,20 @@ from git_teleport.text import some_of
 
 _SHOWN = ("refs/heads/", "refs/tags/", "refs/remotes/")
 _TAG = re.compile(rb"object (\w+)\ntype commit\n")
-_FIELDS = "--format=%(refname) %(objectname) %(symref)"
+_FIELDS = "--format=%(refname) %(objectname) %(symref) %(if)%(HEAD)%(then)*%(end)"
 
 
 class _Listing(NamedTuple):
     direct: dict[str, str]
     symbolic: dict[str, str]
+    current: str | None = None
 
     @classmethod
     def of(cls, for_each_ref: Process) -> Self:
         rows = [line.split(" ") for line in os.fsdecode(for_each_ref.output()).split("\n") if line]
-        direct = {name: oid for name, oid, target in rows if not target}
-        return cls(direct, {name: target for name, _, target in rows if target})
+        direct = {name: oid for name, oid, target, _ in rows if not target}
+        symbolic = {name: target for name, _, target, _ in rows if target}
+        return cls(direct, symbolic, next((row[0] for row in rows if row[3]), None))
 
 
 class CheckoutRefs:
@@ -53,7 +55,8 @@ class CheckoutRefs:
         self.notes: list[str] = []
         with checkout.git.start("for-each-ref", _FIELDS) as listing:
             if view.ref_file_ids is None and lender:
-                direct, symbolic = _Listing.of(lender.git.start("for-each-ref", _FIELDS, *_SHOWN))
+                shown = lender.git.start("for-each-ref", _FIELDS, *_SHOWN)
+                direct, symbolic, _ = _Listing.of(shown)
             else:
                 direct, symbolic = self._sent(), view.symbolic_refs
             self._present = _Listing.of(listing)
@@ -70,17 +73,21 @@ class CheckoutRefs:
         wanted = self._wanted.direct.items()
         return tuple({oid for name, oid in wanted if name.startswith("refs/heads/")})
 
-    def clear(self, bases: Iterable[str]) -> None:
+    def clear(self, bases: Iterable[str], tips: Collection[str]) -> None:
+        """`tips` are the branches that the seed will move, whatever they are at."""
         checkout, present, wanted = self._checkout, self._present, self._wanted
         # With these, checking that a seed is complete stops where the lender's history starts.
-        pins = {f"refs/teleport/base/{oid}": oid for oid in checkout.lookup(bases)}
+        pins = {f"refs/teleport/base/{oid}": oid for oid in bases}
+        unpinned = dict(pins.items() - present.direct.items())
+        here = checkout.lookup(unpinned.values())
         stale = dict(present.direct.items() - (wanted.direct | pins).items())
+        stale = {name: oid for name, oid in stale.items() if name not in tips}
         stale |= present.symbolic.items() - wanted.symbolic.items()
-        if (current := checkout.current_branch()) in present.direct and current:
+        if (current := present.current) and current in present.direct and current not in tips:
             # Detached, its name cannot be in the way of the next branch's.
             checkout.git.run("update-ref", "--no-deref", "HEAD", present.direct[current])
         self._update(f"delete {name}" for name in stale)
-        self._update(f"update {n} {oid}" for n, oid in pins.items() - present.direct.items())
+        self._update(f"update {n} {oid}" for n, oid in unpinned.items() if oid in here)
 
     def fill(self, commits: Sequence[str]) -> None:
         """`commits` are the seed's."""

@@ -15,7 +15,7 @@ from git_teleport.runner.provisions import Provisions
 from git_teleport.shapes import Json
 from git_teleport.units import MIB
 
-PROTOCOL = 3
+PROTOCOL = 4
 GREETING = b"git-teleport runner\n"  # what comes before it is a login script's chatter
 _LONGEST_LINE = 16 * MIB
 
@@ -109,6 +109,11 @@ class Frames:
             self.reported = failure_in(frame)
             raise self.reported
         return frame
+
+    def drain(self) -> None:
+        """Until the other side goes. It may still be writing, and has yet to read why we stop."""
+        for _ in disk.read_chunks(self._reader):
+            pass
 
     def payload(self, frame: Json) -> Iterator[bytes]:
         remaining = frame["size"]

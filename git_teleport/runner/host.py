@@ -34,23 +34,24 @@ _LOGS_LAST = 14 * 86400  # after a result is collected, for the user's other mac
 
 
 def main() -> None:
-    """Answer on standard input and output until the client goes."""
+    """Answer on standard input and output until the client goes.
+
+    A client does not wait for each answer, so nothing that follows a failure is obeyed.
+    """
     line = frames.Frames(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
     with contextlib.suppress(frames.Hangup), disk.scratch_directory(_usual_home()) as staging:
         line.write(frames.GREETING)
-        with contextlib.closing(_Host(line, staging)) as host:
-            while True:
-                frame = line.receive()
-                try:
-                    host.handle(frame)
-                except frames.Hangup:
-                    break
-                except OSError as error:
-                    host.close()
-                    line.send("failure", code="os_error", message=f"on the host: {error}")
-                except Failure as failure:
-                    host.close()
-                    line.send("failure", **vars(failure))
+        try:
+            with contextlib.closing(_Host(line, staging)) as host:
+                while True:
+                    host.handle(line.receive())
+        except frames.Hangup:
+            raise
+        except OSError as error:
+            line.send("failure", code="os_error", message=f"on the host: {error}")
+        except Failure as failure:
+            line.send("failure", **vars(failure))
+        line.drain()
     os._exit(0)  # a thread may still be reading
 
 
@@ -80,7 +81,11 @@ class _Host:
                 self._mirror.kept.add(frame["name"], self._line.payload(frame))
                 return
             case "history":
-                self._mirror.take(self._staging / "history")
+                try:
+                    self._mirror.take(self._staging / "history")
+                except Failure as failure:  # the client may have a thicker one
+                    self._line.send("done", problem=vars(failure))
+                    return
             case "keep":
                 self._mirror.take(self._staging / "seed", with_files=True)
             case "after" if SESSION_ID.fullmatch(frame["id"]):

@@ -136,7 +136,7 @@ class WarmCheckout:
             own = [*branch_tips(leading.snapshot), *filter(None, [leading.snapshot.branch])]
             with checkout.git.start(*rules.UNTRACKED) as listing:
                 refs = CheckoutRefs(checkout, lender, view, self._kept.path, own)
-                refs.clear(bundle.header.prerequisites)
+                refs.clear(bundle.header.prerequisites, branch_tips(leading.snapshot))
                 earlier.files(checkout, listing.output().split(b"\0")[:-1])
             unpacked = stack.enter_context(unpack(checkout, bundle, vouched=True))
             unpacked.quarantine.admit()
