@@ -23,6 +23,7 @@ class Cargo(NamedTuple):
     work: Shipment
     history: Path | None = None  # a seed that `work` builds on
     leans_on_host: bool = False  # `work` leaves out files that only the host has
+    outline: Path | None = None  # the files of `history`'s tip, if the jobs start without the rest
 
 
 class Batch(NamedTuple):
@@ -37,6 +38,7 @@ class Batch(NamedTuple):
     scratch: Path
     progress: Progress
     warn: Warn = unheard
+    is_watched: bool = False  # so this machine is not about to go away
 
     @property
     def counts(self) -> Counts:
@@ -47,10 +49,10 @@ class Batch(NamedTuple):
     def work(self, thinness: Thinness, ladder: Ladder | None = None) -> Shipment:
         return self._written(self.captured, ladder or self.ladder, thinness)
 
-    def history(self, tip: str, thinness: Thinness) -> Path:
+    def history(self, tip: str, thinness: Thinness, ladder: Ladder | None = None) -> Path:
         """A seed that makes `tip` known to a host. Tags go in the job's view."""
         base = capture_commit(self.captured.checkout, tip, submodules=False).without_tags()
-        return self._written(base, self.ladder, thinness).path
+        return self._written(base, ladder or self.ladder, thinness).path
 
     def described(self, shipment: Shipment) -> list[JobSpec]:
         """The jobs as a store is to show them, but for the ids of their files."""

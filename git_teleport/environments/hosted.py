@@ -17,9 +17,10 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import frames
+from git_teleport.runner.folder import Folder, jobs_home, share
 from git_teleport.runner.provisions import Provisions, parse_links
 from git_teleport.shapes import Json
-from git_teleport.units import KIB
+from git_teleport.units import KIB, MIB
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 DIRECTORY = EnvironmentSetting("directory", "PATH", "Where the host keeps jobs and checkouts.")
 LINK = EnvironmentSetting("link", "NAME=PATH", "Put a folder of the host's in each checkout.", True)
 SLOTS = EnvironmentSetting("slots", "N", "Run N jobs at once, and queue the rest; 0 for no limit.")
-_WORTH_KEEPING = 128 * KIB
+_WORTH_KEEPING, _WORTH_FOLLOWING = 128 * KIB, MIB
 
 
 class HostedEnvironment(Environment):
@@ -94,7 +95,9 @@ class HostedEnvironment(Environment):
         is_there = base in known
         history = None if is_there else batch.history(base, next(self._thinnesses(batch)))
         trees = self._tips(batch, "tree")[:2]
-        return Cargo(batch.work(Thinness(since=(base,), trees=trees)), history, bool(trees))
+        work = batch.work(Thinness(since=(base,), trees=trees))
+        outline = self._outline(batch, base, history) if history and not known else None
+        return Cargo(work, history, bool(trees), outline)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
         sent = self._send_files(batch, cargo)
@@ -189,11 +192,31 @@ class HostedEnvironment(Environment):
             raise
         return link, answer
 
+    def _outline(self, batch: "Batch", base: str, history: Path) -> Path | None:
+        """If the jobs are to start on their files, and have their history follow."""
+        from git_teleport.seed.assemble import Thinness
+        from git_teleport.seed.create import Ladder
+
+        checkout, context = batch.captured.checkout, batch.specs[0].context
+        starts_here_and_now = not (self.abilities.has_queue or context.after or context.image)
+        is_whole = not (batch.from_source or checkout.is_partial or checkout.shallow_commits())
+        spared = history.stat().st_size - _WORTH_FOLLOWING
+        if not (batch.is_watched and starts_here_and_now and is_whole and spared > 0):
+            return None
+        outline = batch.history(base, Thinness(), Ladder(("squashed",), None))
+        return outline if 2 * outline.stat().st_size < spared else None
+
     def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
-        sent = self._send_history(batch, cargo.history) if cargo.history else 0
+        sent = 0
+        if cargo.history and cargo.outline:
+            sent += self._send_file("outline", cargo.outline, batch)
+            for spec in batch.specs:  # for whichever supervisor follows it
+                share(cargo.history, Folder(jobs_home() / spec.id).late_history)
+        elif cargo.history:
+            sent += self._send_history(batch, cargo.history)
         sent += self._send_file("seed", cargo.work.path, batch)
         # So that large uncommitted files cross once. Credentials are not left on the host.
-        is_large = cargo.work.seed.size > _WORTH_KEEPING
+        is_large = cargo.work.seed.size > _WORTH_KEEPING and not cargo.outline
         if is_large and _base_of(batch) and not batch.specs[0].context.withheld:
             self._connected.tell("keep")
         if batch.conversation:

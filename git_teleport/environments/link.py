@@ -10,12 +10,13 @@ from typing import IO, Self
 
 from git_teleport import caller, shapes
 from git_teleport.environments.channel import Attachment, Channel, Report, Waiting
+from git_teleport.environments.history_upload import HistoryUpload
 from git_teleport.environments.shell import Shell
 from git_teleport.model.events import Control, dump_event
 from git_teleport.model.result import parse_result
 from git_teleport.repo.git import scratch_file
 from git_teleport.runner import frames
-from git_teleport.runner.folder import RESULT_FILES
+from git_teleport.runner.folder import RESULT_FILES, Folder, jobs_home
 from git_teleport.runner.output import on_stream
 from git_teleport.shapes import Json
 
@@ -109,13 +110,17 @@ class LinkChannel(Channel):
         self._link, self._line, self._id = link, link.line, job_id
         self._unconfirmed: deque[Callable[[], None]] = deque()
         self._is_following = threading.Event()
+        self._upload: HistoryUpload | None = None
         self.descriptors = link.descriptors
 
     def receive(self, offset: int) -> Iterator[Report]:
         line = self._line
         with self._link.explaining():
             try:
-                line.send("follow", id=self._id, offset=offset)
+                with contextlib.suppress(FileNotFoundError):
+                    self._upload = HistoryUpload(Folder(jobs_home() / self._id).late_history, line)
+                offer = self._upload and self._upload.offer
+                line.send("follow", id=self._id, offset=offset, history=offer)
             finally:
                 self._is_following.set()
             while (frame := line.receive())["kind"] != "result":
@@ -123,6 +128,8 @@ class LinkChannel(Channel):
                     yield Attachment(frame["name"], line.payload(frame))
                 elif frame["kind"] == "waiting":
                     yield frames.parsed(Waiting, frame)
+                elif frame["kind"] == "needs_history" and self._upload:
+                    self._upload.start(frames.parsed(int, frame.get("offset")))
                 elif frame["kind"] == "delivered":
                     self._unconfirmed.popleft()()
                 else:
@@ -143,7 +150,10 @@ class LinkChannel(Channel):
         self._line.send("collected", is_stored=is_stored)
 
     def close(self) -> None:
-        self._link.close()
+        if self._upload:
+            self._upload.close(then=self._link.close)
+        else:
+            self._link.close()
 
 
 def reap(process: subprocess.Popen[bytes]) -> None:

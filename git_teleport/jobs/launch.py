@@ -86,7 +86,7 @@ class Launcher(NamedTuple):
 
                 batch = plan(
                     beginning, options, environment, store, scratch, self.progress, self.warn
-                )
+                )._replace(is_watched=bool(self.watching))
             except Failure as failure:
                 require_ready(environment.name, [failure, *environment.check()])
                 raise

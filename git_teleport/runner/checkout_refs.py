@@ -12,7 +12,7 @@ from git_teleport.model.view import View
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, Process, lines
 from git_teleport.repo.reader import ObjectReader
-from git_teleport.repo.refnames import short_name
+from git_teleport.repo.refnames import is_valid_ref, short_name
 from git_teleport.seed.bundle import Bundle, Header
 from git_teleport.seed.restore.quarantine import Quarantine
 from git_teleport.text import some_of
@@ -47,7 +47,7 @@ class CheckoutRefs:
         lender: Checkout | None,
         view: View,
         packs: Path,
-        own: Collection[str],
+        own: Collection[str] = (),
     ) -> None:
         self._checkout = checkout
         self._packs = [packs / name for name in view.ref_file_ids or ()]
@@ -104,6 +104,18 @@ class CheckoutRefs:
         for name, target in wanted.symbolic.items() - present.symbolic.items():
             if target in wanted.direct:
                 self._checkout.git.run("symbolic-ref", name, target)
+
+    def unfilled(self) -> dict[str, str]:
+        """In place of `fill`, what the files of the refs that it would set are to hold."""
+        present, wanted = self._present, self._wanted
+        links = wanted.symbolic.items() - present.symbolic.items()
+        found = dict(wanted.direct.items() - present.direct.items())
+        found |= {name: f"ref: {target}" for name, target in links}
+        return {name: value for name, value in found.items() if is_valid_ref(name)}
+
+    def take_all(self) -> set[str]:
+        """Only their objects. Returns those that cannot be had."""
+        return self._take_packs(set(self._wanted.direct.values()), ())
 
     def _sent(self) -> dict[str, str]:
         try:

@@ -35,6 +35,9 @@ class Folder:
         self.path, self.id = path, path.name
         self.seed = path / "seed"
         self.history = path / "history"  # seeds that `seed` builds on, taken in name order
+        self.outline = path / "outline"  # stands in for history that is late: see history_gate.py
+        self.late_history = path / "late-history"  # its seed, on the machine that is to send it
+        self.gate = path / "gate"
         self.arrivals = path / "arrivals"  # files of its view, for kept_files.py
         self.conversation = path / "conversation"
         self.output = path / "output"
@@ -107,7 +110,8 @@ class Folder:
         return os.path.lexists(self.path / "cancel") or not self.path.exists()
 
     def finish(self, result: Result) -> None:
-        disk.remove(self.path / "variables")
+        for spent in (self.path / "variables", self.outline, self.late_history, self.gate):
+            disk.remove(spent)
         with disk.replacing(self.path / "result", durable=bool(result.start)) as file:
             file.write(shapes.dumps(result._replace(course=result.course or self.course())))
         disk.remove(self.controls.path)
@@ -142,6 +146,15 @@ class Folder:
         else:
             with disk.replacing(self.path / "waiting", durable=False) as file:
                 file.write(shapes.dumps(reason))
+
+    def history_verdict(self) -> str | None:
+        """On late history: why it will not come. Empty once it has, and None until then."""
+        verdict = self._read("history-verdict")
+        return verdict if isinstance(verdict, str) else None
+
+    def note_history_verdict(self, verdict: str) -> None:
+        with disk.replacing(self.path / "history-verdict", durable=False) as file:
+            file.write(shapes.dumps(verdict))
 
     def note_collected(self, *, is_stored: bool) -> None:
         """A client has the result. The log stays for the user's other machines."""

@@ -43,6 +43,13 @@ class Greeting(NamedTuple):
     provisions: Provisions = Provisions()
 
 
+class HistoryOffer(NamedTuple):
+    """A seed that a client has yet to send, for a job that it is following."""
+
+    checksum: str
+    size: int
+
+
 class Hangup(Failure):
     def __init__(self) -> None:
         super().__init__("unreachable", "the connection was lost", hint="try again")

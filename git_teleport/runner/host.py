@@ -5,15 +5,12 @@ import functools
 import importlib
 import os
 import select
-import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from git_teleport import __version__, disk, shapes
-from git_teleport.errors import Failure, NotFound
-from git_teleport.model.course import Course
-from git_teleport.model.events import Control, parse_event
+from git_teleport.errors import Failure
 from git_teleport.model.job import CHECKOUT_KEY
 from git_teleport.model.result import Result
 from git_teleport.model.sections import FileRequest
@@ -22,10 +19,10 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
 from git_teleport.runner import chain, frames, interpreter
 from git_teleport.runner.daemon import detach
-from git_teleport.runner.folder import RESULT_FILES, Folder, parse_spec, share
+from git_teleport.runner.folder import Folder, parse_spec, share
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
-from git_teleport.runner.output import Stderr
 from git_teleport.runner.provisions import host_path
+from git_teleport.runner.relay import Relay
 from git_teleport.runner.slurm.controller import Controller
 from git_teleport.runner.slurm.submission import Submission
 from git_teleport.shapes import Json
@@ -73,7 +70,7 @@ class _Host:
             case "hello":
                 self._greet(shapes.from_json(frames.Greeting, frame))
                 return
-            case "file" if frame["name"] in ("seed", "history", "conversation"):
+            case "file" if frame["name"] in ("seed", "history", "outline", "conversation"):
                 with disk.replacing(self._staging / frame["name"], durable=False) as file:
                     file.writelines(self._line.payload(frame))
                 return
@@ -108,7 +105,10 @@ class _Host:
                 self._enter(self._folder(frame["id"]))
                 raise frames.Hangup
             case "follow" if SESSION_ID.fullmatch(frame["id"]):
-                self._relay(self._folder(frame["id"]), frame["offset"])
+                offer = frame.get("history") and frames.parsed(
+                    frames.HistoryOffer, frame["history"]
+                )
+                Relay(self._line, self._folder(frame["id"]), offer).run(frame["offset"])
                 self._prune()
                 raise frames.Hangup
             case _:
@@ -171,7 +171,7 @@ class _Host:
         folder.provide(self._greeting.provisions)
         if after := spec.context.after:
             chain.reserve(folder.sibling(after), folder)
-        for target in (folder.seed, folder.conversation):
+        for target in (folder.seed, folder.outline, folder.conversation):
             if (self._staging / target.name).exists():
                 share(self._staging / target.name, target)
         if isinstance(folder, Submission):
@@ -206,62 +206,6 @@ class _Host:
             folder.run_on_node(interpreter.command("runner.guest", isolated=True))
         else:
             guest.serve(self._line, folder)
-
-    def _relay(self, folder: Folder, offset: int) -> None:
-        if not folder.path.exists():
-            raise NotFound(f"{os.uname().nodename} has no job {folder.path.name}")
-        gone, unconfirmed = threading.Event(), threading.Semaphore(0)
-        shared = (folder, gone, unconfirmed)
-        listener = threading.Thread(target=self._listen, args=shared, daemon=True)
-        listener.start()
-        told: tuple[str | None, Course] | None = None
-        asked_at = 0.0
-        # Opened afresh, a file on NFS shows the last that another machine wrote.
-        for goes_on in (folder.has_runner, lambda: False):
-            for chunk in folder.streams.tail(goes_on, offset):
-                if gone.is_set():
-                    return
-                self._confirm(folder, unconfirmed)
-                if chunk:
-                    self._line.send("output", chunk, is_stderr=isinstance(chunk, Stderr))
-                    offset += len(chunk)
-                if told and (
-                    (told[0] is None and told[1].started_at) or time.monotonic() < asked_at + 0.1
-                ):
-                    continue
-                asked_at = time.monotonic()
-                if (told or not chunk) and (now := (folder.waiting(), folder.course())) != told:
-                    told = now
-                    self._line.send("waiting", reason=now[0], course=now[1])
-        result = folder.ending()
-        for name in RESULT_FILES:
-            if (folder.path / name).exists():
-                self._line.send_file(name, folder.path / name)
-        self._line.send("result", result=result)
-        listener.join()
-
-    def _confirm(self, folder: Folder, unconfirmed: threading.Semaphore) -> None:
-        """Not while the command is behind with its input, so that the client holds back."""
-        while unconfirmed.acquire(blocking=False):
-            if folder.controls.is_full:
-                unconfirmed.release()
-                return
-            self._line.send("delivered")
-
-    def _listen(
-        self, folder: Folder, gone: threading.Event, unconfirmed: threading.Semaphore
-    ) -> None:
-        with contextlib.suppress(Failure, OSError):
-            while (frame := self._line.receive())["kind"] != "collected":
-                if frame["kind"] == "cancel":
-                    folder.cancel()
-                else:
-                    if isinstance(control := parse_event(frame["event"]), Control):
-                        folder.deliver(folder.controls, control, frame["name"])
-                    unconfirmed.release()
-                    self._confirm(folder, unconfirmed)
-            folder.note_collected(is_stored=frame["is_stored"])
-        gone.set()
 
     def _prune(self) -> None:
         """A result that nobody has collected may be the only copy, and stays."""

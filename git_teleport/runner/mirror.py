@@ -27,6 +27,7 @@ class Mirror:
         self._root = (home or checkouts_home()) / checkout_key
         self._top = self._root / "mirror"
         self._tips = self._top / ".git" / "tips"
+        self.unfinished = self._root / "unfinished"  # holds seeds that are still on their way
         self.kept = KeptFiles(self._root)
 
     def tips(self) -> list[str]:
@@ -36,6 +37,11 @@ class Mirror:
 
     def checkout(self) -> Checkout | None:
         return Checkout.rooted_at(self._top)
+
+    def created(self, object_format: str) -> Checkout:
+        """Empty, unless another has been quicker."""
+        with disk.locked(self._root / "mirror.lock"):
+            return self._opened(object_format)
 
     def take(self, seed: Path, *, with_files: bool = False) -> None:
         """Add a seed's history, fetching from its source what that holds.

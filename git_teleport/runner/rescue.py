@@ -56,6 +56,6 @@ class Rescue(NamedTuple):
         if not names:
             return []
         bundle = disk.private_directory(self.folder) / "refs.bundle"
-        revisions = lines([*names, *(f"^{oid}" for oid in carried)])
+        revisions = lines([*names, *(f"^{oid}" for oid in checkout.lookup(carried))])
         checkout.git.run("bundle", "create", "--quiet", bundle, "--stdin", stdin=revisions)
         return [f"{', '.join(map(short_name, names))}: in refs.bundle in {self.where}"]

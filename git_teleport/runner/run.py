@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -17,6 +17,7 @@ from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import admission, live_paths, process, source
 from git_teleport.runner.changes import Changes
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.history_gate import HistoryGate
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror
 from git_teleport.runner.output import Stderr
@@ -67,18 +68,21 @@ def _run(
         Mirror(spec.checkout_key).kept.use(view_files, folder.arrivals)
     with claim_checkout(folder, spec) as warm:
         stay = Stay(folder, spec, warm)
-        started = warm.receive(folder.seed, lender or _mirror_for(folder, spec))
+        gate, lender = HistoryGate(folder, warm.root), lender or _mirror_for(folder, spec)
+        started = warm.receive(folder.seed, lender, gate if folder.outline.exists() else None)
         head = started.sent.snapshot.head
         environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):
             merged, unready = stay.with_earlier_changes(started)
-            unready = unready or set_up(
-                folder, spec.context, merged, warm.stamp, variables, environment
-            )
+            with gate.closed() if spec.context.setup else nullcontext():
+                unready = unready or set_up(
+                    folder, spec.context, merged, warm.stamp, variables, environment
+                )
             changes = Changes(started, spec, variables, warm.rescue)
             unready = unready or stay.inherit(started.checkout)
-            ending = unready or _execute(folder, spec, started, variables, environment())
-        ending = ending._replace(notes=(*ending.notes, *stay.notes))
+            with gate.closed():
+                ending = unready or _execute(folder, spec, started, variables, environment())
+        ending = gate.explained(ending)._replace(notes=(*ending.notes, *stay.notes))
         try:
             result = changes.result(ending, folder.result_seed, from_source=not has_seed)
         except (Failure, OSError) as error:
@@ -108,7 +112,10 @@ def _mirror_for(folder: Folder, spec: JobSpec) -> Checkout | None:
         needed, manifest = bundle.header.prerequisites, bundle.leading_manifest()
     if not needed:
         return None
-    if not (lender := mirror.checkout()) or len(lender.lookup(needed)) < len(needed):
+    if folder.outline.exists():
+        return mirror.checkout() or mirror.created(bundle.header.object_format)
+    unsure = set(needed).difference(mirror.tips())
+    if not (lender := mirror.checkout()) or len(lender.lookup(unsure)) < len(unsure):
         if spec.source and not (manifest and manifest.fetchable):
             mirror.fetch(spec.source._replace(revision=None))
         mirror.take(folder.seed)  # which fetches them, if the seed says from where

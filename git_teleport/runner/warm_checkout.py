@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +15,14 @@ from git_teleport.model.job import JobSpec
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import Person
 from git_teleport.repo.engine import open_objects
-from git_teleport.repo.git import Git, lines
+from git_teleport.repo.git import Git
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.refnames import short_name
 from git_teleport.runner import large_files, leftovers, rules, withheld
 from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
+from git_teleport.runner.history_gate import HistoryGate, set_shallow
 from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS
 from git_teleport.runner.rescue import Rescue
@@ -37,7 +39,7 @@ from git_teleport.seed.restore.unpack import unpack
 _INHERITED_SETTINGS = ("core.autocrlf", "core.eol", "core.excludesFile", "core.attributesFile")
 _HIDDEN_STATE = (
     *("info/attributes", "info/grafts", "info/sparse-checkout", "objects/info/alternates"),
-    *("config.worktree", "shallow", "index.lock", "HEAD.lock", "packed-refs.lock"),
+    *("config.worktree", "index.lock", "HEAD.lock", "packed-refs.lock"),
 )
 
 
@@ -62,6 +64,7 @@ class WarmCheckout:
         self._aside = root / "aside"  # holds the ignored files while the checkout is made anew
         self._shape, self._hidden = b"", b""
         self._was_warm = False
+        self._gate: HistoryGate | None = None
         self._kept = KeptFiles(root.parent)
         self.rescue = Rescue.of_job(root.parent, spec.id)
         self.stamp = SetupStamp(root / "setup")
@@ -75,7 +78,11 @@ class WarmCheckout:
             leftovers.clear(self.top, self.rescue.earlier)
         leftovers.clear(self._aside, self.rescue.earlier)
 
-    def receive(self, seed: Path, lender: Checkout | None) -> Started:
+    def receive(
+        self, seed: Path, lender: Checkout | None, gate: HistoryGate | None = None
+    ) -> Started:
+        """With `gate`, the lender is still to get the history."""
+        self._gate = gate
         if self._busy.exists() and self.top.exists():  # its runner died
             Rescue.of_job(self.root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
@@ -120,7 +127,8 @@ class WarmCheckout:
         flagged = re.findall(rb"(?:^|\0)([a-zS] [^\0]*)", listing)
         files = (self._git_dir / name for name in _HIDDEN_STATE)
         found = {file.name: file.read_bytes() for file in files if file.is_file()}
-        return hashlib.sha256(shapes.dumps([flagged, found])).digest()
+        cut = sorted(checkout.shallow_commits() - {self._gate and self._gate.cut_at})
+        return hashlib.sha256(shapes.dumps([flagged, found, cut])).digest()
 
     def _receive(self, seed: Path, lender: Checkout | None) -> Started:
         with open(seed, "rb") as file, contextlib.ExitStack() as stack:
@@ -138,9 +146,16 @@ class WarmCheckout:
                 refs = CheckoutRefs(checkout, lender, view, self._kept.path, own)
                 refs.clear(bundle.header.prerequisites, branch_tips(leading.snapshot))
                 earlier.files(checkout, listing.output().split(b"\0")[:-1])
-            unpacked = stack.enter_context(unpack(checkout, bundle, vouched=True))
+            gate, head = self._gate, leading.snapshot.head
+            outline = gate.outline_for(checkout, head) if gate and head else None
+            bases = [outline] if outline else []
+            unpacked = stack.enter_context(unpack(checkout, bundle, bases, vouched=True))
             unpacked.quarantine.admit()
-            refs.fill(leading.snapshot.commits)
+            if gate and outline:
+                gate.guard(checkout, outline.tip, late := refs.unfilled())
+                _track(checkout, leading, late)
+            else:
+                refs.fill(leading.snapshot.commits)
             with open_objects(checkout) as objects:
                 start, snapshot = self._committed(objects, unpacked.manifest.snapshot)
             is_new = not self._was_warm
@@ -210,7 +225,7 @@ class WarmCheckout:
         with contextlib.suppress(OSError):
             was_alike = self._idle.read_bytes() == self._shape
             self._idle.unlink()
-            if was_alike:
+            if was_alike and self._deepened(lender, manifest.snapshot.head):
                 shutil.copyfile(self.root / "config", self._git_dir / "config")
                 disk.remove(self._git_dir / "hooks")
                 self._was_warm = True
@@ -219,6 +234,17 @@ class WarmCheckout:
         given = (each.path for each in context.withheld)
         rules.write_excludes(self._git_dir, view, lender, (*given, *self.stamp.made))
         return Checkout.at(self.top)
+
+    def _deepened(self, lender: Checkout | None, head: str | None) -> bool:
+        """After a job that ended before its history came. False if it is of no use to this one."""
+        shallow = self._git_dir / "shallow"
+        if not (lender and shallow.exists()):
+            return True
+        cut = set(shallow.read_text().split()) - lender.shallow_commits()
+        if len(lender.lookup(cut)) < len(cut):
+            return bool(self._gate) and cut == {head}
+        set_shallow(self._git_dir, lender.shallow_commits())
+        return True
 
     def _create(self, object_format: str, manifest: Manifest, lender: Checkout | None) -> None:
         leftovers.set_aside(self.top, self._aside)
@@ -238,8 +264,7 @@ class WarmCheckout:
         if lender:
             borrowed = os.fsencode(f"{lender.objects_dir}\n")
             disk.write_file(self._git_dir / "objects/info/alternates", borrowed, durable=False)
-            if shallow := lender.shallow_commits():
-                (self._git_dir / "shallow").write_bytes(lines(sorted(shallow)))
+            set_shallow(self._git_dir, lender.shallow_commits())
             settings["lfs.storage"] = str(lfs.storage(lender))
             if (keys := lender.common_dir / "git-crypt").is_dir():  # its filter looks there
                 (self._git_dir / keys.name).symlink_to(keys)
@@ -256,6 +281,15 @@ class WarmCheckout:
         for key, value in settings.items():
             git.run("config", "--", key, value)
         shutil.copyfile(self._git_dir / "config", self.root / "config")
+
+
+def _track(checkout: Checkout, sent: Manifest, late_refs: Collection[str]) -> None:
+    """A restore names no upstream whose commit it lacks."""
+    branch, upstream = sent.snapshot.branch, sent.upstream
+    if branch and upstream and upstream.tracking_ref in late_refs:
+        section = f"branch.{short_name(branch)}"
+        settings = {f"{section}.remote": upstream.remote, f"{section}.merge": upstream.branch}
+        checkout.configure(settings)
 
 
 def commit(

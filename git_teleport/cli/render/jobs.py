@@ -1,5 +1,6 @@
 """Putting jobs into words: their launch, and how they ended."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from git_teleport.jobs.state import Notification
 from git_teleport.model.status import Status
 from git_teleport.shapes import Json
 from git_teleport.text import printable
+from git_teleport.units import format_size
 
 if TYPE_CHECKING:
     from git_teleport.jobs.job import Job, LaunchReceipt
@@ -33,6 +35,9 @@ def print_start(launched: "LaunchReceipt", *, background: bool) -> None:
         return
     for job in [] if background else launched.jobs:
         ui.status("Job ", _id_of(job), f" {_doing(job)} on {launched.environment}")
+    with contextlib.suppress(FileNotFoundError):
+        size = format_size(launched.jobs[0].state.late_history.stat().st_size)
+        ui.status(f"  history ({size}) follows from this machine; git in the job waits for it")
     for line in left_behind_lines(launched.directory, launched.left_behind):
         ui.status(f"  {line}")
 

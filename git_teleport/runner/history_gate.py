@@ -1,0 +1,135 @@
+"""Letting a job run before its history has come, without its ever getting a wrong answer.
+
+To the runner the checkout is a shallow one, made from the job's `outline`. The job is shown the
+repository as it will be: not shallow, and with all its refs. What those lack is to come from an
+alternate whose own list of alternates is a FIFO. Git and libgit2 open that before they look for
+an object, and so wait until we let them go. A reader that did not would find objects missing.
+"""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from git_teleport import disk
+from git_teleport.errors import Failure
+from git_teleport.model.result import Result
+from git_teleport.model.status import Status
+from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.git import lines
+from git_teleport.runner.folder import Folder
+from git_teleport.seed.restore.unpack import Base
+
+_POLL = 0.05
+_MOST_KNOCKS = 200
+
+
+class HistoryGate:
+    """It does nothing until `guard` is called."""
+
+    def __init__(self, folder: Folder, root: Path) -> None:
+        self._folder = folder
+        self._alternate = root / "awaited"  # it stays, since copies of the repository name it
+        self._checkout: Checkout | None = None
+        self._refs: dict[Path, bytes] = {}
+        self.cut_at: str | None = None
+
+    def outline_for(self, checkout: Checkout, head: str) -> Base | None:
+        """Where no gate can be made, this waits for the history instead."""
+        folder = self._folder
+        with contextlib.suppress(OSError):
+            if checkout.has_ref_files:
+                os.mkfifo(folder.gate, 0o600)
+                folder.gate.unlink()
+                return Base(head, lambda: disk.chunks_of(folder.outline))
+        while not self._is_decided:
+            time.sleep(_POLL)
+        return None
+
+    def guard(self, checkout: Checkout, head: str, refs: Mapping[str, str]) -> None:
+        """`refs` are by name, as their files have them. Git sets none that lacks its object."""
+        self._checkout, self.cut_at = checkout, head
+        self._refs = {checkout.git_dir / name: lines([value]) for name, value in refs.items()}
+
+    @contextlib.contextmanager
+    def closed(self) -> Iterator[None]:
+        """While a job's own processes run."""
+        if not (checkout := self._checkout):
+            yield
+            return
+        with contextlib.ExitStack() as pretence:
+            self._pretend(checkout, pretence)
+            with self._barred(checkout):
+                yield
+            if self._folder.history_verdict() == "":
+                pretence.pop_all()
+                self._checkout = None
+
+    def explained(self, ending: Result) -> Result:
+        if ending.status == Status.CANCELLED and (why := self._folder.history_verdict()):
+            failure = Failure("missing_base", f"its history could not be taken in: {why}")
+            return Result.of_failure(failure)
+        return ending
+
+    @property
+    def _is_decided(self) -> bool:
+        return self._folder.is_cancelled or self._folder.history_verdict() is not None
+
+    def _pretend(self, checkout: Checkout, until: contextlib.ExitStack) -> None:
+        cut = checkout.shallow_commits()
+        set_shallow(checkout.git_dir, cut - {self.cut_at})
+        until.callback(set_shallow, checkout.git_dir, cut)
+        for path, content in self._refs.items():
+            disk.write_file(path, content, durable=False)
+            until.callback(_remove_if_unchanged, path, content)
+
+    @contextlib.contextmanager
+    def _barred(self, checkout: Checkout) -> Iterator[None]:
+        link = disk.private_directory(self._alternate / "info") / "alternates"
+        own = checkout.objects_dir / "info/alternates"
+        borrowed, done = own.read_bytes(), threading.Event()
+        os.mkfifo(self._folder.gate, 0o600)
+        link.unlink(missing_ok=True)
+        link.symlink_to(self._folder.gate)  # which goes with the job, should its runner die
+        # It comes first, so that the others are listed only afterwards.
+        disk.write_file(own, lines([str(self._alternate)]) + borrowed, durable=False)
+        keeper = threading.Thread(target=self._keep, args=(link, done))
+        keeper.start()
+        try:
+            yield
+        finally:
+            done.set()
+            keeper.join()
+            with contextlib.suppress(OSError):  # the job may have deleted its repository
+                if own.exists():
+                    disk.write_file(own, borrowed, durable=False)
+
+    def _keep(self, link: Path, done: threading.Event) -> None:
+        folder = self._folder
+        while not (self._is_decided or done.wait(_POLL)):
+            pass
+        if folder.history_verdict() and not done.is_set():
+            folder.cancel()
+        link.unlink(missing_ok=True)
+        for _ in range(_MOST_KNOCKS):  # a reader may have been on its way in
+            with contextlib.suppress(OSError):
+                os.close(os.open(folder.gate, os.O_WRONLY | os.O_NONBLOCK))
+            if done.wait(_POLL):
+                break
+        folder.gate.unlink(missing_ok=True)
+
+
+def set_shallow(git_dir: Path, commits: frozenset[str]) -> None:
+    """Even an empty file would make the repository count as shallow."""
+    if commits:
+        disk.write_file(git_dir / "shallow", lines(sorted(commits)), durable=False)
+    else:
+        (git_dir / "shallow").unlink(missing_ok=True)
+
+
+def _remove_if_unchanged(path: Path, content: bytes) -> None:
+    with contextlib.suppress(OSError):
+        if path.read_bytes() == content:
+            path.unlink()

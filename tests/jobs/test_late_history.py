@@ -1,0 +1,111 @@
+"""A first job on a host starts on its files, and its history follows."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.jobs.contract import output, run, switched_off
+from tests.support.hub import eventually
+from tests.support.sshd import sshd  # noqa: F401
+
+pytestmark = pytest.mark.service
+ALL, SOME = "99999999", 1_000_000
+BY_LIBGIT2 = "import pygit2; r = pygit2.Repository('.'); print(len(list(r.walk(r.head.target))))"
+QUESTIONS = f"""
+{sys.executable} -c "{BY_LIBGIT2}" >../by-libgit2 &
+git rev-parse --is-shallow-repository; git describe; git log --format=%s; git blame -s a
+git status -sb; git log --format=%s -1 origin/HEAD; wait; cat ../by-libgit2
+"""
+
+
+@pytest.fixture
+def valve(sshd, laptop, tmp_path):  # noqa: F811
+    """It is shut. The history is far larger than the files, and the upstream is ahead of it."""
+    (limit := tmp_path / "limit").write_text("0")
+    through = shlex.join([sys.executable, str(Path(__file__).with_name("history_valve.py"))])
+    laptop.env["GIT_SSH_COMMAND"] = sshd.ssh_command
+    settings = {"host": sshd.host, "runner": f"{through} {limit} | git-teleport"}
+    for name, value in (settings | {"directory": str(tmp_path / "host")}).items():
+        laptop.git("config", "--global", f"teleport-env.box.{name}", value)
+    laptop.git("config", "--global", "teleport.env", "box")
+    laptop.write("big", os.urandom(2 * SOME))
+    laptop.sh("git add big; git commit -qm big; git tag -am one v1; git rm -q big")
+    laptop.sh("git commit -qm small; git commit -q --allow-empty -m ahead; git push -q origin main")
+    laptop.sh("git remote set-head origin main; git reset -q --hard HEAD~")
+    yield limit
+    limit.write_text(ALL)
+
+
+def in_the_foreground(laptop, script):
+    """Returns the client, and its job once that has begun."""
+    command = ["git-teleport", "run", "--", "sh", "-ec", f"echo began; {script}"]
+    pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    client = subprocess.Popen(command, cwd=laptop.path, env=os.environ | laptop.env, **pipes)
+    assert client.stdout.readline() == b"began\n"
+    job_id = client.stderr.readline().split()[1].decode()
+    assert b"follows from this machine" in client.stderr.readline()
+    return client, laptop.json("teleport", "logs", job_id)
+
+
+def test_jobs_end_and_land_without_it_and_the_next_finds_it_there(valve, laptop, tmp_path):
+    laptop.write("wip", "sent\n")
+    first = run(laptop, "echo made >new; ls -i a")
+    assert first["uploaded_bytes"] < 20_000
+    assert laptop.git("show", f"{first['branch']}:new").strip() == "made"
+    assert laptop.git("rev-parse", f"{first['branch']}~2") == laptop.git("rev-parse", "HEAD")
+    assert output(run(laptop, "ls -i a")) == output(first)
+    valve.write_text(ALL)
+    eventually(lambda: any(tmp_path.glob("host/checkouts/*/mirror/.git/tips/*")))
+    (laptop.path / "wip").unlink()
+    last = run(laptop, f"ls -i a; {QUESTIONS}")
+    assert output(last) == output(first) + laptop.run("sh", "-ec", QUESTIONS).stdout
+    assert last["uploaded_bytes"] < 20_000
+
+
+def test_a_job_that_asks_gets_the_answer_though_its_client_dies(valve, laptop, tmp_path):
+    valve.write_text(str(SOME))
+    client, job = in_the_foreground(laptop, f"{QUESTIONS} git revert --no-edit HEAD >/dev/null")
+    with client:
+        client.kill()
+    [part] = eventually(lambda: list(tmp_path.glob("host/checkouts/*/unfinished/[0-9a-f]*")))
+    eventually(lambda: part.stat().st_size >= SOME)
+    with switched_off(job):
+        valve.write_text("cut")
+        eventually(lambda: not valve.exists())
+        os.utime(part, (0, 0))
+        assert (tmp_path / "host/jobs" / job["id"] / "output").read_text() == "began\nfalse\n"
+    valve.write_text(str(SOME + SOME // 10))  # which is too little to begin again
+    ended = laptop.json("teleport", "wait", job["id"])
+    assert output(job) == "began\n" + laptop.run("sh", "-ec", QUESTIONS).stdout
+    assert laptop.git("rev-parse", f"{ended['branch']}:big") == laptop.git("rev-parse", "v1:big")
+
+
+@pytest.mark.parametrize("trouble", ["cancelled", "failed"])
+def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, trouble):
+    valve.write_text(str(SOME))
+    client, job = in_the_foreground(laptop, "echo made >new; git describe")
+    with client:
+        if trouble == "cancelled":
+            eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
+            laptop.teleport("cancel", job["id"])
+        else:
+            parts = "host/checkouts/*/unfinished/[0-9a-f]*"
+            [part] = eventually(
+                lambda: [p for p in tmp_path.glob(parts) if p.stat().st_size >= SOME]
+            )
+            with open(part, "r+b") as file:
+                file.seek(SOME // 2)
+                file.write(b"damage")
+            valve.write_text(ALL)
+    ended = laptop.json("teleport", "wait", job["id"], check=False)
+    assert ended["status"] == trouble and "v1" not in output(job)
+    assert trouble == "cancelled" or "its history could not be taken in" in ended["summary"]
+    assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
+
+
+def test_a_background_job_has_it_all_before_this_machine_may_go(valve, laptop):
+    assert run(laptop, "true", "--background")["uploaded_bytes"] > 2 * SOME
