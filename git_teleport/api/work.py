@@ -51,11 +51,16 @@ class WorkVerbs(Actor):
 
     def status(self, *, all: bool = False, offline: bool = False) -> "StatusReceipt":
         """Where this checkout stands on each line of work. `offline` goes by what was last seen."""
-        from git_teleport.session.lines.status import status
+        from git_teleport.repo.checkout import Checkout
+        from git_teleport.session.lines.examination import examining
+        from git_teleport.session.surroundings import checkout_if_any
 
-        with self._acting():
-            receipt = status(self._store, self._warn, every=all, offline=offline)
-            if not offline:
+        with self._acting(), examining(checkout_if_any() or Checkout.bare()) as examination:
+            from git_teleport.jobs.lists import names_in
+            from git_teleport.session.lines.status import status
+
+            receipt = status(examination, self._store, self._warn, every=all, offline=offline)
+            if not offline and names_in("unsettled"):
                 from git_teleport.jobs.follow import settle
 
                 settle(receipt.store, self._warn)
@@ -83,6 +88,7 @@ class WorkVerbs(Actor):
         With `recipients`, which are public keys or files of them, it is for those people.
         """
         from git_teleport.repo.checkout import Checkout
+        from git_teleport.repo.identity import finding_roots
         from git_teleport.session.snapshot import CaptureOptions, take_snapshot
         from git_teleport.stores.choose import open_store
 
@@ -101,13 +107,14 @@ class WorkVerbs(Actor):
                     checkout, keys, self._store, options, how, *reports, dry_run=dry_run
                 )
             store = open_store(self._store, checkout.config)
-            captured = take_snapshot(checkout, options, store, warn=self._warn)
-            from git_teleport.session.already_sent import receipt_of_earlier, sent_before
-            from git_teleport.session.send import Sending, receipt_of, rehearse, send
+            with finding_roots(checkout):
+                captured = take_snapshot(checkout, options, store, warn=self._warn)
+                from git_teleport.session.already_sent import receipt_if_sent
+                from git_teleport.session.send import Sending, receipt_of, rehearse, send
 
             how = Sending(*asked, memory=memory)
-            if not force and (earlier := sent_before(captured, store, how)):
-                return receipt_of_earlier(earlier, captured, store)
+            if not force and (earlier := receipt_if_sent(captured, store, how)):
+                return earlier
             if dry_run:
                 return receipt_of(rehearse(captured, store, how), captured, store, dry_run=True)
             return receipt_of(send(captured, store, how, self._progress), captured, store)
@@ -130,7 +137,7 @@ class WorkVerbs(Actor):
     ) -> "ResumeReceipt":
         """Continue sent work, by its id or its branch. By default, whatever is newer than ours."""
         from git_teleport.session.destination import chosen_way
-        from git_teleport.session.resume import ResumeOptions, resume
+        from git_teleport.session.lines.examination import examining
         from git_teleport.session.surroundings import surroundings
 
         with self._acting():
@@ -138,12 +145,14 @@ class WorkVerbs(Actor):
                 stash=stash, worktree=worktree, merge=merge, allow_conflicts=allow_conflicts
             )
             directory = None if into is None else caller.path(into).resolve()
-            options = ResumeOptions(
-                directory, way, allow_conflicts, require_transcript, dry_run, ask, choose
-            )
             files = [caller.path(each) for each in as_words(identities)]
             here = surroundings(self._store, id, files, passphrase)
-            return resume(here, id, options, self._progress, self._warn)
+            with examining(None if id or into or worktree else here.checkout) as examination:
+                from git_teleport.session.resume import ResumeOptions, resume
+
+                asked = (directory, way, allow_conflicts, require_transcript, dry_run, ask, choose)
+                options = ResumeOptions(*asked, examination=examination)
+                return resume(here, id, options, self._progress, self._warn)
 
     def send_to(
         self,

@@ -1,10 +1,13 @@
 """The two programs: finding a verb, and turning failures into git's messages and exit codes."""
 
+import atexit
+import contextlib
 import gc
 import importlib
 import os
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import click
@@ -80,7 +83,6 @@ def _run(program: click.Group) -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # unwind, so that nothing is left behind
             signal.signal(number, lambda number, _: sys.exit(128 + number))
-    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
     _return_to_callers_directory()
     try:
         with notices.listening(ui.notice):
@@ -89,6 +91,17 @@ def _run(program: click.Group) -> NoReturn:
     except BrokenPipeError:
         ui.abandon_stdout()
         status = PIPE_CLOSED
+    _leave(status)
+
+
+def _leave(status: int) -> NoReturn:
+    """Without taking the interpreter apart, unless it has a thread to wait for."""
+    if sum(not thread.daemon for thread in threading.enumerate()) == 1:
+        atexit._run_exitfuncs()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(OSError):
+                stream.flush()
+        os._exit(status)
     gc.freeze()  # spares the collections at exit
     sys.exit(status)
 

@@ -1,16 +1,17 @@
 """`git teleport status`, which is also the command with no verb."""
 
-import os
 import time
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from git_teleport import disk
 from git_teleport.api import Teleport
 from git_teleport.cli import ui
-from git_teleport.cli.render.service import print_health
-from git_teleport.session.lines.status import LineRow, StatusReceipt
+from git_teleport.jobs.lists import names_in
 from git_teleport.stores.choose import default_location
 from git_teleport.units import counted, format_age
+
+if TYPE_CHECKING:
+    from git_teleport.session.lines.status import LineRow, StatusReceipt
 
 _COLORS = {"synced": "green", "unsent": "yellow", "behind": "cyan", "diverged": "red"}
 _WITHOUT_TIP = {"closed": "deleted from the store"}
@@ -39,11 +40,13 @@ def show_status(
         )
     _print_results()
     if status.service:
+        from git_teleport.cli.render.service import print_health
+
         print_health(status.service)
     _print_next(status)
 
 
-def _print_rows(rows: list[LineRow]) -> None:
+def _print_rows(rows: list["LineRow"]) -> None:
     table = [(row.branch, row.state, row.host or "", _age(row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row, cells in zip(rows, table, strict=True):
@@ -66,14 +69,13 @@ def _print_rows(rows: list[LineRow]) -> None:
         )
 
 
-def _age(row: LineRow) -> str:
+def _age(row: "LineRow") -> str:
     created = row.created_at and datetime.fromisoformat(row.created_at).timestamp()
     return format_age(time.time() - created) if created else ""
 
 
 def _print_results() -> None:
-    folder = disk.data_home() / "jobs/unread"
-    if not (folder.is_dir() and os.listdir(folder)):  # a prompt should not import the rest
+    if not names_in("unread"):  # a prompt should not import the rest
         return
     from git_teleport.cli.render.jobs import headline
     from git_teleport.jobs.follow import notifications
@@ -85,7 +87,7 @@ def _print_results() -> None:
             ui.say("  ", *headline(notification))
 
 
-def _print_next(status: StatusReceipt) -> None:
+def _print_next(status: "StatusReceipt") -> None:
     if status.next:
         ui.say(f"Next: {status.next}")
     elif not status.lines:

@@ -19,7 +19,7 @@ from git_teleport.runner.frames import Frames
 from git_teleport.seed.positions import Positions
 from git_teleport.seed.restore.unpack import Base
 from git_teleport.session import receipts
-from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.arrival import DirectArrival
 from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.held import Held, held_in
 from git_teleport.session.lines.shared import SharedSeeds
@@ -102,7 +102,7 @@ def take_offer(
             return receipt
         tips = [name for name in names if name not in ("conversation", "seed")]
         seeds = [Base(name, functools.partial(spool.chunks, name)) for name in (*tips, "seed")]
-        arrival = LineArrival(seeds, session, replaced, progress)
+        arrival = DirectArrival(seeds, session, replaced)
         receipt = take(arrival, standing, talk, checkout, config, options, remember_source)
         with contextlib.suppress(Failure, OSError):  # the work is here all the same
             spool.finish()

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from git_teleport import caller, disk, shapes
 from git_teleport.environments.definition import Definition
 from git_teleport.errors import Failure
+from git_teleport.jobs.lists import names_in
 from git_teleport.model.events import Say
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
@@ -245,7 +246,7 @@ class JobState(Folder):
 
 
 def all_jobs() -> list[JobState]:
-    return _jobs_named_in(jobs_home())
+    return _existing(names_in(""))
 
 
 def known_job(name: str) -> JobState | None:
@@ -260,20 +261,16 @@ def known_job(name: str) -> JobState | None:
 
 
 def unsettled_jobs() -> list[JobState]:
-    return _jobs_named_in(jobs_home() / "unsettled")
+    return _existing(names_in("unsettled"))
 
 
 def unread_jobs() -> list[JobState]:
     """Ended or not, oldest first."""
-    return _jobs_named_in(jobs_home() / "unread")
+    return _existing(names_in("unread"))
 
 
-def _jobs_named_in(folder: Path) -> list[JobState]:
-    times = {}
-    for entry in os.scandir(folder) if folder.is_dir() else ():
-        with contextlib.suppress(FileNotFoundError):
-            times[entry.name] = entry.stat().st_mtime_ns
-    return [job for job in map(JobState, sorted(times, key=times.__getitem__)) if job.exists]
+def _existing(names: list[str]) -> list[JobState]:
+    return [job for job in map(JobState, names) if job.exists]
 
 
 def _mark(path: Path) -> None:

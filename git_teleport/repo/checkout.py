@@ -125,6 +125,7 @@ class Checkout:
             return
         with ObjectReader(self.git) as self._kept.reader:
             try:
+                self._kept.reader.start()
                 yield self._kept.reader
             finally:
                 self._kept.reader = None

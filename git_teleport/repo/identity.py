@@ -3,14 +3,14 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import caller, disk, shapes
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import lines
+from git_teleport.repo.git import Process, lines
 from git_teleport.repo.remotes import Remote
 
 MOST_ROOTS = 8
@@ -26,22 +26,45 @@ def root_commits(checkout: Checkout, *tips: str | None) -> tuple[str, ...]:
     wanted = tuple(filter(None, tips))
     if not wanted or checkout.shallow_commits():
         return ()
-    cache = checkout.shared_state / "cache" / "roots"
-    walked = _remembered(cache, len(wanted[0]))
+    walked = _remembered(checkout)
     if set(wanted) <= set(walked.tips):
         return walked.roots
-    found = checkout.git.text(
-        "rev-list",
-        *("--max-parents=0", "--first-parent", "--ignore-missing", "--stdin"),
-        stdin=lines([*wanted, *(f"^{oid}" for oid in walked.tips)]),
-    )
-    walked = _Walked(wanted, tuple(dict.fromkeys([*found.split(), *walked.roots]))[:MOST_ROOTS])
+    return _remember(checkout, wanted, _start_walk(checkout, wanted, walked), walked)
+
+
+@contextlib.contextmanager
+def finding_roots(checkout: Checkout) -> Iterator[None]:
+    """The first time, all history has to be walked. Git does that while the block runs."""
+    is_due = not (_cache(checkout).exists() or checkout.shallow_commits())
+    if not (is_due and (head := checkout.resolve("HEAD"))):
+        yield
+        return
+    with _start_walk(checkout, (head,), _Walked()) as walk:
+        yield
+        _remember(checkout, (head,), walk, _Walked())
+
+
+def _start_walk(checkout: Checkout, tips: tuple[str, ...], earlier: _Walked) -> Process:
+    options = ("--max-parents=0", "--first-parent", "--ignore-missing", "--stdin")
+    revisions = lines([*tips, *(f"^{oid}" for oid in earlier.tips)])
+    return checkout.git.start("rev-list", *options, stdin=revisions)
+
+
+def _remember(
+    checkout: Checkout, tips: tuple[str, ...], walk: Process, earlier: _Walked
+) -> tuple[str, ...]:
+    roots = tuple(dict.fromkeys([*walk.output().decode().split(), *earlier.roots]))[:MOST_ROOTS]
     with contextlib.suppress(OSError):
-        disk.write_file(cache, shapes.dumps(walked), durable=False)
-    return walked.roots
+        disk.write_file(_cache(checkout), shapes.dumps(_Walked(tips, roots)), durable=False)
+    return roots
 
 
-def _remembered(cache: Path, oid_length: int) -> _Walked:
+def _cache(checkout: Checkout) -> Path:
+    return checkout.shared_state / "cache" / "roots"
+
+
+def _remembered(checkout: Checkout) -> _Walked:
+    cache, oid_length = _cache(checkout), len(checkout.empty_tree)
     with contextlib.suppress(OSError, ValueError):
         walked = shapes.loads(_Walked, cache.read_bytes())
         oids = (*walked.tips, *walked.roots)

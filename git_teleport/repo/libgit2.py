@@ -74,6 +74,11 @@ class Libgit2Objects(ObjectStore):
                 (walker.push if str(start.id) in wanted else walker.hide)(start.id)
             return [str(commit.id) for commit in walker]
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        with _reporting("walk the history"):
+            found = self._repository.merge_base(one, other)
+        return None if found is None else str(found)
+
     def refs(self, prefix: str) -> dict[str, str]:
         with _reporting("read the refs"):
             wanted = sorted(name for name in self._names_near(prefix) if name.startswith(prefix))

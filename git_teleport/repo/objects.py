@@ -67,6 +67,9 @@ class ObjectStore(ABC):
         """Those reachable from `tips` and not from `hidden`, parents first."""
 
     @abstractmethod
+    def merge_base(self, one: str, other: str) -> str | None: ...
+
+    @abstractmethod
     def refs(self, prefix: str) -> dict[str, str]: ...
 
     @abstractmethod

@@ -51,6 +51,9 @@ class PlumbingObjects(ObjectStore):
             "rev-list", "--topo-order", "--reverse", "--stdin", stdin=revisions
         ).split()
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._git.text("merge-base", one, other, ok=(0, 1)) or None
+
     def refs(self, prefix: str) -> dict[str, str]:
         listing = self._git.text("for-each-ref", "--format=%(refname) %(objectname)", prefix)
         return dict(line.split(" ") for line in listing.split("\n") if line)

@@ -33,6 +33,12 @@ class ObjectReader:
         self._is_midway = False
         self.has_died = False  # so what it has called missing may be there
 
+    def start(self) -> Process:
+        """The first question does, if nothing has."""
+        if not self._process:
+            self._process = self._git.start("cat-file", "--batch-command", stdin=subprocess.PIPE)
+        return self._process
+
     def describe(self, name: str) -> Described | None:
         return self._ask("info", name)
 
@@ -68,10 +74,9 @@ class ObjectReader:
             self.close()
         if "\n" in name:
             return None
-        if not self._process:
-            self._process = self._git.start("cat-file", "--batch-command", stdin=subprocess.PIPE)
-        self._process.feed([lines([f"{request} {name}"])])
-        if not (answer := self._process.stdout.readline()):
+        process = self.start()
+        process.feed([lines([f"{request} {name}"])])
+        if not (answer := process.stdout.readline()):
             self.close()  # older gits die at an object that they are forbidden to fetch
             self.has_died = True
         return _parse(answer)

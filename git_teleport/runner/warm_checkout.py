@@ -32,7 +32,8 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import state_time
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import branch_tips
-from git_teleport.seed.restore.plan import Plan, Policy, Site
+from git_teleport.seed.restore.plan import Plan
+from git_teleport.seed.restore.policy import Policy, Site
 from git_teleport.seed.restore.repository import configure
 from git_teleport.seed.restore.unpack import unpack
 

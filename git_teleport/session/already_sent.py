@@ -17,6 +17,12 @@ from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_on_this_machine_only
 
 
+def receipt_if_sent(captured: Capture, store: Store, how: Sending) -> receipts.SendReceipt | None:
+    with store.one_look():
+        holder = sent_before(captured, store, how)
+        return _receipt_of_earlier(holder, captured, store) if holder else None
+
+
 def sent_before(captured: Capture, store: Store, how: Sending) -> Session | Tip | None:
     """The session that holds this very work, or a tip that descends from that."""
     checkout = captured.checkout
@@ -51,7 +57,7 @@ def _confirm_last_send(captured: Capture, store: Store) -> None:
         positions.note_sent(line, tip.point, captured.snapshot.head, has_wip=tip.has_wip)
 
 
-def receipt_of_earlier(
+def _receipt_of_earlier(
     holder: Session | Tip, captured: Capture, store: Store
 ) -> receipts.SendReceipt:
     session = holder if isinstance(holder, Session) else store.session(holder.id)

@@ -21,10 +21,11 @@ from git_teleport.seed.restore.move import Move
 from git_teleport.session import receipts
 from git_teleport.session.destination import Ask, Way, arrive
 from git_teleport.session.find import naming_unreadable
-from git_teleport.session.lines.arrival import LineArrival
+from git_teleport.session.lines.arrival import LineArrival, SessionArrival
 from git_teleport.session.lines.choice import ChooseLine, Chosen, choose, choose_for_new_directory
+from git_teleport.session.lines.commands import command_for
+from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.standing import LineState, Standing, standings
-from git_teleport.session.lines.status import command_for
 from git_teleport.session.lines.tips import Tip, descent_of, is_in_a_line, last_sighting
 from git_teleport.session.receipts import ConversationReceipt, ResumeReceipt
 from git_teleport.session.surroundings import Surroundings
@@ -44,6 +45,7 @@ class ResumeOptions(NamedTuple):
     ask: Ask | None = None
     choose_line: ChooseLine | None = None
     follow: Callable[[Move], None] | None = None  # nobody asked; this may still refuse it
+    examination: Examination | None = None  # of the checkout, if that has begun
 
 
 def resume(
@@ -77,7 +79,7 @@ def _resume(
         receipt = receipts.of_no_news(replaced, standing, list(map(command_for, others)))
         return _with_carried(receipt, replaced, store, None, options)
     replaced = None if options.way == "worktree" else replaced
-    arrival = LineArrival(store, session, replaced, progress)
+    arrival = _arrival_of(session)(store, session, replaced, progress)
     talk = None
     if not options.dry_run and (transcript := session.transcript):
         talk = store.fetch_file(transcript.file_id, progress)
@@ -96,8 +98,16 @@ def _resume(
     return _with_carried(receipt, replaced, store, session, options)
 
 
+def _arrival_of(session: Session) -> type[LineArrival]:
+    if not session.is_handover:
+        return LineArrival
+    from git_teleport.session.handover.reception import HandoverArrival
+
+    return HandoverArrival
+
+
 def take(
-    arrival: LineArrival,
+    arrival: SessionArrival,
     standing: Standing | None,
     packed_conversation: Iterable[bytes] | None,
     checkout: Checkout | None,
@@ -173,7 +183,7 @@ def _choice(
     if options.way == "worktree":
         choice = _choice_for_work_tree(store, checkout, name, options.choose_line)
     elif replaced:
-        choice = choose(store, replaced, name, options.choose_line)
+        choice = choose(store, replaced, name, options.choose_line, options.examination)
         choice = _with_its_conversation(choice, store) if options.require_transcript else choice
     else:
         choice = choose_for_new_directory(store, checkout, name)

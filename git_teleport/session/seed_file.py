@@ -95,7 +95,7 @@ def restore(
     dry_run: bool,
 ) -> "RestoreReceipt":
     from git_teleport.seed.bundle import Bundle
-    from git_teleport.seed.restore.plan import Policy
+    from git_teleport.seed.restore.policy import Policy
     from git_teleport.seed.restore.restore import Restore
     from git_teleport.session.destination import Attempt, arrive
     from git_teleport.session.receipts import of_restored

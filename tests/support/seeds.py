@@ -12,7 +12,7 @@ from git_teleport.seed.assemble import Thinness
 from git_teleport.seed.bundle import Bundle, Header
 from git_teleport.seed.capture.capture import capture
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.seed.restore.plan import Policy
+from git_teleport.seed.restore.policy import Policy
 from git_teleport.seed.restore.restore import Restore
 from tests.support.repos import Repo
 

@@ -1,7 +1,6 @@
 """One checkout's part in an arrival that is merged with the work there."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from git_teleport.errors import Refusal
 from git_teleport.repo.checkout import Ref
@@ -13,20 +12,9 @@ from git_teleport.seed.merge.states import MergedState, SharedState, committed, 
 from git_teleport.seed.restore import own_work
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.own_work import Replaceable
+from git_teleport.seed.restore.policy import MergeTerms
 from git_teleport.seed.restore.unpack import Unpacked
 from git_teleport.text import printable
-
-
-class MergeTerms(NamedTuple):
-    base: SharedState | None
-    allow_conflicts: bool = False
-    # For when nobody asked for a merge: only if the work here is all in a remote or in theirs.
-    only_if_trivial: bool = False
-    has_its_edits: bool = True  # the work tree has the line's; else only the branch takes part
-    parked_on: str | None = None  # the commit that they were on, if a resume took them away
-
-    def within(self, submodule: bytes) -> "MergeTerms":
-        return self._replace(base=self.base and self.base.submodules.get(submodule), parked_on=None)
 
 
 def taking_part(

@@ -2,62 +2,28 @@
 
 import contextlib
 import os
-from collections.abc import Callable
-from typing import Literal, NamedTuple
 
 from git_teleport.errors import BadSeed, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.reader import stream_blob
-from git_teleport.repo.trees import GITLINK, changed_files
-from git_teleport.seed import limits
+from git_teleport.repo.trees import GITLINK
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import write_stash
-from git_teleport.seed.limits import MAX_RAW_SIZE, MAX_SUBMODULE_DEPTH
+from git_teleport.seed.limits import MAX_SUBMODULE_DEPTH
 from git_teleport.seed.manifest import Snapshot, Submodule
 from git_teleport.seed.marks import Marks, branch_tips, companions_of, fingerprint
-from git_teleport.seed.pack.stored import packed_size
 from git_teleport.seed.positions import line_of
-from git_teleport.seed.restore import branches, merge_plan, own_work
+from git_teleport.seed.restore import branches, file_checks, own_work
 from git_teleport.seed.restore.journal import PINS, Journal, TouchedSubmodule, retire_pins
 from git_teleport.seed.restore.local import Local
 from git_teleport.seed.restore.lock import exclusive
-from git_teleport.seed.restore.merge_plan import MergeTerms
 from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.own_work import Replaceable
+from git_teleport.seed.restore.policy import MergeTerms, Policy, Site
 from git_teleport.seed.restore.repository import Module, is_vacant
 from git_teleport.seed.restore.unpack import Unpacked, unpack
-from git_teleport.seed.twins import Blindness
 from git_teleport.text import printable
-
-
-class Policy(NamedTuple):
-    action: str = "restore"
-    # The session that is arriving and then its ancestors. Work that left here as one of them
-    # may be replaced.
-    lineage: tuple[str, ...] = ()
-    # "discard" is for a checkout of our own: it moves any branch and keeps no undo record.
-    when_dirty: Literal["refuse", "stash", "discard"] = "refuse"
-    time: str = ""  # of the session
-    continued: str | None = None  # the mark that it is known to descend from, or is merged with
-    stood_at: str | None = None  # the branch's commit in that, which a sync takes with no mark
-    parked: str | None = None  # a mark of another line, whose edits are safe in a store
-    unstored: tuple[str, ...] = ()  # marks of other lines, whose edits may be nowhere else
-    is_diverged: bool = False  # it is to be refused, even if nothing would be lost
-    merge: MergeTerms | None = None
-    check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
-    deleted_tags: branches.TagMemory | None = None
-    branch: str | None = None  # what the arriving branch is called in an existing checkout
-
-
-class Site(NamedTuple):
-    """How the checkout came to be there."""
-
-    fresh: bool = False  # it has no files and no index yet
-    cloning: bool = False  # and no refs
-    depth: int = 0  # of a submodule
-    recorded: tuple[str, ...] = ()  # commits that the superproject names
-
 
 _EXISTING = Site()
 
@@ -88,9 +54,10 @@ class Plan:
         self._has_pins = len(refs) > len(self._refs)
         if policy.deleted_tags and not site.depth:
             self.unpacked = branches.without_deleted_tags(unpacked, refs, policy.deleted_tags)
-        self._continued = Marks(checkout).among([policy.continued or ""])
-        self._marks = [*self._continued, *Marks(checkout).nearest(policy.lineage)]
-        self._marks += Marks(checkout).among([policy.parked or ""])
+        marks = Marks(checkout)
+        self._continued = marks.among([policy.continued or ""])
+        parked = marks.among([policy.parked or ""])
+        self._marks = [*self._continued, *marks.nearest(policy.lineage), *parked]
         self._stashes = False
         self._sent_state: Snapshot | None = None
         self._notes = list(unpacked.manifest.notes)
@@ -185,7 +152,9 @@ class Plan:
         if when_dirty == "discard":
             return Replaceable(set(local.changes))
         if self._merge and self._is_merging_edits:
-            return merge_plan.taking_part(local, self._continued, unpacked, self._merge.base)
+            from git_teleport.seed.restore.merge_plan import taking_part
+
+            return taking_part(local, self._continued, unpacked, self._merge.base)
         if sent := own_work.sent_earlier(local, self._marks):
             state = local.present(sent.paths, sent.index_only).snapshot
             unstored = Marks(self.checkout).among(self._policy.unstored)
@@ -203,11 +172,13 @@ class Plan:
         return self._local.status.branch or (operation.branch if operation else None)
 
     def _plan_merge(self, terms: MergeTerms) -> None:
+        from git_teleport.seed.restore.merge_plan import merged
+
         paths, index_only = self._replaced[:2]
         ours = self._local.present(paths, index_only).snapshot if self._is_merging_edits else None
         heads = {each.path: plan.snapshot.head for each, _, plan in self._submodules}
         gitlinks = {path: head for path, head in heads.items() if head and ours}
-        self.snapshot, note = merge_plan.merged(
+        self.snapshot, note = merged(
             terms, ours, self.unpacked, self._refs, gitlinks, is_submodule=bool(self._site.depth)
         )
         self._notes += filter(None, [note])
@@ -261,7 +232,7 @@ class Plan:
                 )
                 destination.config.update({f"{section}.url": remote.url for remote in urls[:1]})
                 destination.config[f"{section}.active"] = "true"
-        self._refuse_committed_twins()
+        file_checks.refuse_committed_twins(self.checkout, unpacked, self.snapshot)
         move = Move(
             self._local,
             destination,
@@ -271,46 +242,18 @@ class Plan:
             index_only=replaced.index_only,
             unsent=replaced.unsent,
         )
-        self._check_exact_bytes()
-        allowance = limits.unpacked_size_limit(self.checkout.config)
-        # What a thin seed builds on was not sent, so it is not the seed's doing.
-        move.check_room(
-            allowance + limits.EXPANSION * (unpacked.quarantine.size + packed_size(self.checkout))
-        )
+        file_checks.check_exact_bytes(unpacked, self._arriving)
+        move.check_room(file_checks.allowance_for_files(self.checkout, unpacked))
         move.refs.check()
         self._notes += move.copies.notes if policy.when_dirty != "discard" else ()
         here = move.present.snapshot
         if policy.when_dirty == "stash" and here.has_wip and here != self._sent_state:
             self._stashes = not move.changes_nothing
         self._notes += branches.unapplied(unpacked, destination, self._refs)
-        for path, old, new in move.writes:
-            if (
-                old
-                and old.mode == GITLINK
-                and not new
-                and not is_vacant(self.checkout.top / os.fsdecode(path))
-            ):
+        for path in (p for p, old, new in move.writes if old and old.mode == GITLINK and not new):
+            if not is_vacant(self.checkout.top / os.fsdecode(path)):
                 self._notes.append(f"'{printable(path)}' is no longer a submodule; its files stay")
         return move
-
-    def _refuse_committed_twins(self) -> None:
-        """A job starts on a commit of the work, where a Move would take its twins for history."""
-        sent, view = self.unpacked.manifest.snapshot, self.unpacked.view
-        if sent.head_tree != self.snapshot.head_tree and any(blind := Blindness.of(self.checkout)):
-            edits = changed_files(view.online, sent.head_tree, sent.files_tree)
-            blind.refuse_twins(view, sent.files_tree, edits, ())
-
-    def _check_exact_bytes(self) -> None:
-        """Those that arrive may differ from the file that a diff shows only in their line ends."""
-        pairs: list[str] = []
-        for path, oid in self._arriving.raw.items():
-            pairs += (oid, f"{self._arriving.files_tree}:{os.fsdecode(path)}")
-            if b"\n" in path:
-                raise BadSeed("the seed has exact bytes for a name with a line break")
-        contents = self.unpacked.quarantine.read(pairs, MAX_RAW_SIZE)
-        for exact in contents:
-            if exact.replace(b"\r\n", b"\n") != next(contents):
-                raise BadSeed("the seed has two versions of a file")
 
     def _plan_submodule(self, submodule: Submodule) -> tuple[Submodule, Module, "Plan"]:
         name, git = printable(submodule.path), self.unpacked.view.git

@@ -12,7 +12,8 @@ from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.seed.marks import Marks
 from git_teleport.seed.restore import branches, repository
-from git_teleport.seed.restore.plan import Plan, Policy, Site
+from git_teleport.seed.restore.plan import Plan
+from git_teleport.seed.restore.policy import Policy, Site
 from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
 
 
@@ -48,7 +49,9 @@ class Restore(NamedTuple):
 
     def _clone(self, new: Checkout, path: Path) -> Restored:
         with new.reading(), contextlib.ExitStack() as stack:
-            unpacked = stack.enter_context(unpack(new, self.bundle, self.bases, vouched=True))
+            unpacked = stack.enter_context(
+                unpack(new, self.bundle, self.bases, vouched=True, is_disposable=not self.dry_run)
+            )
             plan = Plan(new, unpacked, self.policy, stack, Site(fresh=True, cloning=True))
             restored = self._carry_out(plan, path, undoable=False)
             default = unpacked.manifest.default_branch

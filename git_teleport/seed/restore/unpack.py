@@ -7,9 +7,9 @@ from typing import NamedTuple
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.git import GitFailed, Process, lines
 from git_teleport.seed.bundle import Bundle, Header, check_header
-from git_teleport.seed.manifest import Manifest, parse_manifest
+from git_teleport.seed.manifest import Manifest, Snapshot, parse_manifest
 from git_teleport.seed.restore.kinship import Kinship
 from git_teleport.seed.restore.quarantine import Quarantine, blame_seed
 from git_teleport.seed.tree_checks import check_unfolding
@@ -37,12 +37,20 @@ class Unpacked(NamedTuple):
 
 @contextlib.contextmanager
 def unpack(
-    checkout: Checkout, bundle: Bundle, bases: Sequence[Base] = (), *, vouched: bool = False
+    checkout: Checkout,
+    bundle: Bundle,
+    bases: Sequence[Base] = (),
+    *,
+    vouched: bool = False,
+    is_disposable: bool = False,
 ) -> Iterator[Unpacked]:
-    """Nothing stays unless `quarantine.admit` is called. `vouched` skips the test of kinship."""
+    """Nothing stays unless `quarantine.admit` is called. `vouched` skips the test of kinship.
+
+    A checkout that `is_disposable` is deleted if this fails, which it may do as the block ends.
+    """
     kinship = Kinship(checkout, bundle.header, vouched=vouched)
     leading = bundle.leading_manifest()
-    with Quarantine(checkout) as quarantine:
+    with Quarantine(checkout) as quarantine, contextlib.ExitStack() as stack:
         missing = kinship.missing(quarantine)
         kinship.refuse_stranger(leading)
         base_refs: dict[str, str] = {}
@@ -59,7 +67,9 @@ def unpack(
         manifest = _take_in(quarantine, bundle)
         if leading and leading != manifest:
             raise BadSeed("the seed has two manifests")
-        _check_objects(quarantine, bundle.header, manifest)
+        stack.enter_context(
+            _checking(quarantine, bundle.header, manifest, is_disposable=is_disposable)
+        )
         kinship.confirm(quarantine.view, manifest)
         if manifest.snapshot.operation:
             from git_teleport.seed.disarm import disarm
@@ -100,27 +110,60 @@ def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
     return manifest
 
 
-def _check_objects(quarantine: Quarantine, header: Header, manifest: Manifest) -> None:
-    view, snapshot = quarantine.view, manifest.snapshot
+@contextlib.contextmanager
+def _checking(
+    quarantine: Quarantine, header: Header, manifest: Manifest, *, is_disposable: bool
+) -> Iterator[None]:
+    """The walk of a whole history is slow, so a disposable repository is used meanwhile."""
+    view, expected = quarantine.view, _expected(quarantine.view, header, manifest)
+    # Without its trees, a partial clone cannot tell which objects its remote has promised.
+    options = ["--objects", "--quiet", "--stdin", *["--missing=allow-any"] * view.is_partial]
+    tips = lines({*header.refs.values(), *expected.values()})
+    if is_disposable and not header.prerequisites:
+        _check_named(quarantine, manifest.snapshot, expected)
+        quarantine.admit()  # or they would move under the walk
+        with _walking(view.git.start("rev-list", *options, stdin=tips)):
+            yield
+    else:
+        with _walking(view.git.start("rev-list", *options, "--not", "--all", stdin=tips)):
+            _check_named(quarantine, manifest.snapshot, expected)
+        yield
+
+
+@contextlib.contextmanager
+def _walking(walk: Process) -> Iterator[None]:
+    """Ends with its verdict, which is also the better reason for a git that fails in the block."""
+
+    def conclude() -> None:
+        try:
+            walk.output()
+        except GitFailed as error:
+            raise blame_seed(error) from None
+
+    with walk:
+        try:
+            yield
+        except Failure as failure:
+            if not isinstance(failure, BadSeed):
+                conclude()
+            raise
+        conclude()
+
+
+def _expected(view: Checkout, header: Header, manifest: Manifest) -> dict[str, str]:
+    snapshot = manifest.snapshot
     blobs = [*snapshot.blobs, *manifest.lfs.values(), *(each.seed for each in manifest.submodules)]
     branches = [oid for name, oid in header.refs.items() if name.startswith("refs/heads/")]
     expected = {f"{oid}^{{commit}}": oid for oid in (*snapshot.commits, *branches)}
     expected |= {f"{oid}^{{tree}}": oid for oid in (snapshot.index_tree, snapshot.files_tree)}
     expected |= {f"{oid}^{{blob}}": oid for oid in blobs}
     expected[f"{snapshot.head or view.empty_tree}^{{tree}}"] = snapshot.head_tree
-    # Without its trees, a partial clone cannot tell which objects its remote has promised.
-    gaps = ["--missing=allow-any"] if view.is_partial else []
-    with view.git.start(
-        "rev-list",
-        *("--objects", "--quiet", *gaps, "--stdin", "--not", "--all"),
-        stdin=lines({*header.refs.values(), *expected.values()}),
-    ) as connectivity:
-        found, base = quarantine.lookup(expected), quarantine.lookup([_HEAD]).get(_HEAD)
-        trees = (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree)
-        check_unfolding(quarantine.objects, base, trees)
-        try:
-            connectivity.output()
-        except GitFailed as error:
-            raise blame_seed(error) from None
+    return expected
+
+
+def _check_named(quarantine: Quarantine, snapshot: Snapshot, expected: dict[str, str]) -> None:
+    found, base = quarantine.lookup(expected), quarantine.lookup([_HEAD]).get(_HEAD)
+    trees = (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree)
+    check_unfolding(quarantine.objects, base, trees)
     if found != expected:
         raise BadSeed("the seed's manifest does not describe its objects")

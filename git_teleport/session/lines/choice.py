@@ -58,10 +58,16 @@ def choose_for_new_directory(store: Store, checkout: Checkout | None, name: str 
     return Chosen(store.session(tips[0].id))
 
 
-def choose(store: Store, checkout: Checkout, name: str | None, ask: ChooseLine | None) -> Chosen:
+def choose(
+    store: Store,
+    checkout: Checkout,
+    name: str | None,
+    ask: ChooseLine | None,
+    begun: Examination | None = None,
+) -> Chosen:
     if name and (session := by_whole_id(store, name)):
         return Chosen(session)
-    with Examination(checkout) as examination:
+    with begun or Examination(checkout) as examination:
         sighting = survey(store, checkout)
         if name and not any(tip.line == line_named(name) for tip in sighting.tips):
             return Chosen(_by_start_of_id(store, checkout, name, sighting))

@@ -50,9 +50,7 @@ def descent_at(point: Point, captured: Capture) -> Descent:
     descent = descent._replace(default_tip=default.oid)
     if snapshot.operation or _busy_submodules(captured):
         return descent  # no merge into the default branch can be seen to hold these
-    checkout, fork = captured.checkout, snapshot.head
-    if fork != default.oid:
-        fork = checkout.git.text("merge-base", snapshot.head, default.oid, ok=(0, 1))
+    checkout, fork = captured.checkout, captured.objects.merge_base(snapshot.head, default.oid)
     changed = [(path, each.head) for path, each in captured.changes.items()]
     with contextlib.suppress(GitFailed):  # a partial clone may lack the old trees
         if fork and fork != snapshot.head:

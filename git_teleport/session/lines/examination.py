@@ -51,3 +51,7 @@ class Examination:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+
+def examining(checkout: Checkout | None) -> contextlib.AbstractContextManager[Examination | None]:
+    return Examination(checkout) if checkout else contextlib.nullcontext()

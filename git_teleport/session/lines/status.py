@@ -1,7 +1,6 @@
 """`git teleport status`: a row for each line, and what to do next."""
 
 import contextlib
-import shlex
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,13 +12,13 @@ from git_teleport.repo.refnames import short_name
 from git_teleport.repo.work_trees import work_trees
 from git_teleport.seed.positions import Positions
 from git_teleport.session.carry.names import is_in_use
+from git_teleport.session.lines.commands import command_for, program_at
 from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.service.health import ServiceHealth, service_health
-from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores.choose import chosen_location, is_encrypted, location_of, open_store
 
 _MOST_OUTSIDE = 10  # a repository, where every one's lines are shown
@@ -49,22 +48,19 @@ class StatusReceipt(NamedTuple):
     service: ServiceHealth | None  # if any repository is watched
 
 
-def status(named_store: str | None, warn: Warn, *, every: bool, offline: bool) -> StatusReceipt:
-    """`every` adds the lines that are closed."""
-    checkout = checkout_if_any() or Checkout.bare()
+def status(
+    examination: Examination | None, named: str | None, warn: Warn, *, every: bool, offline: bool
+) -> StatusReceipt:
+    """Of the checkout that is being examined, if any. `every` adds the lines that are closed."""
+    checkout = examination.checkout if examination else None
     config = checkout.config if checkout else Config.read()
-    with contextlib.ExitStack() as stack:
-        examination = None
-        if checkout:
-            examination = stack.enter_context(Examination(checkout))
-            stack.enter_context(checkout.reading())
-        if offline:
-            location = location_of(chosen_location(named_store, config))
-            seen = last_sighting(checkout, location) if checkout else None
-        else:
-            seen = _look(named_store, checkout, config, warn)
-            location = seen.store
+    if offline:
+        location = location_of(chosen_location(named, config))
+        seen = last_sighting(checkout, location) if checkout else None
         return _receipt(examination, location, seen, every)
+    with checkout.reading() if checkout else contextlib.nullcontext():
+        seen = _look(named, checkout, config, warn)
+        return _receipt(examination, seen.store, seen, every)
 
 
 def _look(named: str | None, checkout: Checkout | None, config: Config, warn: Warn) -> Sighting:
@@ -148,19 +144,6 @@ def _row(standing: Standing) -> LineRow:
     )
 
 
-def command_for(standing: Standing, options: str = "") -> str:
-    """What takes a line's news."""
-    is_named = not (standing.is_current or standing.work_tree)
-    branch = f" {shlex.quote(short_name(standing.line))}" if is_named else ""
-    options = options or ("--merge" if standing.state == LineState.DIVERGED else "")
-    return f"{_program_at(standing)} resume {options}".rstrip() + branch
-
-
-def _program_at(standing: Standing) -> str:
-    there = f" -C {shlex.quote(standing.work_tree)}" if standing.work_tree else ""
-    return f"git{there} teleport"
-
-
 def _next_command(found: list[Standing], stashes: dict[str, int]) -> str | None:
     """A sync, unless a narrower command does all that is due."""
     due = [each for each in found if each.has_news or each.state == LineState.UNSENT]
@@ -170,5 +153,5 @@ def _next_command(found: list[Standing], stashes: dict[str, int]) -> str | None:
         if each.has_news:
             return command_for(each)
         is_checked_out = each.is_current or each.work_tree
-        return f"{_program_at(each)} send" if is_checked_out else "git teleport sync"
+        return f"{program_at(each)} send" if is_checked_out else "git teleport sync"
     return None

@@ -18,9 +18,9 @@ from git_teleport.seed.restore.undo_groups import UndoGroups, sole_group
 from git_teleport.session import retention
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines import departure
+from git_teleport.session.lines.commands import command_for
 from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import standings
-from git_teleport.session.lines.status import command_for
 from git_teleport.session.lines.survey import survey
 from git_teleport.session.snapshot import CaptureOptions
 from git_teleport.session.sync import stacks
