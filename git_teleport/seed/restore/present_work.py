@@ -58,4 +58,5 @@ class PresentWork:
     def snapshot(self) -> Snapshot:
         latest = [*filter(None, [self._marks.latest()])]
         carried = {path for mark in latest for path in mark.carried} & self._local.changes.keys()
-        return self._local.present(own_work.own_changes(self._local, latest) | carried).snapshot
+        paths = own_work.own_changes(self._local, latest, carried) | carried
+        return self._local.present(paths).snapshot
