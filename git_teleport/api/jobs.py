@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Generator, Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from git_teleport import caller
 from git_teleport.api.base import Actor, PathName, as_words
@@ -206,7 +206,7 @@ class JobVerbs(Actor):
         self,
         id: str | None,
         path: PathName,
-        destination: PathName,
+        destination: PathName | BinaryIO,
         *,
         earlier: bool = False,
         force: bool = False,
@@ -216,6 +216,8 @@ class JobVerbs(Actor):
 
         with self._acting():
             copy = JobCopy(self.job(id).state, os.fspath(path), self._progress)
+            if not isinstance(destination, str | os.PathLike):
+                return copy.to_stream(destination, earlier=earlier)
             is_folder = os.fspath(destination).endswith("/")
             return copy.to(
                 caller.path(destination), is_folder=is_folder, earlier=earlier, force=force

@@ -24,6 +24,7 @@ from git_teleport.units import KIB, MIB
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
+    from git_teleport.environments.submodule_bases import SubmoduleBases
     from git_teleport.environments.view_files import ViewFiles
     from git_teleport.runner.job_files import Piece
     from git_teleport.seed.assemble import Thinness
@@ -39,6 +40,7 @@ class HostedEnvironment(Environment):
     _link: HostLink | None = None
     _answer: Json | None = None
     _view: "ViewFiles | None" = None
+    _submodules: "SubmoduleBases | None" = None
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
@@ -84,20 +86,20 @@ class HostedEnvironment(Environment):
         from git_teleport.environments.view_files import ViewFiles
         from git_teleport.seed.assemble import Thinness
 
-        base, kept = _base_of(batch), set(map(str, (self._answer or {}).get("kept") or ()))
+        base = _base_of(batch)
         # A seed that stands alone is unpacked where the host's history is out of reach.
         known = self._tips(batch, "commit") if base else ()
-        place = f"{self.name} {self.shell.where} {self.greeting.directory} {bool(base)}"
-        self._view = ViewFiles(batch, place, kept.__contains__, known)
+        self._view = ViewFiles(batch, f"{self._place} {bool(base)}", self._keeps, known)
         batch = batch._replace(captured=batch.captured.without_tags())
         if not base:
             return Cargo(batch.work(Thinness()))
         is_there = base in known
         history = None if is_there else batch.history(base, next(self._thinnesses(batch)))
         trees = self._tips(batch, "tree")[:2]
-        work = batch.work(Thinness(since=(base,), trees=trees))
+        submodules = self._thin_submodules(batch)
+        work = batch.work(Thinness(since=(base,), trees=trees, submodules=submodules))
         outline = self._outline(batch, base, history) if history and not known else None
-        return Cargo(work, history, bool(trees), outline)
+        return Cargo(work, history, bool(trees or submodules), outline)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
         sent = self._send_files(batch, cargo)
@@ -109,8 +111,9 @@ class HostedEnvironment(Environment):
             sent += self._send_file(name, path, batch)
             return name
 
+        bases = self._submodules.send(put) if self._submodules else {}
         for spec in self._view.send(batch.specs, put) if self._view else batch.specs:
-            self._connected.tell("submit", spec=spec, variables=dict(batch.secrets))
+            self._connected.tell("submit", spec=spec, variables=dict(batch.secrets), bases=bases)
         return sent
 
     def release(self) -> None:
@@ -142,12 +145,12 @@ class HostedEnvironment(Environment):
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
         from git_teleport.runner.job_files import received
 
-        link, answer = self._greeted(self.greeting._replace(job=job_id), None, interactive=True)
+        greeting = self.greeting._replace(job=job_id, files=frames.FilesWanted(path, earlier))
+        link, answer = self._greeted(greeting, None, interactive=True)
         with contextlib.closing(link), link.explaining():
             if not answer.get("has_job"):
                 hint = "a host forgets a job 14 days after its result is taken"
                 raise Failure("no_checkout", f"{self.shell.where} has no job {job_id}", hint=hint)
-            link.line.send("files", job=job_id, path=path, earlier=earlier)
             yield from received(link.line)
 
     def install(self) -> None:
@@ -162,6 +165,21 @@ class HostedEnvironment(Environment):
     def _connected(self) -> HostLink:
         assert self._link, "`check` has passed"
         return self._link
+
+    @property
+    def _place(self) -> str:
+        return f"{self.name} {self.shell.where} {self.greeting.directory}"
+
+    def _keeps(self, file_id: str) -> bool:
+        return file_id in ((self._answer or {}).get("kept") or ())
+
+    def _thin_submodules(self, batch: "Batch") -> dict[bytes, "Thinness"]:
+        if not batch.captured.submodules:
+            return {}
+        from git_teleport.environments.submodule_bases import SubmoduleBases
+
+        self._submodules = SubmoduleBases(batch, self._place, self._keeps)
+        return self._submodules.thinnesses
 
     def _link_to(self, job_id: str, *, interactive: bool) -> HostLink:
         greeting = self.greeting._replace(purpose="follow", job=job_id)

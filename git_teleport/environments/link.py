@@ -71,6 +71,10 @@ class HostLink:
 
     def ask(self, kind: str, **fields: object) -> Json:
         self.tell(kind, **fields)
+        return self.last_answer()
+
+    def last_answer(self) -> Json:
+        answer: Json = {}
         with self.explaining():
             while self.unanswered:
                 answer = self.line.receive()

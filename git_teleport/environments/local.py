@@ -43,8 +43,15 @@ class LocalEnvironment(HostedEnvironment):
         from git_teleport.seed.assemble import Thinness
         from git_teleport.seed.create import Ladder
 
-        since = Thinness(since=tuple(batch.captured.snapshot.commits))
-        return Cargo(batch.work(since, Ladder(("head",), None)))
+        batch = batch._replace(ladder=Ladder(("head",), None))
+        commits, submodules = batch.captured.snapshot.commits, self._thin_submodules(batch)
+        work = batch.work(Thinness(since=tuple(commits), submodules=submodules))
+        return Cargo(work, leans_on_host=bool(submodules))
+
+    def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        sent = super().submit(batch, cargo)
+        self._connected.last_answer()  # the launch is about to write to the same folders
+        return sent
 
     def connect(self, job_id: str, *, interactive: bool, inherited: Sequence[int] = ()) -> Channel:
         return _FolderChannel(Folder(jobs_home() / job_id))

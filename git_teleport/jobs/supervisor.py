@@ -29,7 +29,6 @@ from git_teleport.model.result import Result
 from git_teleport.notification import notify
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
-from git_teleport.runner.steering import is_acknowledged
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
 
@@ -221,6 +220,8 @@ def _conclude(job: JobState, channel: Channel | None) -> None:
     for spent in (job.queued, job.outbox.path):
         disk.remove(spent)
     for name in job.promised.names():
+        from git_teleport.runner.steering import is_acknowledged
+
         said = job.promised.read(name)
         if isinstance(said, Say) and is_acknowledged(said, job.streams.tail(lambda: False)):
             job.promised.discard(name)

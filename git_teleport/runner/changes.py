@@ -86,6 +86,9 @@ class Changes:
         also = tuple(dict.fromkeys(filter(None, (start, tip, artifacts))))
         is_fetchable = from_source and captured.default_branch()
         thinness = Thinness(remote=True) if is_fetchable else Thinness(since=tuple(sent.commits))
+        # Submodules lean on their remotes, as in the job's own session.
+        leaning = {each.path: Thinness(remote=True) for each in captured.submodules}
+        thinness = thinness._replace(submodules=leaning)
         with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
             write_seed(built, seed)
         began = {path: self._began[path].files_tree for path in changed if path in self._began}

@@ -65,6 +65,13 @@ class Folder:
     def provisions(self) -> Provisions:
         return shapes.from_json(Provisions, self._read("provisions") or {})
 
+    def note_submodule_bases(self, file_ids: dict[str, str]) -> None:
+        disk.write_file(self.path / "submodule-bases", shapes.dumps(file_ids), durable=False)
+
+    def submodule_bases(self) -> dict[str, str]:
+        """By their tips, the kept files with the history that its submodules' seeds build on."""
+        return shapes.from_json(dict[str, str], self._read("submodule-bases") or {})
+
     def course(self) -> Course:
         try:
             return shapes.from_json(Course, self._read("course") or {})

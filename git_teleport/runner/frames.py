@@ -31,6 +31,11 @@ class Beside(NamedTuple):
     git_dir: str
 
 
+class FilesWanted(NamedTuple):
+    path: bytes
+    earlier: bool
+
+
 class Greeting(NamedTuple):
     """The client's first frame."""
 
@@ -41,6 +46,7 @@ class Greeting(NamedTuple):
     sbatch: tuple[str, ...] | None = None  # its options, if jobs go to Slurm
     beside: Beside | None = None
     provisions: Provisions = Provisions()
+    files: FilesWanted | None = None  # of `job`, which then come without another round trip
 
 
 class HistoryOffer(NamedTuple):

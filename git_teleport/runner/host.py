@@ -91,13 +91,8 @@ class _Host:
                 self._greeting = self._greeting._replace(sbatch=tuple(frame["options"]))
                 for problem in self._slurm_problems():
                     raise problem
-            case "files" if SESSION_ID.fullmatch(frame["job"]):
-                from git_teleport.runner import job_files
-
-                request = frames.parsed(FileRequest, frame)
-                job_files.send(self._line, self._folder(request.job), request)
             case "submit":
-                self._submit(frame["spec"], frame["variables"])
+                self._submit(frame["spec"], frame["variables"], frame.get("bases"))
             case "release":
                 self._release()
             case "enter" if SESSION_ID.fullmatch(frame["id"]):
@@ -134,8 +129,9 @@ class _Host:
                 disk.private_directory(self._home)
             # A cluster's data may be on its nodes alone.
             problems = provisions.problems() if greeting.sbatch is None else self._slurm_problems()
-        with contextlib.suppress(Failure):
-            version = Git().text("version")
+            with contextlib.suppress(Failure):
+                version = Git().text("version")
+        has_job = bool(SESSION_ID.fullmatch(job := greeting.job) and (self._home / job).exists())
         if CHECKOUT_KEY.fullmatch(greeting.checkout_key):
             self._mirror = Mirror(greeting.checkout_key)
         self._line.send(
@@ -145,11 +141,18 @@ class _Host:
             git=version,
             tips=self._mirror.tips(),
             kept=self._mirror.kept.names(),
-            has_job=bool(SESSION_ID.fullmatch(job := greeting.job) and (self._home / job).exists()),
+            has_job=has_job,
             problems=[vars(problem) for problem in problems],
         )
+        if has_job and greeting.files:
+            from git_teleport.runner import job_files
+
+            job_files.send(self._line, self._folder(job), FileRequest(job, *greeting.files))
         if greeting.purpose == "launch" and greeting.sbatch is None:
-            importlib.import_module("git_teleport.runner.run")  # the client is still packing
+            # While the client is packing, and once for all of its runners.
+            importlib.import_module("git_teleport.runner.run")
+            with contextlib.suppress(ModuleNotFoundError):
+                importlib.import_module("git_teleport.repo.libgit2")
         if beside := greeting.beside:
             self._home = Path(beside.jobs)
         if beside and greeting.purpose == "launch":
@@ -162,13 +165,15 @@ class _Host:
     def _folder(self, job_id: str) -> Folder:
         return (Folder if self._greeting.sbatch is None else Submission)(self._home / job_id)
 
-    def _submit(self, document: object, variables: Mapping[str, str]) -> None:
+    def _submit(self, document: object, variables: Mapping[str, str], bases: object) -> None:
         spec = parse_spec(document)
         spec.check(has_seed=True)
         folder = self._folder(spec.id)
         self._held.append((folder, variables))
         folder.prepare(spec)
         folder.provide(self._greeting.provisions)
+        if bases:
+            folder.note_submodule_bases(frames.parsed(dict[str, str], bases))
         if after := spec.context.after:
             chain.reserve(folder.sibling(after), folder)
         for target in (folder.seed, folder.outline, folder.conversation):
@@ -179,10 +184,6 @@ class _Host:
 
     def _release(self) -> None:
         held, self._held = self._held, []
-        if len(held) > 1 and self._greeting.sbatch is None:
-            # Or each runner would. A lone one does it itself, and its client need not wait.
-            with contextlib.suppress(ModuleNotFoundError):
-                importlib.import_module("git_teleport.repo.libgit2")
         for folder, variables in held:
             # From here on a job fails by itself, and says so to whoever follows it.
             try:

@@ -64,12 +64,12 @@ def _run(
         return Result(Status.CANCELLED, summary="cancelled before it started")
     if spec.context.image:
         raise Failure("unsupported", "this runner cannot start containers")
-    if view_files := spec.context.view.file_ids:
-        Mirror(spec.checkout_key).kept.use(view_files, folder.arrivals)
+    if kept := [*spec.context.view.file_ids, *folder.submodule_bases().values()]:
+        Mirror(spec.checkout_key).kept.use(kept, folder.arrivals)
     with claim_checkout(folder, spec) as warm:
         stay = Stay(folder, spec, warm)
         gate, lender = HistoryGate(folder, warm.root), lender or _mirror_for(folder, spec)
-        started = warm.receive(folder.seed, lender, gate if folder.outline.exists() else None)
+        started = warm.receive(folder, lender, gate)
         head = started.sent.snapshot.head
         environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):

@@ -52,6 +52,18 @@ class SetupStamp:
             )
         )
 
+    def delete_environments(self, top: Path) -> None:
+        """The virtual ones that it made, which are of no use elsewhere. What a job wrote stays."""
+        last = self._last()
+        for made in (top / os.fsdecode(each) for each in last.made):
+            is_environment = made.resolve() == made and (made / "pyvenv.cfg").is_file()
+            for folder, inner, names in os.walk(made) if is_environment else ():
+                for path in (Path(folder, name) for name in (*inner, *names)):
+                    # Not by ctime, which moves whenever an installer links its cached file again.
+                    with contextlib.suppress(OSError):  # as for a folder
+                        if path.suffix == ".pyc" or path.lstat().st_mtime_ns <= last.ended:
+                            path.unlink()
+
     def expire_unless_for(self, checkout: Checkout, tree: str) -> None:
         """A job that has had other inputs here may have installed from them."""
         last = self._last()

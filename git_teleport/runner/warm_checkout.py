@@ -1,6 +1,7 @@
 """The private checkouts that jobs run in. Each serves one job at a time, and stays warm."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -22,11 +23,13 @@ from git_teleport.runner import large_files, leftovers, rules, withheld
 from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
+from git_teleport.runner.folder import Folder
 from git_teleport.runner.history_gate import HistoryGate, set_shallow
 from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.setup_stamp import SetupStamp
+from git_teleport.runner.submodule_history import unpack_on
 from git_teleport.seed import annex, lfs
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.stash import state_time
@@ -65,7 +68,8 @@ class WarmCheckout:
         self._aside = root / "aside"  # holds the ignored files while the checkout is made anew
         self._shape, self._hidden = b"", b""
         self._was_warm = False
-        self._gate: HistoryGate | None = None
+        self._gate: HistoryGate | None = None  # if the lender is still to get the history
+        self._submodule_bases: dict[str, str] = {}
         self._kept = KeptFiles(root.parent)
         self.rescue = Rescue.of_job(root.parent, spec.id)
         self.stamp = SetupStamp(root / "setup")
@@ -76,14 +80,13 @@ class WarmCheckout:
         self._idle.unlink(missing_ok=True)
         # What a runner that died has left is rescued whole, under its own name.
         if not self._busy.exists():
+            self.stamp.delete_environments(self.top)
             leftovers.clear(self.top, self.rescue.earlier)
         leftovers.clear(self._aside, self.rescue.earlier)
 
-    def receive(
-        self, seed: Path, lender: Checkout | None, gate: HistoryGate | None = None
-    ) -> Started:
-        """With `gate`, the lender is still to get the history."""
-        self._gate = gate
+    def receive(self, folder: Folder, lender: Checkout | None, gate: HistoryGate) -> Started:
+        seed, self._submodule_bases = folder.seed, folder.submodule_bases()
+        self._gate = gate if folder.outline.exists() else None
         if self._busy.exists() and self.top.exists():  # its runner died
             Rescue.of_job(self.root.parent, self._busy.read_text()).whole(self.top)
         self._busy.unlink(missing_ok=True)
@@ -161,7 +164,9 @@ class WarmCheckout:
                 start, snapshot = self._committed(objects, unpacked.manifest.snapshot)
             is_new = not self._was_warm
             site = Site(fresh=is_new, cloning=is_new and not lender)
-            policy = Policy("run", when_dirty="discard")
+            kept = {tip: self._kept.path / name for tip, name in self._submodule_bases.items()}
+            on_kept = functools.partial(unpack_on, kept)
+            policy = Policy("run", when_dirty="discard", unpack_submodule=on_kept)
             plan = Plan(checkout, unpacked, policy, stack, site, snapshot)
             plan.carry_out()
             if (had_aside := self._aside.exists()) and not leftovers.merge(self._aside, self.top):

@@ -113,7 +113,7 @@ class Wiring(contextlib.ExitStack):
             open(descriptor, "wb") as stdin,
             controls.bell.listening() as sleep,
         ):
-            last = b"\n"
+            last, has_ended = b"\n", False
             while not done.is_set():
                 for control in controls.take(Input, Resize):
                     match control:
@@ -124,9 +124,20 @@ class Wiring(contextlib.ExitStack):
                             end = _END_OF_INPUT * (1 if last[-1:] in b"\r\n\x04" else 2)
                             stdin.write(last := bytes_of(text) or end)
                             stdin.flush()
+                            has_ended = not text
                         case Resize(rows, columns) if self._is_terminal:
                             _resize(descriptor, (rows, columns))
                 sleep(_POLL)
+                # A prompt for a password discards what came before it, the end included.
+                if has_ended and _hides_a_line(descriptor):
+                    os.write(descriptor, _END_OF_INPUT)
+
+
+def _hides_a_line(terminal: int) -> bool:
+    with contextlib.suppress(termios.error):
+        modes: int = termios.tcgetattr(terminal)[3]
+        return modes & (termios.ICANON | termios.ECHO) == termios.ICANON
+    return False
 
 
 def _resize(terminal: int, size: tuple[int, int]) -> None:

@@ -92,8 +92,11 @@ def first_far_job(bench):
     bench.keep_no_connection()
     ours, other = _jobs(bench)
     forget = "until rm -rf sshd/home/.cache; do sleep 0.2; done"
+    # History follows the job, and is not to be in the next timing's way.
+    tips = "sshd/home/.cache/git-teleport/checkouts/*/mirror/.git/tips/*"
+    arrived = f"timeout 600 sh -c 'until ls {tips} >/dev/null 2>&1; do sleep 0.2; done'; sleep 1"
     return [
-        ours._replace(before=f"{EDIT}; {forget}"),
+        ours._replace(before=f"{EDIT}; {forget}", check=f"{ours.check} && {arrived}"),
         other._replace(before=f"{EDIT}; rm -rf synced"),
     ]
 

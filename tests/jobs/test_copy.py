@@ -65,3 +65,11 @@ def test_it_finds_what_no_result_has(laptop, tmp_path):
     assert files_in(tmp_path / "got") == wanted
     for name in ("p.ckpt", "../x", ".git/config"):
         assert failure_of(api(laptop).copy, job.id, name, got).code == "bad_path"
+
+
+def test_a_dash_is_standard_output(laptop):
+    ended(laptop, "mkdir out; echo weights >out/1")
+    assert laptop.teleport("cp", ":out/1", "-").stdout == "weights\n"
+    assert "a folder cannot" in laptop.teleport("cp", ":out", "-", check=False).stderr
+    assert laptop.error("teleport", "cp", ":out/1", "-")["code"] == "usage"
+    assert not (laptop.path / "-").exists()

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -152,3 +153,10 @@ def test_a_message_to_a_queued_job_is_its_next_turn(laptop, tmp_path):
     assert teleport.say(job.id, "second").id == job.id and job.status == "queued"
     gate.touch()
     assert (job.wait().summary, job.wait().notes) == ("Turn 2: second", ())
+
+
+def test_input_that_has_ended_stays_so_for_a_password_prompt(laptop):
+    asking = "import getpass, select; select.select([0], [], []); getpass.getpass()"
+    job = api(laptop).run([sys.executable, "-c", asking], terminal=Screen())
+    job.write(b"")
+    assert job.wait(30).summary == "EOFError"

@@ -164,3 +164,14 @@ def test_a_push_is_checked_as_the_pushed_commit_says(laptop):
     assert "teleport.prePush.job failed" in laptop.run("git", "push", check=False).stderr
     laptop.commit()
     assert "With WORD=dy:\n" in laptop.run("git", "push").stderr
+
+
+def test_starting_afresh_keeps_of_a_virtual_environment_only_what_a_job_wrote(laptop):
+    made = "mkdir -p env/lib; touch env/pyvenv.cfg env/lib/a.py; ln -s lib env/lib64"
+    laptop.write(".teleport.toml", f'[setup]\ncommand = "{made}"')
+    api(laptop).run(["touch", "env/lib/a.pyc"]).wait()
+    later = ["touch", "-t", "209901010000", "env/own"]
+    assert api(laptop).run(later, fresh=True).wait().notes == ()
+    [note] = api(laptop).run(["true"], fresh=True).wait().notes
+    rescued = Path(note.split("'")[2])
+    assert [each.name for each in rescued.rglob("*") if not each.is_dir()] == ["own"]

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from git_teleport import disk
 from git_teleport.environments.kinds import KINDS, open_environment
@@ -53,18 +53,32 @@ class JobCopy:
             disk.scratch_directory(destination if is_into else target.parent) as staging,
             contextlib.closing(Delivery(staging)) as delivery,
         ):
-            self._gather(delivery, earlier)
-            for path in delivery.make_links():
-                self._refused[path] = FileEntry(path, "link")
-            left = {
-                path: each for path, each in self._refused.items() if path not in delivery.sizes
-            }
-            if not (delivery.sizes or (delivery.is_folder and not left)):
-                raise self._nothing(left)
+            left = self._fill(delivery, earlier)
             # A file that is named is meant to be replaced. Those inside a folder were not named.
             is_guarded = delivery.is_folder or self._holds_unsaved_work(target)
             delivery.move_to(target, force=force or not is_guarded)
         return self._receipt(target, delivery, left)
+
+    def to_stream(self, stream: BinaryIO, *, earlier: bool) -> CopyReceipt:
+        """Only once all of it has come, since it may yet turn out to be another job's."""
+        with (
+            disk.scratch_directory(self._job.path.parent) as staging,
+            contextlib.closing(Delivery(staging, takes_folder=False)) as delivery,
+        ):
+            left = self._fill(delivery, earlier)
+            delivery.move_to(file := staging / "file", force=True)
+            stream.writelines(disk.chunks_of(file))
+        return self._receipt(Path("-"), delivery, left)
+
+    def _fill(self, delivery: Delivery, earlier: bool) -> dict[bytes, FileEntry]:
+        """Returns what is left behind."""
+        self._gather(delivery, earlier)
+        for path in delivery.make_links():
+            self._refused[path] = FileEntry(path, "link")
+        left = {path: each for path, each in self._refused.items() if path not in delivery.sizes}
+        if not (delivery.sizes or (delivery.is_folder and not left)):
+            raise self._nothing(left)
+        return left
 
     def _holds_unsaved_work(self, target: Path) -> bool:
         """Whether it is tracked or went with the job, and has edits that git has never seen."""
@@ -81,7 +95,7 @@ class JobCopy:
         return not here.lookup(hash_files(here.git, [os.fsencode(path)], write=False).values())
 
     def _gather(self, delivery: Delivery, earlier: bool) -> None:
-        job, here = self._job, checkout_if_any()
+        job = self._job
         try:
             with job.launch().acting():
                 self._take(self._from_checkout(earlier), delivery)
@@ -97,6 +111,7 @@ class JobCopy:
         if job.ending().tip or not is_found:
             from git_teleport.jobs.copy.result_files import result_pieces
 
+            here = checkout_if_any()
             self._take(result_pieces(job, here, self._path, delivery.sizes), delivery)
 
     def _from_checkout(self, earlier: bool) -> Iterable[Piece]:

@@ -15,8 +15,8 @@ from git_teleport.seed.manifest import is_safe_path
 class Delivery:
     """They gather in `staging`, which has no link until all are written, so none is followed."""
 
-    def __init__(self, staging: Path) -> None:
-        self._top = staging / "copy"
+    def __init__(self, staging: Path, *, takes_folder: bool = True) -> None:
+        self._top, self._takes_folder = staging / "copy", takes_folder
         self._links: dict[bytes, bytes] = {}
         self._open: tuple[BinaryIO, int] | None = None
         self.sizes: dict[bytes, int] = {}  # of the files and links
@@ -32,8 +32,11 @@ class Delivery:
         if self.sizes.pop(entry.path, None) is not None and not self._links.pop(entry.path, None):
             path.unlink()
         if entry.kind == "folder":
-            path.mkdir(parents=True, exist_ok=True)
             self.is_folder = True
+            if not self._takes_folder:
+                hint = "name a file in it, or a folder to copy it to"
+                raise Failure("bad_path", "a folder cannot be written to a stream", hint=hint)
+            path.mkdir(parents=True, exist_ok=True)
         elif entry.kind == "link" and entry.text and b"\0" not in entry.text:
             self._links[entry.path], self.sizes[entry.path] = entry.text, 0
         elif entry.kind == "file":

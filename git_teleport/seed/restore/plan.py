@@ -22,7 +22,7 @@ from git_teleport.seed.restore.move import Move
 from git_teleport.seed.restore.own_work import Replaceable
 from git_teleport.seed.restore.policy import MergeTerms, Policy, Site
 from git_teleport.seed.restore.repository import Module, is_vacant
-from git_teleport.seed.restore.unpack import Unpacked, unpack
+from git_teleport.seed.restore.unpack import Unpacked
 from git_teleport.text import printable
 
 _EXISTING = Site()
@@ -274,7 +274,7 @@ class Plan:
                 checkout = module.detached(
                     bundle.header.object_format, bundle.leading_manifest(), self._stack
                 )
-            unpacked = self._stack.enter_context(unpack(checkout, bundle, vouched=True))
+            unpacked = self._stack.enter_context(self._policy.unpack_submodule(checkout, bundle))
             terms = (
                 self._merge.within(submodule.path)
                 if self._merge and self._is_merging_edits

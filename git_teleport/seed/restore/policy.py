@@ -1,13 +1,20 @@
 """The terms on which work arrives."""
 
+import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.restore import branches
 from git_teleport.seed.restore.move import Move
+from git_teleport.seed.restore.unpack import Unpacked, unpack
 
 if TYPE_CHECKING:
     from git_teleport.seed.merge.states import SharedState
+
+_Unpacker = Callable[[Checkout, Bundle], AbstractContextManager[Unpacked]]
 
 
 class MergeTerms(NamedTuple):
@@ -39,6 +46,7 @@ class Policy(NamedTuple):
     check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
     deleted_tags: branches.TagMemory | None = None
     branch: str | None = None  # what the arriving branch is called in an existing checkout
+    unpack_submodule: _Unpacker = functools.partial(unpack, vouched=True)
 
 
 class Site(NamedTuple):
