@@ -19,20 +19,37 @@ if TYPE_CHECKING:
 
 
 class StoredVerbs(Actor):
-    def sessions(self, *, all: bool = False, limit: int | None = None) -> list["ListedSession"]:
-        """This repository's sessions, or `all` that the store has. Newest first."""
+    def sessions(
+        self,
+        *,
+        all: bool = False,
+        limit: int | None = None,
+        search: str | None = None,
+        states: str | Iterable[str] = (),
+    ) -> list["ListedSession"]:
+        """This repository's sessions, or `all` that the store has. Newest first.
+
+        Each word of `search` must be in the id, title, repository or branch.
+        """
         from git_teleport.jobs.follow import settle
-        from git_teleport.session.find import recent_sessions
+        from git_teleport.model.search import Search
+        from git_teleport.session.find import matching_sessions, recent_sessions
         from git_teleport.session.handover.upkeep import sent_handovers
 
         require_positive("limit", limit)
+        wanted = Search.checked(search, as_words(states))
         with self._acting():
             checkout, _, store = here = self._surroundings()
             settle(store.location, self._warn)
-            found = recent_sessions(store, None if all else checkout, limit, self._warn)
-            found += sent_handovers(
+            scope = None if all else checkout
+            if wanted.narrows:
+                found = matching_sessions(store, scope, wanted, limit, self._warn)
+            else:
+                found = recent_sessions(store, scope, limit, self._warn)
+            handovers = sent_handovers(
                 here, self._warn, everywhere=all, is_store_named=bool(self._store)
             )
+            found += filter(wanted.matches, handovers)
             return sorted(found, key=lambda each: each.created, reverse=True)[:limit]
 
     def diff(

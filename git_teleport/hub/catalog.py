@@ -1,32 +1,27 @@
-"""Finding sessions: by id, in lists, and those that others have shared."""
+"""Finding a session by its id, entering it where listings look, and sharing it."""
 
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, literal, select, tuple_
+from sqlalchemy import Connection, Row, delete, exists, insert, literal, select, update
 
 from git_teleport.errors import Failure, NotFound
-from git_teleport.hub import accounts
+from git_teleport.hub import accounts, lines
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub, digest
-from git_teleport.hub.storage.schema import listings, sessions, shares, users
+from git_teleport.hub.storage.schema import labels, listings, sessions, shares, users
+from git_teleport.model.search import label_of
 from git_teleport.model.session import Session, parse_session
 from git_teleport.repo import urls
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 
-CURSOR = r"^-?[0-9]{1,18}_[0-9]{1,18}$"
 EVERY_SESSION = ""
 _MOST_MATCHES = 20
+_BATCH = 200
 _WITH_OWNER = select(sessions, users.c.name.label("owner")).select_from(sessions.join(users))
-
-
-class CatalogPage(NamedTuple):
-    rows: list[Row[Any]]
-    next_page: str | None
-    unreadable: list[str]  # the ids of damaged records, which `rows` leaves out
 
 
 def record_of(row: Row[Any]) -> Session:
@@ -40,10 +35,25 @@ def is_intact(row: Row[Any]) -> bool:
         return False
 
 
+def readable(row: Row[Any]) -> Session | None:
+    """None unless every section is."""
+    try:
+        (session := record_of(row)).check_readable()
+    except Failure:
+        return None
+    return session
+
+
 def by_pk(db: Connection, session_pk: int) -> Row[Any]:
     if row := db.execute(_WITH_OWNER.where(sessions.c.pk == session_pk)).first():
         return row
     raise deleted()
+
+
+def by_pks(db: Connection, session_pks: Sequence[int]) -> list[Row[Any]]:
+    """In that order, less any that are gone."""
+    rows = {row.pk: row for row in db.execute(_WITH_OWNER.where(sessions.c.pk.in_(session_pks)))}
+    return [rows[pk] for pk in session_pks if pk in rows]
 
 
 def deleted() -> NotFound:
@@ -71,6 +81,11 @@ def look_up(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
         return find(db, caller, prefix)
 
 
+def look_up_own(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
+    with hub.database.reading() as db:
+        return find_own(db, caller, prefix)
+
+
 def find_own(db: Connection, caller: Caller, prefix: str) -> Row[Any]:
     row = find(db, caller, prefix)
     if row.owner_pk != caller.user_pk:
@@ -87,45 +102,35 @@ def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> No
     keys = session.repository_keys or [urls.address(each.url).key for each in sources]
     names = {EVERY_SESSION, *map(digest, keys[: wire.MAX_REPOSITORY_KEYS])}
     db.execute(insert(listings), [entry | {"list": name} for name in names])
+    db.execute(insert(labels).values(session_pk=session_pk, text=label_of(session)))
+    lines.enter(db, user_pk, session_pk, session)
 
 
-def page(
-    hub: Hub, caller: Caller, keys: Sequence[str], cursor: str | None, limit: int
-) -> CatalogPage:
-    """Newest first. Each list is read in order from its index, and their heads are merged."""
-    order = (listings.c.created, listings.c.session_pk)
-    head = select(*order, sessions.c.record_size).join(sessions)
-    head = head.where(listings.c.user_pk == caller.user_pk)
-    if cursor:
-        head = head.where(tuple_(*order) < tuple(map(int, cursor.split("_"))))
-    head = head.order_by(*(column.desc() for column in order)).limit(limit + 1)
+def revise(db: Connection, row: Row[Any], session: Session) -> None:
+    """After an amendment, which may have replaced any section."""
+    db.execute(update(labels).where(labels.c.session_pk == row.pk).values(text=label_of(session)))
+    lines.leave(db, row.pk)
+    lines.enter(db, row.owner_pk, row.pk, session)
+
+
+def catch_up(hub: Hub) -> None:
+    """Give a label, and a place in its line, to each session that an earlier release stored."""
+    is_behind = ~exists().where(labels.c.session_pk == sessions.c.pk)
     with hub.database.reading() as db:
-        entries = {
-            tuple(entry)
-            for name in set(map(digest, keys)) or [EVERY_SESSION]
-            for entry in db.execute(head.where(listings.c.list == name))
-        }
-        chosen, size = [], 0
-        for created, pk, record_size in sorted(entries, reverse=True)[:limit]:
-            size += record_size
-            if size > wire.MAX_BODY_SIZE:
-                break
-            chosen.append((created, pk))
-        query = _WITH_OWNER.where(sessions.c.pk.in_([pk for _, pk in chosen]))
-        rows = {row.pk: row for row in db.execute(query)}
-    next_page = "{}_{}".format(*chosen[-1]) if len(entries) > len(chosen) else None
-    unreadable = [rows.pop(pk).id for pk in list(rows) if not is_intact(rows[pk])]
-    return CatalogPage([rows[pk] for _, pk in chosen if pk in rows], next_page, unreadable)
-
-
-def ids_of(hub: Hub, caller: Caller, keys: Sequence[str]) -> Sequence[str]:
-    """Of all that `page` would give."""
-    lists = set(map(digest, keys)) or {EVERY_SESSION}
-    listed = select(listings.c.session_pk).where(
-        listings.c.user_pk == caller.user_pk, listings.c.list.in_(lists)
-    )
-    with hub.database.reading() as db:
-        return db.scalars(select(sessions.c.id).where(sessions.c.pk.in_(listed))).all()
+        owner_pks = db.scalars(select(sessions.c.owner_pk).where(is_behind).distinct()).all()
+    for owner_pk in owner_pks:
+        with hub.database.writing(owner_pk) as db:
+            query = select(sessions.c.pk).where(sessions.c.owner_pk == owner_pk, is_behind)
+            pks, touched = db.scalars(query).all(), set[str]()
+            for start in range(0, len(pks), _BATCH):
+                rows = by_pks(db, pks[start : start + _BATCH])
+                # A damaged record can still be found by its id.
+                batch = {row.pk: readable(row) or Session(row.id, "", "") for row in rows}
+                texts = [{"session_pk": pk, "text": label_of(each)} for pk, each in batch.items()]
+                db.execute(insert(labels), texts)
+                touched |= lines.add(db, owner_pk, batch)
+            for line in touched:
+                lines.settle(db, owner_pk, line)
 
 
 def set_shared(hub: Hub, caller: Caller, prefix: str, user: str, *, shared: bool) -> wire.Share:

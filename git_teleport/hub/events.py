@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
@@ -107,6 +107,13 @@ def controls(db: Connection, session_pk: int, after: int) -> tuple[tuple[Json, .
     )
     rows = db.execute(query.order_by(events.c.number).limit(_MOST_CONTROLS)).all()
     return tuple(json.loads(row.body) for row in rows), rows[-1].number if rows else count
+
+
+def each_after(hub: Hub, session_pk: int, cursor: int) -> Iterator[Json]:
+    """Those that there are so far, read as they are asked for."""
+    while (found := page(hub, session_pk, cursor)).bodies:
+        yield from map(json.loads, found.bodies)
+        cursor = found.cursor
 
 
 def page(hub: Hub, session_pk: int, after: int, limit: int = PAGE_LENGTH) -> Page:

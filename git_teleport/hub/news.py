@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
-from git_teleport.hub import catalog
+from git_teleport.hub import catalog, listing
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import listings, users
@@ -25,7 +25,7 @@ async def changed_ids(
     deadline, stamp = time.monotonic() + seconds, None
     current = hub.bell.round(topic(caller.user_pk))
     while True:
-        ids = await run_in_threadpool(catalog.ids_of, hub, caller, keys)
+        ids = await run_in_threadpool(listing.ids_of, hub, caller, keys)
         if wire.digest_of_ids(ids) != unless:
             return ids
         earlier = stamp

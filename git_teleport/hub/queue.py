@@ -24,7 +24,7 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.result import LATE_DELIVERY, LEASE_EXPIRED, Result
 from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import Session, amended
-from git_teleport.model.status import ENDINGS, Status
+from git_teleport.model.status import ENDINGS, UNFINISHED, Status
 from git_teleport.stores.hub import wire
 from git_teleport.units import MIB
 
@@ -171,6 +171,16 @@ def cancel(hub: Hub, caller: Caller, prefix: str) -> Row[Any]:
         row = catalog.by_pk(db, row.pk)
     announce(hub, row.pk, erased)
     return row
+
+
+def unfinished(hub: Hub, caller: Caller, limit: int) -> list[tuple[str, Row[Any]]]:
+    """The caller's jobs, each with its queue, in the order in which workers take them."""
+    query = _WITH_SESSION.with_only_columns(jobs.c.session_pk, jobs.c.queue)
+    query = query.where(sessions.c.owner_pk == caller.user_pk, sessions.c.status.in_(UNFINISHED))
+    with hub.database.reading() as db:
+        queues = dict(db.execute(query.order_by(jobs.c.session_pk).limit(limit)).tuples().all())
+        rows = catalog.by_pks(db, list(queues))
+    return [(queues[row.pk], row) for row in rows if catalog.is_intact(row)]
 
 
 def expire_leases(hub: Hub) -> None:

@@ -12,7 +12,7 @@ import uvicorn
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
-from git_teleport.hub import janitor
+from git_teleport.hub import catalog, janitor
 from git_teleport.hub.app import create_app
 from git_teleport.hub.settings import Limits, Listener, Storage
 from git_teleport.hub.state import Hub, open_hub
@@ -33,6 +33,7 @@ def serve(
             hub.vault.check()
         # Uploads wait in nameless files, and /tmp may be memory.
         tempfile.tempdir = str(disk.private_directory(place.directory / "tmp"))
+        catalog.catch_up(hub)
         config = uvicorn.Config(
             create_app(hub, public_url),
             lifespan="off",

@@ -3,14 +3,14 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, insert, select
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.hub import accounts, catalog, events, garbage, news, queue, replays
+from git_teleport.hub import accounts, catalog, events, garbage, lines, news, queue, replays
 from git_teleport.hub import files as stored
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
@@ -31,6 +31,7 @@ from git_teleport.model.status import ENDINGS, UNFINISHED, Status
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
+from git_teleport.stores.hub.store import creation
 from git_teleport.units import KIB
 
 _LARGEST_RECORD = MAX_RECORD_SIZE - 4 * KIB  # leaves the hub room to say how a job ended
@@ -62,7 +63,7 @@ def create(hub: Hub, caller: Caller, bodies: Sequence[Json], request: str | None
             _create(hub, db, caller, session, enclosed, body.get("created_at"))
             for body, (session, enclosed) in zip(bodies, parsed, strict=True)
         ]
-        if not earlier and not all("id" in body for body in bodies):
+        if not earlier and not all(body.get("id") for body in bodies):
             replays.remember(db, caller.user_pk, request, " ".join(row.id for row in rows))
         for draft_id in {enclosed.draft_id for _, enclosed in parsed}:
             if draft_id:
@@ -72,6 +73,19 @@ def create(hub: Hub, caller: Caller, bodies: Sequence[Json], request: str | None
         if joined:
             hub.bell.ring(joined)
     return rows
+
+
+def create_like(
+    hub: Hub,
+    caller: Caller,
+    session: Session,
+    first: Sequence[Json],
+    variables: Mapping[str, str],
+    request: str | None,
+) -> Row[Any]:
+    """As if the caller had posted it, with no id or time."""
+    body = json.loads(shapes.dumps(creation(session, first, variables)))
+    return create(hub, caller, [body | {"id": None, "created_at": None}], request)[0]
 
 
 def _create(
@@ -125,6 +139,7 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
             accounts.require_room(hub, db, caller.user_pk, growth)
         _link_files(db, caller, row.pk, change.file_ids)
         erased = queue.save(db, row, after)
+        catalog.revise(db, row, after)
         if change.draft_id:
             stored.release(db, caller, _draft_id(change.draft_id))
         row = catalog.by_pk(db, row.pk)
@@ -152,6 +167,7 @@ def remove(hub: Hub, caller: Caller, session_id: str, request: str | None) -> No
 def drop(db: Connection, row: Row[Any]) -> None:
     links = delete(session_files).where(session_files.c.session_pk == row.pk)
     file_pks = db.scalars(links.returning(session_files.c.file_pk)).all()
+    lines.leave(db, row.pk)
     db.execute(delete(sessions).where(sessions.c.pk == row.pk))
     accounts.count_usage(db, row.owner_pk, -row.record_size - row.event_bytes)
     garbage.drop_unneeded(db, row.owner_pk, file_pks)

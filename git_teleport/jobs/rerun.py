@@ -14,9 +14,8 @@ from git_teleport.jobs.launch import Launched, Launcher
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.plan import Beginning
 from git_teleport.jobs.state import JobState, known_job
-from git_teleport.model.events import Diff, parse_event
-from git_teleport.model.job import JobSpec
-from git_teleport.model.sections import History, Placement, Transcript
+from git_teleport.model.job import JobSpec, opening_events
+from git_teleport.model.sections import Placement, Transcript
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.session import titles
@@ -43,7 +42,7 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
         def prepare(scratch: Path) -> tuple[Store, Beginning]:
             captured = input_of(spec.session, store, checkout, stack)
             context = spec.context._replace(
-                seed_bundle_file_id=None, base_file_ids=(), push_outcome=False
+                seed_bundle_file_id=None, base_file_ids=(), push_outcome=False, starts_on=None
             )
             variant = {k: v for k, v in context.matrix.items() if k not in _names_set(given)}
             talk = _conversation(spec, store, scratch) if spec.is_for_agent else None
@@ -64,13 +63,8 @@ def _spec_of(name: str, job: JobState | None, store: Store) -> JobSpec:
     if session.is_shared:
         hint = f"read it with 'git teleport show {session.id}', then resume it and run it yourself"
         raise Refusal("not_yours", f"job {session.id} is another user's", hint=hint)
-    first = []
-    for event in () if session.session_context.command else store.events(session.id):
-        if JobSpec.of(session, [event]).events:
-            first.append(event)
-        elif first or not isinstance(parse_event(event), Diff):
-            break  # what was said to it while it ran is not its description
-    return JobSpec(session, tuple(first))
+    said = () if session.session_context.command else store.events(session.id)
+    return JobSpec.of(session, opening_events(said))
 
 
 def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
@@ -132,20 +126,16 @@ def _settings(spec: JobSpec, job: JobState | None, definition: Definition) -> li
 
 
 def _conversation(spec: JobSpec, store: Store, scratch: Path) -> tuple[Transcript, Path] | None:
-    """The one that it began with. By now the record names the one that it ended with."""
+    """The one that it began with."""
     from git_teleport.agents import archive
 
-    session, context, path = spec.session, spec.context, scratch / "conversation"
+    path = scratch / "conversation"
     if (unpublished := JobState(spec.id).work_conversation).exists():
         chunks = disk.chunks_of(unpublished)
+    elif file_id := spec.opening_conversation:
+        chunks = store.read_file(file_id)
     else:
-        result, transcript, history = session.result, session.transcript, session.section(History)
-        others = {*context.base_file_ids, context.seed_bundle_file_id, *context.view.file_ids}
-        others |= {history and history.file_id, result and result.file_id}
-        others.add(transcript.file_id if transcript and result and result.conversation_id else None)
-        if not (transcript and (own := [each for each in session.file_ids if each not in others])):
-            return None
-        chunks = store.read_file(own[0])
+        return None
     with disk.replacing(path, durable=False) as file:
         file.writelines(chunks)
     with archive.reading(disk.chunks_of(path)) as contents:

@@ -4,6 +4,7 @@ A line is the work on one branch. Each checkout numbers the sessions that it sen
 a random name, its replica. A version holds the last number that is known from each replica.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 DETACHED = "HEAD"  # the line of a checkout that is on no branch
@@ -49,6 +50,15 @@ class Descent(NamedTuple):
     is_empty: bool = False  # it held nothing that the default branch lacked
     bases: tuple[AttachedBase, ...] = ()
     was_deleted: bool = False  # of an ending: the branch or stash was, and so may be elsewhere
+
+
+def tips_of(points: Sequence[Point], ancestry: Version) -> list[Point]:
+    """Those of one line that nothing descends from. `ancestry` gains all that they do."""
+    for point in points:
+        for replica, number in point.version.items():
+            if (earlier := number - (replica == point.replica)) > ancestry.get(replica, 0):
+                ancestry[replica] = earlier
+    return [point for point in points if not point.is_within(ancestry)]
 
 
 def joined(*versions: Version) -> Version:

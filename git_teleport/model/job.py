@@ -1,6 +1,7 @@
 """A job is its session: `environment_id`, `session_context` and the first events say all of it."""
 
 import hashlib
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +10,13 @@ from typing import NamedTuple, Self
 from git_teleport.errors import Failure
 from git_teleport.model.events import (
     LARGEST_SCREEN,
+    Diff,
     Message,
     PermissionMode,
     dump_event,
     parse_event,
 )
+from git_teleport.model.sections import History
 from git_teleport.model.session import SESSION_ID, Session, SessionContext, Source
 from git_teleport.repo import urls
 from git_teleport.repo.refnames import is_valid_branch
@@ -58,6 +61,16 @@ class JobSpec(NamedTuple):
     @property
     def is_for_agent(self) -> bool:
         return not self.context.command
+
+    @property
+    def opening_conversation(self) -> str | None:
+        """The file of the one that it began with. Its record names the one that it ended with."""
+        session, context = self.session, self.context
+        result, transcript, history = session.result, session.transcript, session.section(History)
+        others = {*context.base_file_ids, context.seed_bundle_file_id, *context.view.file_ids}
+        others |= {history and history.file_id, result and result.file_id}
+        others.add(transcript.file_id if transcript and result and result.conversation_id else None)
+        return next((each for each in session.file_ids if transcript and each not in others), None)
 
     @property
     def branch(self) -> str | None:
@@ -144,6 +157,8 @@ class JobSpec(NamedTuple):
             yield "its 'grace' is less than zero"
         if context.after and not SESSION_ID.fullmatch(context.after):
             yield "its 'after' is not a job's id"
+        if context.starts_on and not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", context.starts_on):
+            yield "its 'starts_on' is not a whole commit id"
         if screen := context.terminal:
             if not all(0 < each <= LARGEST_SCREEN for each in (screen.rows, screen.columns)):
                 yield "its 'terminal' has an impossible size"
@@ -179,6 +194,13 @@ def instructions(prompt: str, permission_mode: str | None) -> tuple[Json, ...]:
     """The first events of an agent's job."""
     mode = [dump_event(PermissionMode(permission_mode))] if permission_mode else []
     return (*mode, dump_event(Message("user", prompt)))
+
+
+def opening_events(events: Iterable[Json]) -> tuple[Json, ...]:
+    """Those that a job was created with. What was said to it while it ran is not among them."""
+    return tuple(
+        itertools.takewhile(lambda e: _instructs(e) or isinstance(parse_event(e), Diff), events)
+    )
 
 
 def _instructs(event: Json) -> bool:

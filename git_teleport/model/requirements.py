@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from git_teleport.errors import Failure
 
 SUPPORTED: frozenset[str] = frozenset(
-    {"after", "fresh", "grace", "image", "setup", "terminal", "view"}
+    {"after", "fresh", "grace", "image", "setup", "starts_on", "terminal", "view"}
 )
 
 

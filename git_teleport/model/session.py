@@ -134,6 +134,8 @@ class SessionContext(NamedTuple):
     withheld: tuple[Withheld, ...] = ()
     # For a later turn, which starts on a commit of the last: the commit under the unfinished work.
     began_on: str | None = None
+    # For a turn whose seed is the last one's result: the commit there that has those files.
+    starts_on: str | None = None
 
 
 class Session(NamedTuple):

@@ -204,6 +204,8 @@ class WarmCheckout:
         tree = withheld.without(objects, sent.files_tree, self._context.withheld)
         if sent.head and tree == sent.head_tree:
             start = sent.head
+        elif (earlier := self._context.starts_on) and objects.commit(earlier).tree == tree:
+            start = earlier
         else:
             time = state_time(objects, sent)
             start = commit(objects, self._spec, tree, sent.head, "Work in progress", time)

@@ -1,9 +1,11 @@
 """Finding the sessions that belong to a checkout."""
 
 import contextlib
+import heapq
 import itertools
 from collections.abc import Iterator
 
+from git_teleport.model.search import Search
 from git_teleport.model.session import Session
 from git_teleport.model.status import Status
 from git_teleport.progress import Warn, unheard
@@ -86,6 +88,24 @@ def recent_sessions(
     for each in listed:
         each.current = each.id in tips and not (sighting and each.id in sighting.closed)
     return listed
+
+
+def matching_sessions(
+    store: Store, checkout: Checkout | None, search: Search, limit: int | None, warn: Warn
+) -> list[ListedSession]:
+    """As `recent_sessions`, but which of them are tips cannot be told from so few."""
+    keys = keys_to_search(checkout) if checkout else None
+    with naming_unreadable(store, warn), store.one_look():
+        found = store.search(keys, search)
+        if checkout and keys and (checkout.shallow_commits() or not any(store.sessions(keys))):
+            keyless = (s for s in by_commits(store, checkout, keys) if search.matches(s))
+            found = heapq.merge(found, keyless, key=lambda each: each.created, reverse=True)
+        listed: dict[str, ListedSession] = {}
+        for session in (each for each in found if each.status != Status.CLOSED):
+            listed[session.id] = ListedSession.of(session, store)
+            if len(listed) == limit:
+                break
+    return list(listed.values())
 
 
 def by_commits(store: Store, checkout: Checkout, keys: list[str]) -> Iterator[Session]:

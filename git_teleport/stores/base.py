@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.search import Search
 from git_teleport.model.sections import Addressed, name_of
 from git_teleport.model.session import Collected, Session, StoredFile
 from git_teleport.progress import Progress, silent
@@ -105,6 +106,10 @@ class Store(ABC):
         A record that cannot be read hides no other. It is noted in `unreadable`.
         """
         return self._readable(self.records(repository_keys))
+
+    def search(self, repository_keys: Sequence[str] | None, search: Search) -> Iterator[Session]:
+        """Those of `sessions` that match."""
+        return filter(search.matches, self.sessions(repository_keys))
 
     def news(
         self, repository_keys: Sequence[str], known: Set[str]

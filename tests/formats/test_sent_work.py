@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import AGENTS
+from tests.support.hub import User
 from tests.support.repos import Repo
 
 
@@ -79,6 +80,12 @@ def test_a_released_hub_keeps_its_tokens_sessions_and_shares(unpacked, start_hub
         for name in ("ann", "bob")
     )
     [session] = ann.json("teleport", "list")
+    for text, found in ((session["title"].upper(), [session["id"]]), ("nothing like it", [])):
+        listed = bob.json("teleport", "list", "--all", "--search", text, "--state", "sent")
+        assert [each["id"] for each in listed] == found
+    owner = User("ann", ann.env["GIT_TELEPORT_TOKEN"], store["GIT_TELEPORT_STORE"])
+    [tip] = owner.request("GET", "/v1/sessions?open=true").json()["data"]
+    assert tip["id"] == session["id"]
     bob.teleport("resume", session["id"], "--into", "shared")
     assert_is_the_sample(Repo(unpacked.path / "shared"))
     assert_store_works(ann)

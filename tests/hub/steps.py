@@ -3,8 +3,14 @@
 import pytest
 
 from git_teleport.errors import Failure
+from git_teleport.model.counts import Counts
+from git_teleport.model.descent import Descent
 from git_teleport.model.events import Output, dump_event
+from git_teleport.model.job import instructions
+from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import Session, SessionContext, Source, new_session_id, timestamp
+from git_teleport.model.work import Work
+from tests.stores.contract import publish
 
 
 def submit(store, environment="gpu", variables=None, path=None, events=()):
@@ -34,3 +40,24 @@ def code_of(action, *arguments, **options):
         action(*arguments, **options)
     assert raised.value.hint
     return raised.value.code
+
+
+def post_job(user, title="a job", prompt=None, environment="gpu", metadata=None, **context):
+    """As a script would. Returns its id."""
+    task = {"agent": "claude"} if prompt else {"command": ["true"]}
+    body = {
+        "title": title,
+        "environment_id": environment,
+        "session_context": {"sources": [{"url": "/a/flask.git"}], **task, **context},
+        "events": instructions(prompt, None) if prompt else [],
+        "metadata": metadata,
+    }
+    return user.request("POST", "/v1/sessions", json=body).json()["id"]
+
+
+def publish_in_line(store, title, version, branch="main", repository="flask", **fields):
+    """The first name in `version` is its replica."""
+    descent = Descent(f"refs/heads/{branch}", version, next(iter(version)), has_wip=True)
+    work = Work(branch, repository_name=repository, host="laptop", counts=Counts(1, 0, 2))
+    metadata, keys = metadata_of(work, descent), (f"url:host/{repository}",)
+    return publish(store, title=title, metadata=metadata, repository_keys=keys, **fields)

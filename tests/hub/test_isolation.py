@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from git_teleport.errors import NotFound
-from git_teleport.hub.pages import routes as pages
+from git_teleport.hub.pages import lists, schedules
 from git_teleport.model.session import new_session_id
 from tests.hub.steps import code_of, submit
 from tests.stores.contract import content_of, event, file_with, publish
@@ -40,6 +40,8 @@ ROUTES = {
     "PATCH /v1/sessions/{session_id}": ("write", {"status": "failed"}, 404),
     "DELETE /v1/sessions/{session_id}": ("write", None, 404),
     "POST /v1/sessions/{session_id}/cancel": ("write", None, 404),
+    "POST /v1/sessions/{session_id}/rerun": ("write", None, 404),
+    "POST /v1/sessions/{session_id}/messages": ("write", {"text": "go on"}, 404),
     "POST /v1/sessions/{session_id}/heartbeat": ("worker", None, 403),
     "PUT /v1/sessions/{session_id}/shares/{user}": ("write", None, 404),
     "DELETE /v1/sessions/{session_id}/shares/{user}": ("write", None, 404),
@@ -102,10 +104,9 @@ def owner(hub, tmp_path):
 def test_every_route_is_listed_here(hub):
     paths = requests.get(f"{hub.url}/openapi.json", timeout=30).json()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == set(ROUTES)
-    assert {route.path for route in pages.router.routes} == {
-        *("/", "/sessions/{session_id}", "/sessions/{session_id}/updates"),  # tried below
-        *("/login", "/logout", "/static/{name}"),
-    }
+    for module in (lists, schedules):  # test_forms.py tries every action
+        shown = {route.path for route in module.router.routes if "GET" in route.methods}
+        assert shown <= {"/", "/workers", "/schedules"}  # tried below
 
 
 def test_no_route_reaches_another_users_data(hubs, tmp_path):
@@ -187,6 +188,8 @@ def test_pages_show_only_what_the_login_may_see(hub, owner):
     for scopes, expected in ((["write"], [401, 401, 401]), (["read"], [200, 404, 404])):
         browser.post(f"{hub.url}/login", {"token": hub.user(scopes=scopes).token}, timeout=30)
         assert visit() == [(status, False) for status in expected]
+    for path in ("/?state=all", "/workers", "/schedules"):
+        assert not owner.shows_in(browser.get(hub.url + path, timeout=30))
     browser.post(f"{hub.url}/login", {"token": owner.user.token}, timeout=30)
     assert visit() == [(200, True), (200, True), (200, False)]
     assert browser.get(f"{hub.url}/v1/sessions", timeout=30).status_code == 401

@@ -14,7 +14,7 @@ def test_any_record_is_shown_as_text(page, user):
     store = user.store()
     marked = publish(store, title=MARKUP, parent_id=MARKUP, metadata={"work": work})
     opaque = publish(store, title="", metadata={"a script's own": [1]})
-    visit(page, user, "/")
+    visit(page, user, "/?state=all")
     assert page.locator(".sessions a").all_inner_texts() == [opaque.id, MARKUP]
     page.get_by_role("link", name=MARKUP).click()
     assert page.inner_text("h1") == MARKUP

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.search import Search
 from git_teleport.model.session import Session, SessionContext, Source, new_session_id, timestamp
 
 _names = itertools.count()
@@ -99,6 +100,15 @@ class StoreContract:
         other = open_store()
         assert other.session(session.id) == session
         assert content_of(other, session.file_ids[0]) == b"seed"
+
+    def test_a_search_finds_text_as_text(self, store, open_store):
+        work = {"work": {"branch": "fix_retry", "repository_name": "Straße"}}
+        found = publish(store, title="100% \0 \udcff", metadata=work, repository_keys=("a",))
+        other = publish(store, title="100 fixXretry", status="failed", repository_keys=("b",))
+        for text in ("0%", "\0 \udcff", "FIX_RETRY strasse"):
+            assert list(open_store().search(None, Search(text))) == [found]
+        assert list(store.search(["b"], Search("100"))) == [other]
+        assert list(store.search(None, Search("100", ("failed",)))) == [other]
 
     def test_publishing_twice_makes_one_session(self, store):
         session = Session(new_session_id(), "once", timestamp())

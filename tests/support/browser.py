@@ -12,6 +12,7 @@ SCREENS = {
     "desktop": {"viewport": {"width": 1100, "height": 760}},
     "phone": {"viewport": {"width": 360, "height": 700}, "has_touch": True},
 }
+_SCREENSHOTS = os.environ.get("SCREENSHOTS")  # before the environment is sealed
 _LOOPBACK_ONLY = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-background-networking",
@@ -81,6 +82,6 @@ def visit(page, user, path):
 def look(page, name=None):
     """Check that nothing scrolls sideways. With $SCREENSHOTS, a folder, keep a named view there."""
     width = page.viewport_size["width"]
-    if name and (folder := os.environ.get("SCREENSHOTS")):
-        page.screenshot(path=Path(folder, f"{name}-{width}.png"))
+    if name and _SCREENSHOTS:
+        page.screenshot(path=Path(_SCREENSHOTS, f"{name}-{width}.png"))
     assert page.evaluate("document.documentElement.scrollWidth") <= width

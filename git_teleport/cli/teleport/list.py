@@ -3,6 +3,7 @@ import click
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
 from git_teleport.cli.render.tables import print_sessions
+from git_teleport.model.search import STATES
 from git_teleport.session.surroundings import checkout_if_any, surroundings
 
 
@@ -15,11 +16,30 @@ from git_teleport.session.surroundings import checkout_if_any, surroundings
     metavar="N",
     help="Show at most N (default 20).",
 )
+@click.option(
+    "--search", metavar="WORDS", help="Only with these in the title, branch or repository."
+)
+@click.option(
+    "--state",
+    "states",
+    type=click.Choice(STATES),
+    multiple=True,
+    metavar="STATE",
+    help="Only in this state, such as running or failed.",
+)
 @options.store
 @options.reporting
-def command(everything: bool, limit: int, store_location: str | None) -> None:
+def command(
+    everything: bool,
+    limit: int,
+    search: str | None,
+    states: tuple[str, ...],
+    store_location: str | None,
+) -> None:
     """List this repository's sessions, newest first."""
-    sessions = teleport(store_location).sessions(all=everything, limit=limit)
+    sessions = teleport(store_location).sessions(
+        all=everything, limit=limit, search=search, states=states
+    )
     if ui.output.json:
         ui.emit(sessions)
     elif sessions:
@@ -28,4 +48,5 @@ def command(everything: bool, limit: int, store_location: str | None) -> None:
     else:
         checkout, _, store = surroundings(store_location)
         own = checkout and not everything
-        ui.status(f"No sessions{' of this repository' if own else ''} in {store.location}")
+        which = "matching sessions" if search or states else "sessions"
+        ui.status(f"No {which}{' of this repository' if own else ''} in {store.location}")

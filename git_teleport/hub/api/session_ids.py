@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from git_teleport.errors import NotFound
-from git_teleport.hub import catalog, news, sessions
+from git_teleport.hub import listing, news, sessions
 from git_teleport.hub.api.access import Reader, ThisHub, Writer
 from git_teleport.hub.api.bodies import Document, parsed, reply
 from git_teleport.hub.api.openapi import gives, takes
@@ -44,7 +44,7 @@ def delete_sessions(hub: ThisHub, caller: Writer, body: Document) -> Response:
     wanted, deleted = parsed(wire.SessionIds, body).ids.split(), []
     if len(wanted) > _MOST_DELETED:
         raise bad_request(f"it names more than {_MOST_DELETED} sessions")
-    for session_id in set(wanted).intersection(catalog.ids_of(hub, caller, ())):
+    for session_id in set(wanted).intersection(listing.ids_of(hub, caller, ())):
         with contextlib.suppress(NotFound):
             sessions.remove(hub, caller, session_id, None)
             deleted.append(session_id)

@@ -12,13 +12,14 @@ from starlette.concurrency import run_in_threadpool
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.hub import catalog, events, following, queue, sessions
+from git_teleport.hub import catalog, events, following, listing, messages, queue, sequels, sessions
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.api import access
 from git_teleport.hub.api.access import Reader, RequestKey, ThisHub, Writer
 from git_teleport.hub.api.bodies import Document, parsed, reply
 from git_teleport.hub.api.openapi import content, documented, gives, schema_of, takes
 from git_teleport.hub.state import Hub
+from git_teleport.model.search import STATES, Search
 from git_teleport.model.session import Session
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
@@ -87,13 +88,22 @@ def list_sessions(
     repository_key: Annotated[
         list[str], Query(max_length=wire.MAX_REPOSITORY_KEYS, default_factory=list)
     ],
+    state: Annotated[list[str], Query(description=", ".join(STATES), default_factory=list)],
+    q: Annotated[str, Query(description="Words of its id, title, repository or branch")] = "",
+    is_open: Annotated[bool, Query(alias="open", description="Only open lines' tips")] = False,
     limit: Annotated[int, Query(ge=1, le=1000)] = 20,
-    page: Annotated[str | None, Query(pattern=catalog.CURSOR)] = None,
+    page: Annotated[str | None, Query(pattern=listing.CURSOR)] = None,
 ) -> Response:
-    """Newest first: the caller's own with any of the keys, or all, with those that are shared."""
-    rows, next_page, unreadable = catalog.page(hub, caller, repository_key, page, limit)
+    """Newest first: the caller's own with any of the keys, or all, with those that are shared.
+
+    `page` is the `next_page` or `previous_page` of an answer to the same question.
+    """
+    wanted = listing.Criteria(repository_key, Search.checked(q, state), is_open)
+    rows, older, newer, unreadable = listing.page(hub, caller, wanted, page, limit)
     data = [_described(request, row) for row in rows]
-    return reply({"data": data, "next_page": next_page, "unreadable": unreadable})
+    return reply(
+        {"data": data, "next_page": older, "previous_page": newer, "unreadable": unreadable}
+    )
 
 
 @router.get("/{session_id}", **gives(_SESSION))
@@ -124,6 +134,34 @@ def delete_session(hub: ThisHub, caller: Writer, session_id: str, key: RequestKe
 def cancel_job(hub: ThisHub, caller: access.Editor, request: Request, session_id: str) -> Response:
     """Cancel a queued job, or ask the worker of a running one to stop it."""
     return reply(_described(request, queue.cancel(hub, caller, session_id)))
+
+
+@router.post("/{session_id}/rerun", **takes(wire.Repetition, gives=_SESSION))
+def rerun_job(
+    hub: ThisHub,
+    caller: access.Editor,
+    request: Request,
+    session_id: str,
+    key: RequestKey,
+    body: Document,
+) -> Response:
+    """Queue a new job with the same input. Its write-only variables must all be given again."""
+    variables = parsed(wire.Repetition, body or b"{}").environment_variables
+    return reply(_described(request, sequels.rerun(hub, caller, session_id, variables, key)))
+
+
+@router.post("/{session_id}/messages", **takes(wire.NextMessage, gives=_SESSION))
+async def send_message(
+    hub: ThisHub,
+    caller: access.Editor,
+    request: Request,
+    session_id: str,
+    key: RequestKey,
+    body: Document,
+) -> Response:
+    """An agent's next turn. Gives the job that has it: its own, or a new one if that has ended."""
+    message = await run_in_threadpool(parsed, wire.NextMessage, body)
+    return reply(_described(request, await messages.say(hub, caller, session_id, message, key)))
 
 
 @router.put("/{session_id}/shares/{user}", **gives(wire.Share))

@@ -8,7 +8,9 @@ from sqlalchemy import Row
 from git_teleport.errors import Failure
 from git_teleport.hub import catalog
 from git_teleport.model.result import Result
+from git_teleport.model.search import repository_of
 from git_teleport.model.session import Session
+from git_teleport.model.status import UNFINISHED
 from git_teleport.model.work import Work
 from git_teleport.text import printable
 
@@ -18,6 +20,14 @@ class ShownSession(NamedTuple):
     owner: str
     work: Work
     result: Result | None
+
+    @property
+    def repository(self) -> str:
+        return repository_of(self.session, self.work)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.session.status in UNFINISHED
 
 
 def summary(row: Row[Any]) -> ShownSession:

@@ -12,13 +12,17 @@ from git_teleport.hub.api.access import ThisHub
 COOKIE = "teleport_login"
 
 
-def _visitor(hub: ThisHub, request: Request) -> Caller:
+def visitor_of(hub: ThisHub, request: Request) -> Caller | None:
     with hub.database.reading() as db:
         caller = accounts.caller_with_cookie(db, request.cookies.get(COOKIE, ""))
-    if not caller:
-        raise Failure("unauthorized", "log in to see this page")
-    request.state.user = caller.name
+    request.state.visitor, request.state.user = caller, caller and caller.name
     return caller
+
+
+def _visitor(hub: ThisHub, request: Request) -> Caller:
+    if caller := visitor_of(hub, request):
+        return caller
+    raise Failure("unauthorized", "log in to see this page")
 
 
 Visitor = Annotated[Caller, Depends(_visitor)]

@@ -125,6 +125,32 @@ sessions = _numbered(
     _required("event_bytes", BigInteger),
     _required("changed_at", Double, index=True),
     Index("ix_sessions_id", "owner_pk", "id", unique=True),
+    Index("ix_sessions_status", "status", "pk"),
+)
+
+# What a search looks through. This and `points` are worked out from the records.
+labels = Table(
+    "labels",
+    metadata,
+    _link("session_pk", "sessions", primary_key=True),
+    _required("text", Text),
+)
+
+# The place of each session that is in a line.
+points = Table(
+    "points",
+    metadata,
+    _link("session_pk", "sessions", primary_key=True),
+    _link("owner_pk", "users", nullable=False),
+    _required("id", Text),
+    _required("line", Text),  # a digest, as is the next
+    _required("replica", Text),
+    _required("number", BigInteger),  # among that replica's sessions
+    _required("point", Text),  # JSON
+    _required("is_tip", Boolean),
+    _required("holds_work", Boolean),
+    Index("ix_points_tips", "owner_pk", "is_tip", "line"),
+    Index("ix_points_replica", "replica", "number"),
 )
 
 session_files = Table(

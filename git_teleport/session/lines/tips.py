@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
-from git_teleport.model.descent import DETACHED, STASHES, Descent, Point, Version
+from git_teleport.model.descent import DETACHED, STASHES, Descent, Point, Version, tips_of
 from git_teleport.repo.checkout import Checkout
 
 if TYPE_CHECKING:
@@ -118,13 +118,11 @@ def is_in_a_line(session: "Session") -> bool:
 
 def tips_among(sessions: Iterable[Tip], ancestry: dict[str, Version]) -> list[Tip]:
     """Newest first. `ancestry` has for each line all that its sessions descend from, and grows."""
-    candidates = list(sessions)
-    for each in candidates:
-        seen = ancestry.setdefault(each.line, {})
-        for replica, number in each.version.items():
-            if (earlier := number - (replica == each.replica)) > seen.get(replica, 0):
-                seen[replica] = earlier
-    tips = (each for each in candidates if not each.point.is_within(ancestry[each.line]))
+    tips: list[Tip] = []
+    for line, found in by_line(sessions).items():
+        points = tips_of([each.point for each in found], ancestry.setdefault(line, {}))
+        ids = {point.id for point in points}
+        tips += (each for each in found if each.id in ids)
     return sorted(tips, key=lambda each: (each.created_at, each.id), reverse=True)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.model.search import LONGEST_SEARCH, Search
 from git_teleport.model.session import (
     FILE_ID,
     Collected,
@@ -27,6 +28,7 @@ from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import CONNECT_TIMEOUT, Connection
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.hub.token_storage import find_token
+from git_teleport.text import printable
 from git_teleport.units import KIB
 
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
@@ -87,12 +89,23 @@ class HubStore(base.Store):
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
         """Those that others shared come only without keys, and have metadata["shared"]["by"]."""
+        return self._listed(repository_keys, {})
+
+    def search(self, repository_keys: Sequence[str] | None, search: Search) -> Iterator[Session]:
+        """An older hub ignores the question, and gives all."""
+        text = printable(" ".join(search.text.split()))  # as it is matched, and fit for a URL
+        question = {"q": text[:LONGEST_SEARCH], "state": search.states}
+        return filter(search.matches, self._readable(self._listed(repository_keys, question)))
+
+    def _listed(
+        self, repository_keys: Sequence[str] | None, question: Json
+    ) -> Iterator[Session | base.Unreadable]:
         if repository_keys is not None and not repository_keys:
             return
         keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
         query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": _FIRST_PAGE}
         while True:
-            page = self.hub.call(_UncheckedPage, "GET", "/v1/sessions", params=query)
+            page = self.hub.call(_UncheckedPage, "GET", "/v1/sessions", params=query | question)
             for session_id in page.unreadable:
                 yield base.Unreadable(session_id, bad_record("it is damaged in the hub's database"))
             for record in page.data:

@@ -79,6 +79,7 @@ class SessionPage(NamedTuple):
     data: tuple[Session, ...]
     next_page: str | None
     unreadable: tuple[str, ...] = ()  # the ids of damaged records, which `data` leaves out
+    previous_page: str | None = None  # towards the newest
 
 
 class SessionIds(NamedTuple):
@@ -94,6 +95,16 @@ class Amendment(NamedTuple):
     metadata: Json = {}  # noqa: RUF012 (never mutated)
     file_ids: tuple[str, ...] = ()
     draft_id: str | None = None  # whose holds are no longer needed
+
+
+class Repetition(NamedTuple):
+    environment_variables: dict[str, str] = {}  # noqa: RUF012 (never mutated)
+
+
+class NextMessage(NamedTuple):
+    text: str
+    interrupt: bool = False
+    environment_variables: dict[str, str] = {}  # noqa: RUF012 (never mutated) for a new job
 
 
 class NewEvents(NamedTuple):

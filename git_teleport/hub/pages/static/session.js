@@ -48,6 +48,7 @@ async function follow({ updates, cursor, status }) {
       append(update.entries);
       document.getElementById("state").innerHTML = update.state;
       ({ cursor, status, ended } = update);
+      document.dispatchEvent(new CustomEvent("status", { detail: status }));
       tell("");
     } catch {
       tell("The hub does not answer. Trying again…");

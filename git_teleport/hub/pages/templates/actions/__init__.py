@@ -1,0 +1,1 @@
+"""Jinja templates. A package, so that they are installed with it."""
