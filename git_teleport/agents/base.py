@@ -23,6 +23,7 @@ NO_RESULT = (
 MAX_PROMPT_SIZE = 120_000  # Linux allows 128 KiB in one argument
 _BRIEF_LENGTH = 200
 _RESULT_LINES = 5
+_DETAIL_LENGTH = 20_000
 _TELLING_ARGUMENTS = ("command", "cmd", "file_path", "pattern", "query", "url", "description")
 
 
@@ -32,6 +33,8 @@ class Turn(NamedTuple):
     role: Literal["user", "assistant", "tool_call", "tool_result", "notice"]
     text: str
     timestamp: str = ""  # as the agent wrote it
+    detail: str = ""  # more of a call or a result than `text` has room for
+    failed: bool = False
 
 
 class Part(NamedTuple):
@@ -245,6 +248,28 @@ def now() -> str:
 
 def readable(text: str) -> str:
     return printable(text.replace("\r\n", "\n"), keep="\n\t")
+
+
+def call_turn(tool: str, arguments: object, when: str) -> Turn:
+    def shown(value: object) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    named, brief = jsonl.as_object(arguments), brief_call(tool, arguments)
+    whole = "\n".join(f"{key}: {shown(value)}" for key, value in named.items())
+    whole = whole if len(named) > 1 else shown(next(iter(named.values()), arguments or ""))
+    return Turn("tool_call", brief, when, "" if brief.endswith(whole) else _ends_of(whole))
+
+
+def result_turn(output: str, when: str, *, failed: bool = False) -> Turn:
+    brief, whole = brief_result(output), output.strip()
+    return Turn("tool_result", brief, when, "" if brief == whole else _ends_of(whole), failed)
+
+
+def _ends_of(text: str) -> str:
+    if (extra := len(text) - _DETAIL_LENGTH) <= 0:
+        return text
+    half = _DETAIL_LENGTH // 2
+    return f"{text[:half]}\n... {extra:,} characters are left out ...\n{text[-half:]}"
 
 
 def brief_call(tool: str, arguments: object) -> str:

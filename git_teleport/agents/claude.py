@@ -1,5 +1,6 @@
 """Claude Code. It keeps `projects/FOLDER/ID.jsonl`, whose records chain by `parentUuid`."""
 
+import html
 import os
 import re
 import uuid
@@ -187,14 +188,14 @@ class Claude(base.Portable):
         for block in _blocks(record):
             kind, text = block.get("type"), _text(block)
             if kind == "tool_use":
-                call = base.brief_call(as_text(block.get("name")), block.get("input"))
-                yield Turn("tool_call", call, when)
+                yield base.call_turn(as_text(block.get("name")), block.get("input"), when)
             elif kind == "tool_result":
-                yield Turn("tool_result", base.brief_result(_output(block)), when)
+                yield base.result_turn(_output(block), when, failed=bool(block.get("is_error")))
             elif text and record["type"] == "assistant":
                 yield Turn("assistant", text, when)
             elif text and not text.startswith(_NOT_TYPED):
-                yield Turn("notice" if OURS in record else "user", _as_typed(text), when)
+                is_ours = OURS in record
+                yield from [Turn("notice", text, when)] if is_ours else _in_users_name(text, when)
 
 
 class _ClaudeReport(base.EventReport):
@@ -276,9 +277,23 @@ def _output(result: Record) -> str:
     return "\n".join(map(_text, _content(result)))
 
 
-def _as_typed(text: str) -> str:
-    """A slash command is stored as markup."""
-    if not text.startswith("<command-"):
-        return text
-    fields = (text.partition(f"<command-{name}>")[2] for name in ("name", "args"))
-    return " ".join(field.partition("</command-")[0] for field in fields).strip() or text
+def _in_users_name(text: str, when: str) -> Iterator[Turn]:
+    """The program stores much besides the user's words under that role, as markup."""
+
+    def field(name: str) -> str:
+        return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0]
+
+    if text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>")):
+        if command := field("bash-input"):
+            yield base.call_turn("The user's shell", command, when)
+        if output := f"{field('bash-stdout').rstrip()}\n{field('bash-stderr')}".strip():
+            yield base.result_turn(html.unescape(output), when)
+    elif text.startswith("<task-notification>"):
+        summary = html.unescape(field("summary")) or "A background task has ended."
+        yield Turn("notice", summary, when, failed=field("status") == "failed")
+    elif text.startswith("[Request interrupted by user"):
+        yield Turn("notice", "The user interrupted.", when)
+    elif text.startswith("<command-"):
+        yield Turn("user", f"{field('command-name')} {field('command-args')}".strip() or text, when)
+    else:
+        yield Turn("user", text, when)

@@ -22,6 +22,7 @@ from git_teleport.errors import NotFound
 _FILE = rf"rollout-(\d{{4}})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d-({UUID})(?:_{UUID})?\.jsonl"
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
+_FAILED = re.compile(r"^(Exit code:|Process exited with code) -?[1-9]", re.M)
 _NOT_TYPED = re.compile(r"# AGENTS\.md instructions|<(skill|[a-z]+_\w+)[ >].*</\1>\Z", re.S)
 
 
@@ -173,14 +174,15 @@ class Codex(base.Portable):
         if item.get("type") in _CALLS:
             given = as_text(item.get("arguments", item.get("input")))
             arguments = jsonl.parse(given.encode(errors="replace")) or given
-            yield Turn("tool_call", base.brief_call(as_text(item.get("name")), arguments), when)
+            yield base.call_turn(as_text(item.get("name")), arguments, when)
         elif item.get("type") == "web_search_call":
-            yield Turn("tool_call", base.brief_call("web_search", item.get("action")), when)
+            yield base.call_turn("web_search", item.get("action"), when)
         elif item.get("type") in _RESULTS:
             output = as_text(item.get("output")) or "\n".join(_texts(item.get("output")))
             head, found, rest = output.partition("\nOutput:\n")
-            output = rest if found and "Wall time: " in head else output
-            yield Turn("tool_result", base.brief_result(output), when)
+            is_run = bool(found) and "Wall time: " in head
+            failed = is_run and bool(_FAILED.search(head))
+            yield base.result_turn(rest if is_run else output, when, failed=failed)
         for text in _texts(item.get("content")):
             if item.get("role") == "assistant":
                 yield Turn("assistant", text, when)

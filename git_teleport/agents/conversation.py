@@ -193,8 +193,8 @@ def turns(packed: Path | Iterable[bytes]) -> Iterator[Turn]:
     """The main conversation for people to read, as it streams in. Tool calls are cut short."""
     with archive.reading(_chunks(packed)) as contents:
         for record in archive.history(contents):
-            for role, text, timestamp in contents.agent.turns(record):
-                yield Turn(role, readable(text), readable(timestamp[:40]))
+            for role, text, when, detail, failed in contents.agent.turns(record):
+                yield Turn(role, readable(text), readable(when[:40]), readable(detail), failed)
         for _ in contents.members:
             pass
 

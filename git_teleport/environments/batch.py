@@ -16,8 +16,6 @@ from git_teleport.session import record
 from git_teleport.session.shipment import Shipment, Shipped
 from git_teleport.stores.base import Store
 
-_MOST_PREVIEWS = 20  # a matrix has to fit in one request
-
 
 class Cargo(NamedTuple):
     work: Shipment
@@ -66,14 +64,11 @@ class Batch(NamedTuple):
         )
         nothing, keys = Shipped("", (), 0), record.keys_of(captured)
         sent = record.new_session("", "", work, shipment, nothing, keys, self.parent)
-        has_page = self.store.session_url(self.specs[0].id) and not self.store.encrypted
-        preview = [record.preview_event(captured, work)] if has_page else []
         return [
             JobSpec(
-                session.with_sections(work)._replace(repository_keys=sent.repository_keys),
-                (*events, *(preview if number < _MOST_PREVIEWS else ())),
+                session.with_sections(work)._replace(repository_keys=sent.repository_keys), events
             )
-            for number, (session, events) in enumerate(self.specs)
+            for session, events in self.specs
         ]
 
     def _written(self, captured: Capture, ladder: Ladder, thinness: Thinness) -> Shipment:

@@ -101,6 +101,7 @@ class HubEnvironment(Environment):
         return Cargo(shipment)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        from git_teleport.session.preview import previewing, with_preview
         from git_teleport.session.shipment import upload_shipment
 
         assert self._draft and self._view, "`pack` has made them"
@@ -111,9 +112,11 @@ class HubEnvironment(Environment):
             return stored[-1].id
 
         batch = batch._replace(specs=self._view.send(batch.specs, put))
-        seed, bases, uploaded = upload_shipment(cargo.work, self._draft, batch.progress)
+        specs, page = batch.described(cargo.work), batch.scratch / "preview"
+        with previewing(batch.captured, specs[0].session.work, page):
+            seed, bases, uploaded = upload_shipment(cargo.work, self._draft, batch.progress)
         talk = self._draft.put_file(batch.conversation).id if batch.conversation else None
-        specs = [spec.with_files(seed, bases, talk) for spec in batch.described(cargo.work)]
+        specs = with_preview([spec.with_files(seed, bases, talk) for spec in specs], page, draft)
         self._held = specs, batch.secrets
         return uploaded + sum(each.uploaded_bytes for each in stored)
 

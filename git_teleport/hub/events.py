@@ -116,6 +116,22 @@ def each_after(hub: Hub, session_pk: int, cursor: int) -> Iterator[Json]:
         cursor = found.cursor
 
 
+def backward(hub: Hub, session_pk: int, last: int, first: int = 1) -> Iterator[tuple[int, str]]:
+    """Each event's number and body, newest first. They are read a page at a time."""
+    own = events.c.session_pk == session_pk
+    while last >= first:
+        end = select(events.c.start).where(own, events.c.number == last)
+        query = select(events.c.number, events.c.body).where(
+            own,
+            events.c.number.between(max(first, last - PAGE_LENGTH + 1), last),
+            events.c.start > end.correlate(None).scalar_subquery() - _PAGE_SIZE,
+        )
+        with hub.database.reading() as db:
+            rows = db.execute(query.order_by(events.c.number.desc())).all()
+        yield from ((row.number, row.body) for row in rows)
+        last = rows[-1].number - 1 if rows else 0
+
+
 def page(hub: Hub, session_pk: int, after: int, limit: int = PAGE_LENGTH) -> Page:
     """The status is read first, so a page that says "finished" misses no earlier event."""
     state = select(sessions.c.status, sessions.c.event_count).where(sessions.c.pk == session_pk)

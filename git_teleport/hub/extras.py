@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from git_teleport.errors import Failure
 
 _MODULES = {
-    "hub": "alembic fastapi jinja2 prometheus_client python_multipart sqlalchemy uvicorn",
+    "hub": "alembic fastapi jinja2 markdown_it prometheus_client pygments python_multipart rich "
+    "sqlalchemy uvicorn",
     "postgres": "psycopg",
     "s3": "boto3",
 }

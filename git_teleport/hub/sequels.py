@@ -114,6 +114,7 @@ def _unstarted(job: Session, conversation: Transcript | None) -> Session:
     context, history = job.session_context, job.section(History)
     inputs = (*context.base_file_ids, context.seed_bundle_file_id, *context.view.file_ids)
     files = (*inputs, conversation and conversation.file_id, history and history.file_id)
+    files += (job.work.preview_file_id,)
     return job._replace(
         status=Status.QUEUED, metadata=metadata, file_ids=tuple(dict.fromkeys(filter(None, files)))
     ).with_sections(conversation)

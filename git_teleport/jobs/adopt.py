@@ -13,8 +13,9 @@ from git_teleport.environments.definition import Definition
 from git_teleport.environments.hub import on_hub
 from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure
-from git_teleport.jobs import stored_result, supervisor
+from git_teleport.jobs import reconcile, stored_result, supervisor
 from git_teleport.jobs.state import JobState, Launch
+from git_teleport.jobs.stored_log import take_log
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.sections import Placement
@@ -62,6 +63,8 @@ def fetch_log(job: JobState) -> None:
     """Of one that was adopted after it had ended. Its host keeps that for a while."""
     session = job.spec().session
     if not (way := _way_to(session, Config.read())):
+        if session.has_page and take_log(job, reconcile.store_of(job)):
+            return
         raise _out_of_reach(session, "no_log", f"the log of job {job.id} is not here")
     channel = open_environment(way).connect(job.id, interactive=True)
     with contextlib.closing(channel), job.holding("log.lock"):

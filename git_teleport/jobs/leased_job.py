@@ -1,6 +1,5 @@
 """One of a hub's jobs on a worker. Only the worker holds the token; the runner is a new process."""
 
-import codecs
 import contextlib
 import hashlib
 import os
@@ -15,7 +14,8 @@ from typing import IO
 from git_teleport import disk
 from git_teleport.agents.choose import BUILT_IN, configured_agent, configured_mode
 from git_teleport.errors import Failure
-from git_teleport.model.events import Control, NeedsHistory, Output, dump_event, parse_event
+from git_teleport.jobs.stored_log import batches_of
+from git_teleport.model.events import Control, NeedsHistory, dump_event, parse_event
 from git_teleport.model.job import JobSpec, instructions
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.sections import History, metadata_of
@@ -24,11 +24,9 @@ from git_teleport.repo.config import Config
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
-from git_teleport.runner.output import Stderr
 from git_teleport.runner.run import PRIVATE_VARIABLES
 from git_teleport.stores.hub.queue import Claim
 from git_teleport.stores.hub.store import HubStore
-from git_teleport.stores.hub.wire import MAX_EVENTS_AT_ONCE
 
 _HISTORY_PATIENCE = 600
 _OUTAGE_PATIENCE = 3600  # for each job, in all
@@ -187,34 +185,9 @@ def left_by_lost_worker(folder: Folder) -> Result:
 
 def send_output(store: HubStore, job_id: str, chunks: Iterator[bytes]) -> None:
     """A gap in the log, from a long outage or a full quota, is no reason to lose the job."""
-    for batch in _batches(_as_events(chunks)):
+    for batch in batches_of(chunks):
         with contextlib.suppress(Failure):
             store.append_events(job_id, [dump_event(each) for each in batch])
-
-
-def _as_events(chunks: Iterator[bytes]) -> Iterator[Output | None]:
-    """None at each pause. A character is split only where the other stream cuts in."""
-    decoder, was_stderr = codecs.getincrementaldecoder("utf-8")("surrogateescape"), False
-    for chunk in chunks:
-        if chunk and isinstance(chunk, Stderr) != was_stderr:
-            yield Output(decoder.decode(b"", final=True), was_stderr)
-            was_stderr = not was_stderr
-        yield Output(decoder.decode(chunk), was_stderr) if chunk else None
-    yield Output(decoder.decode(b"", final=True), was_stderr)
-    yield None
-
-
-def _batches(events: Iterator[Output | None]) -> Iterator[list[Output]]:
-    batch: list[Output] = []
-    size = 0
-    for event in events:
-        is_full = not event or size + len(event.text) > disk.CHUNK_SIZE
-        if batch and (is_full or len(batch) == MAX_EVENTS_AT_ONCE):
-            yield batch
-            batch, size = [], 0
-        if event and event.text:
-            batch.append(event)
-            size += len(event.text)
 
 
 def _with_agent(spec: JobSpec, default: str | None, config: Config) -> JobSpec:

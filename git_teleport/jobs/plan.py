@@ -118,7 +118,9 @@ def plan(
         work = work._replace(ancestors=repeated.work.ancestors, counts=repeated.work.counts)
     transcript, conversation = beginning.conversation or (None, None)
     placement = None if environment.abilities.queues_in_store else environment.placement
-    placement = placement and placement._replace(options=tuple(map(str, options.settings)))
+    placement = placement and placement._replace(
+        options=tuple(map(str, options.settings)), has_page=store.has_pages
+    )
     is_queued = environment.abilities.has_queue or options.after
     remote = forge.source_remote(captured.checkout, captured.snapshot.branch)
     specs = []

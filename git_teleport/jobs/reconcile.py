@@ -57,6 +57,8 @@ def publish_sessions(jobs: Sequence[JobState], batch: "Batch", warn: Warn) -> No
     """Hold the jobs `exclusively`. They are running already, so a failure is only a warning."""
     try:
         store = store_of(jobs[0], patient=False) if is_hub(batch.store.location) else batch.store
+        if store.has_pages:
+            _leave_previews(jobs, batch)
         for job in jobs:
             _publish(job, store, batch.progress)
     except (Failure, OSError) as error:
@@ -75,9 +77,19 @@ def reconcile(job: JobState) -> bool:
                 return False
         elif job.told() != status:
             is_stored = _tell(job, store_of(job, patient=False), status, result)
-        if job.has_ended:
-            job.settle()
-        return is_stored
+    if job.has_ended:
+        settle_with_log(job)
+    return is_stored
+
+
+def settle_with_log(job: JobState, *, wait: bool = False) -> None:
+    """The store has its ending. Unless we `wait`, a log on its way is left to its sender."""
+    with contextlib.suppress(BlockingIOError):
+        if job.owes_log:
+            from git_teleport.jobs.stored_log import send_log
+
+            send_log(job, store_of(job, patient=False), wait=wait)
+        job.settle()
 
 
 def take_result(job: JobState, result: Result) -> None:
@@ -154,10 +166,28 @@ def _publish(job: JobState, store: Store, progress: Progress = silent) -> None:
     spec, files = job.spec(), (job.work_seed, job.work_conversation)
     with store.draft(job.id) as draft:
         seed, talk = (draft.put_file(f, progress).id if f.exists() else None for f in files)
-        draft.publish(*spec.with_files(seed, (), talk))
+        spec = spec.with_files(seed, (), talk)
+        if job.work_preview.exists():
+            from git_teleport.session.preview import with_preview
+
+            (spec,) = with_preview([spec], job.work_preview, draft)
+        draft.publish(*spec)
     job.note_told(spec.session.status)
-    for path in files:
+    for path in (*files, job.work_preview):
         path.unlink(missing_ok=True)
+
+
+def _leave_previews(jobs: Sequence[JobState], batch: "Batch") -> None:
+    """Of no more than the store is given, which may be none of the commits."""
+    from git_teleport.seed.bundle import Bundle
+    from git_teleport.session.preview import write_preview
+
+    work, path = jobs[0].spec().session.work, batch.scratch / "preview"
+    with open(jobs[0].work_seed, "rb") as file:
+        is_bare = work.head in Bundle(disk.read_chunks(file)).header.prerequisites
+    write_preview(batch.captured, work, work.head if is_bare else work.fork_point, path)
+    for job in jobs if path.exists() else ():
+        share(path, job.work_preview)
 
 
 def _await_worker(job: JobState) -> None:

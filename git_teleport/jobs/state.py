@@ -92,6 +92,7 @@ class JobState(Folder):
         # What its session is to hold, until the store has it.
         self.work_seed = self.path / "work.seed"
         self.work_conversation = self.path / "work.conversation"
+        self.work_preview = self.path / "work.preview"
         self._unread = self.path.parent / "unread" / job_id
         self._unsettled = self.path.parent / "unsettled" / job_id
 
@@ -159,6 +160,12 @@ class JobState(Folder):
 
     def note_told(self, status: str) -> None:
         disk.write_file(self.path / "told", status.encode(), durable=False)
+
+    @property
+    def owes_log(self) -> bool:
+        """To its page. Only the machine that started it sends that, so that it comes once."""
+        session = self.spec().session
+        return session.has_page and not (session.is_for_workers or self.launch().adopted)
 
     @property
     def is_settled(self) -> bool:

@@ -22,6 +22,9 @@ def store_result(store: Store, job_id: str, folder: Folder, result: Result, othe
             if result.start:
                 file_id = draft.put_file(_taken_out(folder.result_seed, scratch)).id
                 result = result._replace(file_id=file_id)
+            if result.start and store.has_pages and folder.result_preview.exists():
+                file_id = draft.put_file(_taken_out(folder.result_preview, scratch)).id
+                result = result._replace(preview_file_id=file_id)
             if result.conversation_id and (agent := result.agent or folder.spec().context.agent):
                 file_id = draft.put_file(_taken_out(folder.result_conversation, scratch)).id
                 transcript = Transcript(agent, result.conversation_id, file_id)

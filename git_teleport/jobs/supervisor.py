@@ -31,6 +31,7 @@ from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
+_LOG_INTERVAL = 0.4
 
 
 class Charge(NamedTuple):
@@ -206,7 +207,22 @@ def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
             except (Failure, OSError):
                 pause = min(2 * pause + 1, _RETRY_DELAYS[-1])
 
-    for task in (pass_on_cancel, empty_outbox, keep_store_current):
+    def keep_page_current() -> None:
+        pause = _LOG_INTERVAL
+        while not done.wait(pause):
+            try:
+                if not job.owes_log:
+                    return
+                if job.told():
+                    from git_teleport.jobs.stored_log import send_log
+
+                    store = reconcile.store_of(job, patient=False)
+                    send_log(job, store, goes_on=lambda: not done.wait(_LOG_INTERVAL))
+                    return
+            except (Failure, OSError):
+                pause = min(2 * pause + 1, _RETRY_DELAYS[-1])
+
+    for task in (pass_on_cancel, empty_outbox, keep_store_current, keep_page_current):
         threading.Thread(target=contextvars.copy_context().run, args=(task,), daemon=True).start()
     try:
         yield
@@ -238,7 +254,8 @@ def _conclude(job: JobState, channel: Channel | None) -> None:
         push_unattended(job)
     job.end()
     if job.told() == result.status and not result.may_be_completed:
-        job.settle()
+        with contextlib.suppress(Failure, OSError):  # last, so that nobody waits for a long log
+            reconcile.settle_with_log(job, wait=True)
 
 
 def _announce(job: JobState) -> None:

@@ -12,9 +12,9 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.file_service import FileService
 from git_teleport.jobs.leased_job import LeasedJob, left_by_lost_worker, send_output
+from git_teleport.jobs.stored_log import size_in_store
 from git_teleport.jobs.stored_result import store_result
 from git_teleport.model.course import Course
-from git_teleport.model.events import Output, bytes_of, parse_event
 from git_teleport.model.result import LEASE_EXPIRED, LOST, Result
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
@@ -134,8 +134,7 @@ class Worker(NamedTuple):
             if (root / "lease").exists() and not folder.has_runner():
                 store = self.queue.leased_store(lease.secret)
                 with contextlib.suppress(Failure, OSError):
-                    said = map(parse_event, store.events(lease.job_id))
-                    sent = sum(len(bytes_of(each.text)) for each in said if type(each) is Output)
+                    sent = size_in_store(store, lease.job_id)
                     send_output(store, lease.job_id, folder.streams.tail(lambda: False, sent))
                 self._deliver(store, lease.job_id, folder, left_by_lost_worker(folder))
 

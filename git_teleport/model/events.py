@@ -14,10 +14,22 @@ class Output(NamedTuple):
 
 
 class Diff(NamedTuple):
-    """A preview for a hub's page, since the hub cannot unpack a thin seed."""
+    """The start of a session's patch, which releases up to 0.3 gave in place of a preview."""
 
     patch: str
     truncated: bool = False
+
+
+class PreviewOfWork(NamedTuple):
+    """See preview.py. One that is not small is a file instead, which the session's `Work` names."""
+
+    content: str  # in base64
+
+
+class EndOfLog(NamedTuple):
+    """Of a job that no worker ran, whose log may reach the hub after its result."""
+
+    is_cut: bool = False
 
 
 class Message(NamedTuple):
@@ -63,7 +75,7 @@ class Say(NamedTuple):
 
 
 Control = Input | Signal | Resize | Say
-Event = Output | Diff | Message | PermissionMode | NeedsHistory | Control
+Event = Output | Diff | PreviewOfWork | EndOfLog | Message | PermissionMode | NeedsHistory | Control
 LARGEST_SCREEN = 0xFFFF
 _CONTROLS: dict[str, type[Control]] = {
     kind.__name__.lower(): kind for kind in (Input, Signal, Resize, Say)
@@ -77,6 +89,10 @@ def dump_event(event: Event) -> Json:
             data = {"type": "output", "text": text} | ({"stream": "stderr"} if is_stderr else {})
         case Diff():
             data = {"type": "diff", **shapes.to_json(event)}
+        case PreviewOfWork():
+            data = {"type": "preview", **shapes.to_json(event)}
+        case EndOfLog():
+            data = {"type": "end_of_log", **shapes.to_json(event)}
         case Message(role, text):
             data = {"type": role, "message": {"role": role, "content": text}}
         case PermissionMode(mode):
@@ -97,6 +113,10 @@ def parse_event(event: Json) -> Event | None:
             return Output(text, rest.get("stream") == "stderr")
         case {"type": "diff", "patch": str(patch), **rest}:
             return Diff(patch, bool(rest.get("truncated")))
+        case {"type": "preview", "content": str(content)}:
+            return PreviewOfWork(content)
+        case {"type": "end_of_log", **rest}:
+            return EndOfLog(bool(rest.get("is_cut")))
         case {"type": "user" | "assistant" as role, "message": {"content": content}}:
             return Message(role, text) if (text := _text_of(content)) else None
         case {

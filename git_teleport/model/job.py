@@ -13,6 +13,7 @@ from git_teleport.model.events import (
     Diff,
     Message,
     PermissionMode,
+    PreviewOfWork,
     dump_event,
     parse_event,
 )
@@ -69,6 +70,7 @@ class JobSpec(NamedTuple):
         result, transcript, history = session.result, session.transcript, session.section(History)
         others = {*context.base_file_ids, context.seed_bundle_file_id, *context.view.file_ids}
         others |= {history and history.file_id, result and result.file_id}
+        others |= {session.work.preview_file_id, result and result.preview_file_id}
         others.add(transcript.file_id if transcript and result and result.conversation_id else None)
         return next((each for each in session.file_ids if transcript and each not in others), None)
 
@@ -198,9 +200,11 @@ def instructions(prompt: str, permission_mode: str | None) -> tuple[Json, ...]:
 
 def opening_events(events: Iterable[Json]) -> tuple[Json, ...]:
     """Those that a job was created with. What was said to it while it ran is not among them."""
-    return tuple(
-        itertools.takewhile(lambda e: _instructs(e) or isinstance(parse_event(e), Diff), events)
-    )
+
+    def is_opening(event: Json) -> bool:
+        return _instructs(event) or isinstance(parse_event(event), PreviewOfWork | Diff)
+
+    return tuple(itertools.takewhile(is_opening, events))
 
 
 def _instructs(event: Json) -> bool:

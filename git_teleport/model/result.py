@@ -34,6 +34,7 @@ class Result(NamedTuple):
     conversation_id: str | None = None
     file_id: str | None = None  # of the seed, in a store
     course: Course | None = None
+    preview_file_id: str | None = None
 
     @classmethod
     def of_failure(cls, failure: Failure) -> "Result":

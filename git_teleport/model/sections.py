@@ -38,6 +38,7 @@ class Placement(NamedTuple):
     kind: str = ""
     host: str = ""
     options: tuple[str, ...] = ()  # of the environment, as NAME=VALUE, that this job was given
+    has_page: bool = False  # so it is to have a preview, and its log goes to the hub
 
 
 class FileRequest(NamedTuple):

@@ -174,6 +174,11 @@ class Session(NamedTuple):
         return self.kind == "job" and name_of(Placement) not in self.metadata
 
     @property
+    def has_page(self) -> bool:
+        """Of a job."""
+        return (placement := self.section(Placement)) is None or placement.has_page
+
+    @property
     def is_shared(self) -> bool:
         """It is between two people, and so in nobody's lines."""
         return name_of(Shared) in self.metadata or self.is_handover

@@ -36,3 +36,4 @@ class Work(NamedTuple):
     anchors: tuple[str, ...] = ()  # commits by which a shallow clone can recognise the repository
     fork_point: str | None = None  # where the counted commits start
     tree: str | None = None  # that a job must start from: the files, less what is withheld
+    preview_file_id: str | None = None  # for a hub's page, unless an event holds the preview

@@ -7,7 +7,7 @@ from git_teleport.repo.reader import describe_all
 from git_teleport.repo.trees import GITLINK, differences, is_directory, start_diff
 from git_teleport.units import MIB, format_size
 
-_LARGEST_SHOWN = 16 * MIB
+LARGEST_SHOWN = 16 * MIB
 
 
 def patch_between(
@@ -36,4 +36,4 @@ def _large_files(git: Git, old: str, new: str, pathspecs: Sequence[str]) -> dict
         if side and side.mode != GITLINK and not is_directory(each)
     ]
     sizes = {oid: found.size for oid, found in describe_all(git, (o for _, o in sides)).items()}
-    return {path: sizes[oid] for path, oid in sides if sizes.get(oid, 0) > _LARGEST_SHOWN}
+    return {path: sizes[oid] for path, oid in sides if sizes.get(oid, 0) > LARGEST_SHOWN}

@@ -1,15 +1,17 @@
 """Turning what a job left in its checkout into commits and a thin seed."""
 
+import contextlib
 import os
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
-from git_teleport.errors import Refusal
+from git_teleport import disk
+from git_teleport.errors import Failure, Refusal
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.runner import outside_links, withheld
 from git_teleport.runner.artifacts import Artifacts
+from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.warm_checkout import Started, commit
@@ -44,7 +46,7 @@ class Changes:
         """Files that the result has whole, and that the next job must not find."""
         return self._artifacts.stripped
 
-    def result(self, ending: Result, seed: Path, *, from_source: bool) -> Result:
+    def result(self, ending: Result, folder: Folder, *, from_source: bool) -> Result:
         """`from_source` is for a job that had no seed, whose start its owner may have to fetch."""
         spec, start, sent = self._spec, self._started.start, self._started.sent.snapshot
         with outside_links.start_listing(checkout := self._started.checkout) as listing:
@@ -90,10 +92,19 @@ class Changes:
         leaning = {each.path: Thinness(remote=True) for each in captured.submodules}
         thinness = thinness._replace(submodules=leaning)
         with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
-            write_seed(built, seed)
+            write_seed(built, folder.result_seed)
         began = {path: self._began[path].files_tree for path in changed if path in self._began}
         ending = ending._replace(submodules=began)
-        return ending._replace(start=start, tip=None if tip == start else tip, artifacts=artifacts)
+        ending = ending._replace(
+            start=start, tip=None if tip == start else tip, artifacts=artifacts
+        )
+        if ending.has_changes and spec.session.has_page:
+            from git_teleport.seed.preview import preview_of_job
+
+            with contextlib.suppress(Failure, OSError):  # the result counts for more
+                preview = preview_of_job(captured, ending, dict(_submodules(captured)))
+                disk.write_file(folder.result_preview, preview.packed(), durable=False)
+        return ending
 
     def _capture_without_secrets(self) -> tuple[Capture, list[str]]:
         """One file with a secret in it must not cost the rest of the result."""

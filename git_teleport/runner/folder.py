@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from git_teleport.model.events import Control
     from git_teleport.model.job import JobSpec
 
-RESULT_FILES = ("result.seed", "result.conversation")
+RESULT_FILES = ("result.seed", "result.conversation", "result.preview")
 
 
 class Folder:
@@ -43,7 +43,9 @@ class Folder:
         self.output = path / "output"
         self.streams = OutputFile(self.output)
         self.controls = Mailbox(path / "controls")
-        self.result_seed, self.result_conversation = (path / name for name in RESULT_FILES)
+        self.result_seed, self.result_conversation, self.result_preview = (
+            path / name for name in RESULT_FILES
+        )
         self.log = path / "log"  # of our own processes, should one crash
         self.runner_lock = path / "runner.lock"
 

@@ -84,7 +84,7 @@ def _run(
                 ending = unready or _execute(folder, spec, started, variables, environment())
         ending = gate.explained(ending)._replace(notes=(*ending.notes, *stay.notes))
         try:
-            result = changes.result(ending, folder.result_seed, from_source=not has_seed)
+            result = changes.result(ending, folder, from_source=not has_seed)
         except (Failure, OSError) as error:
             # The next job would wipe what may be the only copy.
             warm.rescue.whole(warm.top)

@@ -5,20 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
-from git_teleport.model.events import Diff, dump_event
 from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import MAX_RECORD_SIZE, Session, SessionContext, Source, timestamp
 from git_teleport.model.work import CommitSummary, StayedBehind, Work
 from git_teleport.repo import identity
-from git_teleport.repo.git import GitFailed
-from git_teleport.repo.patches import patch_between
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Mark
 from git_teleport.session.find import repository_keys
 from git_teleport.session.shipment import Shipment, Shipped
 from git_teleport.session.titles import without_secrets
-from git_teleport.shapes import Json
 from git_teleport.text import printable
 from git_teleport.units import KIB
 
@@ -26,7 +22,6 @@ _MOST_COMMITS = 20
 _MOST_LEFT_BEHIND, _LONGEST_PATH = 100, 500
 _NEAREST_ANCESTORS = 5
 _ROOM_FOR_SECTIONS = 16 * KIB
-_PREVIEW_SIZE = 128 * KIB
 
 
 def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
@@ -111,21 +106,6 @@ def new_session(
             hint="give it a shorter message",
         )
     return session
-
-
-def preview_event(captured: Capture, work: Work) -> Json:
-    snapshot = captured.snapshot
-    trees = (work.fork_point or snapshot.head_tree, snapshot.files_tree)
-    patch, truncated = bytearray(), False
-    options = ("--patch", "--find-renames", "-l200")
-    try:
-        for line in patch_between(captured.checkout.git, *trees, options):
-            if truncated := len(patch) + len(line) > _PREVIEW_SIZE:
-                break
-            patch += line
-    except GitFailed:  # a partial clone may lack the old files, and the work must still go
-        truncated = True
-    return dump_event(Diff(patch.decode(errors="replace").replace("\0", ""), truncated))
 
 
 def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:

@@ -24,6 +24,7 @@ from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines import departure, shared
 from git_teleport.session.lines.tips import Sighting, Tip, point_of
 from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
+from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Publication, Store
 from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
@@ -85,7 +86,8 @@ def drafted(
         disk.scratch_directory(checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
-        sent = assemble(captured, store, how, session_id, scratch, draft, progress, place)
+        page = scratch / "preview" if store.has_pages else None
+        sent = assemble(captured, store, how, session_id, scratch, draft, progress, place, page)
         line = place.line if place else departure.line_sent(captured)
         point = Positions(checkout).reserve(line, session_id, place.version if place else None)
         bases = tuple(departure.attached_bases(point, line, checkout, store, draft, how.seen))
@@ -102,8 +104,12 @@ def drafted(
             sent.notes.extend(luggage.notes)
         elif paths := [*map(printable, carried_paths(checkout))]:
             sent.notes.append(f"not carried, as the store is not encrypted: {', '.join(paths)}")
-        has_page = store.session_url(session_id) and not store.encrypted
-        events = [record.preview_event(captured, sent.work)] if has_page else []
+        events: Sequence[Json] = ()
+        if page:
+            from git_teleport.model.job import JobSpec
+            from git_teleport.session.preview import with_preview
+
+            session, events = with_preview([JobSpec(session)], page, draft)[0]
         yield sent._replace(session=session), Publication(draft, session, events)
 
 
@@ -199,6 +205,7 @@ def assemble(
     draft: Draft | None,
     progress: Progress,
     place: Place | None = None,
+    preview: Path | None = None,
 ) -> Sent:
     checkout = captured.checkout
     attach, notes = (None, []) if place else _conversation(captured, store, how, scratch)
@@ -213,16 +220,21 @@ def assemble(
         encrypted=store.encrypted,
         progress=progress,
     )
-    if draft:
+    parent = None if place or how.is_for_others else Marks(checkout).latest()
+    work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
+    if draft and preview:
+        from git_teleport.session.preview import previewing
+
+        with previewing(captured, work, preview):
+            shipped = upload_shipment(shipment, draft, progress)
+    elif draft:
         shipped = upload_shipment(shipment, draft, progress)
     else:
         files = [shipment.path, *(link.file for link in shipment.bases)]
         shipped = Shipped(
             "", (), sum(file.stat().st_size for file in files if isinstance(file, Path))
         )
-    parent = None if place or how.is_for_others else Marks(checkout).latest()
     notes += way_back.notes_on_sending(checkout.config, store, parent)
-    work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
     title = title_of(captured, work, how.message, checkout.config)
     session = record.new_session(session_id, title, work, shipment, shipped, keys, parent)
     sent = Sent(

@@ -187,6 +187,11 @@ class Store(ABC):
     def session_url(self, session_id: str) -> str | None:
         return None
 
+    @property
+    def has_pages(self) -> bool:
+        """That can show a session's changes and log."""
+        return not self.encrypted and self.session_url("") is not None
+
 
 def unique_match(prefix: str, ids: Iterable[str]) -> str:
     matches = sorted(name for name in ids if prefix and name.startswith(prefix))

@@ -1,89 +1,140 @@
 """A session's page, and the parts of it that are loaded later."""
 
-import shlex
-from collections.abc import Iterator
-from typing import Any
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from sqlalchemy import Row
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from git_teleport.agents import conversation
-from git_teleport.errors import Failure
-from git_teleport.hub import catalog, events, files, following
-from git_teleport.hub.accounts import Caller
+from git_teleport.errors import NotFound
+from git_teleport.hub import catalog, following
 from git_teleport.hub.api.access import ThisHub
 from git_teleport.hub.api.bodies import reply
 from git_teleport.hub.api.sessions import Cursor, base_url
-from git_teleport.hub.pages import render, views
-from git_teleport.hub.pages.session import entries
+from git_teleport.hub.pages import render
+from git_teleport.hub.pages.session import changes, turns
+from git_teleport.hub.pages.session.changes import ShownChanges, Side
+from git_teleport.hub.pages.session.typesetter import Typesetter
+from git_teleport.hub.pages.session.view import SessionView
 from git_teleport.hub.pages.visitor import Visitor
-from git_teleport.hub.state import Hub
-from git_teleport.model.status import ENDINGS
+from git_teleport.model import preview
 from git_teleport.stores.hub import wire
 
-router = APIRouter(include_in_schema=False)
-_LONGEST_CONVERSATION = 2_000_000  # characters shown
+router = APIRouter(prefix="/sessions/{session_id}", include_in_schema=False)
+_typesetter = Typesetter()
+_HELPERS = {
+    "visible": changes.visible,
+    "remarks_on": changes.remarks_on,
+    "files_at_once": changes.FILES_AT_ONCE,
+    "limits": preview,
+}
 
 
-@router.get("/sessions/{session_id}")
-def session_page(hub: ThisHub, caller: Visitor, request: Request, session_id: str) -> Response:
+def _view(hub: ThisHub, caller: Visitor, request: Request, session_id: str) -> SessionView:
     row = catalog.look_up(hub, caller, session_id)
-    item, page = views.summary(row), events.page(hub, row.pk, 0)
-    verb = "pull" if item.session.kind == "job" else "resume"
+    return SessionView(hub, caller, row, base_url(request), _typesetter)
+
+
+Viewed = Annotated[SessionView, Depends(_view)]
+
+
+@router.get("")
+def session_page(hub: ThisHub, caller: Visitor, request: Request, view: Viewed) -> Response:
     with hub.database.reading() as db:
-        readers = catalog.shared_with(db, row.pk) if row.owner_pk == caller.user_pk else ()
-    return render.page(
-        request,
-        "session/page.html",
-        item=item,
-        command=shlex.join(["git", "teleport", verb, "--store", base_url(request), row.id]),
-        readers=readers,
-        entries=entries.entries(page.bodies),
-        cursor=page.cursor,
-        turns=_turns(hub, caller, row) if "transcript" in item.session.metadata else None,
-    )
+        is_own = view.row.owner_pk == caller.user_pk
+        readers = catalog.shared_with(db, view.row.pk) if is_own else ()
+    return _render(request, "page.html", view, readers=readers)
 
 
-@router.get("/sessions/{session_id}/updates")
+@router.get("/updates")
 async def session_updates(
-    hub: ThisHub, caller: Visitor, session_id: str, status: str = "", after: Cursor = 0
+    hub: ThisHub,
+    caller: Visitor,
+    request: Request,
+    view: Viewed,
+    status: str = "",
+    after: Cursor = 0,
+    floor: Cursor = 0,
+    wait: bool = True,
 ) -> Response:
     """A long poll, which unlike a stream gets through any proxy."""
-    row = await run_in_threadpool(catalog.look_up, hub, caller, session_id)
-    page = await following.next_page(
-        hub, row.pk, status, after, wire.LONGEST_WAIT, events.PAGE_LENGTH
-    )
-    return await run_in_threadpool(_update, hub, row.pk, page)
+    await following.next_page(hub, view.row.pk, status, after, wire.LONGEST_WAIT * wait, 1)
+
+    def update() -> Response:
+        now = _view(hub, caller, request, view.session.id)
+        values = _values(request, now)
+        is_news = now.row.event_count != after
+        stretch = now.stretch(floor) if is_news else None
+        return reply(
+            {
+                "log": stretch and render.part("session/stretch.html", **values, stretch=stretch),
+                "log_note": render.part("session/log_note.html", **values),
+                "state": render.part("session/state.html", **values),
+                "cursor": now.row.event_count,
+                "status": now.row.status,
+                "has_ended": now.has_ended,
+                "has_conversation": now.has_conversation,
+                "is_final": now.has_ended and now.log_state != "growing",
+            }
+        )
+
+    return await run_in_threadpool(update)
 
 
-def _update(hub: Hub, session_pk: int, page: events.Page) -> Response:
-    with hub.database.reading() as db:
-        item = views.summary(catalog.by_pk(db, session_pk))
-    shown = entries.entries(page.bodies)
-    return reply(
-        {
-            "entries": render.part("session/entries.html", entries=shown),
-            "state": render.part("session/state.html", item=item),
-            "cursor": page.cursor,
-            "status": page.status,
-            "ended": page.status in ENDINGS and not page.has_more,
-        }
-    )
+@router.get("/log")
+def earlier_log(request: Request, view: Viewed, floor: Cursor = 0, end: Cursor = 0) -> Response:
+    return _render(request, "stretch.html", view, stretch=view.stretch(floor, end))
 
 
-def _turns(hub: Hub, caller: Caller, row: Row[Any]) -> Iterator[tuple[str, str]]:
-    """Who said what. A conversation that cannot be read says why in its place."""
-    room = _LONGEST_CONVERSATION
-    try:
-        if transcript := catalog.record_of(row).transcript:
-            with hub.database.reading() as db:
-                file = files.find(db, transcript.file_id, files.readable(caller))
-            for turn in conversation.turns(files.content(hub, file)):
-                room -= len(turn.text) + 100
-                if room < 0:
-                    yield "notice", "The rest is too long to show. It arrives with the session."
-                    return
-                yield turn.role, turn.text
-    except Failure as failure:
-        yield "notice", f"The conversation cannot be shown: {failure.message}."
+@router.get("/log.txt")
+def whole_log(view: Viewed) -> Response:
+    saved = {"Content-Disposition": f'attachment; filename="{view.session.id}.log"'}
+    return StreamingResponse(view.whole_log(), headers=saved, media_type="text/plain")
+
+
+@router.get("/outcome")
+def outcome(request: Request, view: Viewed) -> Response:
+    return _render(request, "outcome.html", view)
+
+
+@router.get("/changes/{side}")
+def more_files(request: Request, view: Viewed, side: Side, first: Cursor = 0) -> Response:
+    return _render(request, "files.html", view, changes=_changes(view, side), first=first)
+
+
+@router.get("/changes/{side}/{number}")
+def file_diff(
+    request: Request,
+    view: Viewed,
+    side: Side,
+    number: Annotated[int, Path(ge=0)],
+    first: Cursor = 0,
+) -> Response:
+    shown = _changes(view, side)
+    if number >= len(shown.comparison.files):
+        raise NotFound("the session changes no such file")
+    (diff,) = shown.diffs([number], first, _typesetter)
+    return _render(request, "diff.html", view, changes=shown, number=number, diff=diff)
+
+
+@router.get("/conversation")
+def conversation(
+    request: Request, view: Viewed, before: Annotated[int | None, Query(ge=0)] = None
+) -> Response:
+    excerpt = turns.excerpt(view.conversation(), before, _typesetter)
+    return _render(request, "turns.html", view, excerpt=excerpt)
+
+
+def _changes(view: SessionView, side: Side) -> ShownChanges:
+    if not (shown := view.changes(side)):
+        raise NotFound("the session has no such changes")
+    return shown
+
+
+def _values(request: Request, view: SessionView) -> dict[str, object]:
+    here = f"{render.root(request)}/sessions/{view.session.id}"
+    return {**_HELPERS, "view": view, "item": view.item, "here": here}
+
+
+def _render(request: Request, template: str, view: SessionView, **values: object) -> Response:
+    return render.page(request, f"session/{template}", 200, **_values(request, view), **values)
