@@ -31,7 +31,7 @@ class Commit(NamedTuple):
 def format_commit(
     tree: str, parents: Sequence[str], message: str, time: int, author: Person = AUTHOR
 ) -> bytes:
-    """For a repository that has no ObjectStore; otherwise use its `write_commit`."""
+    """The commit that an ObjectStore's `write_commit` writes."""
     person = "{} <{}> {} +0000".format(*author.storable(), time)
     header = [f"tree {tree}", *(f"parent {oid}" for oid in parents)]
     header += [f"author {person}", f"committer {person}", "", ""]

@@ -1,5 +1,7 @@
 """Reading and writing objects, on both engines."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from git_teleport.repo.checkout import Checkout
@@ -41,6 +43,36 @@ def test_reader_goes_on_after_a_miss_a_limit_and_an_abandoned_stream(repo):
         assert reader.read("HEAD:a", limit=2) == b"a\n"
         with pytest.raises(MissingObject):
             list(reader.stream("1" * 40))
+
+
+def test_a_kept_reader_gives_the_answers_that_a_new_git_would(repo):
+    checkout, names = Checkout.at(repo.path), ["HEAD", "refs/heads/topic", "HEAD:new", "-x", "a b"]
+    steps = (
+        "git branch topic",
+        "git pack-refs --all",
+        "echo >new; git add new; git commit -qm new",
+        "git branch -f topic; git gc -q",
+        "git branch -qD topic; git switch -q --orphan unborn",
+    )
+    with checkout.reading():
+        for step in steps:
+            repo.sh(step)
+            fresh = Checkout.at(repo.path)
+            assert checkout.lookup(names) == fresh.lookup(names)
+            assert [*map(checkout.resolve, names)] == [*map(fresh.resolve, names)]
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(lambda: checkout.kept_reader).result() is None
+    assert checkout.kept_reader is None
+
+
+def test_both_engines_find_the_same_merge_base(repo):
+    fork, tree = repo.git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    one, two = (repo.git("commit-tree", "-p", fork, "-m", name, tree) for name in "ab")
+    stranger = repo.git("commit-tree", "-m", "root", tree)
+    for engine in (open_objects, PlumbingObjects):
+        with engine(Checkout.at(repo.path)) as objects:
+            found = [objects.merge_base(one, other) for other in (two, one, fork, stranger)]
+        assert found == [fork, one, fork, None]
 
 
 def test_describing_many_leaves_out_what_is_not_here(repo):

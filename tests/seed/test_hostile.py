@@ -89,6 +89,14 @@ def test_one_blob_under_many_names_cannot_fill_the_disk(seed, desktop):
     assert_refused(seed, desktop, "expands to more than")
 
 
+def test_a_gap_in_old_history_is_refused_though_the_files_are_whole(seed, desktop):
+    forger = Forger(seed)
+    tree = forger.tree((b"100644", b"lost", "1" * 40))
+    forger.header.refs["refs/heads/old"] = forger.repo.git("commit-tree", "-m", "old", tree)
+    forger.save()
+    assert_refused(seed, desktop, "damaged or incomplete")
+
+
 def test_a_delta_bomb_is_refused(seed, desktop):
     base = b"".join(whole_segment([("blob", bytes(100))]).chunks())
     delta = b"\x64" + b"\x80\x80\x80\x80\x80\x20" + b"\x90\x64"  # claims a tebibyte

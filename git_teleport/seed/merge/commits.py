@@ -1,5 +1,6 @@
 """Bringing two branches' commits together. Those that a remote holds are never rewritten."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -63,8 +64,7 @@ class CommitMerger(NamedTuple):
         if not (ours and theirs) or ours == theirs:
             return theirs and ours
         if (ours, theirs) not in self.forks:
-            git = self.trees.objects.checkout.git
-            self.forks[ours, theirs] = git.text("merge-base", ours, theirs, ok=(0, 1)) or None
+            self.forks[ours, theirs] = self.trees.objects.merge_base(ours, theirs)
         return self.forks[ours, theirs]
 
     def tree_of(self, commit: str | None) -> str:
@@ -87,12 +87,12 @@ class CommitMerger(NamedTuple):
             return None
         git, made = objects.checkout.git, [onto]
         unlike = git.text("rev-list", "--cherry-pick", "--right-only", f"{onto}...{tip}").split()
-        there = {self._identity(oid) for oid in self._walk(onto, [tip])[-1000:]}
+        there = functools.cache(lambda: {*map(self._identity, self._walk(onto, [tip])[-1000:])})
         for oid in own:
             commit = objects.commit(oid)
             before, now = self.tree_of(next(iter(commit.parents), None)), self.tree_of(made[-1])
             is_empty = before == commit.tree
-            if self._identity(oid) in there if is_empty else oid not in unlike:
+            if self._identity(oid) in there() if is_empty else oid not in unlike:
                 continue
             if (merged := self.trees.merge(before, now, commit.tree)).stages:
                 return None

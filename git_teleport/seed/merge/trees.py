@@ -1,9 +1,13 @@
 """A three-way merge of trees. It writes objects, and nothing else."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from git_teleport.repo.bulk import write_objects
+from git_teleport.repo.commits import format_commit
 from git_teleport.repo.objects import ObjectStore
+from git_teleport.repo.pack_format import object_id
 from git_teleport.repo.trees import FILE, GITLINK, Entry, changed_files, edit_tree
 from git_teleport.seed.manifest import IndexEntry
 from git_teleport.seed.merge.blends import blends, content_at, text_at
@@ -84,8 +88,11 @@ class TreeMerger(NamedTuple):
     def _by_git(self, base: str, ours: str, theirs: str) -> MergedTree:
         objects, checkout = self.objects, self.objects.checkout
         # Older gits cannot be told the merge base, so it is made the only ancestor of both sides.
-        root = objects.write_commit(base, [], "shared\n", 1)
-        sides = [objects.write_commit(tree, [root], "since\n", 2) for tree in (ours, theirs)]
+        oid_of = functools.partial(object_id, checkout.object_format, "commit")
+        root = format_commit(base, [], "shared\n", 1)
+        tips = [format_commit(tree, [oid_of(root)], "since\n", 2) for tree in (ours, theirs)]
+        write_objects(checkout, checkout.git, "commit", [root, *tips])
+        sides = list(map(oid_of, tips))
         git = checkout.online
         if (checkout.config.get("merge.directoryRenames") or "conflict") == "conflict":
             git = git.with_settings({"merge.directoryRenames": "false"})  # a new file stays put

@@ -112,9 +112,11 @@ class Journal:
         """
         checkout, (snapshot, refs, _) = self._checkout, record.before
         disk.private_directory(self._directory)
-        undo_packs.save_files(checkout, snapshot, self._file(record.id, "pack"))
         pack = self._file(record.id, "commits.pack")
-        undo_packs.save_commits(checkout, snapshot, refs, pack, moving=moving, arriving=arriving)
+        with undo_packs.saving_files(checkout, snapshot, self._file(record.id, "pack")):
+            undo_packs.save_commits(
+                checkout, snapshot, refs, pack, moving=moving, arriving=arriving
+            )
         self._file(record.id, "unfinished").touch()
         if record.action == FOLLOW:
             self._file(record.id, FOLLOW).touch()

@@ -1,6 +1,7 @@
 """The objects of an undo record. A ref would keep them too, but `push --mirror` sends every ref."""
 
-from collections.abc import Collection, Iterable, Mapping
+import contextlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from git_teleport import disk
@@ -15,11 +16,15 @@ _SETTLED = tuple(f"--glob=refs/remotes/*/{name}" for name in ("HEAD", "main", "m
 _MOST_SPARES, _MOST_SPARE_SIZE = 50, 8 * MIB
 
 
-def save_files(checkout: Checkout, snapshot: Snapshot, pack: Path) -> None:
-    if snapshot.has_wip or snapshot.raw:
-        revisions = [snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]
-        revisions += [f"^{snapshot.head_tree}"] if snapshot.head else []
-        _write(checkout, revisions, pack)
+def saving_files(
+    checkout: Checkout, snapshot: Snapshot, pack: Path
+) -> contextlib.AbstractContextManager[None]:
+    """They are on the disk when the block ends."""
+    if not (snapshot.has_wip or snapshot.raw):
+        return contextlib.nullcontext()
+    revisions = [snapshot.index_tree, snapshot.files_tree, *snapshot.blobs]
+    revisions += [f"^{snapshot.head_tree}"] if snapshot.head else []
+    return _writing(checkout, revisions, pack)
 
 
 def save_commits(
@@ -56,7 +61,8 @@ def save_commits(
     ):
         saved |= spares
     if saved or tags:
-        _write(checkout, [*tags, *_range(commits, saved)], pack)
+        with _writing(checkout, [*tags, *_range(commits, saved)], pack):
+            pass
 
 
 def load(checkout: Checkout, pack: Path) -> None:
@@ -94,10 +100,15 @@ def _size(checkout: Checkout, revisions: list[str]) -> int:
     return int(checkout.git.text("rev-list", *options, stdin=lines(revisions)))
 
 
-def _write(checkout: Checkout, revisions: list[str], pack: Path) -> None:
+@contextlib.contextmanager
+def _writing(checkout: Checkout, revisions: list[str], pack: Path) -> Iterator[None]:
     options = ["--revs", "--stdout", "--quiet", "--window=0", "--compression=1"]
     options += ["--missing=allow-any"] if checkout.is_partial else []
     git = checkout.git.with_settings(LOW_MEMORY)
-    with disk.replacing(pack) as file:
-        git.start("pack-objects", *options, stdin=lines(revisions), stdout=file).output()
+    with (
+        disk.replacing(pack) as file,
+        git.start("pack-objects", *options, stdin=lines(revisions), stdout=file) as packer,
+    ):
+        yield
+        packer.output()
     lfs.save(checkout, _lfs_folder(pack), revisions)
