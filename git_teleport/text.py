@@ -5,14 +5,16 @@ from collections.abc import Collection
 
 _MOST_NAMED = 5
 # Controls, bidirectional overrides, and bytes that were not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str | bytes, *, keep: str = "") -> str:
     """Escape whatever a terminal would act on, except the characters in `keep`."""
     if isinstance(text, bytes):
         text = text.decode(errors="surrogateescape")
-    return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else _escaped(match[0]), text)
+    if text.isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda found: found[0] if found[0] in keep else _escaped(found[0]), text)
 
 
 def some_of(paths: Collection[bytes] | Collection[str]) -> str:

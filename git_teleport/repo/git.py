@@ -3,7 +3,6 @@
 import contextlib
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Self
@@ -210,6 +209,8 @@ def scratch_file() -> IO[bytes]:
     """A nameless file for a little data. Unlike a pipe, it never blocks its writer."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("git-teleport"), "w+b")
+    import tempfile
+
     return tempfile.TemporaryFile()
 
 

@@ -1,11 +1,13 @@
 """Trees: reading their entries, editing them away from the index, and comparing them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport.repo.git import Git, Process
-from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.pack_format import object_id
+
+if TYPE_CHECKING:  # `status` needs none
+    from git_teleport.repo.objects import ObjectStore
 
 TREE, FILE, EXECUTABLE, SYMLINK, GITLINK = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
 
@@ -30,7 +32,7 @@ def is_tree(mode: bytes) -> bool:
     return mode == b"40000"
 
 
-def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | None]) -> str:
+def edit_tree(objects: "ObjectStore", base: str, edits: Mapping[bytes, Entry | None]) -> str:
     """`base` with each path set or, for None, removed. Only the trees on those paths are read."""
     if not edits:
         return base
@@ -41,7 +43,7 @@ def edit_tree(objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | Non
 
 
 def _edited(
-    objects: ObjectStore, base: str, edits: Mapping[bytes, Entry | None], made: dict[str, bytes]
+    objects: "ObjectStore", base: str, edits: Mapping[bytes, Entry | None], made: dict[str, bytes]
 ) -> str:
     empty = objects.checkout.empty_tree
     entries = {raw[1]: raw for raw in objects.entries(base)} if base != empty else {}

@@ -112,6 +112,22 @@ def test_light_commands_import_nothing_heavy(laptop, desktop, arguments):
     }
 
 
+@pytest.mark.parametrize(
+    ("verb", "unneeded"),
+    [
+        ("send", ("seed.merge", "seed.restore", "jobs")),
+        ("resume", ("seed.merge", "seed.assemble", "session.handover", "session.service", "jobs")),
+        ("status", ("seed.merge", "seed.assemble", "jobs.state")),
+    ],
+)
+def test_a_hop_imports_no_other_verbs_code(laptop, desktop, verb, unneeded):
+    laptop.sh("echo edit >a; git teleport send; echo more >a")
+    here = laptop if verb == "send" else desktop
+    imports = here.run(sys.executable, "-Ximporttime", "-m", "git_teleport", verb).stderr
+    assert "git_teleport.session.lines" in imports
+    assert not [name for name in unneeded if f" git_teleport.{name}" in imports]
+
+
 def test_an_empty_inbox_imports_no_store_and_no_session(laptop):
     imports = laptop.run(sys.executable, "-Ximporttime", "-m", "git_teleport", "inbox").stderr
     assert "git_teleport.stores" not in imports and "git_teleport.model.session" not in imports
