@@ -261,7 +261,10 @@ class Checkout:
         return self.git.text("rev-list", *options, stdin=revisions).splitlines()
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        return ancestor == descendant or self.git.succeeds(
+        if ancestor == descendant:
+            return True
+        is_absent = self._kept.reader and not self.resolve(ancestor)
+        return not is_absent and self.git.succeeds(
             "merge-base", "--is-ancestor", ancestor, descendant
         )
 

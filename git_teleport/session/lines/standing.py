@@ -193,7 +193,8 @@ class _Judge(NamedTuple):
         head = ours.held.head
         if tip.has_wip or not (tip.head and head) or ours.is_behind(tip):
             return False
-        return self.checkout.is_ancestor(tip.head, head)
+        is_ahead = head != tip.head and head in tip.commits
+        return not is_ahead and self.checkout.is_ancestor(tip.head, head)
 
 
 def _equals(held: Held, tip: Tip) -> bool:

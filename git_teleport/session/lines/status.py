@@ -54,11 +54,11 @@ def status(
     """Of the checkout that is being examined, if any. `every` adds the lines that are closed."""
     checkout = examination.checkout if examination else None
     config = checkout.config if checkout else Config.read()
-    if offline:
-        location = location_of(chosen_location(named, config))
-        seen = last_sighting(checkout, location) if checkout else None
-        return _receipt(examination, location, seen, every)
     with checkout.reading() if checkout else contextlib.nullcontext():
+        if offline:
+            location = location_of(chosen_location(named, config))
+            seen = last_sighting(checkout, location) if checkout else None
+            return _receipt(examination, location, seen, every)
         seen = _look(named, checkout, config, warn)
         return _receipt(examination, seen.store, seen, every)
 
