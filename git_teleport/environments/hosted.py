@@ -20,7 +20,7 @@ from git_teleport.runner import frames
 from git_teleport.runner.folder import Folder, jobs_home, share
 from git_teleport.runner.provisions import Provisions, parse_links
 from git_teleport.shapes import Json
-from git_teleport.units import KIB, MIB
+from git_teleport.units import KIB
 
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 DIRECTORY = EnvironmentSetting("directory", "PATH", "Where the host keeps jobs and checkouts.")
 LINK = EnvironmentSetting("link", "NAME=PATH", "Put a folder of the host's in each checkout.", True)
 SLOTS = EnvironmentSetting("slots", "N", "Run N jobs at once, and queue the rest; 0 for no limit.")
-_WORTH_KEEPING, _WORTH_FOLLOWING = 128 * KIB, MIB
+_WORTH_KEEPING = 128 * KIB
 
 
 class HostedEnvironment(Environment):
@@ -41,6 +41,7 @@ class HostedEnvironment(Environment):
     _answer: Json | None = None
     _view: "ViewFiles | None" = None
     _submodules: "SubmoduleBases | None" = None
+    _histories: Iterator[Path] = iter(())  # those yet to be tried
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
@@ -83,23 +84,24 @@ class HostedEnvironment(Environment):
 
     def pack(self, batch: "Batch") -> "Cargo":
         from git_teleport.environments.batch import Cargo
+        from git_teleport.environments.host_history import HostHistory
         from git_teleport.environments.view_files import ViewFiles
         from git_teleport.seed.assemble import Thinness
 
-        base = _base_of(batch)
-        # A seed that stands alone is unpacked where the host's history is out of reach.
-        known = self._tips(batch, "commit") if base else ()
-        self._view = ViewFiles(batch, f"{self._place} {bool(base)}", self._keeps, known)
-        batch = batch._replace(captured=batch.captured.without_tags())
-        if not base:
-            return Cargo(batch.work(Thinness()))
-        is_there = base in known
-        history = None if is_there else batch.history(base, next(self._thinnesses(batch)))
-        trees = self._tips(batch, "tree")[:2]
-        submodules = self._thin_submodules(batch)
-        work = batch.work(Thinness(since=(base,), trees=trees, submodules=submodules))
-        outline = self._outline(batch, base, history) if history and not known else None
-        return Cargo(work, history, bool(trees or submodules), outline)
+        base, kept = _base_of(batch), set(self._told("kept"))
+        place = f"{self._place} {bool(base)}"
+        untagged = batch._replace(captured=batch.captured.without_tags())
+        if not base:  # a seed that stands alone is unpacked out of reach of the host's history
+            self._view = ViewFiles(batch, place, kept.__contains__)
+            return Cargo(untagged.work(Thinness()))
+        there = HostHistory(batch, base, self._told("tips"), self._told("shallow"))
+        self._view = ViewFiles(batch, place, kept.__contains__, there.commits)
+        self._histories, submodules = there.seeds(), self._thin_submodules(batch)
+        history, context = next(self._histories, None), batch.specs[0].context
+        work = untagged.work(Thinness(since=(base,), trees=there.trees, submodules=submodules))
+        starts_plainly = not (self.abilities.has_queue or context.after or context.image)
+        outline = history and batch.is_watched and starts_plainly and there.outline(history)
+        return Cargo(work, history, bool(there.trees or submodules), outline or None)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
         sent = self._send_files(batch, cargo)
@@ -170,15 +172,16 @@ class HostedEnvironment(Environment):
     def _place(self) -> str:
         return f"{self.name} {self.shell.where} {self.greeting.directory}"
 
-    def _keeps(self, file_id: str) -> bool:
-        return file_id in ((self._answer or {}).get("kept") or ())
+    def _told(self, listing: str) -> list[str]:
+        """One of those in the host's greeting."""
+        return list(map(str, (self._answer or {}).get(listing) or ()))
 
     def _thin_submodules(self, batch: "Batch") -> dict[bytes, "Thinness"]:
         if not batch.captured.submodules:
             return {}
         from git_teleport.environments.submodule_bases import SubmoduleBases
 
-        self._submodules = SubmoduleBases(batch, self._place, self._keeps)
+        self._submodules = SubmoduleBases(batch, self._place, set(self._told("kept")).__contains__)
         return self._submodules.thinnesses
 
     def _link_to(self, job_id: str, *, interactive: bool) -> HostLink:
@@ -210,20 +213,6 @@ class HostedEnvironment(Environment):
             raise
         return link, answer
 
-    def _outline(self, batch: "Batch", base: str, history: Path) -> Path | None:
-        """If the jobs are to start on their files, and have their history follow."""
-        from git_teleport.seed.assemble import Thinness
-        from git_teleport.seed.create import Ladder
-
-        checkout, context = batch.captured.checkout, batch.specs[0].context
-        starts_here_and_now = not (self.abilities.has_queue or context.after or context.image)
-        is_whole = not (batch.from_source or checkout.is_partial or checkout.shallow_commits())
-        spared = history.stat().st_size - _WORTH_FOLLOWING
-        if not (batch.is_watched and starts_here_and_now and is_whole and spared > 0):
-            return None
-        outline = batch.history(base, Thinness(), Ladder(("squashed",), None))
-        return outline if 2 * outline.stat().st_size < spared else None
-
     def _send_files(self, batch: "Batch", cargo: "Cargo") -> int:
         sent = 0
         if cargo.history and cargo.outline:
@@ -248,31 +237,13 @@ class HostedEnvironment(Environment):
         with self._connected.explaining():
             return self._connected.line.send_file(name, path, batch.progress)
 
-    def _send_history(self, batch: "Batch", thinnest: Path) -> int:
-        sent, seed, (_, *thicker) = 0, thinnest, self._thinnesses(batch)
-        while True:
-            sent += self._send_file("history", seed, batch)
-            if not (problem := self._connected.ask("history").get("problem")):
-                return sent
-            if not thicker:
-                raise frames.failure_in(problem)
-            seed = batch.history(_base_of(batch) or "", thicker.pop(0))
-
-    def _tips(self, batch: "Batch", kind: str) -> tuple[str, ...]:
-        """The host's tips of that kind which are here too, newest first."""
-        return batch.captured.objects.among(kind, map(str, (self._answer or {}).get("tips") or ()))
-
-    def _thinnesses(self, batch: "Batch") -> Iterator["Thinness"]:
-        """From what the host is hoped to have or get, to nothing at all."""
-        from git_teleport.seed.assemble import Thinness
-
-        known = self._tips(batch, "commit")
-        trees = tuple(batch.captured.objects.commit(tip).tree for tip in known[:2])
-        if batch.from_source:
-            yield Thinness(since=known, remote=True, trees=trees)
-        if known:
-            yield Thinness(since=known, trees=trees)
-        yield Thinness()
+    def _send_history(self, batch: "Batch", seed: Path) -> int:
+        sent = self._send_file("history", seed, batch)
+        if not (problem := self._connected.ask("history").get("problem")):
+            return sent
+        if not (thicker := next(self._histories, None)):
+            raise frames.failure_in(problem)
+        return sent + self._send_history(batch, thicker)
 
 
 def checkout_key(checkout: Checkout) -> str:

@@ -20,6 +20,7 @@ from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.shallow import set_shallow
 from git_teleport.seed.restore.unpack import Base
 
 _POLL = 0.05
@@ -119,14 +120,6 @@ class HistoryGate:
             if done.wait(_POLL):
                 break
         folder.gate.unlink(missing_ok=True)
-
-
-def set_shallow(git_dir: Path, commits: frozenset[str]) -> None:
-    """Even an empty file would make the repository count as shallow."""
-    if commits:
-        disk.write_file(git_dir / "shallow", lines(sorted(commits)), durable=False)
-    else:
-        (git_dir / "shallow").unlink(missing_ok=True)
 
 
 def _remove_if_unchanged(path: Path, content: bytes) -> None:

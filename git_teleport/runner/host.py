@@ -140,6 +140,7 @@ class _Host:
             version=__version__,
             git=version,
             tips=self._mirror.tips(),
+            shallow=sorted(self._mirror.shallow_commits()),
             kept=self._mirror.kept.names(),
             has_job=has_job,
             problems=[vars(problem) for problem in problems],

@@ -11,6 +11,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, GitFailed, lines
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.runner.kept_files import KeptFiles
+from git_teleport.runner.shallow import deepen, shallow_in
 
 HOME_VARIABLE = "GIT_TELEPORT_CHECKOUTS"
 MOST_PACKS = 50
@@ -34,6 +35,9 @@ class Mirror:
         """The newest commits and trees that it was sent. Asking runs no git."""
         newest_first = sorted(self._tips.glob("*"), key=lambda path: -path.lstat().st_mtime_ns)
         return [path.name for path in newest_first[:_MOST_TIPS]]
+
+    def shallow_commits(self) -> frozenset[str]:
+        return shallow_in(self._top / ".git")
 
     def checkout(self) -> Checkout | None:
         return Checkout.rooted_at(self._top)
@@ -65,6 +69,7 @@ class Mirror:
                 checkout = Checkout.at(self._top)
             with unpack(checkout, bundle, vouched=True) as unpacked:
                 unpacked.quarantine.admit()
+            deepen(checkout)
             manifest = unpacked.manifest
             tips = [*manifest.snapshot.commits, *[manifest.snapshot.files_tree] * with_files]
             self._pin(checkout, tips)

@@ -24,11 +24,12 @@ from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
 from git_teleport.runner.folder import Folder
-from git_teleport.runner.history_gate import HistoryGate, set_shallow
+from git_teleport.runner.history_gate import HistoryGate
 from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.setup_stamp import SetupStamp
+from git_teleport.runner.shallow import set_shallow, shallow_in
 from git_teleport.runner.submodule_history import unpack_on
 from git_teleport.seed import annex, lfs
 from git_teleport.seed.bundle import Bundle
@@ -245,10 +246,8 @@ class WarmCheckout:
 
     def _deepened(self, lender: Checkout | None, head: str | None) -> bool:
         """After a job that ended before its history came. False if it is of no use to this one."""
-        shallow = self._git_dir / "shallow"
-        if not (lender and shallow.exists()):
+        if not (lender and (cut := shallow_in(self._git_dir) - lender.shallow_commits())):
             return True
-        cut = set(shallow.read_text().split()) - lender.shallow_commits()
         if len(lender.lookup(cut)) < len(cut):
             return bool(self._gate) and cut == {head}
         set_shallow(self._git_dir, lender.shallow_commits())

@@ -62,6 +62,12 @@ def test_one_connection_carries_only_what_is_missing(place, host, laptop):
     assert host.logins() == logins  # the first one was kept
 
 
+def test_a_squashed_job_does_not_cut_the_history_of_later_ones(place, laptop):
+    assert output(run(laptop, "git log --format=%s", "--scope=squashed")) == "two\n"
+    laptop.git("commit", "-q", "--allow-empty", "-m", "three")
+    assert output(run(laptop, "git log --format=%s")) == "three\ntwo\none\n"
+
+
 def test_a_remote_command_and_a_user_name_with_an_at_sign_are_no_obstacle(place, host, laptop):
     # The first user that ssh is given counts, and so the login succeeds.
     options = f"-l {getpass.getuser()} -F {laptop.path.parent}/config"
