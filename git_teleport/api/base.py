@@ -44,6 +44,21 @@ class Actor:
 
         return surroundings(self._store)
 
+    def _has_hub(self) -> bool:
+        from git_teleport.repo.config import Config
+        from git_teleport.stores.choose import chosen_location, is_hub
+
+        return is_hub(chosen_location(self._store, Config.read()))
+
+    def _collect_firings(self, here: "Surroundings") -> None:
+        """What a hub's schedules have started joins this machine's own jobs."""
+        from git_teleport.stores.choose import is_hub
+
+        if is_hub(here.store.location):
+            from git_teleport.jobs.schedules.hub_firings import collect
+
+            collect(here, self._warn)
+
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:
         """Every use case runs inside this. A generator must not yield from within it."""

@@ -229,4 +229,8 @@ class JobVerbs(Actor):
 
         with self._acting():
             directory = caller.directory() if here else None
+            if not here and self._has_hub():
+                from git_teleport.jobs.schedules.hub_firings import collect_all
+
+                collect_all(self._store, self._warn)
             return inbox(directory, self._warn, peek=peek, patient=not here)

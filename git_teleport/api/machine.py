@@ -59,6 +59,7 @@ class MachineVerbs(Actor):
         """Send this work tree's work, or `all` that are watched, whenever it has settled.
 
         `hear` is told what happens, and `until` is asked every second whether to stop.
+        With `all`, this machine's schedules fire too.
         """
         from git_teleport.repo.checkout import Checkout
         from git_teleport.session.service.service import Watch
@@ -66,8 +67,16 @@ class MachineVerbs(Actor):
 
         with self._acting():
             if all:
-                watch = Watch(terms or WatchTerms(), self._store, hear, self._warn)
-                return watch.all_once() if once else watch.everything(until)
+                from git_teleport.jobs.schedules.timekeeper import Timekeeper
+
+                terms, collect = terms or WatchTerms(), self._collect_firings
+                watch = Watch(terms, self._store, hear, self._warn, collect)
+                with Timekeeper(hear, self._warn) as clock:
+                    if not once:
+                        return watch.everything(until, clock.tick)
+                    watch.all_once()
+                    clock.tick()
+                    return clock.finish(None)
             checkout = Checkout.current()
             watch = Watch((terms or WatchTerms()).typed_in(checkout), self._store, hear, self._warn)
             return watch.once(checkout) if once else watch.work_tree(checkout, until)

@@ -71,8 +71,14 @@ def _teach(command: click.Command, arguments: list[str]) -> None:
         taken = (parameter.metavar or "").strip("[.]") if is_argument else ""
         if taken in ("ID", "BRANCH|ID"):
             parameter.type = _Offered(functools.partial(_sessions, has_branches=taken != "ID"))
-        elif is_argument and path == ["run"]:
+        elif is_argument and path in (["run"], ["schedule", "add"]):
             parameter.type = _Offered(_named_jobs)
+        elif taken == "SCHEDULE":
+            parameter.type = _Offered(_schedules)
+        elif "--tz" in parameter.opts:
+            parameter.type = _Offered(_zones)
+        elif "--line" in parameter.opts:
+            parameter.type = _Offered(_branches)
         elif "--after" in parameter.opts:
             parameter.type = _Offered(functools.partial(_sessions, has_branches=False))
         elif parameter.metavar == "[ID]:PATH":
@@ -116,8 +122,29 @@ def _sessions(context: click.Context, *, has_branches: bool) -> Choices:
 def _named_jobs(context: click.Context) -> Choices:
     from git_teleport.api import Teleport
 
-    jobs = [] if context.params.get("command") else Teleport().named_jobs()
+    is_elsewhere = context.params.get("command") or context.params.get("name", "") is None
+    jobs = [] if is_elsewhere else Teleport().named_jobs()
     return ((job.name, " ".join(job.description.split())) for job in jobs)
+
+
+def _schedules(context: click.Context) -> Choices:
+    from git_teleport.api import Teleport
+
+    _never_wait()
+    found = Teleport(store=context.params.get("store_location")).schedules()
+    return ((each.name, f"{each.cron} in {each.environment}") for each in found)
+
+
+def _zones(_: click.Context) -> Choices:
+    from zoneinfo import available_timezones
+
+    return ((name, "") for name in sorted(available_timezones()))
+
+
+def _branches(_: click.Context) -> Choices:
+    from git_teleport.repo.checkout import Checkout
+
+    return ((ref.removeprefix("refs/heads/"), "") for ref in Checkout.current().refs("refs/heads/"))
 
 
 def _sources(context: click.Context) -> Choices:

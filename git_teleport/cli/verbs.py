@@ -29,6 +29,7 @@ TELEPORT_VERBS = {
         "cp": "Fetch a file or a folder from a job's checkout",
         "say": "Give an agent its next turn",
         "inbox": "Print the results that you have not seen",
+        "schedule": "Run jobs at set times",
         "env": "Manage the places where jobs run",
     },
     "Set up": {

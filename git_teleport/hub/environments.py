@@ -70,7 +70,7 @@ def require_agent(db: Connection, caller: Caller, queue: str) -> None:
         raise Failure(
             "bad_job",
             f"the job cannot run: it has no 'command' or 'agent', and '{queue}' has no agent",
-            hint="name one of those in session_context, or start the worker with --agent NAME",
+            hint="name one of those in session_context, or use 'git teleport worker --agent NAME'",
         )
 
 

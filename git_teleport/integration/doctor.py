@@ -16,10 +16,17 @@ from git_teleport.integration import git_hook
 from git_teleport.integration.manuals import found_manual, manual_folder
 from git_teleport.integration.service import installed_manager
 from git_teleport.integration.setup.location import lacks_remote
+from git_teleport.jobs.schedules import local
+from git_teleport.model.schedule import Schedule
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
-from git_teleport.session.service.health import START_HINT, ServiceHealth, service_health
+from git_teleport.session.service.health import (
+    START_HINT,
+    ServiceHealth,
+    is_running,
+    service_health,
+)
 from git_teleport.session.service.problems import Hindrance
 from git_teleport.session.surroundings import checkout_if_any
 from git_teleport.stores import choose
@@ -50,6 +57,8 @@ def diagnose(
         checks["service"] = functools.partial(_service, health)
         for problem in health.problems:
             checks[f"{problem.task} {problem.path}"] = functools.partial(_hindered, problem)
+    if schedules := [entry.schedule for entry in local.entries()]:
+        checks["schedules"] = functools.partial(_schedules, schedules)
     names = [definition.name for definition in environments.configured(config)]
     for name in filter(None, [*names, *map(config.get, ("teleport.env", "teleport.prePush.env"))]):
         checks[f"env {name}"] = functools.partial(_environment, name, location, config)
@@ -65,6 +74,16 @@ def diagnose(
 def _failed(error: Failure) -> Verdict:
     detail = error.message + (f": {' '.join(error.details[:3])}" if error.details else "")
     return Verdict("failed", detail, error.hint)
+
+
+def _schedules(schedules: list[Schedule]) -> Verdict:
+    if any(not each.paused for each in schedules) and not is_running():
+        return Verdict("failed", local.UNSERVED, START_HINT)
+    for each in schedules:
+        if each.paused and each.paused.reason != "requested":
+            detail = f"'{each.name}' is paused: {each.paused.message}"
+            return Verdict("warning", detail, each.paused.hint)
+    return Verdict("ok", f"{len(schedules)} on this machine")
 
 
 def _git() -> Verdict:

@@ -98,7 +98,7 @@ class Systemd(ServiceManager):
             *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
             "Restart=always",
             f"RestartSec={_RESTART_DELAY}",
-            "KillMode=mixed",  # so that git may finish writing a work tree
+            "KillMode=process",  # git finishes writing a work tree, and scheduled jobs go on
             "Nice=5",
             "",
             "[Install]",

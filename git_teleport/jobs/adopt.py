@@ -26,7 +26,8 @@ from git_teleport.session.surroundings import Surroundings
 from git_teleport.stores.choose import is_hub
 
 
-def adopt(surroundings: Surroundings, session: Session) -> JobState:
+def adopt(surroundings: Surroundings, session: Session, *, is_news: bool = False) -> JobState:
+    """With `is_news`, a hub's job notifies here as if it had been started here."""
     checkout, config, store = surroundings
     if session.kind != "job":
         hint = f"continue it with 'git teleport resume {session.id}'"
@@ -41,6 +42,7 @@ def adopt(surroundings: Surroundings, session: Session) -> JobState:
         store.encrypted,
         *((str(checkout.top), str(checkout.git_dir)) if checkout else ("/", "")),
         session_url=store.session_url(job.id),
+        notify_command=config.get("teleport.notifyCommand") if is_news else None,
         adopted=True,
     )
     if not is_on_hub and (result := session.result):
@@ -53,7 +55,7 @@ def adopt(surroundings: Surroundings, session: Session) -> JobState:
         job.begin(launch)
         job.settle()
     elif way:
-        _follow(job, session, launch)
+        _follow(job, session, launch, is_news=is_news)
     else:
         raise _out_of_reach(session, "job_running", f"job {job.id} is still {session.status}")
     return job
@@ -83,7 +85,7 @@ def way_to_files(job: JobState) -> Definition:
     raise _out_of_reach(session, "no_checkout", f"the checkout of job {job.id} is not here")
 
 
-def _follow(job: JobState, session: Session, launch: Launch) -> None:
+def _follow(job: JobState, session: Session, launch: Launch, *, is_news: bool) -> None:
     """Nothing is kept of a job that cannot be reached, so that the user can mend the way."""
     channel = open_environment(launch.environment).connect(job.id, interactive=True)
     with contextlib.closing(channel), disk.locked(job.supervisor_lock) as lock:
@@ -91,6 +93,8 @@ def _follow(job: JobState, session: Session, launch: Launch) -> None:
         job.note_told(session.status)
         if session.status == Status.QUEUED:
             job.queued.touch()
+        if is_news:
+            job.mark_unread()
         job.begin(launch)
         supervisor.start([supervisor.Charge(job, lock, channel.descriptors)])
 

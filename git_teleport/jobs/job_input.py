@@ -5,7 +5,9 @@ import os
 
 from git_teleport import disk
 from git_teleport.errors import Failure
+from git_teleport.jobs.source_commit import fetch_commit
 from git_teleport.jobs.state import JobState
+from git_teleport.model.result import Result
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.engine import open_objects
@@ -38,9 +40,16 @@ def input_of(
 def _posted_input(session: Session, checkout: Checkout) -> Capture:
     """It had only a source, whose branch may have moved since."""
     revisions = (source.revision or "" for source in session.session_context.sources)
-    named = [session.result and session.result.start, *(r for r in revisions if len(r) >= 40)]
-    if commit := next(filter(None, map(checkout.resolve, filter(None, named))), None):
-        return capture_commit(checkout, commit)
+    result = session.result or Result()
+    named = (result.source_commit, result.start, *(r for r in revisions if len(r) >= 40))
+    if commit := next(filter(None, named), None):
+        for source in () if checkout.resolve(commit) else session.session_context.sources:
+            # A server may offer only the tips of its branches.
+            for revision in dict.fromkeys([source.revision, commit]):
+                with contextlib.suppress(Failure):
+                    fetch_commit(checkout, source._replace(revision=revision))
+        if found := checkout.resolve(commit):
+            return capture_commit(checkout, found)
     raise Failure(
         "no_seed",
         f"job {session.id} had no seed, and the commit that it began on is unknown or not here",

@@ -33,7 +33,8 @@ def _started_here() -> list[JobState]:
     top, jobs = str(Checkout.current().top), []
     for job in all_jobs():
         with contextlib.suppress(Failure, OSError):  # one damaged record must not hide the rest
-            if (launch := job.launch()).checkout == top and not launch.adopted:
+            launch = job.launch()
+            if launch.checkout == top and not (launch.adopted or launch.is_scheduled):
                 jobs.append(((job.path / "launch").stat().st_mtime_ns, launch.rank, job.id))
     return [JobState(job_id) for *_, job_id in sorted(jobs)]
 

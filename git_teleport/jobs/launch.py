@@ -102,7 +102,7 @@ class Launcher(NamedTuple):
                         return Launched(batch, [])
                     launch = _launch_of(batch, definition, options, beginning)
                     launched = self._start(jobs, batch, cargo, resumable, environment, launch)
-                if options.revision is None and not (beginning.earlier_turns or beginning.repeats):
+                if options.revision is None and beginning.is_work_tree:
                     _leave_marks(batch)
                 if forwarding:
                     forwarding.start(jobs[0].id, is_queued=jobs[0].queued.exists())
@@ -237,6 +237,7 @@ def _launch_of(
         push_to=remote.name if remote else None,
         notify_command=checkout.config.get("teleport.notifyCommand"),
         follows=next(iter(beginning.earlier_turns), None),
+        is_scheduled=bool(beginning.described),
     )
 
 

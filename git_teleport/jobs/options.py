@@ -10,6 +10,12 @@ from git_teleport.environments.definition import Assignment
 from git_teleport.errors import Failure
 from git_teleport.model.session import Screen
 
+# What no schedule takes: these need a person, the work tree, or one branch for all jobs.
+UNSCHEDULED = (
+    *("after", "input", "terminal", "ports", "transcript", "redact", "reuse_branch"),
+    *("untracked", "include", "exclude", "scope", "max_size", "source"),
+)
+
 
 class RunOptions(NamedTuple):
     """Each is the option of `git teleport run` by that name."""

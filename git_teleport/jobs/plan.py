@@ -52,6 +52,11 @@ class Beginning(NamedTuple):
     earlier_turns: tuple[str, ...] = ()  # nearest first
     options: RunOptions | None = None  # as the project file has filled them in
     repeats: Session | None = None  # the job whose input this is
+    described: Sequence[JobSpec] = ()  # a schedule's jobs, which need no working out
+
+    @property
+    def is_work_tree(self) -> bool:
+        return not (self.earlier_turns or self.repeats or self.described)
 
 
 def beginning_at(
@@ -68,7 +73,7 @@ def beginning_at(
         directory=directory,
         artifacts=artifacts,
         setup=None if options.no_setup else described.setup,
-        withheld=withheld.withheld_from(captured),
+        withheld=record.withheld_from(captured),
     )
     variants = matrix.variants(options.matrix, {*options.secrets, *options.variables})
     conversation = _conversation(captured, options, store, scratch) if options.agent else None
@@ -89,6 +94,10 @@ def plan(
     options = beginning.options or options
     captured, turns = beginning.captured, beginning.earlier_turns
     config, marks = captured.checkout.config, Marks(captured.checkout)
+    ladder = Ladder.chosen(config, options.scope, options.max_size, widest="head")
+    if fired := list(beginning.described):
+        given = (options.secrets, None, ladder, options.source)
+        return Batch(captured, fired, *given, None, store, scratch, progress, warn)
     variables.check(options.secrets, options.variables)
     named = _named_branch(beginning, options)
     template = _with_task(
@@ -144,7 +153,6 @@ def plan(
         )
         specs.append(JobSpec(session, template.events))
         specs[-1].check(has_seed=True)
-    ladder = Ladder.chosen(config, options.scope, options.max_size, widest="head")
     sending = (options.secrets, conversation, ladder, options.source)
     return Batch(captured, specs, *sending, parent, store, scratch, progress, warn)
 

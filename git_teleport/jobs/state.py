@@ -41,6 +41,7 @@ class Launch(NamedTuple):
     adopted: bool = False  # another machine started it
     first: str | None = None  # of the jobs that were launched together
     rank: int = 0  # among them
+    is_scheduled: bool = False
 
     def acting(self) -> contextlib.AbstractContextManager[None]:
         """In its checkout, whose configuration says how to reach the store."""
@@ -189,6 +190,7 @@ class JobState(Folder):
     def notification(self) -> Notification:
         spec, launch = self.spec(), self.launch()
         result = self.ending() if self.has_ended else Result(self.status)
+        scheduled = spec.session.scheduled
         return Notification(
             self.id,
             spec.session.title,
@@ -197,7 +199,7 @@ class JobState(Folder):
             result.exit_code,
             self.taken().branch or (spec.branch if result.tip else None),
             result.summary,
-            (*result.notes, *self._unheard()),
+            (*(scheduled.notes if scheduled else ()), *result.notes, *self._unheard()),
             str(self.output),
             launch.session_url,
             result.reason,

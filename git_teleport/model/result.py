@@ -35,6 +35,7 @@ class Result(NamedTuple):
     file_id: str | None = None  # of the seed, in a store
     course: Course | None = None
     preview_file_id: str | None = None
+    source_commit: str | None = None  # what its source's revision was, if it had no seed
 
     @classmethod
     def of_failure(cls, failure: Failure) -> "Result":
@@ -71,9 +72,8 @@ def parse_result(document: object) -> Result:
         result = shapes.from_json(Result, document)
     except ValueError as error:
         raise _unreadable(error) from None
-    commits = filter(
-        None, (result.start, result.tip, result.artifacts, *result.submodules.values())
-    )
+    named = (result.start, result.tip, result.artifacts, result.source_commit)
+    commits = filter(None, (*named, *result.submodules.values()))
     if (
         result.status not in ENDINGS
         or not all(map(_OID.fullmatch, commits))

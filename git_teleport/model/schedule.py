@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.job import JobSpec
@@ -58,7 +58,12 @@ class Schedule(NamedTuple):
     paused: Pause | None = None
     failures: int = 0  # in a row
     history: tuple[Firing, ...] = ()  # the last few, newest first
-    hub: str | None = None  # that fires it, as a client says; None for this machine
+
+    @classmethod
+    def damaged(cls, name: str, reason: object) -> Self:
+        """It can still be listed, replaced and removed."""
+        pause = Pause("bad_record", f"its record cannot be read: {reason}", "remove it")
+        return cls(name, "", (), paused=pause)
 
     @property
     def environment(self) -> str:

@@ -16,6 +16,7 @@ from git_teleport.model.result import Result, parse_result
 from git_teleport.model.sections import (
     Handover,
     Placement,
+    Scheduled,
     Section,
     Shared,
     Transcript,
@@ -24,7 +25,7 @@ from git_teleport.model.sections import (
 )
 from git_teleport.model.status import ENDINGS, Status
 from git_teleport.model.view import View
-from git_teleport.model.work import Work
+from git_teleport.model.work import Withheld, Work
 from git_teleport.shapes import Json
 
 MAX_RECORD_SIZE = 1 << 20
@@ -67,14 +68,6 @@ class PullRequest(NamedTuple):
 class Author(NamedTuple):
     name: str = ""
     email: str = ""
-
-
-class Withheld(NamedTuple):
-    """A file that a job was given on request, but that no commit may hold."""
-
-    path: bytes
-    committed_mode: int = 0  # of the version that HEAD has, if any
-    committed_oid: str = ""
 
 
 class Screen(NamedTuple):
@@ -167,6 +160,14 @@ class Session(NamedTuple):
     @property
     def transcript(self) -> Transcript | None:
         return self.section(Transcript)
+
+    @property
+    def scheduled(self) -> Scheduled | None:
+        """A script may have put something else under that name."""
+        try:
+            return self.section(Scheduled)
+        except Failure:
+            return None
 
     @property
     def is_for_workers(self) -> bool:

@@ -15,6 +15,14 @@ class StayedBehind(NamedTuple):
     reason: str
 
 
+class Withheld(NamedTuple):
+    """A file that a job was given on request, but that no commit may hold."""
+
+    path: bytes
+    committed_mode: int = 0  # of the version that HEAD has, if any
+    committed_oid: str = ""
+
+
 class Work(NamedTuple):
     """Text here is for people, and already printable. The seed is the exact record."""
 
@@ -37,3 +45,4 @@ class Work(NamedTuple):
     fork_point: str | None = None  # where the counted commits start
     tree: str | None = None  # that a job must start from: the files, less what is withheld
     preview_file_id: str | None = None  # for a hub's page, unless an event holds the preview
+    withheld: tuple[Withheld, ...] | None = None  # from a job on it; None if that is not known

@@ -93,6 +93,7 @@ def _run(
                 summary=f"its changes could not be gathered: {failed.summary}",
                 notes=(f"they are in {warm.rescue.where}",),
             )
+        result = result._replace(source_commit=None if has_seed else head)
         result = source.with_outcome_pushed(result, spec, started.checkout, head)
         warm.vacate(started.checkout, changes.stripped, result.tip)
         stay.leave()

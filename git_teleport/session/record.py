@@ -7,11 +7,12 @@ from git_teleport import shapes
 from git_teleport.errors import Failure
 from git_teleport.model.sections import metadata_of
 from git_teleport.model.session import MAX_RECORD_SIZE, Session, SessionContext, Source, timestamp
-from git_teleport.model.work import CommitSummary, StayedBehind, Work
+from git_teleport.model.work import CommitSummary, StayedBehind, Withheld, Work
 from git_teleport.repo import identity
 from git_teleport.repo.refnames import short_name
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Mark
+from git_teleport.seed.secrets import has_credential_name
 from git_teleport.session.find import repository_keys
 from git_teleport.session.shipment import Shipment, Shipped
 from git_teleport.session.titles import without_secrets
@@ -36,6 +37,16 @@ def keys_of(captured: Capture) -> list[str]:
     return repository_keys(
         captured.checkout, captured.snapshot.head, default.oid if default else None
     )
+
+
+def withheld_from(captured: Capture) -> tuple[Withheld, ...]:
+    """Only `--include` and `seed.include` let such files into a capture."""
+    if not (captured.wishes.include or captured.checkout.config.get("seed.include")):
+        return ()
+    changes = captured.changes
+    paths = captured.checkout.ignored_among(p for p, each in changes.items() if each.untracked)
+    paths.update(filter(has_credential_name, changes))
+    return tuple(Withheld(path, *(changes[path].head or ())) for path in sorted(paths))
 
 
 def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) -> Work:
@@ -68,6 +79,7 @@ def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) ->
         base_is_cut=shipment.base_is_cut,
         anchors=tuple(dict.fromkeys(filter(None, anchors))),
         fork_point=fork_point,
+        withheld=_known_withheld(captured),
     )
 
 
@@ -106,6 +118,14 @@ def new_session(
             hint="give it a shorter message",
         )
     return session
+
+
+def _known_withheld(captured: Capture) -> tuple[Withheld, ...] | None:
+    """Edits that were parked or merged have come from no work tree that could say."""
+    if captured.snapshot.has_wip and not captured.changes:
+        return None
+    found = withheld_from(captured)
+    return found if sum(len(each.path) + 64 for each in found) < 32 * KIB else None
 
 
 def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:

@@ -1,6 +1,6 @@
 """What most verbs start from: the caller's checkout, its configuration, and the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +18,9 @@ class Surroundings(NamedTuple):
     checkout: Checkout | None
     config: Config
     store: "Store"
+
+
+Visitor = Callable[[Surroundings], None]
 
 
 def checkout_if_any() -> Checkout | None:

@@ -86,3 +86,9 @@ def _open_plain(location: str, config: Config) -> "Store":
 
     is_configured = location == config.get("teleport.store")
     return DirectoryStore(caller.path(location), is_configured=is_configured)
+
+
+def impatient(config: Config) -> Config:
+    """For what is only a look."""
+    config = config.with_value("teleport.retries", "0")
+    return config.with_value("teleport.httpTimeout", config.get("teleport.httpTimeout") or "5")

@@ -129,5 +129,8 @@ def test_a_hop_imports_no_other_verbs_code(laptop, desktop, verb, unneeded):
 
 
 def test_an_empty_inbox_imports_no_store_and_no_session(laptop):
-    imports = laptop.run(sys.executable, "-Ximporttime", "-m", "git_teleport", "inbox").stderr
+    inbox = (sys.executable, "-Ximporttime", "-m", "git_teleport", "inbox")
+    imports = laptop.run(*inbox, "--format", "agent").stderr
     assert "git_teleport.stores" not in imports and "git_teleport.model.session" not in imports
+    imports = laptop.run(*inbox).stderr  # which asks only whether its store is a hub
+    assert "git_teleport.stores.base" not in imports and "git_teleport.model.session" not in imports

@@ -59,6 +59,8 @@ def documents(page, group, verb):
 @pytest.mark.parametrize(("group", "verb"), VERBS, ids=lambda each: getattr(each, "name", each))
 def test_every_option_is_in_the_verbs_page(group, verb):
     [page] = [page for page in PAGES.values() if documents(page, group, verb)]
+    if verb == "schedule":  # it takes those of `run`, and refers to that page
+        page += PAGES["git-teleport-run.1"]
     assert long_options(group.get_command(None, verb)) - SHARED <= set(
         re.findall(r"--[a-z-]+", page)
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.schedules.steps import body
 from tests.support.agents import AGENTS
 from tests.support.hub import User
 from tests.support.repos import Repo
@@ -89,6 +90,9 @@ def test_a_released_hub_keeps_its_tokens_sessions_and_shares(unpacked, start_hub
     bob.teleport("resume", session["id"], "--into", "shared")
     assert_is_the_sample(Repo(unpacked.path / "shared"))
     assert_store_works(ann)
+    ann_online = User("ann", ann.env["GIT_TELEPORT_TOKEN"], store["GIT_TELEPORT_STORE"])
+    assert ann_online.request("POST", "/v1/schedules", json=body()).ok
+    assert ann_online.request("POST", "/v1/schedules/nightly/run").json()["history"]
 
 
 @pytest.mark.samples("conversations-*")

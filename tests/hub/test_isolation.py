@@ -9,6 +9,7 @@ from git_teleport.errors import NotFound
 from git_teleport.hub.pages import lists, schedules
 from git_teleport.model.session import new_session_id
 from tests.hub.steps import code_of, submit
+from tests.schedules.steps import body as schedule_body
 from tests.stores.contract import content_of, event, file_with, publish
 
 SECRET = b"only the owner's"
@@ -51,6 +52,14 @@ ROUTES = {
     "POST /v1/environments": ("worker", {"name": "other"}, 200),
     "DELETE /v1/environments/{name}": ("worker", None, 404),
     "POST /v1/environments/{name}/claim": ("worker", {"lease": LEASE}, 404),
+    "GET /v1/schedules": ("read", None, 200),
+    "GET /v1/schedules/{name}": ("read", None, 404),
+    "DELETE /v1/schedules/{name}": ("write", None, 404),
+    "POST /v1/schedules/{name}/pause": ("write", None, 404),
+    "POST /v1/schedules/{name}/resume": ("write", None, 404),
+    "POST /v1/schedules/{name}/run": ("write", None, 404),
+    "POST /v1/schedules": ("write", schedule_body("gpu"), 200),
+    "PUT /v1/schedules/{name}": ("write", schedule_body("gpu"), 200),
 }
 
 
@@ -63,6 +72,8 @@ class Owner:
         self.queue.register("gpu")
         path = file_with(tmp_path, SECRET)
         self.job = submit(self.store, "gpu", {"K": SECRET.decode()}, path, [event(0)])
+        schedule = schedule_body("gpu", command=[SECRET.decode()])
+        self.schedule = self.user.request("POST", "/v1/schedules", json=schedule).json()
         self.draft = self.store.draft(new_session_id())
         draft = self.draft.__enter__()
         self.held = draft.put_file(file_with(tmp_path, b"held")).id
@@ -89,6 +100,7 @@ class Owner:
         return answer.ok and any(trace in answer.text for trace in traces)
 
     def assert_untouched(self):
+        assert self.user.request("GET", "/v1/schedules").json()["data"] == [self.schedule]
         assert list(self.store.sessions()) == [self.job]
         assert list(self.store.events(self.job.id)) == [event(0)]
         assert content_of(self.store, self.job.file_ids[0]) == SECRET

@@ -6,7 +6,7 @@ from git_teleport.environments.kinds import all_settings
 from git_teleport.jobs.options import RunOptions
 
 
-class _Run(click.Command):
+class JobCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click drops the '--' that tells the command `test` from the job of that name."""
         typed, rest = list(args), super().parse_args(ctx, args)
@@ -16,7 +16,7 @@ class _Run(click.Command):
         return rest
 
 
-@click.command("run", cls=_Run, context_settings={"allow_interspersed_args": False})
+@click.command("run", cls=JobCommand, context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="[JOB [ARGUMENT...] | [--] COMMAND...]", nargs=-1)
 @click.option("--env", metavar="NAME", help="Where to run (default: teleport.env, or local).")
 @job_options.lifecycle

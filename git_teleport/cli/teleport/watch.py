@@ -110,6 +110,17 @@ class _Narrator:
                 say_store_is_local()
             if not self._once:
                 ui.status(f"Watching {event.work_tree}, and sending to {event.store}")
+        elif event.event == "fired":
+            when = ui.Styled(time.strftime("%H:%M:%S "), "dim")
+            ui.receipt(when, "Started ", ui.Styled(event.id or "", "yellow"), f" for {event.title}")
+            ui.emit(
+                {
+                    "event": "fired",
+                    "work_tree": event.work_tree,
+                    "id": event.id,
+                    "schedule": event.title,
+                }
+            )
         else:
             self._announce(event)
         sys.stdout.flush()

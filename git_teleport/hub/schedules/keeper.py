@@ -17,7 +17,7 @@ from git_teleport.hub.storage import schema
 from git_teleport.hub.storage.schema import schedules
 from git_teleport.jobs.schedules.rules import Halt, Keeper
 from git_teleport.model.job import JobSpec
-from git_teleport.model.schedule import Pause, Schedule
+from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
 from git_teleport.model.status import UNFINISHED
 from git_teleport.units import MIB
@@ -26,12 +26,10 @@ LEFT_BEHIND = ""  # in place of `variables`, in a backup
 
 
 def schedule_of(row: Row[Any]) -> Schedule:
-    """One that is damaged can still be listed and removed."""
     try:
         return shapes.loads(Schedule, row.record.encode())
     except ValueError as error:
-        pause = Pause("bad_record", f"its record cannot be read: {error}", "remove it")
-        return Schedule(row.name, "", (), paused=pause)
+        return Schedule.damaged(row.name, error)
 
 
 class HubKeeper(Keeper):
@@ -69,7 +67,7 @@ class HubKeeper(Keeper):
     def start(self, schedule: Schedule, specs: Sequence[JobSpec]) -> Sequence[str]:
         caller, sealed, remarks = self.authority(), self.sealed_variables(), list[str]()
         if schedule.line is not None:
-            specs, remarks = on_line(self._db, caller, schedule.line, specs)
+            specs, remarks = on_line(self._db, caller, schedule, specs)
         with self._db.begin_nested():
             for spec, variables in zip(specs, sealed or [None] * len(specs), strict=True):
                 pk = sessions.add(self._hub, self._db, caller, spec)

@@ -12,9 +12,9 @@ from git_teleport.hub.state import digest
 from git_teleport.hub.storage.schema import listings, sessions
 from git_teleport.jobs.schedules import fired_jobs
 from git_teleport.model.job import JobSpec
+from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
 from git_teleport.model.status import Status
-from git_teleport.repo import urls
 from git_teleport.session.lines.survey import is_evident
 from git_teleport.session.lines.tips import Tip, is_in_a_line, tips_among
 
@@ -22,11 +22,10 @@ _UNSEEN = "the hub cannot read your encrypted sessions, which may hold newer wor
 
 
 def on_line(
-    db: Connection, caller: Caller, branch: str, specs: Sequence[JobSpec]
+    db: Connection, caller: Caller, schedule: Schedule, specs: Sequence[JobSpec]
 ) -> tuple[list[JobSpec], list[str]]:
     """The jobs name the work's files as their own, so pruning its session takes nothing away."""
-    first = specs[0].session
-    keys = first.repository_keys or [urls.address(s.url).key for s in specs[0].context.sources]
+    branch, keys = schedule.line or "", fired_jobs.keys_of_repository(schedule)
     found = _sent(db, caller, branch, keys)
     tips = tips_among((Tip.of(session) for _, session in found.values()), {})
     try:

@@ -38,7 +38,7 @@ def create(
     named = own & (schedules.c.name == schedule.name)
     with hub.database.writing(caller.user_pk) as db:
         if replays.is_repeat(db, caller.user_pk, request):
-            return schedule_of(_find(db, caller, schedule.name))
+            return schedule  # and not what is stored, which this token may have no right to read
         if earlier := db.execute(delete(schedules).where(named).returning(schedules)).first():
             if not replace:
                 raise name_taken(schedule.name)
@@ -105,7 +105,6 @@ def run_now(hub: Hub, caller: Caller, name: str, request: str | None = None) -> 
         schedule = schedule_of(row := _find(db, caller, name))
         if replays.is_repeat(db, caller.user_pk, request):
             return schedule
-        fired_jobs.check(schedule)
         keepers.append(keeper := HubKeeper(hub, db, row, caller))
         return rules.fire_now(schedule, keeper, datetime.now(UTC))
 

@@ -10,6 +10,7 @@ from git_teleport.model.result import Result
 from git_teleport.model.schedule import Schedule
 from git_teleport.model.sections import Scheduled, metadata_of
 from git_teleport.model.session import Session, SessionContext, new_session_id, timestamp
+from git_teleport.repo import urls
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.session.lines.tips import Tip, descent_of
 from git_teleport.text import printable
@@ -55,12 +56,18 @@ def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> S
         f"Schedule {schedule.name} {what}",
         timestamp(now),
         "job",
-        result.status,
+        str(result.status),
         environment_id=job.environment_id,
         session_context=SessionContext(job.session_context.sources),
         repository_keys=job.repository_keys,
         metadata=metadata_of(result, Scheduled(schedule.name)),
     )
+
+
+def keys_of_repository(schedule: Schedule) -> Sequence[str]:
+    """A script's job may have only a source."""
+    job = schedule.jobs[0]
+    return job.repository_keys or [urls.address(s.url).key for s in job.session_context.sources]
 
 
 def newest_work(branch: str, tips: Sequence[Tip]) -> tuple[Tip, list[str]]:
@@ -76,19 +83,23 @@ def newest_work(branch: str, tips: Sequence[Tip]) -> tuple[Tip, list[str]]:
 
 def on_work(spec: JobSpec, sent: Session, remarks: Sequence[str]) -> JobSpec:
     """The job descends from `sent`, so that its result merges as that of `run` does."""
-    descent, scheduled = descent_of(sent), spec.session.section(Scheduled)
+    descent, context, notes = descent_of(sent), spec.context, (*remarks,)
     # With no `checkout_id`, no worker waits for a laptop to send it history.
-    work = sent.work._replace(
-        ancestors=(sent.id, *sent.work.ancestors[:4]), checkout_id="", automatic=False
+    ancestors = (sent.id, *sent.work.ancestors[:4])
+    work = sent.work._replace(ancestors=ancestors, checkout_id="", automatic=False)
+    if context.push_outcome and work.withheld is None:
+        context = context._replace(push_outcome=False)
+        notes += (f"it is not pushed, since {sent.id} does not say which of its files are private",)
+    sources = context.sources or sent.session_context.sources[:1]
+    context = context._replace(
+        sources=tuple(source._replace(revision=work.head) for source in sources),
+        withheld=work.withheld or (),
     )
-    session = spec.session._replace(parent_id=sent.id).with_sections(
-        work,
-        Descent(descent.line, descent.version),
-        scheduled and scheduled._replace(notes=tuple(remarks)),
+    scheduled = spec.session.scheduled
+    session = spec.session._replace(parent_id=sent.id, session_context=context).with_sections(
+        work, Descent(descent.line, descent.version), scheduled and scheduled._replace(notes=notes)
     )
-    sources = spec.context.sources or sent.session_context.sources[:1]
-    sources = tuple(source._replace(revision=work.head) for source in sources)
-    return spec._replace(session=session).with_context(spec.context._replace(sources=sources))
+    return spec._replace(session=session)
 
 
 def _faults(schedule: Schedule) -> Iterator[str]:

@@ -85,6 +85,7 @@ def attend(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
 
 def fire_now(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
     """For someone who is there to be told why not. Its next time stays, and so does a pause."""
+    fired_jobs.check(schedule)
     schedule = _reviewed(schedule, keeper, now)
     try:
         if last := schedule.under_way:

@@ -19,7 +19,14 @@ from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.service.health import ServiceHealth, service_health
-from git_teleport.stores.choose import chosen_location, is_encrypted, location_of, open_store
+from git_teleport.session.surroundings import Surroundings, Visitor
+from git_teleport.stores.choose import (
+    chosen_location,
+    impatient,
+    is_encrypted,
+    location_of,
+    open_store,
+)
 
 _MOST_OUTSIDE = 10  # a repository, where every one's lines are shown
 
@@ -49,9 +56,18 @@ class StatusReceipt(NamedTuple):
 
 
 def status(
-    examination: Examination | None, named: str | None, warn: Warn, *, every: bool, offline: bool
+    examination: Examination | None,
+    named: str | None,
+    warn: Warn,
+    also: Visitor,
+    *,
+    every: bool,
+    offline: bool,
 ) -> StatusReceipt:
-    """Of the checkout that is being examined, if any. `every` adds the lines that are closed."""
+    """Of the checkout that is being examined, if any. `every` adds the lines that are closed.
+
+    `also` may use the store while it is open.
+    """
     checkout = examination.checkout if examination else None
     config = checkout.config if checkout else Config.read()
     with checkout.reading() if checkout else contextlib.nullcontext():
@@ -59,21 +75,22 @@ def status(
             location = location_of(chosen_location(named, config))
             seen = last_sighting(checkout, location) if checkout else None
             return _receipt(examination, location, seen, every)
-        seen = _look(named, checkout, config, warn)
+        seen = _look(named, checkout, config, warn, also)
         return _receipt(examination, seen.store, seen, every)
 
 
-def _look(named: str | None, checkout: Checkout | None, config: Config, warn: Warn) -> Sighting:
+def _look(
+    named: str | None, checkout: Checkout | None, config: Config, warn: Warn, also: Visitor
+) -> Sighting:
     from git_teleport.session.find import naming_unreadable
     from git_teleport.session.lines.survey import survey
 
-    impatient = config.with_value("teleport.retries", "0")  # it is only a look
-    if not config.get("teleport.httpTimeout"):
-        impatient = impatient.with_value("teleport.httpTimeout", "5")
-    store = open_store(named, impatient)
+    store = open_store(named, impatient(config))
     try:
         with naming_unreadable(store, warn):
-            return survey(store, checkout)
+            seen = survey(store, checkout)
+        also(Surroundings(checkout, config, store))
+        return seen
     except Failure as failure:
         if checkout and last_sighting(checkout, store.location):
             offer = "'git teleport status --offline' goes by what was last seen"

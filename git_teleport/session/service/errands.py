@@ -26,10 +26,10 @@ from git_teleport.stores.base import Store
 
 
 class WatchEvent(NamedTuple):
-    event: str  # "watching", "sent", "followed" or "problem"
+    event: str  # "watching", "sent", "followed", "fired" or "problem"
     work_tree: str
     id: str | None = None
-    title: str | None = None  # of the session, or the problem
+    title: str | None = None  # of the session or the problem, or the schedule's name
     uploaded_bytes: int = 0
     left_behind: Sequence[LeftBehind] = ()
     store: str | None = None

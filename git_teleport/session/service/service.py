@@ -22,6 +22,7 @@ from git_teleport.session.service.follower import Occupied
 from git_teleport.session.service.problems import HindranceLog
 from git_teleport.session.service.repository_watch import Commons, RepositoryWatch
 from git_teleport.session.service.whereabouts import Relocated, linked_work_trees, open_repository
+from git_teleport.session.surroundings import Visitor
 from git_teleport.session.watched import Watched, WatchTerms
 from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.choose import open_store
@@ -36,9 +37,15 @@ class Watch:
     """`terms` and `store` override what is remembered. `hear` is called on the caller's thread."""
 
     def __init__(
-        self, terms: WatchTerms, store: str | None, hear: Callable[[WatchEvent], None], warn: Warn
+        self,
+        terms: WatchTerms,
+        store: str | None,
+        hear: Callable[[WatchEvent], None],
+        warn: Warn,
+        on_news: Visitor = lambda _: None,
     ) -> None:
         self._terms, self._hear, self._warn = terms, hear, warn
+        self._on_news = on_news
         self._variables = {"GIT_TELEPORT_STORE": watched.anchored(store)} if store else {}
         self._events: queue.SimpleQueue[WatchEvent] = queue.SimpleQueue()
         self._running: dict[str, RepositoryWatch] = {}
@@ -77,7 +84,7 @@ class Watch:
                     hint = "if it has moved, run this again there"
                     raise Failure("repository_missing", f"'{checkout.top}' has gone", hint=hint)
 
-    def everything(self, until: Callable[[], bool]) -> None:
+    def everything(self, until: Callable[[], bool], tick: Callable[[], None]) -> None:
         if not (entries := watched.entries()):
             self._warn("no repository is watched yet; add one with 'git teleport watch --install'")
         with health.sole_service(), self._commons(is_service=True) as commons:
@@ -85,6 +92,7 @@ class Watch:
                 with contextlib.suppress(Failure, OSError):  # which `status` reports
                     entries = watched.entries()
                 self._keep_up(entries, commons)
+                tick()
 
     def _keep_up(self, entries: list[Watched], commons: Commons) -> None:
         wanted = {entry.path: self._overridden(entry) for entry in entries}
@@ -119,7 +127,9 @@ class Watch:
         ):
             log, turns = HindranceLog(is_kept=is_service), threading.Semaphore(2)
             try:
-                yield Commons(events, Feeds(events), log, turns, self._events.put, self._warn)
+                yield Commons(
+                    events, Feeds(events), log, turns, self._events.put, self._warn, self._on_news
+                )
             finally:
                 deadline = time.monotonic() + _LAST_WORDS
                 for running in self._running.values():

@@ -1,0 +1,165 @@
+"""Schedules that this machine's service fires."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from git_teleport import RunOptions
+from git_teleport.jobs.schedules import local
+from git_teleport.jobs.schedules.timekeeper import Timekeeper
+from tests.hub.steps import code_of
+from tests.integration.test_completion import offered
+from tests.schedules.steps import RARELY, make_due_here
+from tests.support.hub import eventually
+from tests.support.machines import api
+from tests.support.service import Watching
+
+
+def tick(repo):
+    events = []
+    api(repo).watch(events.append, all=True, once=True)
+    return events
+
+
+@pytest.mark.slow
+def test_the_verbs_say_what_will_happen(laptop):
+    def schedule(verb, *arguments):
+        return json.loads(laptop.teleport("schedule", verb, "--json", *arguments).stdout)
+
+    add = ("schedule", "add", "--cron", RARELY)
+    assert "Would add" in laptop.teleport(*add, "-n", "nightly", "true").stdout
+    assert schedule("list") == []
+    assert laptop.teleport(*add, "--", "true", check=False).returncode == 129
+    added = laptop.teleport(*add, "nightly", "--fresh", "ls", "-v", "-n", env={"TZ": "Asia/Tokyo"})
+    assert "00:00 JST (Asia/Tokyo)" in added.stdout and "no service is running" in added.stderr
+    assert "no service is running" in laptop.teleport("schedule", "list").stderr
+    assert "no service is running" in laptop.teleport("doctor", check=False).stdout
+    shown = schedule("show", "nightly")
+    context = shown["jobs"][0]["session_context"]
+    assert (context["command"], context["fresh"], shown["served"]) == (
+        ["ls", "-v", "-n"],
+        True,
+        False,
+    )
+    assert "nightly" in offered(laptop, "git teleport schedule pause n")
+    assert schedule("pause", "nightly")["next_at"] is None
+    job_id = schedule("run", "nightly")["id"]
+    assert api(laptop).job(job_id).wait().status == "completed"
+    assert schedule("resume", "nightly")["next_at"] == shown["next_at"]
+    assert job_id in laptop.teleport("schedule", "show", "nightly").stdout
+    (local.folder() / "nightly.json").write_text("{")
+    assert "cannot be read" in laptop.teleport("schedule", "list").stdout
+    assert code_of(api(laptop).run_schedule, "nightly") == "bad_job"
+    assert (schedule("remove", "nightly"), schedule("list")) == ({"removed": "nightly"}, [])
+
+
+def test_what_no_firing_could_do_is_refused(laptop, repo):
+    def refusal(name="x", where=laptop, line=None, **options):
+        options = RunOptions(command=["true"], **options)
+        return code_of(api(where).add_schedule, name, RARELY, options, line=line)
+
+    api(laptop).add_schedule("taken", RARELY, RunOptions(command=["true"]))
+    assert (refusal("taken"), refusal("../x")) == ("name_taken", "bad_name")
+    assert refusal(input=True) == refusal(revision="main", line="main") == "usage"
+    assert (refusal(revision="absent"), refusal(where=repo)) == ("bad_revision", "no_remote")
+    assert refusal(env="absent") == "unknown_environment"
+    assert refusal(secrets={"K": "v"}) == "no_keyring"
+    assert [each.name for each in api(laptop).schedules()] == ["taken"]
+    assert code_of(api(laptop).pause_schedule, "x") == "not_found"
+
+
+@pytest.mark.slow
+def test_racing_services_fire_once_on_the_remotes_branch_and_touch_nothing(laptop, desktop):
+    options = RunOptions(command=["sh", "-c", "echo $N | cat b - >copy"], matrix=["N=1,2"])
+    api(laptop).add_schedule("nightly", RARELY, options)
+    desktop.sh("echo pushed later >b; git commit -qam later; git push -q")
+    laptop.make_wip()
+    before = laptop.private_state()
+    make_due_here("nightly")
+    with ThreadPoolExecutor() as pool:
+        fired = [event.id for events in pool.map(tick, [laptop] * 3) for event in events]
+    assert len(fired) == 2 and tick(laptop) == []
+    for job_id in fired:
+        api(laptop).job(job_id).await_end()
+    assert laptop.private_state() == before
+    assert {each.id for each in api(laptop).inbox()} == set(fired)
+    for number, job_id in enumerate(fired, 1):
+        assert api(laptop).job(job_id).pull().branch == f"teleport/nightly-{number}-{job_id}"
+        copy = laptop.git("show", f"teleport/nightly-{number}-{job_id}:copy")
+        assert copy == f"pushed later\n{number}"
+    assert code_of(api(laptop).job) == "not_found"  # "the latest job" is the user's own
+
+
+@pytest.mark.slow
+def test_the_service_runs_a_lines_sent_work_from_an_encrypted_store(laptop, desktop, tmp_path):
+    for machine in (laptop, desktop):
+        machine.env["GIT_TELEPORT_KEY_FILE"] = str(tmp_path / "key")
+    laptop.sh("git teleport key create; git config --global teleport.encrypt true")
+    here = api(laptop)
+    here.add_schedule("nightly", RARELY, RunOptions(command=["cat", "work"]), line="fix")
+    desktop.sh("git switch -qc fix; echo 1 >work; git add work; git commit -qm 1; echo 2 >>work")
+    api(desktop).send()
+    before = laptop.private_state()
+    with Watching(laptop, all=True) as service:
+        eventually(lambda: here.schedule("nightly").served)
+        make_due_here("nightly")
+        job = here.job(service.wait_for("fired").id)
+        eventually(lambda: here.schedule("nightly").history[0].status == "completed")
+    assert job.logs() == here.rerun(job.id).logs(follow=True) == "1\n2\n"
+    assert laptop.private_state() == before
+
+
+def test_a_remote_that_stays_away_pauses_it_with_a_notification(laptop, origin, tmp_path):
+    laptop.git("config", "teleport.notifyCommand", f"echo $GIT_TELEPORT_TITLE >>{tmp_path}/told")
+    api(laptop).add_schedule("nightly", RARELY, RunOptions(command=["true"]))
+    origin.rename(tmp_path / "elsewhere")
+    for _ in range(3):
+        make_due_here("nightly")
+        assert tick(laptop)[0].event == "problem"
+    titles = [*["Schedule nightly did not run"] * 3, "Schedule nightly is paused"]
+    assert (tmp_path / "told").read_text().splitlines() == titles
+    assert sorted(each.title for each in api(laptop).inbox()) == titles
+    assert api(laptop).schedule("nightly").paused.reason == "repeated_failures"
+
+
+def test_an_idle_service_reads_nothing_and_one_that_wakes_waits_for_the_network(
+    laptop, monkeypatch
+):
+    api(laptop).add_schedule("nightly", RARELY, RunOptions(command=["true"]))
+    events = []
+    with Timekeeper(events.append, events.append) as clock, monkeypatch.context() as patch:
+        clock.tick()
+        patch.setattr("threading.Thread", None)
+        with monkeypatch.context() as idle:
+            idle.setattr(local, "find", None)
+            clock.tick()
+        make_due_here("nightly")
+        woken = time.time() + 8 * 3600
+        patch.setattr("time.time", lambda: woken)
+        clock.tick()
+    assert events == [] and api(laptop).schedule("nightly").history == ()
+
+
+@pytest.mark.service
+def test_variables_are_in_the_keyring_and_nothing_runs_without_them(laptop, home, secret_service):
+    laptop.env |= secret_service.env
+    add = ("schedule", "add", "nightly", "--cron", RARELY, "-e", "K=write-only-value")
+    laptop.teleport(*add, "sh", "-c", 'echo "${#K}"')
+    make_due_here("nightly")
+    job_id = laptop.json("teleport", "watch", "--all", "--once")["id"]
+    assert api(laptop).job(job_id).logs(follow=True) == "16\n"
+    assert laptop.run("grep", "-r", "write-only-value", home, check=False).stdout == ""
+    laptop.run("keyring", "del", "git-teleport", local.find("nightly").keyring_entry)
+    make_due_here("nightly")
+    assert laptop.teleport("watch", "--all", "--once", check=False).returncode == 1
+    assert api(laptop).schedule("nightly").paused.reason == "variables_lost"
+
+
+@pytest.mark.slow
+def test_an_agent_gets_its_prompt_at_each_firing(laptop, agent_path):
+    laptop.env["PATH"] = agent_path
+    api(laptop).add_schedule("tidy", RARELY, RunOptions(agent="claude", prompt="tidy up"))
+    [job] = api(laptop).run_schedule("tidy")
+    assert (job.wait().status, job.state.spec().prompt) == ("completed", "tidy up")
