@@ -7,12 +7,12 @@ from typing import IO
 
 from git_teleport import caller, shapes
 from git_teleport.direct.errand import Errand, Holdings, Remarks
-from git_teleport.environments.base import git_problems
 from git_teleport.errors import Failure, NotFound
 from git_teleport.progress import silent
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git, unlocated_environment
 from git_teleport.runner.frames import Frames, Hangup
+from git_teleport.runner.git_version import git_problems
 
 
 def main(reader: IO[bytes], writer: IO[bytes], request: object) -> None:

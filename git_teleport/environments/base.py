@@ -4,13 +4,12 @@ A launch calls `begin`, `check`, `accept` and `pack`, which is all of a dry run,
 and `release`. Any machine may then `connect` to a job.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from git_teleport.environments.channel import Channel
-from git_teleport.environments.definition import Definition, EnvironmentSetting
+from git_teleport.environments.definition import Assignment, Definition, EnvironmentSetting
 from git_teleport.errors import Failure
 from git_teleport.model.sections import Placement
 from git_teleport.progress import Warn
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
     from git_teleport.environments.link import HostLink
     from git_teleport.runner.job_files import Piece
-
-OLDEST_GIT = (2, 39)
 
 
 class Abilities(NamedTuple):
@@ -46,7 +43,16 @@ class Environment(ABC):
 
     @property
     def placement(self) -> Placement:
-        return Placement(self.definition.kind, self.definition.get("host") or "")
+        return Placement(self.definition.kind, self.address(self.definition))
+
+    @staticmethod
+    def address(definition: Definition) -> str:
+        """What is the same on each of the user's machines, whatever the environment's name."""
+        return definition.get("host") or ""
+
+    def pinned(self) -> list[Assignment]:
+        """Settings to save as they stand now, since their meaning could change."""
+        return []
 
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:  # noqa: B027 (optional)
         """Start connecting, and return at once, so that the snapshot is taken meanwhile."""
@@ -117,11 +123,3 @@ def require_ready(name: str, problems: Sequence[Failure]) -> None:
 def with_fix(problem: Failure) -> str:
     cause = f" ({'; '.join(problem.details)})" if problem.details else ""
     return problem.message + cause + (f": {problem.hint}" if problem.hint else "")
-
-
-def git_problems(version: str, where: str) -> list[Failure]:
-    """`version` is what `git version` printed."""
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT:
-        return []
-    found = f"has {version}" if version else "has no git"
-    return [Failure("old_git", f"{where} {found}", hint="install git 2.39 or later there")]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from git_teleport.environments.base import Environment
 from git_teleport.environments.definition import SECTION, Assignment, Definition, ssh_assignments
 from git_teleport.environments.hub import on_hub, queue_at
 from git_teleport.environments.kinds import (
@@ -42,7 +43,8 @@ def listed(config: Config, store_location: str, warn: Warn) -> Iterator[ListedEn
     """Those that are configured, and then those of a hub."""
     default = config.get("teleport.env") or LOCAL.name
     for each in configured(config):
-        yield ListedEnvironment(each.name, each.kind, each.get("host") or "", each.name == default)
+        address = (kind_named(each.kind) if each.kind in KINDS else Environment).address(each)
+        yield ListedEnvironment(each.name, each.kind, address, each.name == default)
     try:
         for workers in queue_at(store_location).environments() if is_hub(store_location) else ():
             detail = "online" if workers.online else "offline"
@@ -74,7 +76,7 @@ def reaching(name: str, placement: Placement, config: Config) -> Definition | No
         if each.kind == placement.kind and each.kind in KINDS
         if kind_named(each.kind).abilities.is_remote
     ]
-    hosts = [each for each in alike if placement.host and each.get("host") == placement.host]
+    hosts = [e for e in alike if placement.host and kind_named(e.kind).address(e) == placement.host]
     return next(iter([each for each in hosts or alike if each.name == name] or hosts), None)
 
 
@@ -97,7 +99,8 @@ def with_assignments(definition: Definition, assignments: Sequence[Assignment]) 
 def add(definition: Definition, config: Config, *, scope: str) -> None:
     """Adding one again changes the settings that are given. `scope` is as for `git config`."""
     name, environment = definition.name, open_environment(definition)
-    host = environment.placement.host if environment.abilities.is_remote else ""
+    has_host = any(each.name == "host" for each in environment.settings)
+    host = environment.placement.host if has_host else ""
     if not NAME.fullmatch(name) or (name == LOCAL.name) != (definition.kind == LOCAL.kind):
         raise Failure(
             "bad_name",
@@ -119,7 +122,8 @@ def add(definition: Definition, config: Config, *, scope: str) -> None:
         links = parse_links([*(earlier.get_all("link") if earlier else ()), *values["link"]])
         values["link"] = [f"{inner}={target}" for inner, target in links.items()] or [""]
     if earlier:  # nothing is saved that could not be used
-        open_environment(with_assignments(earlier, definition.assignments))
+        environment = open_environment(with_assignments(earlier, definition.assignments))
+    values |= {key: [value] for key, value in environment.pinned()}
     for key, given in values.items():
         for number, value in enumerate(given):
             how = "--add" if number else "--replace-all"

@@ -19,6 +19,7 @@ class EnvironmentSetting(NamedTuple):
 
 
 IMAGE = EnvironmentSetting("image", "IMAGE", "The container image for jobs that name none.")
+GPUS = EnvironmentSetting("gpus", "[TYPE:]N", "A cluster: how many GPUs.", is_per_job=True)
 
 
 class Assignment(NamedTuple):

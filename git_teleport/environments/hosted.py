@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_teleport.environments.base import Environment, Unconfirmed, git_problems
+from git_teleport.environments.base import Environment, Unconfirmed
 from git_teleport.environments.channel import Channel
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.environments.link import HostLink, LinkChannel
@@ -18,6 +18,7 @@ from git_teleport.progress import Warn
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import frames
 from git_teleport.runner.folder import Folder, jobs_home, share
+from git_teleport.runner.git_version import git_problems
 from git_teleport.runner.provisions import Provisions, parse_links
 from git_teleport.shapes import Json
 from git_teleport.units import KIB

@@ -11,6 +11,7 @@ KINDS = {
     "local": "LocalEnvironment",
     "ssh": "SshEnvironment",
     "slurm": "SlurmEnvironment",
+    "kubernetes": "KubernetesEnvironment",
     "hub": "HubEnvironment",
 }
 DEFAULT_KIND = "ssh"

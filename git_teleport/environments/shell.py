@@ -12,10 +12,11 @@ from git_teleport.repo.shared_ssh import USUAL_PERSIST, SshCall, shared_connecti
 from git_teleport.runner import frames, interpreter
 from git_teleport.units import parse_duration
 
+PYTHON = EnvironmentSetting("python", "PATH", "The Python on the host that starts the runner.")
 SSH_SETTINGS = (
     EnvironmentSetting("host", "HOST", "The ssh host."),
     EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
-    EnvironmentSetting("python", "PATH", "The Python on the host that starts the runner."),
+    PYTHON,
 )
 INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
 PYTHONS = "python3 python3.14 python3.13 python3.12 python3.11"
@@ -72,7 +73,7 @@ class Here(Shell):
     where = "this machine"
 
     def host_command(self, *, interactive: bool) -> list[str]:
-        return [*_shielded(""), *interpreter.command("runner.host")]
+        return [*shielded(""), *interpreter.command("runner.host")]
 
 
 class Ssh(Shell):
@@ -148,9 +149,9 @@ class Ssh(Shell):
         options = [*(shared.options if shared else ()), "-T", "-oRemoteCommand=none"]
         options += ["-oServerAliveInterval=15", "-oConnectTimeout=20"]
         options += [] if interactive else ["-oBatchMode=yes"]
-        return [*_shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]
+        return [*shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]
 
 
-def _shielded(program: str) -> list[str]:
+def shielded(program: str) -> list[str]:
     """It starts at the terminal, where it may prompt, and must outlive that and its keys."""
     return ["/bin/sh", "-c", f'trap "" HUP INT QUIT TSTP; exec {program} "$@"', "sh"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from git_teleport.environments.base import Abilities
-from git_teleport.environments.definition import Assignment, Definition, EnvironmentSetting
+from git_teleport.environments.definition import GPUS, Assignment, Definition, EnvironmentSetting
 from git_teleport.environments.hosted import DIRECTORY, LINK, HostedEnvironment
 from git_teleport.environments.shell import SSH_SETTINGS, Here, Ssh
 from git_teleport.errors import Failure
@@ -22,7 +22,7 @@ _FOR_SBATCH = (
     ),
     EnvironmentSetting("partition", "NAME", "Slurm: the partition.", is_per_job=True),
     EnvironmentSetting("time", "LIMIT", "Slurm: the time limit, as in 2:00:00.", is_per_job=True),
-    EnvironmentSetting("gpus", "[TYPE:]N", "Slurm: how many GPUs.", is_per_job=True),
+    GPUS,
 )
 _OPTION = re.compile(r"(?:--)?([a-z][a-z0-9-]+)(=[^\0\n]+)?")
 _RESERVED = {

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from git_teleport import keychain
 from git_teleport.environments import choose as environments
-from git_teleport.environments.base import git_problems
 from git_teleport.environments.kinds import open_environment
 from git_teleport.errors import Failure, NotFound
 from git_teleport.integration import git_hook
@@ -21,6 +20,7 @@ from git_teleport.model.schedule import Schedule
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import Git
+from git_teleport.runner.git_version import git_problems
 from git_teleport.session.service.health import (
     START_HINT,
     ServiceHealth,

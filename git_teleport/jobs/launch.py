@@ -100,7 +100,7 @@ class Launcher(NamedTuple):
                     cargo = environment.pack(batch)
                     if options.dry_run:
                         return Launched(batch, [])
-                    launch = _launch_of(batch, definition, options, beginning)
+                    launch = _launch_of(batch, environment.definition, options, beginning)
                     launched = self._start(jobs, batch, cargo, resumable, environment, launch)
                 if options.revision is None and beginning.is_work_tree:
                     _leave_marks(batch)

@@ -33,7 +33,7 @@ class Changes:
         self, started: Started, spec: JobSpec, variables: Mapping[str, str], rescue: Rescue
     ) -> None:
         self._started, self._spec, self._rescue = started, spec, rescue
-        self._holdback = Holdback(variables)
+        self.holdback = Holdback(variables)
         self._artifacts = Artifacts(started.checkout, spec.context)
         self._held_back: dict[bytes, str] = {}
         self._began = {b"": started.snapshot}
@@ -71,7 +71,7 @@ class Changes:
             f"'git teleport pull --apply {spec.id}' merges them"
             for path in changed
         )
-        artifacts = self._artifacts.commit(objects, self._holdback, notes)
+        artifacts = self._artifacts.commit(objects, self.holdback, notes)
         self._rescue.files(checkout, [*left, *self._artifacts.held_back])
         rescued = self._rescue.notes()
         carried = [tip, *sent.commits, *now.commits, *self._started.branches]
@@ -117,7 +117,7 @@ class Changes:
             os.path.join(above, path): reason
             for above, inner in [(b"", captured), *_submodules(captured)]
             if above in self._began
-            for path, reason in self._holdback.files(inner, self._began[above].files_tree).items()
+            for path, reason in self.holdback.files(inner, self._began[above].files_tree).items()
         }
         if found:
             self._held_back |= found
@@ -133,7 +133,7 @@ class Changes:
             )
             for each in captured.submodules
         )
-        rest = self._holdback.without_names(captured, self._began.get(path))
+        rest = self.holdback.without_names(captured, self._began.get(path))
         if (paused := captured.snapshot.operation) and not rest.snapshot.operation:
             notes.append(f"left behind: a paused {paused.name} (holds the value of a variable)")
         return rest._replace(submodules=tuple(inner))
@@ -143,7 +143,7 @@ class Changes:
         began, head = self._began.get(path), captured.snapshot.head
         if not (began and head and (base := began.head or self._started.start) != head):
             return []
-        if not (reason := self._holdback.objection_to_commits(captured, [base, *began.commits])):
+        if not (reason := self.holdback.objection_to_commits(captured, [base, *began.commits])):
             return []
         rescue = self._rescue.within(path)
         captured.checkout.git.run("update-ref", "refs/heads/held-back", head)

@@ -30,16 +30,17 @@ from git_teleport.shapes import Json
 _LOGS_LAST = 14 * 86400  # after a result is collected, for the user's other machines
 
 
-def main() -> None:
+def main(kind: type[Folder] = Folder) -> None:
     """Answer on standard input and output until the client goes.
 
     A client does not wait for each answer, so nothing that follows a failure is obeyed.
+    The runners of any other `kind` of folder are not ours to start.
     """
     line = frames.Frames(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
     with contextlib.suppress(frames.Hangup), disk.scratch_directory(_usual_home()) as staging:
         line.write(frames.GREETING)
         try:
-            with contextlib.closing(_Host(line, staging)) as host:
+            with contextlib.closing(_Host(line, staging, kind)) as host:
                 while True:
                     host.handle(line.receive())
         except frames.Hangup:
@@ -57,8 +58,8 @@ def _usual_home() -> Path:
 
 
 class _Host:
-    def __init__(self, line: frames.Frames, staging: Path) -> None:
-        self._line, self._staging = line, staging
+    def __init__(self, line: frames.Frames, staging: Path, kind: type[Folder]) -> None:
+        self._line, self._staging, self._kind = line, staging, kind
         self._greeting = frames.Greeting()
         self._mirror = Mirror("none")
         self._lender: Checkout | None = None
@@ -164,7 +165,7 @@ class _Host:
         return Controller.here().problems(self._greeting.sbatch or (), rehearse=rehearse)
 
     def _folder(self, job_id: str) -> Folder:
-        return (Folder if self._greeting.sbatch is None else Submission)(self._home / job_id)
+        return (self._kind if self._greeting.sbatch is None else Submission)(self._home / job_id)
 
     def _submit(self, document: object, variables: Mapping[str, str], bases: object) -> None:
         spec = parse_spec(document)
@@ -190,7 +191,7 @@ class _Host:
             try:
                 if isinstance(folder, Submission):
                     folder.release()
-                else:
+                elif self._kind is Folder:
                     from git_teleport.runner.run import run
 
                     detach(folder, functools.partial(run, folder, variables, self._lender))

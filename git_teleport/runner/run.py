@@ -37,6 +37,7 @@ def run(
     variables: Mapping[str, str],
     lender: Checkout | None = None,
     claim_checkout: ClaimCheckout = free_checkout,
+    before_command: Callable[[Changes], None] = lambda _: None,
 ) -> None:
     """Hold `folder.runner_lock`, in a process that does nothing else. SIGTERM cancels the job.
 
@@ -46,7 +47,7 @@ def run(
     try:
         with ExitStack() as slot:
             refused = admission.await_turn(folder, slot)
-            result = refused or _run(folder, variables, lender, claim_checkout)
+            result = refused or _run(folder, variables, lender, claim_checkout, before_command)
     except (Failure, OSError) as error:
         result = _failed(error)
     folder.finish(Holdback(variables).masked(result))
@@ -57,6 +58,7 @@ def _run(
     variables: Mapping[str, str],
     lender: Checkout | None,
     claim_checkout: ClaimCheckout,
+    before_command: Callable[[Changes], None],
 ) -> Result:
     spec = folder.spec()
     spec.check(has_seed=(has_seed := folder.seed.exists()))
@@ -79,6 +81,7 @@ def _run(
                     folder, spec.context, merged, warm.stamp, variables, environment
                 )
             changes = Changes(started, spec, variables, warm.rescue)
+            before_command(changes)
             unready = unready or stay.inherit(started.checkout)
             with gate.closed():
                 ending = unready or _execute(folder, spec, started, variables, environment())

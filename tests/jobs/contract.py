@@ -47,6 +47,10 @@ def is_alive(pid):
 class Contract(LongJobs, SameView, Interactive):
     launched = "remote_launched"
 
+    def pid_here(self, job, pid):
+        """Of a process that knows itself by `pid`. Ask while it lives."""
+        return int(pid)
+
     def test_runs_on_the_work_and_disturbs_nothing(self, place, laptop):
         laptop.make_wip()
         before = laptop.private_state()
@@ -90,8 +94,9 @@ class Contract(LongJobs, SameView, Interactive):
 
     def test_cancel_stops_the_whole_tree_and_keeps_changes(self, place, laptop):
         job = started(laptop, "echo x >half; (setsid sleep 300 & echo $!); sleep 300")
+        daemon = self.pid_here(job, output(job).split()[0])
         assert laptop.json("teleport", "cancel", job["id"])["status"] == "cancelled"
-        assert not is_alive(output(job).split()[0])
+        assert not is_alive(daemon)
         ended = laptop.json("teleport", "wait", job["id"], check=False)
         assert laptop.git("show", f"{ended['branch']}:half") == "x"
 
@@ -101,8 +106,8 @@ class Contract(LongJobs, SameView, Interactive):
 
     def test_dead_runner_fails_and_takes_its_job_along(self, place, laptop):
         job = started(laptop, "echo $PPID $$; exec sleep 300")
-        runner, command = output(job).split()
-        os.kill(int(runner), 9)
+        runner, command = (self.pid_here(job, pid) for pid in output(job).split())
+        os.kill(runner, 9)
         assert laptop.json("teleport", "wait", job["id"], check=False)["status"] == "failed"
         eventually(lambda: not is_alive(command))
 
@@ -258,9 +263,10 @@ class RemoteContract(LongJobsFromAfar, OnlyWhatMayLeave, Contract):
 
     def test_a_job_that_another_machine_deletes_stops(self, place, laptop, other_machine):
         job = started(laptop, "echo $$; sleep 300")
+        command = self.pid_here(job, output(job))
         with switched_off(job):
             other_machine.teleport("rm", "--force", job["id"])
-            assert not is_alive(output(job))
+            assert not is_alive(command)
 
     def test_another_machine_reads_the_log_of_a_job_that_has_ended(
         self, place, laptop, other_machine

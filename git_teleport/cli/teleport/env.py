@@ -58,7 +58,7 @@ def add(
     is_default: bool,
     local: bool,
 ) -> None:
-    """Add the ssh host HOST, which is NAME unless it is given, or a Slurm cluster.
+    """Add the ssh host HOST, which is NAME unless it is given, or a cluster.
 
     Adding one again changes the settings that are given. So does adding 'local'.
     """
@@ -67,7 +67,8 @@ def add(
         kind, host = earlier.kind, earlier.get("host")
     given = [*([Assignment("host", host)] if host else []), *settings]
     wanted = choose.with_assignments(Definition(name, kind or kinds.DEFAULT_KIND), given)
-    if install and (kind == choose.LOCAL.kind or not kinds.open_environment(wanted).placement.host):
+    has_runner = kind not in (choose.LOCAL.kind, "kubernetes")
+    if install and not (has_runner and kinds.open_environment(wanted).placement.host):
         raise click.UsageError("--install needs a HOST")
     scope = "--local" if local else "--global"
     choose.add(wanted, Config.read(), scope=scope)

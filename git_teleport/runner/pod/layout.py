@@ -1,0 +1,21 @@
+"""What a Pod's manifest and its programs agree on."""
+
+from pathlib import Path
+
+CODE_VARIABLE, DIRECTORY_VARIABLE = "GIT_TELEPORT_CODE", "GIT_TELEPORT_DIRECTORY"
+GIVEN = Path("/.teleport/given")  # the Secrets
+SHARED = Path("/.teleport/shared")  # in memory, among the containers of one Pod
+
+ALIVE = SHARED / "alive.lock"  # which the job's container holds, from before `BEGAN` exists
+BEGAN = SHARED / "began"
+ASIDE = SHARED / "aside"
+GATHERER = SHARED / "gatherer"  # with which the keeper can gather a dead runner's changes
+CLIENTS = SHARED / "clients.lock"  # each holds it shared
+
+# Exit statuses.
+STEPPED_ASIDE = 75  # the job has yet to start, and is to have another Pod later
+EXPIRED = 76
+NO_PYTHON = 94
+
+SIGNALLED = "signalled"  # a reason, until the cluster has given a better one
+OUT_OF_MEMORY = "out_of_memory"
