@@ -57,7 +57,8 @@ for archive; do ctr -n k8s.io images import "$archive"; done
 
 await kubectl get --raw /readyz
 alone=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)
-kube-controller-manager "${alone[@]}" --root-ca-file crt --flex-volume-plugin-dir /run/flex &>controllers.log &
+kube-controller-manager "${alone[@]}" --root-ca-file crt --flex-volume-plugin-dir /run/flex \
+    --pvclaimbinder-sync-period 1s &>controllers.log &
 kube-scheduler "${alone[@]}" &>scheduler.log &
 
 # A kubelet insists on these settings of the whole machine's kernel, so it is shown stand-ins.

@@ -22,6 +22,8 @@ _DISRUPTIONS = {
     "DeletionByTaintManager": ("node_failure", "its node failed"),
     "DeletionByPodGC": ("node_failure", "its node is gone"),
 }
+# The scheduler's ways to say that a node would do were it not busy, or that a volume is being made.
+_IN_TIME = re.compile("No preemption victims|preemptionPolicy|unbound immediate")
 _SCALE_UPS = ("TriggeredScaleUp", "Nominated")  # of the cluster autoscaler, and of Karpenter
 _SCALES = {"": 1.0, "m": 1e-3} | {
     letter + binary: float(1024 if binary else 1000) ** power
@@ -116,9 +118,9 @@ class JobReport(NamedTuple):
         scheduling = _condition(self.pod, "PodScheduled", status="False")
         if scheduling.get("reason") == "Unschedulable":
             message = scheduling.get("message", "")
-            # The scheduler's way to say that a node would do, were it not busy.
-            is_queued = "No preemption victims" in message or "preemptionPolicy" in message
-            is_queued = is_queued or any(e["reason"] in _SCALE_UPS for e in self._events(events))
+            is_queued = _IN_TIME.search(message) or any(
+                each["reason"] in _SCALE_UPS for each in self._events(events)
+            )
             why = message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(".")
             return Obstacle(f"no node takes it: {why}", None if is_queued else "unschedulable")
         for waiting in self._waiting():

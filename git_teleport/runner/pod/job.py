@@ -1,6 +1,7 @@
 """The first process of a job's container."""
 
 import contextlib
+import copyreg
 import os
 import pickle
 import signal
@@ -11,6 +12,7 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
 from git_teleport.runner import admission
 from git_teleport.runner.changes import Changes
@@ -81,4 +83,10 @@ def _run(folder: PodFolder) -> None:
 
 
 def _leave_for_keeper(changes: Changes) -> None:
-    disk.write_file(layout.GATHERER, pickle.dumps(changes), durable=False)
+    with disk.replacing(layout.GATHERER, durable=False) as file:
+        pickler = pickle.Pickler(file)
+        pickler.dispatch_table = {
+            **copyreg.dispatch_table,
+            Checkout: lambda checkout: (Checkout.at, (checkout.top,)),
+        }
+        pickler.dump(changes)
