@@ -103,7 +103,9 @@ def test_a_killed_client_finds_its_job_though_kubectl_has_moved_on(namespace, la
 def test_with_a_volume_a_pod_ends_with_its_job(namespace, laptop):
     volume = with_volume(laptop, namespace)
     configure(laptop, keep="40s")
-    job = started(laptop, "echo began; until [ -e /teleport/go ]; do sleep .1; done; echo 1 | tee x")
+    job = started(
+        laptop, "echo began; until [ -e /teleport/go ]; do sleep .1; done; echo 1 | tee x"
+    )
     with switched_off(job):
         (volume / "go").touch()
         ended = "--for=jsonpath={.status.phase}=Succeeded"
@@ -133,9 +135,9 @@ def test_running_out_of_memory_keeps_the_log_and_the_changes(namespace, laptop):
 
 
 def test_a_pod_that_is_taken_away_says_why_and_runs_once(namespace, laptop):
-    evicted, deleted, late = api(laptop).launch(
-        RunOptions(["sh", "-c", LONG], matrix=["N=1,2,3"])
-    ).jobs
+    evicted, deleted, late = (
+        api(laptop).launch(RunOptions(["sh", "-c", LONG], matrix=["N=1,2,3"])).jobs
+    )
     eventually(lambda: all(job.logs() for job in (evicted, deleted, late)), 90)
     name = pod_of(namespace, evicted.id).removeprefix("pod/")
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
@@ -234,7 +236,9 @@ def test_adding_pins_the_cluster_and_checking_tries_it(namespace, laptop):
 
 def test_the_workers_manifest_makes_restricted_pods():
     namespace, manifest = Namespace(), MANIFESTS / "workers.yaml"
-    gated = '{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}'  # so none is pulled
+    gated = (
+        '{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}'  # so none is pulled
+    )
     changed = namespace.kubectl("patch", "--local", "-f", manifest, "-p", gated, "-ojson")
     namespace.kubectl("create", "--validate=strict", "-f-", document=json.loads(changed))
     eventually(lambda: len(namespace.names("pods")) == 2)

@@ -71,17 +71,18 @@ class Cluster:
 
 
 class Vigil:
-    """Asks after one Job, ever less often."""
+    """Asks after one Job, ever less often, and less still of a cluster that is slow to answer."""
 
     def __init__(self, cluster: Cluster, job_id: str) -> None:
         self._cluster, self._id, self._selector = cluster, job_id, f"{JOB_LABEL}={job_id}"
         self._began = self._asked_at = self._stuck_at = time.monotonic()
         self._stuck_as: str | None = None
+        self._answered_in = 0.0
 
     @property
     def pause(self) -> float:
         usual = (time.monotonic() - self._began) / 10
-        return min(max(usual, _SOONEST), _LATEST)
+        return min(max(usual, 2 * self._answered_in, _SOONEST), _LATEST)
 
     def report(self, *, is_urgent: bool = False) -> JobReport:
         now = time.monotonic()
@@ -91,6 +92,7 @@ class Vigil:
             "jobs,pods", f"--selector={self._selector}", since=since if is_shared else None
         )
         self._asked_at = time.monotonic()
+        self._answered_in = self._asked_at - now
         report = JobReport.among(found, self._id)
         if launch := report.job and report.job["metadata"]["labels"].get(LAUNCH_LABEL):
             self._selector = f"{LAUNCH_LABEL}={launch}"
