@@ -99,6 +99,9 @@ class Environment(ABC):
                 hint="use an ssh host; or run a shell as a job: 'git teleport run -t -- bash'",
             )
 
+    def dismiss(self, job_id: str) -> None:  # noqa: B027 (optional)
+        """This machine has the job's result, and there is no channel left to `acknowledge` it."""
+
     def install(self) -> None:
         """Put the runner there."""
         raise Failure("usage", f"there is nothing to install for '{self.name}'")

@@ -245,9 +245,11 @@ def _conclude(job: JobState, channel: Channel | None) -> None:
         reservation.release(job)
     with contextlib.suppress(Failure, OSError):  # it stays unsettled, and is tried again
         is_stored = reconcile.reconcile(job)
-    if channel:
-        with contextlib.suppress(Failure):
+    with contextlib.suppress(Failure):
+        if channel:
             channel.acknowledge(is_stored=is_stored)
+        else:
+            open_environment(job.launch().environment).dismiss(job.id)
     if result.tip and job.launch().push_to:
         from git_teleport.jobs.outcome.land import push_unattended
 

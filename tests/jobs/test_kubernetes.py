@@ -72,7 +72,8 @@ def test_a_queued_job_needs_no_client_and_another_machine_takes_its_result(
     job = run(laptop, script, "-b", "-eKEY=hunter2hunter2", "--cpu=100m", "--memory=256Mi")
     eventually(lambda: "scheduling gates" in (api(laptop).job_details(job["id"]).waiting or ""))
     with switched_off(job):
-        assert "hunter2" not in (specs := namespace.kubectl("get", "jobs,pods", "-ojson"))
+        specs = namespace.kubectl("get", "jobs,pods", "-ojson")
+        assert "hunter2" not in specs
         limits = json.loads(specs)["items"][1]["spec"]["containers"][0]["resources"]["limits"]
         assert limits == {"cpu": "100m", "memory": "256Mi"}
         pod = pod_of(namespace, job["id"])

@@ -8,15 +8,15 @@ from collections.abc import Callable, Generator, Iterator
 
 from git_teleport.environments.channel import Channel, Report, Waiting
 from git_teleport.environments.kubernetes.cluster import Cluster, Vigil
-from git_teleport.environments.kubernetes.hosts import PodHost, execution
-from git_teleport.environments.kubernetes.manifests import KEEPER_CONTAINER, job_name
+from git_teleport.environments.kubernetes.hosts import PodHost
+from git_teleport.environments.kubernetes.manifests import job_name
 from git_teleport.environments.kubernetes.state import JobReport
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.events import Control
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.status import Status
 from git_teleport.runner.folder import jobs_home
-from git_teleport.runner.pod.layout import SIGNALLED
+from git_teleport.runner.pod.layout import EXPIRED, SIGNALLED
 
 _STATUS_LAGS = 20  # seconds behind what has happened in a Pod, at most
 _UNSTARTED = Result(Status.CANCELLED, summary="cancelled before it started")
@@ -44,10 +44,10 @@ class PodChannel(Channel):
         while True:
             is_cancelled = self._cancelled.is_set()
             report = vigil.report(is_urgent=is_cancelled or bool(lost_at))
-            if report.runs(KEEPER_CONTAINER) and report.has_begun:
+            if report.entrance:
                 try:
-                    self._hand_over_parcel(report)
-                    result = yield from self._relayed(report)
+                    self._hand_over_parcel(host := self._host(report))
+                    result = yield from self._relayed(host)
                 except Failure as failure:
                     # The Pod may have ended, or have stepped aside for another.
                     lost_at = lost_at if lost_at and not self._inner else time.monotonic()
@@ -56,7 +56,7 @@ class PodChannel(Channel):
                         raise
                     time.sleep(0.5)
                     continue
-                yield self._explained(result)
+                yield self._because(host, result, self._awaited_cause(result))
                 return
             why, ending = ("", None) if report.is_over else vigil.hindrance(report)
             if is_cancelled and not (report.has_begun or report.is_over):
@@ -93,8 +93,8 @@ class PodChannel(Channel):
         if inner:
             inner.close()
 
-    def _relayed(self, report: JobReport | None) -> Generator[Report, None, Result]:
-        self._inner = inner = self._host(report).connect(self._id, interactive=False)
+    def _relayed(self, host: PodHost) -> Generator[Report, None, Result]:
+        self._inner = inner = host.connect(self._id, interactive=False)
         catch_up = contextvars.copy_context().run
         threading.Thread(target=catch_up, args=(self._catch_up, inner), daemon=True).start()
         for each in inner.receive(self._offset):
@@ -117,12 +117,11 @@ class PodChannel(Channel):
         if found := self._undelivered.pop(name, None):
             found[1](name)
 
-    def _hand_over_parcel(self, report: JobReport) -> None:
+    def _hand_over_parcel(self, host: PodHost) -> None:
         if self._parcel.exists():
-            role = ("receive", self._id, str(self._parcel.stat().st_size))
             with open(self._parcel, "rb") as file:
-                arguments = execution(self._cluster, report.pod_name, KEEPER_CONTAINER, *role)
-                self._cluster.kubectl.run(*arguments, stream=file)
+                size = str(self._parcel.stat().st_size)
+                host.shell.perform("receive", self._id, size, stream=file)
 
     def _without_pod(
         self, report: JobReport, ending: Result | None
@@ -130,16 +129,17 @@ class PodChannel(Channel):
         cause = ending or report.cause()
         if self._cluster.settings.volume:
             try:
-                return _because((yield from self._relayed(None)), cause)
+                result = yield from self._relayed(desk := self._host(None))
+                return self._because(desk, result, cause)
             except Failure:
                 if not ending:  # so it may have run, and the volume has what it left
                     raise
-        elif not report.job:
+        elif not report.job or report.keepers_exit == 0:
             raise self.missing()
-        elif report.has_expired:
+        elif report.keepers_exit == EXPIRED:
             return _EXPIRED
         result = cause or Result(summary="its Pod is gone", reason=LOST)
-        if ending or result.notes:
+        if ending or not report.may_have_run:
             return result
         return result._replace(notes=("with no volume claim, its changes went with its Pod",))
 
@@ -147,23 +147,22 @@ class PodChannel(Channel):
         hint = "it was collected by another machine, has expired, or was deleted"
         return NotFound(f"{self._cluster.kubectl.where} has no job {self._id}", hint=hint)
 
-    def _explained(self, result: Result) -> Result:
+    def _awaited_cause(self, result: Result) -> Result | None:
         vigil, deadline = Vigil(self._cluster, self._id), time.monotonic() + _STATUS_LAGS
         with contextlib.suppress(Failure):
             while result.reason in (LOST, SIGNALLED) and time.monotonic() < deadline:
                 if cause := vigil.report(is_urgent=True).cause():
-                    return _because(result, cause)
+                    return cause
                 time.sleep(vigil.pause)
-        return result
+        return None
 
-
-def _because(own: Result, cause: Result | None) -> Result:
-    """In a Pod, every signal looks the same, and so does every sudden death."""
-    if not cause or own.reason not in (LOST, SIGNALLED):
-        return own
-    if cause.reason == LOST and own.reason == SIGNALLED:
-        return own
-    notes = (*own.notes, *cause.notes)
-    return own._replace(
-        status=cause.status, reason=cause.reason, summary=cause.summary, notes=notes
-    )
+    def _because(self, host: PodHost, own: Result, cause: Result | None) -> Result:
+        """In a Pod, every signal looks the same, and so does every sudden death."""
+        if not cause or own.reason not in (LOST, SIGNALLED):
+            return own
+        if cause.reason == LOST and own.reason == SIGNALLED:
+            return own
+        with contextlib.suppress(Failure):  # for other machines, which will find no Job
+            host.shell.perform("explain", self._id, cause.status, cause.reason or "", cause.summary)
+        own = own._replace(status=cause.status, reason=cause.reason, summary=cause.summary)
+        return own._replace(notes=(*own.notes, *cause.notes))

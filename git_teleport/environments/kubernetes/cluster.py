@@ -11,8 +11,8 @@ from git_teleport.environments.kubernetes.kubectl import Kubectl
 from git_teleport.environments.kubernetes.manifests import (
     JOB_LABEL,
     LAUNCH_LABEL,
-    Given,
     Manifests,
+    SecretFile,
 )
 from git_teleport.environments.kubernetes.settings import ClusterSettings
 from git_teleport.environments.kubernetes.state import JobReport
@@ -36,7 +36,7 @@ class Cluster:
     def manifests(self) -> Manifests:
         return Manifests(self.settings, read_template(self.settings.template, self.kubectl))
 
-    def hold(self, jobs: list[Json], given: Sequence[Given]) -> None:
+    def hold(self, jobs: list[Json], given: Sequence[SecretFile]) -> None:
         """Jobs come first, so that no Secret is ever without an owner."""
         try:
             validate = "strict" if self.settings.template else "false"

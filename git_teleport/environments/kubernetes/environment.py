@@ -131,7 +131,7 @@ class KubernetesEnvironment(Environment):
 
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
         report = self._cluster.report(job_id)
-        host = self._host(report) if report.runs("keeper") else self._desk_for(job_id)
+        host = self._host(report) if report.entrance else self._desk_for(job_id)
         return host.files(job_id, path, earlier=earlier)
 
     def enter(self, job_id: str, *, interactive: bool) -> HostLink:
@@ -145,6 +145,11 @@ class KubernetesEnvironment(Environment):
             with contextlib.suppress(Failure):  # it has just ended
                 return self._host(report, JOB_CONTAINER).enter(job_id, interactive=interactive)
         return self._desk_for(job_id).enter(job_id, interactive=interactive)
+
+    def dismiss(self, job_id: str) -> None:
+        from git_teleport.environments.kubernetes.manifests import job_name
+
+        self._cluster.delete([job_name(job_id)])
 
     def close(self) -> None:
         if self._desk:
@@ -164,7 +169,7 @@ class KubernetesEnvironment(Environment):
     def _host(
         self,
         report: "JobReport | None",
-        container: str = "keeper",
+        container: str = "",
         *,
         longest_wait: float = _DESK_FOR_WORK,
     ) -> "PodHost":
@@ -172,7 +177,9 @@ class KubernetesEnvironment(Environment):
         from git_teleport.environments.kubernetes.hosts import DeskShell, PodHost, PodShell
 
         shell = (
-            PodShell(self._cluster, report.pod_name, container, report.job_id)
+            PodShell(
+                self._cluster, report.pod_name, container or report.entrance or "", report.job_id
+            )
             if report
             else DeskShell(self._cluster, longest_wait)
         )

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from typing import IO
 
 from git_teleport.environments.base import Abilities
 from git_teleport.environments.definition import Definition
@@ -17,11 +18,7 @@ from git_teleport.errors import Failure
 from git_teleport.runner import frames
 from git_teleport.shapes import Json
 
-
-def execution(cluster: Cluster, pod: str, container: str, *role: str) -> list[str]:
-    """kubectl's arguments."""
-    program = manifests.command(cluster.settings.python, *role)
-    return ["exec", "--stdin", pod, f"--container={container}", "--", *program]
+_MEND = "mend the environment with 'git teleport env add'"
 
 
 class PodShell(Shell):
@@ -32,8 +29,16 @@ class PodShell(Shell):
         self.where = f"a Pod in {cluster.kubectl.where}"
 
     def host_command(self, *, interactive: bool) -> list[str]:
-        arguments = execution(self._cluster, self._pod, self._container, "host", *self._beside)
-        return [*shielded(""), *self._cluster.kubectl.command(*arguments)]
+        command = self._cluster.kubectl.command(*self._execution("host", *self._beside))
+        return [*shielded(""), *command]
+
+    def perform(self, *role: str, stream: IO[bytes] | None = None) -> None:
+        """One of those in runner/pod/roles.py, where the host is."""
+        self._cluster.kubectl.run(*self._execution(*role), stream=stream)
+
+    def _execution(self, *role: str) -> list[str]:
+        program = manifests.command(self._cluster.settings.python, *role)
+        return ["exec", "--stdin", self._pod, f"--container={self._container}", "--", *program]
 
     def explain(self, status: int | None, said: list[str]) -> Failure:
         failure = self._cluster.kubectl.explain(status, said)
@@ -103,11 +108,9 @@ class DeskShell(PodShell):
         return report.pod_name
 
 
-_MEND = "mend the environment with 'git teleport env add'"
-
-
 class PodHost(HostedEnvironment):
     abilities = Abilities(has_queue=True)
+    shell: PodShell
 
     def __init__(self, definition: Definition, directory: str, shell: PodShell) -> None:
         super().__init__(definition)

@@ -7,7 +7,7 @@ from git_teleport import shapes
 from git_teleport.environments.batch import Batch, Cargo
 from git_teleport.environments.kubernetes import manifests
 from git_teleport.environments.kubernetes.cluster import Cluster
-from git_teleport.environments.kubernetes.manifests import Given, in_parts, job_name
+from git_teleport.environments.kubernetes.manifests import SecretFile, in_parts, job_name
 from git_teleport.environments.view_files import ViewFiles
 from git_teleport.errors import Failure
 from git_teleport.runner.folder import jobs_home, share
@@ -71,9 +71,11 @@ class Parcel:
 def hold(cluster: Cluster, batch: Batch, work: Path | None) -> list[str]:
     """`work` is a parcel; without one, the volume has it and our code. Returns the Jobs' names."""
     launch = batch.specs[0].id
-    owner, given = job_name(launch), list[Given]()
+    owner, given = job_name(launch), list[SecretFile]()
     if batch.secrets:
-        given.append(Given(f"{owner}-variables", "variables", shapes.dumps(dict(batch.secrets))))
+        given.append(
+            SecretFile(f"{owner}-variables", "variables", shapes.dumps(dict(batch.secrets)))
+        )
     if work:
         given += cluster.manifests.code(owner)
         if (size := work.stat().st_size) <= LARGEST_IN_SECRETS:

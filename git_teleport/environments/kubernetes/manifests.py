@@ -33,11 +33,10 @@ _KEEPERS_RESOURCES = {
 _KEEPER_INHERITS = ("env", "envFrom", "imagePullPolicy", "securityContext", "volumeMounts")
 _LONGEST_HOLD = 600  # seconds, as are these
 _GATHERING = 60  # after a job's grace, for its changes to be gathered and collected
-_BESIDE_A_CLAIM = 10  # for a client that is about to connect, and would otherwise need a desk
 _DESK_IDLES, _DESK_LASTS = 60, 86400
 
 
-class Given(NamedTuple):
+class SecretFile(NamedTuple):
     """A Secret, which Pods see as one file."""
 
     name: str
@@ -60,10 +59,10 @@ class Given(NamedTuple):
         }
 
 
-def in_parts(owner: str, name: str, content: bytes) -> Iterator[Given]:
+def in_parts(owner: str, name: str, content: bytes) -> Iterator[SecretFile]:
     for number, start in enumerate(range(0, len(content), MIB)):
         file = f"{name}-{number:02}"
-        yield Given(f"{owner}-{file}", file, content[start : start + MIB])
+        yield SecretFile(f"{owner}-{file}", file, content[start : start + MIB])
 
 
 def job_name(job_id: str) -> str:
@@ -110,10 +109,10 @@ class Manifests:
             hashed.update(b"%s\0%s\0" % (name.encode(), source))
         self._code = f"{settings.directory}/code/{hashed.hexdigest()[:16]}"
 
-    def code(self, owner: str) -> list[Given]:
+    def code(self, owner: str) -> list[SecretFile]:
         return list(in_parts(owner, "code", interpreter.archive(self._sources)))
 
-    def job(self, spec: JobSpec, launch: str, given: Sequence[Given]) -> Json:
+    def job(self, spec: JobSpec, launch: str, given: Sequence[SecretFile]) -> Json:
         settings = self._settings
         image = spec.context.image or settings.image
         own = self._container(self._template.container, JOB_CONTAINER, image, "job", spec.id)
@@ -121,8 +120,8 @@ class Manifests:
         own["resources"] = resources | {
             kind: resources.get(kind, {}) | settings.resources for kind in ("requests", "limits")
         }
-        stays = _BESIDE_A_CLAIM if settings.volume else settings.keep
-        keeper = self._keeper(image, "keeper", spec.id, str(stays))
+        holds = () if settings.volume else (str(settings.keep),)
+        keeper = self._keeper(image, "keeper", spec.id, *holds)
         pod = self._pod({JOB_LABEL: spec.id, LAUNCH_LABEL: launch}, [own, keeper], given)
         needed = math.ceil(spec.context.grace or 0) + _GATHERING
         pod["spec"].setdefault("terminationGracePeriodSeconds", needed)
@@ -142,13 +141,14 @@ class Manifests:
         """Desks of one kind can stand in for each other."""
         return digest(self._desk_pod({}, ()))
 
-    def desk(self, name: str, given: Sequence[Given]) -> Json:
+    def desk(self, name: str, given: Sequence[SecretFile]) -> Json:
         return held(name, self._desk_pod({JOB_LABEL: name, DESK_LABEL: self.desk_kind}, given))
 
-    def _desk_pod(self, labels: Mapping[str, str], given: Sequence[Given]) -> Json:
+    def _desk_pod(self, labels: Mapping[str, str], given: Sequence[SecretFile]) -> Json:
         idles = min(self._settings.keep, _DESK_IDLES)
         pod = self._pod(labels, [self._keeper(self._settings.image, "desk", str(idles))], given)
-        pod["spec"].pop("activeDeadlineSeconds", None)
+        for only_for_jobs in ("activeDeadlineSeconds", "resourceClaims", "resources"):
+            pod["spec"].pop(only_for_jobs, None)
         return pod
 
     def _keeper(self, image: str, *role: str) -> Json:
@@ -177,7 +177,7 @@ class Manifests:
         }
 
     def _pod(
-        self, labels: Mapping[str, str], containers: list[Json], given: Sequence[Given]
+        self, labels: Mapping[str, str], containers: list[Json], given: Sequence[SecretFile]
     ) -> Json:
         metadata, base, _ = self._template
         claim = self._settings.volume

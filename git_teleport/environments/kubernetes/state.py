@@ -70,6 +70,10 @@ class JobReport(NamedTuple):
         return bool(ran or "running" in self._state(JOB_CONTAINER))
 
     @property
+    def may_have_run(self) -> bool:
+        return self.has_begun or bool(not self.pod and self.job.get("status", {}).get("failed"))
+
+    @property
     def is_over(self) -> bool:
         """Whether it is to have no Pod that runs, now or later."""
         is_held = self.job and self.job["spec"].get("parallelism") == 0
@@ -77,8 +81,15 @@ class JobReport(NamedTuple):
         return bool(not self.job or is_held or has_ended or self._failed_start())
 
     @property
-    def has_expired(self) -> bool:
-        return self._exit(KEEPER_CONTAINER).get("exitCode") == layout.EXPIRED
+    def entrance(self) -> str | None:
+        """The container through which the job can be followed now."""
+        if self._exit(KEEPER_CONTAINER):
+            return JOB_CONTAINER if self.runs(JOB_CONTAINER) else None
+        return KEEPER_CONTAINER if self.has_begun and self.runs(KEEPER_CONTAINER) else None
+
+    @property
+    def keepers_exit(self) -> int | None:
+        return self._exit(KEEPER_CONTAINER).get("exitCode")
 
     def cause(self) -> Result | None:
         """Of an ending that was not the command's doing. The Pod's status may lag behind."""
@@ -100,7 +111,7 @@ class JobReport(NamedTuple):
         if status.get("phase") == "Failed" and status.get("reason"):
             return _failed("admission_refused", "its node refused it", status.get("message"))
         is_going = any("deletionTimestamp" in each.get("metadata", ()) for each in self)
-        if is_going or not self.job or (failure and not self.pod):
+        if is_going or (failure and not self.pod) or (self.pod and not self.job):
             what = "it was deleted in the cluster"
             return Result(Status.CANCELLED, summary=what, reason="deleted")
         if start := self._failed_start():

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 _LONGEST_START = 300  # of the job's container
 _LONGEST_FAREWELL = 3600  # a client may be taking a large result, or be gone without a word
 _FIRST_CLIENT = 60
+_BESIDE_A_CLAIM = 10  # for a client that is about to connect, and would otherwise need a desk
 
 
-def keep(folder: PodFolder, seconds: float) -> int:
-    """Until the result is collected, or has waited for that long."""
+def keep(folder: PodFolder, seconds: float | None = None) -> int:
+    """Until the result is collected, or has waited for that long. On a claim, it need not wait."""
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     _await(lambda: layout.BEGAN.exists() or stopping.is_set(), _LONGEST_START)
@@ -36,10 +37,10 @@ def keep(folder: PodFolder, seconds: float) -> int:
         if not folder.result():
             folder.finish(_salvaged(folder, folder.loss()))
     is_collected = (folder.path / "collected").exists
-    _await(is_collected, seconds)
+    _await(is_collected, _BESIDE_A_CLAIM if seconds is None else seconds)
     with contextlib.ExitStack() as stack:
         _await(lambda: _shut_out_clients(stack), _LONGEST_FAREWELL)
-        return 0 if is_collected() else layout.EXPIRED
+        return 0 if seconds is None or is_collected() else layout.EXPIRED
 
 
 def attend(seconds: float) -> None:

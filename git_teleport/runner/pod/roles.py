@@ -21,10 +21,10 @@ def main() -> None:
             from git_teleport.runner.pod import job
 
             sys.exit(job.main(RunnersFolder(_made(jobs / job_id))))
-        case ["keeper", job_id, seconds]:
+        case ["keeper", job_id, *seconds]:
             from git_teleport.runner.pod import keeper
 
-            sys.exit(keeper.keep(PodFolder(_made(jobs / job_id)), float(seconds)))
+            sys.exit(keeper.keep(PodFolder(_made(jobs / job_id)), *map(float, seconds)))
         case ["desk", seconds]:
             from git_teleport.runner.pod import keeper
 
@@ -33,6 +33,10 @@ def main() -> None:
             from git_teleport.runner.pod import parcel
 
             parcel.receive(Folder(_made(jobs / job_id)), int(size))
+        case ["explain", job_id, status, reason, summary]:
+            folder = Folder(jobs / job_id)
+            ending = folder.ending()._replace(status=status, reason=reason or None, summary=summary)
+            folder.finish(ending)
         case ["host", *beside]:
             from git_teleport.runner import host
 
