@@ -6,7 +6,7 @@ import sys
 
 if sys.version_info < (3, 11):  # noqa: UP036 (the image's may be any)
     sys.exit(94)
-code = os.environ.pop("GIT_TELEPORT_CODE")
+code = os.environ.pop("TELEPORT_POD_CODE")
 if not os.path.isdir(code):
     import io
     import pathlib

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-CODE_VARIABLE, DIRECTORY_VARIABLE = "GIT_TELEPORT_CODE", "GIT_TELEPORT_DIRECTORY"
+CODE_VARIABLE, DIRECTORY_VARIABLE = "TELEPORT_POD_CODE", "TELEPORT_POD_DIRECTORY"
 GIVEN = Path("/.teleport/given")  # the Secrets
 SHARED = Path("/.teleport/shared")  # in memory, among the containers of one Pod
 
