@@ -12,7 +12,7 @@ from git_teleport.errors import Failure
 from git_teleport.shapes import Json
 
 _PATIENCE = 120
-_ROLE_HINT = "ask for the role in git-teleport's docs/kubernetes.md"
+_ROLE_HINT = "ask the cluster's administrator; 'git teleport env check' lists all that you lack"
 
 
 class Kubectl(NamedTuple):
@@ -119,7 +119,7 @@ class Kubectl(NamedTuple):
             if not answer["status"]["allowed"]
         ]
         message = f"in {self.where} you may not {', '.join(lacking)}"
-        return [Failure("forbidden", message, hint=_ROLE_HINT)] if lacking else []
+        return [Failure("forbidden", message, hint="ask for a role that may")] if lacking else []
 
     def _review(self, group: str, path: str, verb: str) -> Json:
         resource, _, subresource = path.partition("/")
