@@ -91,7 +91,7 @@ def test_a_killed_client_finds_its_job_though_kubectl_has_moved_on(namespace, la
     laptop.write("big", os.urandom(9_000_000))  # which no Secrets take
     launch = ("run", "-b", "--json", "--", "sh", "-c", "wc -c <big | tee size; sleep 300")
     job = json.loads((ran := laptop.teleport(*launch)).stdout)
-    assert "must stay on" in ran.stderr + ran.stdout
+    assert "must stay on" in ran.stderr
     eventually(lambda: output(job) == "9000000\n", 90)
     with switched_off(job):
         laptop.sh("kubectl config set-context other --cluster=test --user=user --namespace=other")
@@ -115,7 +115,7 @@ def test_with_a_volume_a_pod_ends_with_its_job(namespace, laptop):
     assert output(job) == "began\n1\n"
     never = api(laptop).launch(RunOptions(["true"], image="localhost/Not An Image")).jobs[0]
     assert never.wait().reason == "no_image"
-    assert (volume / "jobs" / never.id / "collected").exists()
+    eventually((volume / "jobs" / never.id / "collected").exists)
     namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
 
 

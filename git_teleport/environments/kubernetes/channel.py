@@ -100,6 +100,8 @@ class PodChannel(Channel):
         for each in inner.receive(self._offset):
             if isinstance(each, Result):
                 return each
+            if isinstance(each, Waiting) and each.reason is None:
+                self._parcel.unlink(missing_ok=True)
             self._offset += len(each) if isinstance(each, bytes) else 0
             yield each
         raise Failure("unreachable", f"job {self._id} was cut off before its result")

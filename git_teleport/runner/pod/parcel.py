@@ -25,11 +25,11 @@ def write(path: Path, contents: Mapping[str, Path | bytes]) -> None:
 
 def receive(folder: Folder, size: int) -> None:
     """From a client, on standard input. It was too large for Secrets."""
-    if not (folder.path / "spec").exists():
-        with disk.replacing(folder.path / "parcel", durable=False) as file:
-            file.writelines(disk.read_chunks(sys.stdin.buffer))
-            if file.tell() != size:
-                sys.exit("the job's work was cut off")
+    # Even one that has come before is read to its end, or `kubectl exec` would never return.
+    with disk.replacing(folder.path / "parcel", durable=False) as file:
+        file.writelines(disk.read_chunks(sys.stdin.buffer))
+        if file.tell() != size:
+            sys.exit("the job's work was cut off")
 
 
 def unpack(folder: Folder) -> bool:
