@@ -81,7 +81,7 @@ def _salvaged(folder: Folder, ending: Result) -> Result:
             if Path(held.root, "busy").read_text() != folder.id:
                 raise FileNotFoundError("another job has had its checkout")
             changes: Changes = pickle.loads(layout.GATHERER.read_bytes())
-            result = changes.result(ending, folder.result_seed, from_source=False)
+            result = changes.result(ending, folder, from_source=False)
             return changes.holdback.masked(result)
     except (Failure, OSError) as error:
         note = f"its changes could not be gathered: {Failure.of(error).message}"
