@@ -107,18 +107,19 @@ class WorkVerbs(Actor):
                 return hand_over(
                     checkout, keys, self._store, options, how, *reports, dry_run=dry_run
                 )
-            store = open_store(self._store, checkout.config)
+            store = open_store(self._store, checkout.config, purpose=None if dry_run else "send")
             with finding_roots(checkout):
                 captured = take_snapshot(checkout, options, store, warn=self._warn)
                 from git_teleport.session.already_sent import receipt_if_sent
                 from git_teleport.session.send import Sending, receipt_of, rehearse, send
 
             how = Sending(*asked, memory=memory)
-            if not force and (earlier := receipt_if_sent(captured, store, how)):
-                return earlier
-            if dry_run:
-                return receipt_of(rehearse(captured, store, how), captured, store, dry_run=True)
-            return receipt_of(send(captured, store, how, self._progress), captured, store)
+            with store.one_look():
+                if not force and (earlier := receipt_if_sent(captured, store, how)):
+                    return earlier
+                if dry_run:
+                    return receipt_of(rehearse(captured, store, how), captured, store, dry_run=True)
+                return receipt_of(send(captured, store, how, self._progress), captured, store)
 
     def resume(
         self,
@@ -147,13 +148,14 @@ class WorkVerbs(Actor):
             )
             directory = None if into is None else caller.path(into).resolve()
             files = [caller.path(each) for each in as_words(identities)]
-            here = surroundings(self._store, id, files, passphrase)
+            here = surroundings(self._store, id, files, passphrase, "take")
             with examining(None if id or into or worktree else here.checkout) as examination:
                 from git_teleport.session.resume import ResumeOptions, resume
 
                 asked = (directory, way, allow_conflicts, require_transcript, dry_run, ask, choose)
                 options = ResumeOptions(*asked, examination=examination)
-                return resume(here, id, options, self._progress, self._warn)
+                with here.store.one_look():
+                    return resume(here, id, options, self._progress, self._warn)
 
     def send_to(
         self,

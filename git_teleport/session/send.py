@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_teleport import disk
+from git_teleport.background import Background
 from git_teleport.model.carried import Carried
 from git_teleport.model.descent import Version
 from git_teleport.model.sections import Section
-from git_teleport.model.session import Session, new_session_id
+from git_teleport.model.session import Session, StoredFile, new_session_id
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.checkout import Checkout
@@ -23,11 +24,12 @@ from git_teleport.session.carry.files import carried_paths
 from git_teleport.session.carry.names import is_in_use
 from git_teleport.session.lines import departure, shared
 from git_teleport.session.lines.tips import Sighting, Tip, point_of
-from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_shipment
+from git_teleport.session.shipment import Shipment, Shipped, prepare_shipment, upload_bases
 from git_teleport.shapes import Json
 from git_teleport.stores.base import Draft, Publication, Store
 from git_teleport.stores.choose import is_on_this_machine_only
 from git_teleport.text import printable
+from git_teleport.units import MIB
 
 if TYPE_CHECKING:
     from git_teleport.agents.conversation import Packed
@@ -65,8 +67,22 @@ class Place(NamedTuple):
     file_ids: tuple[str, ...] = ()  # that the sections name, and the store has
 
 
+class Drafted(NamedTuple):
+    """A session whose seed may still be on its way to the store."""
+
+    sent: Sent
+    draft: Draft
+    events: Sequence[Json]
+    upload: Callable[[], StoredFile]  # waits for that
+
+    def finished(self) -> tuple[Sent, Publication]:
+        sent = with_seed(self.sent, self.upload())
+        return sent, Publication(self.draft, sent.session, self.events)
+
+
 def send(captured: Capture, store: Store, how: Sending, progress: Progress = silent) -> Sent:
-    with drafted(captured, store, how, progress) as (sent, publication):
+    with drafted(captured, store, how, progress) as ready:
+        sent, publication = ready.finished()
         store.publish_all([publication])
         # The work is safe whether or not this is; without it, the trip back needs a merge.
         with contextlib.suppress(OSError):
@@ -77,17 +93,24 @@ def send(captured: Capture, store: Store, how: Sending, progress: Progress = sil
 
 @contextlib.contextmanager
 def drafted(
-    captured: Capture, store: Store, how: Sending, progress: Progress, place: Place | None = None
-) -> Iterator[tuple[Sent, Publication]]:
-    """A session that is ready to be published, until the block ends."""
+    captured: Capture,
+    store: Store,
+    how: Sending,
+    progress: Progress,
+    place: Place | None = None,
+    uploads: Background | None = None,
+) -> Iterator[Drafted]:
+    """It can be published until the block ends. With `uploads`, a small seed is not waited for."""
     checkout, session_id = captured.checkout, new_session_id()
     with (
         captured.on_trial(),
         disk.scratch_directory(checkout.shared_state) as scratch,
         store.draft(session_id) as draft,
     ):
+        sent = assemble(captured, store, how, session_id, scratch, draft, progress, place)
         page = scratch / "preview" if store.has_pages else None
-        sent = assemble(captured, store, how, session_id, scratch, draft, progress, place, page)
+        with _previewing(captured, sent.work, page):
+            upload = _upload(sent.shipment, draft, progress, uploads)
         line = place.line if place else departure.line_sent(captured)
         point = Positions(checkout).reserve(line, session_id, place.version if place else None)
         bases = tuple(departure.attached_bases(point, line, checkout, store, draft, how.seen))
@@ -110,7 +133,38 @@ def drafted(
             from git_teleport.session.preview import with_preview
 
             session, events = with_preview([JobSpec(session)], page, draft)[0]
-        yield sent._replace(session=session), Publication(draft, session, events)
+        yield Drafted(sent._replace(session=session), draft, events, upload)
+
+
+def _previewing(
+    captured: Capture, work: Work, page: Path | None
+) -> contextlib.AbstractContextManager[None]:
+    if not page:
+        return contextlib.nullcontext()
+    from git_teleport.session.preview import previewing
+
+    return previewing(captured, work, page)
+
+
+def _upload(
+    shipment: Shipment, draft: Draft, progress: Progress, uploads: Background | None
+) -> Callable[[], StoredFile]:
+    if uploads and shipment.seed.size <= MIB:
+        return uploads.start(lambda: draft.put_file(shipment.path)).result
+    stored = draft.put_file(shipment.path, progress)
+    return lambda: stored
+
+
+def with_seed(sent: Sent, stored: StoredFile) -> Sent:
+    """`assemble` leaves the seed's id empty."""
+    session = sent.session
+    session = session._replace(
+        session_context=session.session_context._replace(seed_bundle_file_id=stored.id),
+        file_ids=tuple(name or stored.id for name in session.file_ids),
+    )
+    return sent._replace(
+        session=session, uploaded_bytes=sent.uploaded_bytes + stored.uploaded_bytes
+    )
 
 
 def note_departure(sent: Sent, captured: Capture) -> None:
@@ -205,7 +259,6 @@ def assemble(
     draft: Draft | None,
     progress: Progress,
     place: Place | None = None,
-    preview: Path | None = None,
 ) -> Sent:
     checkout = captured.checkout
     attach, notes = (None, []) if place else _conversation(captured, store, how, scratch)
@@ -222,13 +275,8 @@ def assemble(
     )
     parent = None if place or how.is_for_others else Marks(checkout).latest()
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
-    if draft and preview:
-        from git_teleport.session.preview import previewing
-
-        with previewing(captured, work, preview):
-            shipped = upload_shipment(shipment, draft, progress)
-    elif draft:
-        shipped = upload_shipment(shipment, draft, progress)
+    if draft:
+        shipped = upload_bases(shipment, draft, progress)
     else:
         files = [shipment.path, *(link.file for link in shipment.bases)]
         shipped = Shipped(

@@ -115,14 +115,21 @@ def _write_seeds(
     return shipment or builder.own(Thinness())
 
 
-def upload_shipment(shipment: Shipment, draft: Draft, progress: Progress = silent) -> Shipped:
+def upload_bases(shipment: Shipment, draft: Draft, progress: Progress = silent) -> Shipped:
+    """The seed's id is left empty."""
     ids, uploaded = [], 0
-    for file in [*(link.file for link in shipment.bases), shipment.path]:
+    for _, file in shipment.bases:
         if isinstance(file, Path):
             stored = draft.put_file(file, progress)
             file, uploaded = stored.id, uploaded + stored.uploaded_bytes
         ids.append(file)
-    return Shipped(ids[-1], tuple(ids[:-1]), uploaded)
+    return Shipped("", tuple(ids), uploaded)
+
+
+def upload_shipment(shipment: Shipment, draft: Draft, progress: Progress = silent) -> Shipped:
+    _, bases, uploaded = upload_bases(shipment, draft, progress)
+    seed = draft.put_file(shipment.path, progress)
+    return Shipped(seed.id, bases, uploaded + seed.uploaded_bytes)
 
 
 class _Builder:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_teleport.errors import Failure
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.stores.choose import open_store
+from git_teleport.stores.choose import Purpose, open_store
 
 if TYPE_CHECKING:
     from git_teleport.stores.base import Store
@@ -37,6 +37,7 @@ def surroundings(
     name: str | None = None,
     identities: Sequence[Path] = (),
     passphrase: "AskPassphrase | None" = None,
+    purpose: Purpose | None = None,
 ) -> Surroundings:
     """For verbs that also work outside a repository. If `name` is a handover's, so is the store."""
     from git_teleport.model.session import HANDOVER_ID  # `status --offline` needs neither
@@ -51,7 +52,7 @@ def surroundings(
         keys = Identities(config, identities, passphrase)
         if handovers := store_holding(name, store_location, checkout, config, keys):
             return Surroundings(checkout, config, handovers)
-    store = open_store(store_location, config)
+    store = open_store(store_location, config, purpose=purpose)
     if checkout:
         store.use_copies(FetchedAhead(checkout.shared_state))
     return Surroundings(checkout, config, store)

@@ -62,6 +62,7 @@ class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
     encrypted = False
+    at_once = 1  # how many threads can use it to advantage
     ahead: FetchedAhead | None = None
     viewer = ""  # stands for the key or the account, on which it depends what can be read
 
@@ -126,8 +127,7 @@ class Store(ABC):
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | Unreadable]]:
         """What `news` chooses from. The ids may include some of other repositories."""
-        records = {record[0]: record for record in self.records(repository_keys)}
-        return set(records), [record for name, record in records.items() if name not in known]
+        return beyond(self.records(repository_keys), known)
 
     def session_ids(self, known: Set[str] | None = None) -> set[str]:
         """Of every repository. A store that can will wait a while for other than the `known`."""
@@ -135,6 +135,9 @@ class Store(ABC):
 
     def use_copies(self, ahead: FetchedAhead) -> None:
         self.ahead = ahead
+
+    def has_fetched_ahead(self, session_id: str) -> bool:
+        return bool(self.ahead and self.ahead.has(session_id))
 
     def fetch_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
         """As `read_file`, but from disk if it has been fetched ahead."""
@@ -191,6 +194,14 @@ class Store(ABC):
     def has_pages(self) -> bool:
         """That can show a session's changes and log."""
         return not self.encrypted and self.session_url("") is not None
+
+
+def beyond(
+    records: Iterable[Session | Unreadable], known: Set[str]
+) -> tuple[set[str], list[Session | Unreadable]]:
+    """The ids of them all, and those that are not `known`."""
+    by_id = {record[0]: record for record in records}
+    return set(by_id), [record for name, record in by_id.items() if name not in known]
 
 
 def unique_match(prefix: str, ids: Iterable[str]) -> str:

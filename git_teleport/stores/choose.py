@@ -1,7 +1,7 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from git_teleport import caller, disk
 from git_teleport.repo import urls
@@ -10,6 +10,7 @@ from git_teleport.repo.config import Config
 if TYPE_CHECKING:
     from git_teleport.stores.base import Store
 
+Purpose = Literal["send", "take"]
 RESUMED_FROM = "teleport.resumedFrom"  # see session/way_back.py
 ENCRYPTION_MARK = "encrypted"  # in a folder, so that no machine goes on sending in the clear
 
@@ -60,16 +61,34 @@ def is_encrypted(location: str, config: Config) -> bool:
     return config.boolean("teleport.encrypt", is_chosen)
 
 
-def open_store(option: str | None, config: Config, *, encrypt: bool | None = None) -> "Store":
-    """`encrypt` overrides `teleport.encrypt`."""
+def open_store(
+    option: str | None,
+    config: Config,
+    *,
+    encrypt: bool | None = None,
+    purpose: Purpose | None = None,
+) -> "Store":
+    """`encrypt` overrides `teleport.encrypt`.
+
+    With a `purpose` it is sure to be used, so it starts to connect while the caller gets ready.
+    """
     location = chosen_location(option, config)
     if location.startswith("remote:"):
+        from git_teleport.stores.remote.route import route_to
+
+        name = location.removeprefix("remote:")
+        route = route_to(name, config)
+        if purpose:
+            route.open("push" if purpose == "send" else "fetch")
         from git_teleport.stores.remote.store import open_remote_store
 
         is_named = bool(option or caller.environ().get("GIT_TELEPORT_STORE"))
         is_named |= not config.get("teleport.store")  # it is where this repository's work came from
-        return open_remote_store(location.removeprefix("remote:"), config, is_named=is_named)
-    store = _open_plain(location, config)
+        is_doubtful = not is_named and bool(config.get(f"remote.{name}.url"))
+        return open_remote_store(
+            route, config, is_doubtful=is_doubtful, is_taking=purpose == "take"
+        )
+    store = _open_plain(location, config, purpose)
     if is_encrypted(location, config) if encrypt is None else encrypt:
         from git_teleport.stores.encryption.store import encrypted
 
@@ -77,11 +96,11 @@ def open_store(option: str | None, config: Config, *, encrypt: bool | None = Non
     return store
 
 
-def _open_plain(location: str, config: Config) -> "Store":
+def _open_plain(location: str, config: Config, purpose: Purpose | None) -> "Store":
     if is_hub(location):
         from git_teleport.stores.hub.store import open_hub_store
 
-        return open_hub_store(location, config)
+        return open_hub_store(location, config, connect=bool(purpose))
     from git_teleport.stores.directory import DirectoryStore
 
     is_configured = location == config.get("teleport.store")

@@ -10,7 +10,7 @@ import pytest
 
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
-from git_teleport.stores.remote.store import open_remote_store
+from git_teleport.stores.choose import open_store
 from tests.stores.contract import content_of, file_with, publish
 from tests.support.keys import key  # noqa: F401
 
@@ -63,7 +63,7 @@ def address(laptop, tmp_path, monkeypatch):
 def test_gits_own_credentials_serve(laptop, address, tmp_path, scope, name, value):
     laptop.git("config", scope, name.format(address), value)
     laptop.git("remote", "set-url", "origin", f"http://{address}/origin.git")
-    store = open_remote_store("origin", Config.read())
+    store = open_store("remote:origin", Config.read())
     first = publish(store, file_with(tmp_path, b"base"))
     second = publish(store, bases=first.file_ids)
     store.delete_session(first.id)
@@ -72,10 +72,10 @@ def test_gits_own_credentials_serve(laptop, address, tmp_path, scope, name, valu
 
 
 def test_a_password_in_the_url_is_never_shown(address):
-    store = open_remote_store(f"http://user:hunter2@{address}/origin.git", Config.read())
+    store = open_store(f"remote:http://user:hunter2@{address}/origin.git", Config.read())
     assert store.location == f"remote:http://{address}/origin.git"
     assert store.session(publish(store).id)
-    store = open_remote_store(f"http://hunter3@{address}/origin.git", Config.read())
+    store = open_store(f"remote:http://hunter3@{address}/origin.git", Config.read())
     with pytest.raises(Failure, match="cannot use the remote") as raised:
         publish(store)
     assert "hunter3" not in repr(vars(raised.value))

@@ -130,6 +130,7 @@ def _publish(
         store.draft(entry.id) as draft,
     ):
         sent = send.assemble(captured, store, how, entry.id, scratch, draft, progress)
+        sent = send.with_seed(sent, draft.put_file(sent.shipment.path, progress))
         work = sent.work._replace(ancestors=entry.ancestors, checkout_id="")
         keys = (key for key in sent.session.repository_keys if key.startswith(("root:", "url:")))
         session = sent.session.with_sections(work, section)._replace(

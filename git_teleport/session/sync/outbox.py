@@ -1,9 +1,11 @@
 """What a sync sends. Sessions are published together, which a git remote takes in one push."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from git_teleport.background import Background
 from git_teleport.errors import Failure
 from git_teleport.model.session import Session
 from git_teleport.progress import Progress
@@ -21,9 +23,9 @@ _OUT_OF_REACH = ("remote_failed", "remote_hides_refs", "hub_unreachable", "tls_e
 
 class _Letter(NamedTuple):
     report: LineReport
-    publication: Publication
     draft: contextlib.ExitStack
-    on_published: Callable[[], None]
+    # Waits for its upload. Gives what to publish, and what to do once that is done.
+    sealed: Callable[[], tuple[Publication, Callable[[], None]]]
 
 
 class Outbox:
@@ -32,6 +34,7 @@ class Outbox:
     def __init__(self, store: Store, seen: Sighting, progress: Progress, *, dry_run: bool) -> None:
         self._store, self._progress, self._dry_run = store, progress, dry_run
         self._waiting: list[_Letter] = []
+        self._uploads = Background(store.at_once)
         self._outage: Failure | None = None
         self.how = Sending(redact=not store.encrypted, automatic=True, seen=seen)
         self.published: list[Session] = []
@@ -51,18 +54,23 @@ class Outbox:
             report.did("sent", None)
             return
 
-        def note() -> None:
+        def note(sent: Sent) -> None:
             report.did("sent", Tip.of(sent.session))
             report.notes += sent.notes
             on_published(sent)
 
-        with self._opening() as draft:
-            sent, publication = draft.enter_context(
-                drafted(captured, self._store, how, self._progress, place)
+        def sealed() -> tuple[Publication, Callable[[], None]]:
+            sent, publication = ready.finished()
+            return publication, functools.partial(note, sent)
+
+        uploads = self._uploads if self._store.at_once > 1 else None
+        with self._reaching(), contextlib.ExitStack() as draft:
+            ready = draft.enter_context(
+                drafted(captured, self._store, how, self._progress, place, uploads)
             )
-            self._waiting.append(_Letter(report, publication, draft.pop_all(), note))
+            self._waiting.append(_Letter(report, draft.pop_all(), sealed))
         # The next may then rest on the same history, rather than upload its own.
-        if sent.shipment.has_new_bases or len(self._waiting) >= _MOST_AT_ONCE:
+        if ready.sent.shipment.has_new_bases or len(self._waiting) >= _MOST_AT_ONCE:
             self.flush()
 
     def send_deletion(
@@ -81,9 +89,9 @@ class Outbox:
         if self._dry_run:
             report.did("sent_deletion", None)
             return
-        with self._opening() as draft:
+        with self._reaching(), contextlib.ExitStack() as draft:
             publication = Publication(draft.enter_context(self._store.draft(ending.id)), ending)
-            self._waiting.append(_Letter(report, publication, draft.pop_all(), note))
+            self._waiting.append(_Letter(report, draft.pop_all(), lambda: (publication, note)))
         if len(self._waiting) >= _MOST_AT_ONCE:
             self.flush()
 
@@ -92,12 +100,16 @@ class Outbox:
         with contextlib.ExitStack() as drafts:
             for letter in letters:
                 drafts.push(letter.draft)
+            ready = []
+            for report, draft, sealed in letters:
+                with report.failing_alone(), draft, self._reaching():
+                    ready.append((report, *sealed(), drafts.enter_context(draft.pop_all())))
             went_together = False
             with contextlib.suppress(Failure, OSError):  # perhaps because of just one of them
-                if len(letters) > 1:
-                    self._publish([each.publication for each in letters])
+                if len(ready) > 1:
+                    self._publish([publication for _, publication, *_ in ready])
                     went_together = True
-            for report, publication, draft, on_published in letters:
+            for report, publication, on_published, draft in ready:
                 with report.failing_alone(), draft:
                     if not went_together:
                         self._publish([publication])
@@ -106,20 +118,22 @@ class Outbox:
 
     def discard(self) -> None:
         """Whatever an interrupt has left waiting."""
+        self._uploads.close()
         while self._waiting:
             with contextlib.suppress(InterruptedError), self._waiting.pop().draft:
                 raise InterruptedError
 
-    def _opening(self) -> contextlib.ExitStack:
-        if self._outage:
-            raise self._outage
-        return contextlib.ExitStack()
-
     def _publish(self, publications: Sequence[Publication]) -> None:
+        with self._reaching():
+            self._store.publish_all(publications)
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
         if self._outage:
             raise self._outage
         try:
-            self._store.publish_all(publications)
+            yield
         except Failure as failure:
-            self._outage = failure if failure.code in _OUT_OF_REACH else None
+            if failure.code in _OUT_OF_REACH:
+                self._outage = failure
             raise

@@ -12,13 +12,14 @@ from git_teleport.session import watched
 from git_teleport.session.snapshot import CaptureOptions
 from git_teleport.session.surroundings import surroundings
 from git_teleport.session.sync.report import SyncReceipt, Trouble
-from git_teleport.session.sync.sync import sync
 
 
 def sync_here(
     store: str | None, options: CaptureOptions, progress: Progress, warn: Warn, *, dry_run: bool
 ) -> SyncReceipt:
-    here = surroundings(store)
+    here = surroundings(store, purpose="take")
+    from git_teleport.session.sync.sync import sync  # while the store is being reached
+
     checkout = here.checkout or Checkout.current_or_bare()
     include, exclude = (
         [pathspecs.from_top(checkout, typed) for typed in given]

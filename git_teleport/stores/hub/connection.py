@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 import requests
 
 from git_teleport import __version__, caller, shapes
+from git_teleport.background import Background, Promised
 from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
@@ -32,7 +33,7 @@ class LeaseLost(Failure):
 class Connection:
     """Safe to share between threads. `url` comes from `address.hub_url`."""
 
-    def __init__(self, url: str, token: str, config: Config) -> None:
+    def __init__(self, url: str, config: Config) -> None:
         self.url = url
         self.timeout = config.duration("teleport.httpTimeout", 60) or 60
         usual = RetryPolicy()
@@ -40,15 +41,36 @@ class Connection:
             config.size("teleport.retries", usual.retries),
             config.duration("teleport.retryDelay", usual.first_delay),
         )
-        self._headers = {
-            "Authorization": f"Bearer {token}",
-            "User-Agent": f"git-teleport/{__version__}",
-        }
+        self._headers = {"User-Agent": f"git-teleport/{__version__}"}
+        self._opening: Promised[None] | None = None
         self._http = requests.Session()
         self._http.trust_env = False  # or .netrc would replace the token
         self._http.proxies = proxies_for(url, config)
         self._http.verify = _authorities(config) if url.startswith("https:") else True
-        self._http.mount(url, requests.adapters.HTTPAdapter(pool_maxsize=64))
+        self._adapter = requests.adapters.HTTPAdapter(pool_maxsize=64)
+        self._http.mount(url, self._adapter)
+
+    def authorize(self, token: str) -> None:
+        self._headers["Authorization"] = f"Bearer {token}"
+
+    def open(self) -> None:
+        """Start the handshakes, and return at once. If they fail, the first request says why."""
+        if not self._http.proxies:
+            self._opening = Background(1).start(self._fill_pool)
+
+    def _fill_pool(self) -> None:
+        """requests has no way to connect without asking something, which costs a round trip."""
+        request, verify = requests.Request("GET", self.url).prepare(), self._http.verify
+        with contextlib.suppress(Exception):
+            pool: Any = self._adapter.get_connection_with_tls_context(request, verify)
+            self._adapter.cert_verify(pool, self.url, verify, None)  # type: ignore[no-untyped-call]
+            with contextlib.ExitStack() as unless_connected:
+                connection = pool._get_conn()
+                unless_connected.callback(connection.close)
+                connection.timeout = min(CONNECT_TIMEOUT, self.timeout)
+                connection.connect()
+                pool._put_conn(connection)
+                unless_connected.pop_all()
 
     def under_lease(self, lease: str) -> Self:
         leased = copy.copy(self)
@@ -96,6 +118,8 @@ class Connection:
     ) -> Iterator[requests.Response]:
         """One attempt. Errors while the body is read are translated too."""
         timeout = timeout or self.timeout
+        if self._opening:
+            self._opening.result()
         try:
             with self._http.request(
                 method,

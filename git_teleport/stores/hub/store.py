@@ -4,9 +4,10 @@ import contextlib
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from git_teleport import shapes
 from git_teleport.errors import Failure, NotFound
@@ -26,11 +27,13 @@ from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import CONNECT_TIMEOUT, Connection
+from git_teleport.stores.hub.look import AT_ONCE, HubLook
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.hub.token_storage import find_token
 from git_teleport.text import printable
 from git_teleport.units import KIB
 
+T = TypeVar("T")
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
 _FIRST_PAGE, _LATER_PAGES = 25, 200  # most commands read only the newest few sessions
 
@@ -43,10 +46,14 @@ class _UncheckedPage(NamedTuple):
     unreadable: tuple[str, ...] = ()
 
 
-def open_hub_store(location: str, config: Config, token: str | None = None) -> "HubStore":
-    """Without `token`, the user's own is looked up. Nothing is sent yet."""
-    url = hub_url(location)
-    store = HubStore(Connection(url, token := token or find_token(url), config))
+def open_hub_store(
+    location: str, config: Config, token: str | None = None, *, connect: bool = False
+) -> "HubStore":
+    """Without `token`, the user's own is looked up. No request is sent yet."""
+    store = HubStore(Connection(hub_url(location), config))
+    if connect:  # first, since a keyring is slow to start
+        store.hub.open()
+    store.hub.authorize(token := token or find_token(store.location))
     store.viewer = hashlib.sha256(token.encode(errors="replace")).hexdigest()
     return store
 
@@ -54,9 +61,40 @@ def open_hub_store(location: str, config: Config, token: str | None = None) -> "
 class HubStore(base.Store):
     """Safe to share between threads."""
 
+    at_once = AT_ONCE
+
     def __init__(self, hub: Connection) -> None:
         super().__init__(hub.url)
         self.hub = hub
+        self._looks = threading.local()
+
+    @property
+    def _look(self) -> HubLook | None:
+        return getattr(self._looks, "current", None)
+
+    @contextlib.contextmanager
+    def one_look(self) -> Iterator[None]:
+        if self._look:
+            yield
+            return
+        with contextlib.closing(HubLook(self.hub)) as self._looks.current:
+            try:
+                yield
+            finally:
+                self._looks.current = None
+
+    def expect(self, session_ids: Collection[str]) -> None:
+        if self._look:
+            self._look.expect(name for name in session_ids if not self.has_fetched_ahead(name))
+
+    def publish_all(self, publications: Sequence[base.Publication]) -> None:
+        if len(publications) > 1:
+            try:
+                return _publish_together(self.hub, publications)
+            except Failure as failure:
+                if failure.code != "too_large":
+                    raise
+        super().publish_all(publications)
 
     def identity(self) -> wire.Identity:
         """Whose token this is. Fails unless the hub is reachable and accepts it."""
@@ -71,6 +109,7 @@ class HubStore(base.Store):
             draft.is_holding = False  # the hub keeps what it got for a day, for the next attempt
             raise
         finally:
+            self._look_afresh()
             if draft.is_holding:
                 with contextlib.suppress(Failure):
                     self.hub.call_once(wire.Deleted, "DELETE", f"/v1/drafts/{draft.id}")
@@ -79,12 +118,16 @@ class HubStore(base.Store):
         return transfer.upload(self.hub, path, None, progress)
 
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
+        if self._look and (content := self._look.file(file_id)) is not None:
+            return iter([content])
         return transfer.download(self.hub, _file_id(file_id), progress)
 
     def delete_file(self, file_id: str) -> None:
         self.hub.call(wire.Deleted, "DELETE", f"/v1/files/{_file_id(file_id)}")
 
     def session(self, id_or_prefix: str) -> Session:
+        if self._look and id_or_prefix in self._look.sessions:
+            return self._look.sessions[id_or_prefix]
         return parse_session(shapes.dumps(self.hub.call(Json, "GET", session_path(id_or_prefix))))
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
@@ -98,21 +141,25 @@ class HubStore(base.Store):
         return filter(search.matches, self._readable(self._listed(repository_keys, question)))
 
     def _listed(
-        self, repository_keys: Sequence[str] | None, question: Json
+        self, repository_keys: Sequence[str] | None, question: Json, first_page: int = _FIRST_PAGE
     ) -> Iterator[Session | base.Unreadable]:
         if repository_keys is not None and not repository_keys:
             return
         keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
-        query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": _FIRST_PAGE}
+        query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": first_page}
         while True:
-            page = self.hub.call(_UncheckedPage, "GET", "/v1/sessions", params=query | question)
+            page = self._listing(_UncheckedPage, "/v1/sessions", query | question)
             for session_id in page.unreadable:
                 yield base.Unreadable(session_id, bad_record("it is damaged in the hub's database"))
             for record in page.data:
                 try:
-                    yield parse_session(shapes.dumps(record))
+                    session = parse_session(shapes.dumps(record))
                 except Failure as failure:
                     yield base.Unreadable(str(record.get("id")), failure)
+                    continue
+                if self._look:
+                    self._look.sessions[session.id] = session
+                yield session
             if not page.next_page:
                 return
             query |= {"page": page.next_page, "limit": _LATER_PAGES}
@@ -121,14 +168,13 @@ class HubStore(base.Store):
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
         if len(known) < _FIRST_PAGE:
-            return super().records_beyond(repository_keys, known)
+            return base.beyond(self._listed(repository_keys, {}, _LATER_PAGES), known)
         keys = [key.encode(errors="backslashreplace") for key in repository_keys]
         query = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS]}
-        present = set(
-            self.hub.call(wire.SessionIds, "GET", "/v1/session-ids", params=query).ids.split()
-        )
+        present = set(self._listing(wire.SessionIds, "/v1/session-ids", query).ids.split())
         wanted, found = present - known, []
-        for record in self.records(repository_keys) if wanted else ():
+        first_page = min(len(wanted) + 2, _LATER_PAGES)  # they are mostly the newest
+        for record in self._listed(repository_keys, {}, first_page) if wanted else ():
             if record[0] not in known:
                 found.append(record)
                 wanted.discard(record[0])
@@ -171,10 +217,12 @@ class HubStore(base.Store):
 
     def delete_session(self, session_id: str) -> None:
         """Deleting a session that someone shared only takes it off one's own list."""
+        self._look_afresh()
         self.hub.call(wire.Deleted, "DELETE", session_path(session_id))
 
     def delete_sessions(self, session_ids: Collection[str]) -> None:
         if session_ids:
+            self._look_afresh()
             body = wire.SessionIds(" ".join(session_ids))
             self.hub.call(wire.SessionIds, "POST", "/v1/session-ids/delete", body)
 
@@ -187,6 +235,15 @@ class HubStore(base.Store):
     def share(self, id_or_prefix: str, user: str, *, revoke: bool = False) -> wire.Share:
         path = f"{session_path(id_or_prefix)}/shares/{path_segment(user, 'user')}"
         return self.hub.call(wire.Share, "DELETE" if revoke else "PUT", path)
+
+    def _listing(self, reply: type[T], path: str, query: Json) -> T:
+        if self._look:
+            return self._look.listing(reply, path, query)
+        return self.hub.call(reply, "GET", path, params=query)
+
+    def _look_afresh(self) -> None:
+        if self._look:
+            self._look.forget()
 
 
 class _HubDraft(base.Draft):
@@ -218,18 +275,35 @@ class _HubDraft(base.Draft):
         events: Sequence[Json] = (),
         environment_variables: Mapping[str, str] | None = None,
     ) -> None:
-        body = creation(session, events, environment_variables or {}) | {"draft_id": self.id}
-        # Files that the record does not name may be meant for a later `amend`.
-        if spare := set(self._file_ids) - set(session.file_ids):
-            del body["draft_id"]
+        body = self.creation(session, events, environment_variables or {})
         self._hub.call(Session, "POST", "/v1/sessions", body)
-        self.is_holding = bool(spare)
+        self.is_holding = "draft_id" not in body
+
+    def creation(
+        self, session: Session, events: Sequence[Json], variables: Mapping[str, str]
+    ) -> Json:
+        """It ends the draft, unless that has other files, which may be meant for an `amend`."""
+        has_spare_files = set(self._file_ids) - set(session.file_ids)
+        return creation(session, events, variables) | (
+            {} if has_spare_files else {"draft_id": self.id}
+        )
 
     def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
         body = wire.Amendment(status, metadata or {}, tuple(self._file_ids), self.id)
         session = self._hub.call(Session, "PATCH", session_path(self._session_id), body)
         self.is_holding = False
         return checked_session(session)
+
+
+def _publish_together(hub: Connection, publications: Sequence[base.Publication]) -> None:
+    for start in range(0, len(publications), wire.MAX_SESSIONS_AT_ONCE):
+        bodies = {}
+        for draft, session, events in publications[start : start + wire.MAX_SESSIONS_AT_ONCE]:
+            assert isinstance(draft, _HubDraft)
+            bodies[draft] = draft.creation(session, events, {})
+        hub.call(Json, "POST", "/v1/sessions/batch", wire.NewSessions((*bodies.values(),)))
+        for draft, body in bodies.items():
+            draft.is_holding = "draft_id" not in body
 
 
 def creation(session: Session, events: Sequence[Json], variables: Mapping[str, str]) -> Json:

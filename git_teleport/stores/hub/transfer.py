@@ -1,7 +1,8 @@
 """Moving a file's bytes to and from a hub, picking up where a broken connection left off."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -88,6 +89,16 @@ def download(hub: Connection, file_id: str, progress: Progress) -> Iterator[byte
     yield from base.checked(reported, source.sha256, file_id)
 
 
+def download_if_small(hub: Connection, file_id: str, largest: int) -> bytes | None:
+    """One attempt, for a file that may not be needed after all."""
+    source = _Download(hub, file_id)
+    with contextlib.suppress(Failure), contextlib.closing(source.rest()) as chunks:
+        next(chunks)
+        if source.size and source.size <= largest:
+            return b"".join(base.checked(chunks, source.sha256, file_id))
+    return None
+
+
 class _Download:
     def __init__(self, hub: Connection, file_id: str) -> None:
         self._hub, self._path = hub, f"/v1/files/{file_id}/content"
@@ -100,7 +111,7 @@ class _Download:
         backoff = Backoff(self._hub.policy)
         while True:
             try:
-                for chunk in self._rest():
+                for chunk in self.rest():
                     if chunk:
                         backoff.made_progress()
                     yield chunk
@@ -110,7 +121,7 @@ class _Download:
                     return
                 backoff.wait(failure)
 
-    def _rest(self) -> Iterator[bytes]:
+    def rest(self) -> Generator[bytes, None, None]:
         headers = {"Accept-Encoding": "identity"}
         if self._received:
             headers["Range"] = f"bytes={self._received}-"

@@ -60,6 +60,7 @@ class Layout:
     def __init__(self, fingerprint: str) -> None:
         self.fingerprint = fingerprint
         self.prefix = f"{ROOT}/{fingerprint}/"
+        self.small_holds = f"{self.prefix}small/*"
 
     def record(self, session_id: str) -> str:
         return f"{self.prefix}sessions/{session_id}"
@@ -74,7 +75,7 @@ class Layout:
         return f"{self.prefix}{'small' if file.size <= SMALL else 'large'}/{file.tree}{file.size}/*"
 
     def small_holds_of(self, holder: str) -> str:
-        return f"{self.prefix}small/*-{holder}"
+        return f"{self.small_holds}-{holder}"
 
     def holds(self, refs: Iterable[str]) -> Iterator[Hold]:
         for ref in refs:

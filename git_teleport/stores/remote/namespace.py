@@ -86,8 +86,8 @@ class Namespace:
             hint=transit.advice(transit.SHOW_REFS),
         )
 
-    def fetch_records(self, private: Transit) -> Mapping[str, str]:
-        if not (refs := private.fetch(self.layout.record("*"))):
+    def fetch_records(self, private: Transit, *also: str) -> Mapping[str, str]:
+        if not (refs := private.fetch(self.layout.record("*"), *also)):
             self._rules.doubt_shows_refs()
         return refs
 

@@ -23,22 +23,24 @@ from git_teleport.stores.remote.layout import Layout, TreeFile
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.namespace import Namespace, event_pieces
 from git_teleport.stores.remote.ownership import require_own
-from git_teleport.stores.remote.route import route_to
+from git_teleport.stores.remote.route import Route, route_to
 from git_teleport.stores.remote.transit import ABSENT, RefUpdate, Rejected, Transit
+from git_teleport.units import MIB
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
 _WORTH_ASKING = 200
+_ROOM_FOR_FILES = 64 * MIB
 _NO_DELETION = "the remote lets no ref be deleted"
 
 
-def open_remote_store(name_or_url: str, config: Config, *, is_named: bool = True) -> base.Store:
-    """Unless it `is_named` for this very command, only a remote of the user's is written to."""
-    route = route_to(name_or_url, config)
+def open_remote_store(
+    route: Route, config: Config, *, is_doubtful: bool = False, is_taking: bool = False
+) -> base.Store:
+    """If it `is_doubtful` whose remote this is, only one of the user's is written to."""
     key = key_storage.load_key(key_storage.key_file(config))
     namespace = Namespace(route, Layout(key.fingerprint), _algorithm(config))
-    is_doubtful = not is_named and config.get(f"remote.{name_or_url}.url")
     repository = Git(caller.named_directory(), caller.environ()) if is_doubtful else None
-    return _EncryptedRemote(RefStore(namespace, repository), key)
+    return _EncryptedRemote(RefStore(namespace, repository, is_taking=is_taking), key)
 
 
 def open_shared_refs(name_or_url: str, config: Config) -> base.Store:
@@ -61,17 +63,22 @@ class _Look:
 
     def __init__(self) -> None:
         self.everything: list[Session | base.Unreadable] | None = None
-        self.expected: dict[str, Session] = {}
+        self.ready: dict[str, Session] = {}  # whose small files need no fetching
 
 
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
-    def __init__(self, namespace: Namespace, repository: Git | None = None) -> None:
-        """With the `repository` that has the remote, that must prove to be the user's."""
+    def __init__(
+        self, namespace: Namespace, repository: Git | None = None, *, is_taking: bool = False
+    ) -> None:
+        """With the `repository` that has the remote, that must prove to be the user's.
+
+        One that `is_taking` work fetches the small files of new sessions along with the records.
+        """
         super().__init__(f"remote:{namespace.route.name}")
         self._namespace, self._repository = namespace, repository
-        self._layout = namespace.layout
+        self._layout, self._is_taking = namespace.layout, is_taking
         self._fetched_early: dict[TreeFile, list[bytes]] = {}
         self._look: _Look | None = None
 
@@ -99,18 +106,16 @@ class RefStore(base.Store):
     def expect(self, session_ids: Collection[str]) -> None:
         if not (look := self._look):
             return
-        for record in look.everything or ():
-            if isinstance(record, Session) and self._is_fetched_ahead(record.id):
-                look.expected[record.id] = record
 
         def errand(private: Transit) -> None:
             refs = self._fetch_with_small_files(private, wanted)
+            self._keep_small_files(private, refs)
             for session_id in self._namespace.living(private, refs):
                 with contextlib.suppress(Failure):  # which `session` will raise
                     session = self._namespace.read_record(private, refs, session_id)
-                    look.expected[session_id] = session
+                    look.ready[session_id] = session
 
-        if wanted := set(session_ids) - look.expected.keys():
+        if wanted := set(session_ids) - look.ready.keys():
             self._namespace.run(errand)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
@@ -143,11 +148,12 @@ class RefStore(base.Store):
     def session(self, id_or_prefix: str) -> Session:
         if not _ID_PREFIX.fullmatch(id_or_prefix):
             raise base.no_such_session(id_or_prefix)
-        if self._look and id_or_prefix in self._look.expected:
-            return self._look.expected[id_or_prefix]
+        if self._look and id_or_prefix in self._look.ready:
+            return self._look.ready[id_or_prefix]
 
         def errand(private: Transit) -> Session:
             refs = self._fetch_with_small_files(private, [id_or_prefix])
+            self._keep_small_files(private, refs)
             session_id = base.unique_match(id_or_prefix, self._namespace.living(private, refs))
             return self._namespace.read_record(private, refs, session_id)
 
@@ -160,10 +166,7 @@ class RefStore(base.Store):
             raise
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
-        look = self._look or _Look()
-        if look.everything is None:
-            look.everything = list(self._fetched(self._namespace.fetch_records))
-        for record in look.everything:
+        for record in self._everything(set()):
             if (
                 repository_keys is None
                 or isinstance(record, base.Unreadable)
@@ -174,50 +177,70 @@ class RefStore(base.Store):
     def records_beyond(
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
-        """Fetching a few records again is quicker than a connection to ask which are new."""
-        if len(known) < _WORTH_ASKING:
-            records = {record[0]: record for record in self.records(None)}
-        else:
+        """Fetching a few records again is quicker than a round to ask which are new."""
+        is_read = self._look and self._look.everything is not None
+        if len(known) >= _WORTH_ASKING and not is_read:
             present = self.session_ids()
-            new = [self._layout.record(f"{name}*") for name in present - known]
-            if len(new) < _WORTH_ASKING:
-                return present, self._fetched(lambda p: p.fetch(*new)) if new else ()
-            records = {record[0]: record for record in self.records(None)}
-        return set(records), [record for name, record in records.items() if name not in known]
+            if len(new := present - known) < _WORTH_ASKING:
+                return present, self._fetched(lambda p: self._fetch_new(p, new)) if new else ()
+        return base.beyond(self._everything(known), known)
 
     def session_ids(self, known: Set[str] | None = None) -> set[str]:
         return set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
 
+    def _everything(self, known: Set[str]) -> list[Session | base.Unreadable]:
+        # To a machine that has never looked, every file would be new.
+        with_files = self._look and self._is_taking and 0 < len(known) < _WORTH_ASKING
+        old = (f"^{self._layout.small_holds_of(name)}" for name in known)
+        files = (self._layout.small_holds, *old) if with_files else ()
+        look = self._look or _Look()
+        if look.everything is None:
+            look.everything = self._fetched(lambda p: self._namespace.fetch_records(p, *files))
+        return look.everything
+
+    def _fetch_new(self, private: Transit, session_ids: Collection[str]) -> Mapping[str, str]:
+        if self._is_taking:
+            return self._fetch_with_small_files(private, session_ids)
+        return private.fetch(*(self._layout.record(f"{name}*") for name in session_ids))
+
     def _fetched(
         self, fetch: Callable[[Transit], Mapping[str, str]]
-    ) -> Iterator[Session | base.Unreadable]:
-        found = []
+    ) -> list[Session | base.Unreadable]:
+        """The unreadable come first, since they may be the newest."""
+        found, unreadable = [], []
         with self._namespace.running(lambda p: (p, fetch(p))) as (private, refs):
+            holders = self._keep_small_files(private, refs)
             for session_id in layout.keys_by_session(refs):
                 try:
-                    found.append(self._namespace.read_record(private, refs, session_id))
+                    found.append(session := self._namespace.read_record(private, refs, session_id))
                 except NotFound:  # buried
-                    pass
-                except Failure as failure:  # first, since it may be the newest
-                    yield base.Unreadable(session_id, failure)
-        yield from sorted(found, key=lambda session: session.created, reverse=True)
+                    continue
+                except Failure as failure:
+                    unreadable.append(base.Unreadable(session_id, failure))
+                    continue
+                if self._look and (session_id in holders or self.has_fetched_ahead(session_id)):
+                    self._look.ready[session_id] = session
+        return [*unreadable, *sorted(found, key=lambda session: session.created, reverse=True)]
 
     def _fetch_with_small_files(
         self, private: Transit, id_prefixes: Collection[str]
     ) -> Mapping[str, str]:
         """Whoever names a session usually wants its seed next."""
         records = (self._layout.record(f"{prefix}*") for prefix in id_prefixes)
-        wanted = itertools.filterfalse(self._is_fetched_ahead, id_prefixes)
-        refs = private.fetch(*records, *map(self._layout.small_holds_of, wanted))
-        self._fetched_early = (self._fetched_early if self._look else {}) | {
-            hold.file: list(_file_pieces(private, refs[hold.ref], hold.file))
-            for hold in self._layout.holds(refs)
-            if hold.file.size <= layout.SMALL
-        }
-        return refs
+        wanted = itertools.filterfalse(self.has_fetched_ahead, id_prefixes)
+        return private.fetch(*records, *map(self._layout.small_holds_of, wanted))
 
-    def _is_fetched_ahead(self, session_id: str) -> bool:
-        return bool(self.ahead and self.ahead.has(session_id))
+    def _keep_small_files(self, private: Transit, refs: Mapping[str, str]) -> set[str]:
+        """Returns the sessions that hold them."""
+        holds = [hold for hold in self._layout.holds(refs) if hold.file.size <= layout.SMALL]
+        if holds and not self._look:
+            self._fetched_early = {}
+        room = _ROOM_FOR_FILES
+        for hold in sorted(holds, key=lambda hold: hold.made, reverse=True):
+            if (room := room - hold.file.size) >= 0:
+                pieces = _file_pieces(private, refs[hold.ref], hold.file)
+                self._fetched_early[hold.file] = list(pieces)
+        return {hold.holder for hold in holds}
 
     def _look_afresh(self) -> None:
         self._look = self._look and _Look()

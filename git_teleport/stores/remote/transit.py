@@ -133,8 +133,11 @@ class Transit:
         return [line.partition("\t")[2] for line in listing.split("\n") if line]
 
     def fetch(self, *patterns: str, meter: Meter = UNMETERED) -> Mapping[str, str]:
-        """The refs that match, and their commits. Each pattern has one `*`, and may match none."""
-        refspecs = [f"+{pattern}:{pattern}" for pattern in patterns]
+        """The refs that match, and their commits.
+
+        Each pattern has one `*`, and may match none. One that starts with `^` excludes.
+        """
+        refspecs = [each if each.startswith("^") else f"+{each}:{each}" for each in patterns]
         for attempt in range(1, _ATTEMPTS + 1):
             with self._reaching():
                 try:
