@@ -27,6 +27,7 @@ from git_teleport.jobs.state import JobState
 from git_teleport.model.events import NeedsHistory, Say
 from git_teleport.model.result import Result
 from git_teleport.notification import notify
+from git_teleport.repo import shared_ssh
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
 
@@ -87,7 +88,10 @@ def main() -> None:
 
 
 def _supervise(job: JobState, inherited: Sequence[int]) -> None:
-    with contextlib.suppress(FileNotFoundError, BlockingIOError):  # deleted, or seen to by another
+    with (
+        contextlib.suppress(FileNotFoundError, BlockingIOError),  # deleted, or seen to by another
+        shared_ssh.one_command(),
+    ):
         with open(inherited[0], "rb"):
             has_news = _attempt(job, inherited[1:])
         if has_news:

@@ -25,7 +25,7 @@ _TRUSTED = 30  # seconds for which ssh's configuration is taken not to have chan
 _NO_VIEW = {"controlmaster": ["false"], "controlpath": None, "controlpersist": ["no"]}
 # `ssh -G` shows these as it does the defaults.
 _REFUSAL = re.compile(r'(?im)^\s*control(master|path|persist)[\s=]+"?(no|false|none)\b')
-_OWN_OPTION = re.compile(r"(?i:control(master|path|persist))|\s-\w*S")
+_OWN_OPTION = re.compile(r"(?i:control(master|path|persist))|\s-[46ACMTaknqtvx]*S")
 _HARMLESS = ("batchmode", "connecttimeout", "serveraliveinterval", "serveralivecountmax")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward", "forwardagent", "forwardx11")
 _CREDENTIALS = ("HOME", "SSH_AUTH_SOCK", "KRB5CCNAME")

@@ -15,7 +15,7 @@ _SAFE_SCHEMES = {"file", "git", "git+ssh", "http", "https", "ssh", "ssh+git"}
 _SAFE_HOST = re.compile(r"(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d*)?")
 _SSH_HOST = r"(?P<host>(\w[\w.+-]*@)?\w[\w.-]*)"
 _SSH_URL = re.compile(rf"(ssh|git\+ssh|ssh\+git)://{_SSH_HOST}(:(?P<port>\d+))?/")
-_SSH_PATH = re.compile(rf"{_SSH_HOST}:(?!//|:)")
+_SSH_PATH = re.compile(rf"{_SSH_HOST}:(?!:|//|.*://)")
 
 
 class Address(NamedTuple):

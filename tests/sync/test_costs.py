@@ -44,7 +44,7 @@ def test_a_git_remote_is_reached_once_to_look_and_once_to_move_any_number(two, c
     assert len(sync(laptop)) == 6
     assert connections() == ["upload", "receive"]
     assert len(sync(desktop)) == 6
-    assert connections() == ["upload", "upload"]
+    assert connections() == ["upload"]
     sync(desktop), connections()
     script = "find .git ../store.git -type f -exec cksum {} + | sort"
     before = desktop.sh(script)

@@ -13,10 +13,10 @@ from typing import Any, Self, TypeVar
 import requests
 
 from git_teleport import __version__, caller, shapes
-from git_teleport.background import Background, Promised
 from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
+from git_teleport.stores.hub.handshake import Handshake
 from git_teleport.stores.hub.proxies import proxies_for
 from git_teleport.stores.hub.retry import RetryPolicy, Transient, retried
 from git_teleport.units import format_size
@@ -42,35 +42,21 @@ class Connection:
             config.duration("teleport.retryDelay", usual.first_delay),
         )
         self._headers = {"User-Agent": f"git-teleport/{__version__}"}
-        self._opening: Promised[None] | None = None
+        self._handshakes: list[Handshake] = []
         self._http = requests.Session()
         self._http.trust_env = False  # or .netrc would replace the token
         self._http.proxies = proxies_for(url, config)
         self._http.verify = _authorities(config) if url.startswith("https:") else True
-        self._adapter = requests.adapters.HTTPAdapter(pool_maxsize=64)
-        self._http.mount(url, self._adapter)
+        self._http.mount(url, requests.adapters.HTTPAdapter(pool_maxsize=64))
 
     def authorize(self, token: str) -> None:
         self._headers["Authorization"] = f"Bearer {token}"
 
     def open(self) -> None:
-        """Start the handshakes, and return at once. If they fail, the first request says why."""
+        """Start connecting, and return at once."""
         if not self._http.proxies:
-            self._opening = Background(1).start(self._fill_pool)
-
-    def _fill_pool(self) -> None:
-        """requests has no way to connect without asking something, which costs a round trip."""
-        request, verify = requests.Request("GET", self.url).prepare(), self._http.verify
-        with contextlib.suppress(Exception):
-            pool: Any = self._adapter.get_connection_with_tls_context(request, verify)
-            self._adapter.cert_verify(pool, self.url, verify, None)  # type: ignore[no-untyped-call]
-            with contextlib.ExitStack() as unless_connected:
-                connection = pool._get_conn()
-                unless_connected.callback(connection.close)
-                connection.timeout = min(CONNECT_TIMEOUT, self.timeout)
-                connection.connect()
-                pool._put_conn(connection)
-                unless_connected.pop_all()
+            timeout = min(CONNECT_TIMEOUT, self.timeout)
+            self._handshakes.append(Handshake(self._http, self.url, timeout))
 
     def under_lease(self, lease: str) -> Self:
         leased = copy.copy(self)
@@ -118,8 +104,8 @@ class Connection:
     ) -> Iterator[requests.Response]:
         """One attempt. Errors while the body is read are translated too."""
         timeout = timeout or self.timeout
-        if self._opening:
-            self._opening.result()
+        with contextlib.suppress(IndexError):
+            self._handshakes.pop().finish()
         try:
             with self._http.request(
                 method,

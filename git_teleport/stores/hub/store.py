@@ -94,7 +94,7 @@ class HubStore(base.Store):
             except Failure as failure:
                 if failure.code != "too_large":
                     raise
-        super().publish_all(publications)
+        return super().publish_all(publications)
 
     def identity(self) -> wire.Identity:
         """Whose token this is. Fails unless the hub is reachable and accepts it."""
