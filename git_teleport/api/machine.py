@@ -97,8 +97,12 @@ class MachineVerbs(Actor):
     def uninstall_service(self, *, all: bool = False, dry_run: bool = False) -> "ServiceReceipt":
         """Stop watching this repository, or `all`. The service goes with the last."""
         from git_teleport.integration.service import uninstall
+        from git_teleport.jobs.schedules import local
         from git_teleport.repo.checkout import Checkout
         from git_teleport.session.surroundings import checkout_if_any
 
         with self._acting():
-            return uninstall(checkout_if_any() or Checkout.bare(), every=all, dry_run=dry_run)
+            receipt = uninstall(checkout_if_any() or Checkout.bare(), every=all, dry_run=dry_run)
+            if not receipt.repositories and any(e.schedule.next_at for e in local.entries()):
+                self._warn("without the service, this machine's schedules do not fire")
+            return receipt

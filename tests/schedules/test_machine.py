@@ -1,6 +1,8 @@
 """Schedules that this machine's service fires."""
 
 import json
+import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +16,7 @@ from tests.integration.test_completion import offered
 from tests.schedules.steps import RARELY, make_due_here
 from tests.support.hub import eventually
 from tests.support.machines import api
-from tests.support.service import Watching
+from tests.support.service import Watching, service_process
 
 
 def tick(repo):
@@ -109,6 +111,23 @@ def test_the_service_runs_a_lines_sent_work_from_an_encrypted_store(laptop, desk
         eventually(lambda: here.schedule("nightly").history[0].status == "completed")
     assert job.logs() == here.rerun(job.id).logs(follow=True) == "1\n2\n"
     assert laptop.private_state() == before
+    desktop.sh("git commit -qam 2; git push -q origin fix:main")
+    laptop.git("fetch", "-q")
+    assert code_of(here.run_schedule, "nightly") == "no_work"  # it has been merged
+
+
+@pytest.mark.slow
+def test_a_service_that_is_killed_while_it_fires_does_not_fire_again(laptop, tmp_path):
+    api(laptop).add_schedule("nightly", RARELY, RunOptions(command=["true"]))
+    laptop.git("config", "remote.origin.uploadPack", f"touch {tmp_path}/asked; sleep 300; :")
+    make_due_here("nightly")
+    with service_process(laptop) as service:
+        eventually((tmp_path / "asked").exists, 90)
+        os.killpg(service.pid, signal.SIGKILL)
+    laptop.git("config", "--unset", "remote.origin.uploadPack")
+    assert [each.event for each in tick(laptop) + tick(laptop)] == ["problem"]
+    assert [each.reason for each in api(laptop).inbox()] == ["interrupted"]
+    assert api(laptop).sessions() == []
 
 
 def test_a_remote_that_stays_away_pauses_it_with_a_notification(laptop, origin, tmp_path):

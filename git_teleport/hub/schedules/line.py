@@ -39,8 +39,9 @@ def on_line(
     if not (seed := sent.session_context.seed_bundle_file_id):
         raise Failure("no_seed", f"session {sent.id} holds no work", hint="send the work again")
     jobs = [fired_jobs.on_work(spec, sent, remarks) for spec in specs]
-    bases = sent.session_context.base_file_ids
-    return [job.with_files(seed, bases, None) for job in jobs], remarks
+    jobs = [job.with_files(seed, sent.session_context.base_file_ids, None) for job in jobs]
+    file_ids = (*jobs[0].session.file_ids, *filter(None, [sent.work.preview_file_id]))
+    return [job._replace(session=job.session._replace(file_ids=file_ids)) for job in jobs], remarks
 
 
 def _sent(

@@ -142,7 +142,8 @@ class Agenda:
     def _hear_of(self, schedule: Schedule) -> None:
         from git_teleport.jobs.schedules.hub_firings import hear_of
 
-        hear_of([schedule], surroundings(self._store_option), of_any_repository=True)
+        with contextlib.suppress(Failure):  # the next `status` or `inbox` tries again
+            hear_of([schedule], surroundings(self._store_option), of_any_repository=True)
 
     def _of_hub(self, schedule: Schedule) -> ListedSchedule:
         listed = ListedSchedule(*schedule)

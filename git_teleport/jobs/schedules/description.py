@@ -21,15 +21,19 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.schedule import JobDescription, Schedule
 from git_teleport.model.sections import Placement, metadata_of
 from git_teleport.model.session import Source
+from git_teleport.model.work import Work
 from git_teleport.progress import Warn, silent
+from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
+from git_teleport.repo.refnames import short_name
 from git_teleport.repo.remotes import remotes_of
 from git_teleport.runner.folder import jobs_home
-from git_teleport.seed.capture.capture import capture_commit
+from git_teleport.seed.capture.capture import Capture, capture_commit
 from git_teleport.session import record
 from git_teleport.session.lines.survey import survey
 from git_teleport.stores.base import Store
+from git_teleport.text import printable
 
 _LASTING_PROBLEMS = ("encrypted", "unknown_environment")
 
@@ -53,7 +57,8 @@ def described(
         beginning = beginning_at(captured, options, store, scratch, warn)
         specs = plan(beginning, options, environment, store, scratch, silent, warn).specs
         keys = tuple(record.keys_of(captured))
-        jobs = tuple(_description(spec, source, keys, pushes=options.push) for spec in specs)
+        work = _work(captured, wanted.line or (source and source.revision))
+        jobs = tuple(_description(spec, source, keys, work, pushes=options.push) for spec in specs)
         schedule = rules.begun(wanted._replace(jobs=jobs), datetime.now(UTC))
         for problem in environment.check():
             if problem.code in _LASTING_PROBLEMS:
@@ -105,8 +110,16 @@ def _source(checkout: Checkout, revision: str | None, line: str | None) -> Sourc
     return None
 
 
+def _work(captured: Capture, branch: str | None) -> Work:
+    """What a listing shows of a job whose input only its worker knows."""
+    checkout, default = captured.checkout, captured.default_branch()
+    branch = branch or (default and short_name(default.branch))
+    name = identity.repository_name(checkout, remotes_of(checkout))
+    return Work(branch and printable(branch), repository_name=printable(name))
+
+
 def _description(
-    spec: JobSpec, source: Source | None, keys: tuple[str, ...], *, pushes: bool
+    spec: JobSpec, source: Source | None, keys: tuple[str, ...], work: Work, *, pushes: bool
 ) -> JobDescription:
     session = spec.session
     context = spec.context._replace(
@@ -115,7 +128,7 @@ def _description(
         reuse_outcome_branches=False,
         push_outcome=pushes,
     )
-    metadata = metadata_of(session.section(Placement))
+    metadata = metadata_of(work, session.section(Placement))
     name = session.environment_id or ""
     return JobDescription(
         name, session.title, context, spec.events, keys, metadata, session.requires
@@ -128,7 +141,8 @@ def _doubts(
     """A misspelt branch is best heard of now."""
     try:
         if line is not None:
-            yield from fired_jobs.newest_work(line, survey(store, checkout).tips)[1]
+            sighting = survey(store, checkout)
+            yield from fired_jobs.newest_work(line, sighting.tips, sighting.closed)[1]
         elif source:
             offered_commit(checkout, source)
     except fired_jobs.NothingToRun as failure:

@@ -60,7 +60,7 @@ def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> S
         environment_id=job.environment_id,
         session_context=SessionContext(job.session_context.sources),
         repository_keys=job.repository_keys,
-        metadata=metadata_of(result, Scheduled(schedule.name)),
+        metadata=metadata_of(result, job.as_job("", "").session.work, Scheduled(schedule.name)),
     )
 
 
@@ -70,10 +70,16 @@ def keys_of_repository(schedule: Schedule) -> Sequence[str]:
     return job.repository_keys or [urls.address(s.url).key for s in job.session_context.sources]
 
 
-def newest_work(branch: str, tips: Sequence[Tip]) -> tuple[Tip, list[str]]:
-    """With what there is to say of it. `tips` are a repository's, newest first."""
+def newest_work(
+    branch: str, tips: Sequence[Tip], closed: Sequence[str] = ()
+) -> tuple[Tip, list[str]]:
+    """With what there is to say of it. `tips` are a repository's, newest first.
+
+    Work that has been merged since is `closed`. A clean checkout was sent for its own sake.
+    """
     own = [tip for tip in tips if tip.line == f"refs/heads/{branch}"]
-    if not (work := [tip for tip in own if not tip.ends_line]):
+    work = [tip for tip in own if not tip.ends_line and (tip.is_empty or tip.id not in closed)]
+    if not work:
         state = "is closed" if own else "has no sent work"
         hint = "it runs again once work on that branch is sent"
         raise NothingToRun("no_work", f"the line '{printable(branch)}' {state}", hint=hint)

@@ -47,7 +47,7 @@ def launch_fired(
             captured, specs = _on_source(checkout, specs)
         else:
             sighting = survey(store, checkout)
-            tip, remarks = fired_jobs.newest_work(schedule.line, sighting.tips)
+            tip, remarks = fired_jobs.newest_work(schedule.line, sighting.tips, sighting.closed)
             remarks += [f"there may be newer work in {name}" for name in sighting.unreadable][:5]
             sent = store.session(tip.id)
             captured = input_of(sent, store, checkout, stack)

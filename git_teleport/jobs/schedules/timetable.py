@@ -1,6 +1,7 @@
 """The times that a cron expression names in a zone. They are Debian's, daylight saving included."""
 
 import difflib
+import functools
 import zoneinfo
 from datetime import UTC, datetime
 
@@ -41,11 +42,15 @@ def time_after(moment: datetime, cron: str, zone: str) -> datetime:
 
 def check_zone(name: str) -> None:
     """Only a name that means the same on every machine will do."""
-    known = zoneinfo.available_timezones() - {"localtime", "Factory"}
-    if name not in known:
+    if name not in (known := _zone_names()):
         by_word = {w.lower(): z for z in sorted(known) for w in (z.rpartition("/")[2], z)}
         near = difflib.get_close_matches(name[:80].lower(), by_word, 1, 0.8)
         raise _unknown_zone(name, by_word[near[0]] if near else None)
+
+
+@functools.cache
+def _zone_names() -> set[str]:
+    return zoneinfo.available_timezones() - {"localtime", "Factory"}
 
 
 def _fields(cron: str) -> list[str]:
