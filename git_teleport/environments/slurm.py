@@ -68,6 +68,9 @@ class SlurmEnvironment(HostedEnvironment):
         """A script's lines override the environment's options, and the job's own override both."""
         from git_teleport.environments.batch_script import script_of
 
+        if batch.specs[0].context.image:
+            hint = "use the cluster's own container runtime in the command, or leave out the image"
+            raise Failure("unsupported", f"'{self.name}' cannot run a job in an image", hint=hint)
         super().accept(batch, warn)
         spec, saved = batch.specs[0], list(self.greeting.sbatch or ())
         options, script = saved, script_of(spec.context, batch.captured)

@@ -191,6 +191,8 @@ def _parse(body: Json) -> tuple[Session, Enclosures]:
     if names := enclosed.session_context.environment_variables:  # for `rerun` to ask for
         context = session.session_context._replace(write_only_names=tuple(sorted(names)))
         session = session._replace(session_context=context)
+    if session.session_context.image and "image" not in session.requires:
+        session = session._replace(requires=(*session.requires, "image"))  # never to run bare
     _check(session)
     _check_sections(session)
     return session, enclosed

@@ -49,11 +49,10 @@ class Forwarding:
     def __init__(self, ports: Iterable[str | int], environment: Environment, warn: Warn) -> None:
         self._ports, self._environment, self._warn = [*map(Port.parse, ports)], environment, warn
         environment.require_entrance("forward a port")
-        if not environment.abilities.is_remote:
-            self._drop_own_ports()
         with contextlib.ExitStack() as trial:
             for port in self._ports:
-                trial.enter_context(port.listen())
+                if environment.abilities.is_remote or port.here != port.there:
+                    trial.enter_context(port.listen())
         self._job_id, self._is_closed = "", False
         self._link: HostLink | None = None
         self._tunnel: Tunnel | None = None
@@ -80,21 +79,17 @@ class Forwarding:
                 self._link.abandon()
 
     def _open(self, link: HostLink) -> None:
-        if self._connect(link) == own_network():
-            self._drop_own_ports()
+        if self._connect(link) == own_network():  # the job listens on such ports itself
+            self._ports = [port for port in self._ports if port.here != port.there]
         with self._closing:
             for port in () if self._is_closed else self._ports:
                 self._listeners.append(listener := port.listen())
                 self._in_background(functools.partial(self._accept, listener, port.there))
 
-    def _drop_own_ports(self) -> None:
-        """A job on this very machine listens on them itself."""
-        self._ports = [port for port in self._ports if port.here != port.there]
-
     def _connect(self, link: HostLink) -> object:
         network = link.answer().get("network")
         link.line.send("tunnel")
-        self._tunnel = tunnel = Tunnel(link.line, dials=False, warn=self._warn)
+        self._tunnel = tunnel = Tunnel(link.line, None, self._warn)
 
         def serve() -> None:
             with contextlib.closing(link):

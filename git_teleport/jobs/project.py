@@ -77,6 +77,7 @@ def with_job(options: RunOptions, job: NamedJob) -> RunOptions:
         command=job.words(arguments),
         message=options.message or shlex.join([job.name, *arguments]),
         timeout=options.timeout or job.timeout,
+        image=job.image if options.image is None else options.image,
         variables={**plain, **options.variables},
         matrix=(*axes, *options.matrix),
         no_setup=options.no_setup or not job.setup,

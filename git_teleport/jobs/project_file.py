@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from git_teleport.errors import Failure
 from git_teleport.jobs.variables import NAME
+from git_teleport.model.job import IMAGE_NAME
 from git_teleport.model.session import Setup
 from git_teleport.units import KIB, parse_duration
 
@@ -20,7 +21,7 @@ _JOB_NAME = re.compile(r"\w[\w.:-]*")
 _SETUP_KEYS = ("command", "inputs", "timeout")
 _JOB_KEYS = (
     *("command", "description", "directory", "artifacts"),
-    *("timeout", "variables", "matrix", "setup"),
+    *("timeout", "variables", "matrix", "setup", "image"),
 )
 _PLACES = "hosts are your own to choose, with 'git teleport env add' and 'git teleport run --env'"
 _SECRETS = "it cannot read your variables; pass them with 'git teleport run -e NAME'"
@@ -45,6 +46,7 @@ class NamedJob(NamedTuple):
     variables: dict[str, str]
     matrix: dict[str, tuple[str, ...]]
     setup: bool
+    image: str | None
 
     def words(self, arguments: Sequence[str]) -> tuple[str, ...]:
         return _words(self.command, self.name, arguments)
@@ -113,6 +115,10 @@ def _job(jobs: "_Table", name: str) -> NamedJob:
             raise matrix.bad(key, "needs values, and none may be empty")
     if not isinstance(setup := table.values.get("setup", True), bool):
         raise table.bad("setup", "must be true or false")
+    if (
+        image := table.text("image") if "image" in table.values else None
+    ) is not None and not IMAGE_NAME.fullmatch(image):
+        raise table.bad("image", "does not name an image", 'write it as in image = "python:3.13"')
     directory = table.inside("directory", table.text("directory") or ".")
     return NamedJob(
         name,
@@ -124,6 +130,7 @@ def _job(jobs: "_Table", name: str) -> NamedJob:
         {key: variables.text(key) for key in variables.values},
         {key: matrix.texts(key) for key in matrix.values},
         setup,
+        image,
     )
 
 

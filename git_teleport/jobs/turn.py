@@ -137,6 +137,8 @@ def _beginning(job: JobState, checkout: Checkout, agent: str, own: SessionContex
         artifacts=spec.context.artifacts,
         withheld=spec.context.withheld,
         setup=own.setup,
+        image=spec.context.image,  # even another machine's, or the turn would be uncontained
+        no_network=spec.context.no_network,
         began_on=previous.head,
     )
     talk = result.conversation_id

@@ -25,7 +25,10 @@ from git_teleport.shapes import Json
 
 OUR_BRANCHES = "teleport/"
 CHECKOUT_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
-IMAGE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]{0,499}")
+# Neither an option, nor one of the paths that podman also takes, such as dir:/x.
+IMAGE_NAME = re.compile(
+    r"(?a)(?=.{1,500}$)(\w[\w.-]*:\d+/)?\w[\w.-]*(/\w[\w.-]*)*(:\w[\w.-]*)?(@\w+:[0-9a-f]+)?"
+)
 
 
 class JobSpec(NamedTuple):

@@ -199,6 +199,11 @@ class Checkout:
     def path(self, relative: bytes) -> bytes:
         return os.fsencode(self.top) + b"/" + relative
 
+    def holds(self, relative: bytes) -> bool:
+        """Whether the way to it leads through no symlink, and so not out of the work tree."""
+        folder = os.path.dirname(self.path(relative.rstrip(b"/")))
+        return os.path.realpath(folder) == folder and os.path.basename(relative) != b".."
+
     def shallow_commits(self) -> frozenset[str]:
         try:
             return frozenset((self.common_dir / "shallow").read_text().split())

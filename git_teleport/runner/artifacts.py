@@ -85,7 +85,7 @@ class Artifacts:
         return {
             path: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns)
             for path, each in found.items()
-            if each and stat.S_ISREG(each.st_mode)
+            if each and stat.S_ISREG(each.st_mode) and self._checkout.holds(path)
         }
 
 

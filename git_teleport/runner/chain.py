@@ -4,6 +4,7 @@ That one's checkout is kept for its followers. The last of them takes it over, a
 copy what it wrote, so that they can run side by side.
 """
 
+import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -15,7 +16,7 @@ from git_teleport.model.job import JobSpec
 from git_teleport.model.status import Status
 from git_teleport.runner.folder import Folder, share
 from git_teleport.runner.mirror import checkouts_home
-from git_teleport.runner.tenancy import Tenancy, reused, tenancy_of, tenant_of
+from git_teleport.runner.tenancy import OCCUPATION, Tenancy, reused, tenancy_of, tenant_of
 
 if TYPE_CHECKING:
     from git_teleport.repo.checkout import Checkout
@@ -55,14 +56,21 @@ def is_reserved(root: Path) -> bool:
     return bool((tenant := tenant_of(root)) and _followers(tenant))
 
 
+def root_name(spec: JobSpec, number: int) -> str:
+    """What a job leaves in a checkout is run by the next, so each image has its own."""
+    image = spec.context.image
+    return f"{hashlib.sha256(image.encode()).hexdigest()[:16]}@{number}" if image else str(number)
+
+
 def inherited_root(folder: Folder, spec: JobSpec) -> Path | None:
     """The checkout that the job is to take over, if any."""
     if not (after := spec.context.after):
         return None
     root = Path(intact_tenancy(earlier := folder.sibling(after)).root)
     is_ours = root.parent == (checkouts_home() / spec.checkout_key).resolve()
+    is_alike = root.name.rpartition("@")[0] == root_name(spec, 1).rpartition("@")[0]
     is_last = _followers(earlier) <= {folder.id}
-    return root if is_ours and is_last and not spec.context.fresh else None
+    return root if is_ours and is_alike and is_last and not spec.context.fresh else None
 
 
 def keep_changes(root: Path, folder: Folder) -> None:
@@ -74,19 +82,28 @@ def keep_changes(root: Path, folder: Folder) -> None:
 def copy_ignored(theirs: Tenancy, checkout: "Checkout", rescue: "Rescue") -> None:
     """Those that the earlier job's command wrote. What is in their way goes to `rescue`."""
     from git_teleport.repo.checkout import Checkout
+    from git_teleport.repo.trees import parents_of
     from git_teleport.runner.artifacts import ignored_files
     from git_teleport.runner.setup_stamp import SetupStamp
 
+    if Path(theirs.root, OCCUPATION).exists():
+        message = "a container is using the checkout of the job that it follows"
+        raise Failure("checkout_busy", message, hint="leave that job's shell, and run it again")
     source = Checkout.at(Path(theirs.top))
     is_of_setup = SetupStamp(Path(theirs.root, "setup")).has_made(source)
     tracked = set(checkout.git.run("ls-files", "-z").split(b"\0"))
     for path in ignored_files(source, [b"."]):
         is_theirs = os.lstat(source.path(path)).st_ctime_ns >= theirs.began
         if is_theirs and not (path in tracked or is_of_setup(path)):
-            rescue.files(checkout, [path])
+            in_the_way = (
+                p for p in parents_of(path.rstrip(b"/")) if os.path.islink(checkout.path(p))
+            )
+            rescue.files(checkout, [*in_the_way, path])
             (target := checkout.top / os.fsdecode(path)).parent.mkdir(parents=True, exist_ok=True)
-            copy = shutil.copytree if path.endswith(b"/") else _copy_file  # a nested repository
-            copy(source.top / os.fsdecode(path), target)
+            if path.endswith(b"/"):  # a nested repository
+                shutil.copytree(source.top / os.fsdecode(path), target, symlinks=True)
+            else:
+                shutil.copy2(source.top / os.fsdecode(path), target, follow_symlinks=False)
 
 
 def merge_changes(earlier: Folder, theirs: Tenancy, checkout: "Checkout", tree: str) -> str:
@@ -123,10 +140,6 @@ def merge_changes(earlier: Folder, theirs: Tenancy, checkout: "Checkout", tree: 
     tree = git.text("write-tree")
     index.unlink()
     return tree
-
-
-def _copy_file(source: Path, target: Path) -> None:
-    shutil.copy2(source, target, follow_symlinks=False)
 
 
 def _followers(earlier: Folder) -> set[str]:

@@ -33,16 +33,18 @@ def serve(line: frames.Frames, folder: Folder) -> None:
         signal.signal(number, lambda *_: None)
     with contextlib.suppress(frames.Hangup):
         line.write(frames.GREETING)
-        line.send("guest", network=own_network())
+        is_contained = bool(folder.spec().context.image)
+        line.send("guest", network="a container's" if is_contained else own_network())
         try:
             if (request := line.receive())["kind"] == "shell":
                 from git_teleport.runner.guest_shell import run_shell
 
                 run_shell(line, folder, request)
             else:
-                from git_teleport.runner.tunnel import Tunnel
+                from git_teleport.runner.container.ports import ContainerPorts
+                from git_teleport.runner.tunnel import Tunnel, dial_loopback
 
-                Tunnel(line, dials=True).serve()
+                Tunnel(line, ContainerPorts(folder).dial if is_contained else dial_loopback).serve()
         except (Failure, OSError) as error:
             line.send_failure(Failure.of(error))
 

@@ -14,6 +14,8 @@ from git_teleport.model.events import Control, parse_event
 from git_teleport.model.session import Screen
 from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import links, process, tenancy
+from git_teleport.runner.container import container, occupation
+from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.frames import Frames
 from git_teleport.runner.mailbox import Mailbox
@@ -23,12 +25,15 @@ from git_teleport.runner.run import job_environment
 from git_teleport.runner.warm_checkout import WarmCheckout
 from git_teleport.shapes import Json
 
+_IN_ANY_IMAGE = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh"]
+
 
 def run_shell(line: Frames, folder: Folder, request: Json) -> None:
     spec, screen = folder.spec(), None
     if request["terminal"]:
         screen = shapes.from_json(Screen, request["terminal"])
-    command = request["command"] or [os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell]
+    usual = [os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell]
+    command = request["command"] or (_IN_ANY_IMAGE if spec.context.image else usual)
     gone = threading.Event()
 
     def write(chunk: bytes) -> None:
@@ -47,10 +52,12 @@ def run_shell(line: Frames, folder: Folder, request: Json) -> None:
         invocation = process.Invocation(
             command, directory, environment | {"PWD": str(directory)}, True, screen, grace=1
         )
-        code, _ = process.execute(
+        ended = lodging.launch(
             invocation, write, controls, lambda: "gone" if gone.is_set() else lodging.keep()
         )
-    line.send("exit", code=code, notes=lodging.notes)
+        if ended.failure:
+            raise ended.failure
+    line.send("exit", code=ended.code, notes=lodging.notes)
 
 
 def _listen(line: Frames, controls: Mailbox, gone: threading.Event) -> None:
@@ -73,11 +80,33 @@ class _Lodging(contextlib.ExitStack):
             raise Failure("no_checkout", message, hint=_other_ways(folder))
         self._folder, self.root, self._is_held = folder, Path(found.root), False
         self.notes: list[str] = []
+        self.launch: process.Launch = process.execute
+        if (image := folder.spec().context.image) and self._joins_container():
+            return
         self.top = self._present_top()
+        if image:
+            self.enter_context(wary(self.root))
+            if not (ready := container.pulled(image, folder, lambda _: None)):
+                raise Failure("image_missing", f"the image '{image}' is gone", hint="pull it again")
+            targets = filter(os.path.exists, folder.provisions().links.values())
+            inside = container.Container(ready, folder.spec(), self.root, self.top, [*targets])
+            self.launch = inside.execute
         if self.top != Path(found.top):  # it was rescued, and no job will touch it
             self._is_held = True
-        elif folder.result():
+        elif folder.result() or image:
             self._hold()
+
+    def _joins_container(self) -> bool:
+        """While the job runs, a shell goes into its container, and ends with that."""
+        while self._folder.has_runner() and not self._folder.result():
+            if running := container.running_for(self.root, self._folder.id):
+                self.top, self._is_held = self._present_top(), True
+                self.launch = lambda invocation, *rest: process.execute(
+                    container.beside(self.root, running, invocation), *rest
+                )
+                return True
+            time.sleep(0.05)
+        return False
 
     def keep(self) -> str | None:
         """Why the shell must end, if it must."""
@@ -102,10 +131,12 @@ class _Lodging(contextlib.ExitStack):
                 stack.enter_context(_claimed(self.root))
             except (BlockingIOError, FileNotFoundError):
                 self._present_top()
-                if not self._folder.ending().reason:  # else its runner never freed it
+                # After a fault its runner may never have freed it. Two containers cannot share it.
+                if not self._folder.ending().reason or self._folder.spec().context.image:
                     message = f"the checkout of job {self._folder.id} is in use"
                     raise Failure("checkout_busy", message, hint="leave its other shell") from None
             self._present_top()
+            occupation.end(self.root)
             stack.enter_context(self._as_the_job_left_it())
             with contextlib.suppress(Failure):  # a cluster's data may be on its nodes alone
                 rescue = Rescue.of_job(self.root.parent, self._folder.id)
@@ -129,7 +160,8 @@ class _Lodging(contextlib.ExitStack):
         try:
             yield
         finally:
-            if _stamp(checkout) == before:
+            is_readable = self.top.exists() and not occupation.Occupation.of(self.root)
+            if is_readable and _stamp(checkout) == before:
                 checkout.git.run("clean", "-ffdq")
                 busy.unlink()
             else:

@@ -162,6 +162,10 @@ def _words_of(commit_or_tag: bytes) -> bytes:
 
 
 def _on_disk(checkout: Checkout, path: bytes) -> Iterable[bytes]:
-    if os.path.isfile(name := checkout.path(path)) and not os.path.islink(name):
+    if (
+        os.path.isfile(name := checkout.path(path))
+        and not os.path.islink(name)
+        and checkout.holds(path)
+    ):
         with open(name, "rb") as file:
             yield from disk.read_chunks(file)

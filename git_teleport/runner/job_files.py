@@ -1,5 +1,6 @@
 """Reading the files in a job's checkout, without ever taking another job's for its own."""
 
+import contextlib
 import functools
 import os
 import stat
@@ -14,8 +15,9 @@ from git_teleport.repo.git import Git
 from git_teleport.repo.trees import parents_of
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.frames import Frames, parsed
-from git_teleport.runner.output import open_own
-from git_teleport.runner.tenancy import Tenancy, reused, tenancy_of
+from git_teleport.runner.tenancy import TRACKED, Tenancy, reused, tenancy_of
+
+_TO_PASS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class FileEntry(NamedTuple):
@@ -88,14 +90,18 @@ class _Walk:
         self._folder, self._tenancy, self._top = folder, tenancy, b""
         self._links = set(map(os.fsencode, folder.provisions().links if tenancy else ()))
         self._is_thinned, self._changing = False, list[bytes]()
+        self._is_contained, self._anchor = bool(folder.spec().context.image), b""
 
     def of(self, top: bytes, path: bytes) -> Iterator[Piece]:
         self._top, is_in_checkout = os.path.realpath(top), bool(self._tenancy)
         real = os.path.realpath(os.path.join(self._top, path))
         is_inside = (real + b"/").startswith(self._top + b"/")
         inner = real[len(self._top) + 1 :] if is_inside else b""
+        self._anchor = os.path.dirname(self._top if is_inside else real)
         way = {*parents_of(path), *parents_of(inner), *([path] if path != inner else ())} - {b""}
-        if os.path.lexists(real) and not all(map(self._is_in_place, way)):
+        if self._is_contained and not is_inside:
+            yield FileEntry(b"", "odd", text=b"it leads to where the job's container could not go")
+        elif os.path.lexists(real) and not all(map(self._is_in_place, way)):
             yield FileEntry(b"", "later")
         elif os.path.lexists(real):
             self._tenancy = self._tenancy if is_inside else None
@@ -110,14 +116,16 @@ class _Walk:
             path = pending.pop()
             name, in_checkout = (os.path.join(each, path).rstrip(b"/") for each in (real, inner))
             try:
-                found = os.lstat(name)
+                with self._beside(name) as (above, base):
+                    found = os.lstat(base, dir_fd=above)
                 if not stat.S_ISDIR(found.st_mode):
                     yield from self._file(name, path, in_checkout, found)
                 elif in_checkout and not self._is_in_place(in_checkout):
                     yield FileEntry(path, "later")
                 else:
-                    names = sorted(os.listdir(name), reverse=True)
-                    self._is_thinned |= self._is_later(os.lstat(name))
+                    with _closing(self._open(name, os.O_DIRECTORY)) as listed:
+                        names = sorted(map(os.fsencode, os.listdir(listed)), reverse=True)
+                        self._is_thinned |= self._is_later(os.fstat(listed))
                     yield FileEntry(path, "folder")
                     pending += (
                         os.path.join(path, each)
@@ -138,11 +146,12 @@ class _Walk:
         elif is_old and in_checkout not in self._given:
             yield FileEntry(path, "earlier")
         elif stat.S_ISLNK(found.st_mode):
-            yield FileEntry(path, "link", text=os.readlink(name))
+            with self._beside(name) as (above, base):
+                yield FileEntry(path, "link", text=os.readlink(base, dir_fd=above))
         elif not stat.S_ISREG(found.st_mode):
             yield FileEntry(path, "odd", text=b"it is not a regular file")
         else:
-            with open_own(Path(os.fsdecode(name))) as file:
+            with open(self._open(name, os.O_NONBLOCK), "rb") as file:
                 before = os.fstat(file.fileno())
                 yield FileEntry(path, "file", before.st_mode & 0o777, before.st_mtime_ns)
                 # No more than it had, as a log may grow faster than it is read.
@@ -153,6 +162,20 @@ class _Walk:
                 yield FileEntry(path, "later")
             elif (before.st_mtime_ns, before.st_size) != (after.st_mtime_ns, after.st_size):
                 self._changing.append(path)
+
+    @contextlib.contextmanager
+    def _beside(self, name: bytes) -> Iterator[tuple[int, bytes]]:
+        """Its folder, and its name there. A job may put a link in a folder's place at any time."""
+        *way, base = os.path.relpath(name, self._anchor).split(b"/")
+        with contextlib.ExitStack() as stack:
+            above = stack.enter_context(_closing(os.open(self._anchor, _TO_PASS)))
+            for step in way:
+                above = stack.enter_context(_closing(os.open(step, _TO_PASS, dir_fd=above)))
+            yield above, base
+
+    def _open(self, name: bytes, flags: int) -> int:
+        with self._beside(name) as (above, base):
+            return os.open(base, os.O_RDONLY | os.O_NOFOLLOW | flags, dir_fd=above)
 
     def _is_later(self, found: os.stat_result) -> bool:
         """The checkout may change hands at any moment."""
@@ -172,5 +195,16 @@ class _Walk:
         """What was sent is the job's, however long it has been there."""
         git, withheld = Git(Path(os.fsdecode(self._top))), self._folder.spec().context.withheld
         has_index = os.path.exists(os.path.join(self._top, b".git"))
-        listing = git.run("ls-files", "-z", "--recurse-submodules") if has_index else b""
+        if self._is_contained and self._tenancy:  # whose git directory is not to be trusted
+            listing = Path(self._tenancy.root, TRACKED).read_bytes() if has_index else b""
+        else:
+            listing = git.run("ls-files", "-z", "--recurse-submodules") if has_index else b""
         return {*listing.split(b"\0"), *(each.path for each in withheld)}
+
+
+@contextlib.contextmanager
+def _closing(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

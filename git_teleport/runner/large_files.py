@@ -44,7 +44,9 @@ def pull_lfs(checkout: Checkout, wanted: Sequence[str]) -> list[str]:
     return []
 
 
-def lend_annexed(checkout: Checkout, tree: str, contents: Mapping[str, Path]) -> None:
+def lend_annexed(
+    checkout: Checkout, tree: str, contents: Mapping[str, Path], *, is_trusted: bool
+) -> None:
     """`contents` are by key. Nothing that the job then does can change them."""
     if not ((record := checkout.git_dir / "annex/lent").exists() or contents):
         return
@@ -60,7 +62,7 @@ def lend_annexed(checkout: Checkout, tree: str, contents: Mapping[str, Path]) ->
         if file.is_symlink() and (target := file.resolve()).is_relative_to(store):
             name = str(target.relative_to(store))
             if not target.exists() or target.stat().st_mtime_ns != before.get(name):
-                _link_if_safe(source, target)
+                _link_if_safe(source, target, is_trusted)
             lent[name] = before[name] = target.stat().st_mtime_ns
         elif _starts_with(checkout.top, path, b"/annex/objects/", annex.LONGEST_POINTER):
             shutil.copyfile(source, file)
@@ -73,8 +75,8 @@ def lend_annexed(checkout: Checkout, tree: str, contents: Mapping[str, Path]) ->
         _pass_for_pointers(checkout, unlocked)
 
 
-def _link_if_safe(source: Path, target: Path) -> None:
-    may_write = os.geteuid() == 0 or source.stat().st_mode & stat.S_IWUSR
+def _link_if_safe(source: Path, target: Path, is_trusted: bool) -> None:
+    may_write = not is_trusted or os.geteuid() == 0 or source.stat().st_mode & stat.S_IWUSR
     partial = disk.temporary_name(disk.private_directory(target.parent))
     (shutil.copyfile if may_write else share)(source, partial)
     partial.chmod(stat.S_IMODE(source.stat().st_mode) & ~0o222)

@@ -38,10 +38,9 @@ def _strip(top: Path) -> None:
     with contextlib.suppress(Failure):  # without its index, every file has to be kept
         if checkout := Checkout.rooted_at(top):
             tracked = checkout.git.run("ls-files", "-z", "--recurse-submodules")
-            for path in map(checkout.path, tracked.split(b"\0")[:-1]):
+            for path in filter(checkout.holds, tracked.split(b"\0")[:-1]):
                 with contextlib.suppress(OSError):
-                    if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
-                        os.unlink(path)
+                    os.unlink(checkout.path(path))
     remove_tree(top / ".git")
 
 

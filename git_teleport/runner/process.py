@@ -10,17 +10,40 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from git_teleport.errors import Failure
 from git_teleport.model.events import Signal
+from git_teleport.model.result import Result
 from git_teleport.model.session import Screen
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.wiring import Wiring
 
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL, unless a job has its own
 _POLL = 0.05
+_RELAY_PATIENCE = 30.0
 _PR_SET_CHILD_SUBREAPER = 36
 # Leads the job's process group, and kills it when its input ends, as it does if the runner dies.
 # A command with a terminal has a group of its own, which is named on the first line.
 _DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read own && read _; kill -s KILL -- $own 0"
+
+
+class Relay:
+    """For a command that is a container engine's client. Its descendants are none of our business.
+
+    A subclass reaches the processes that the client stands for.
+    """
+
+    def has_started(self) -> bool:
+        return False
+
+    def has_ended(self) -> bool:
+        return False
+
+    def send_signal(self, name: str) -> None:
+        raise NotImplementedError
+
+    def stop(self, client: subprocess.Popen[bytes], *, at_once: bool) -> None:
+        """It is called again and again, until the client has ended."""
+        client.send_signal(signal.SIGKILL if at_once else signal.SIGTERM)
 
 
 class Invocation(NamedTuple):
@@ -30,11 +53,22 @@ class Invocation(NamedTuple):
     takes_input: bool
     terminal: Screen | None = None
     grace: float | None = None
+    relay: Relay | None = None
 
 
 class Exit(NamedTuple):
     code: int
     stopped_as: str | None = None  # the status that `should_stop` gave
+    failure: Failure | None = None  # of its container. `code` is then 0, unless it has one
+
+    @property
+    def as_failed(self) -> Result | None:
+        if not self.failure:
+            return None
+        return Result.of_failure(self.failure)._replace(exit_code=self.code or None)
+
+
+Launch = Callable[[Invocation, Callable[[bytes], None], Mailbox, Callable[[], str | None]], Exit]
 
 
 def execute(
@@ -44,7 +78,8 @@ def execute(
     should_stop: Callable[[], str | None],
 ) -> Exit:
     """Raises OSError if the command cannot be started."""
-    _adopt_orphans()
+    if not (relay := invocation.relay):
+        _adopt_orphans()
     screen, environment = invocation.terminal, invocation.environment
     guard = ["/bin/sh", "-c", _DEAD_MANS_SWITCH]
     quiet = subprocess.DEVNULL
@@ -52,7 +87,7 @@ def execute(
         subprocess.Popen(
             guard, bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
         ) as switch,
-        Wiring(write, invocation.takes_input, screen, switch.pid) as output,
+        Wiring(write, invocation.takes_input, screen, switch.pid, is_relayed=bool(relay)) as output,
     ):
         environment = {**environment, "TERM": screen.term} if screen else environment
         job = subprocess.Popen(
@@ -64,10 +99,17 @@ def execute(
         stopped_as = None
         try:
             while job.poll() is None and not (stopped_as := should_stop()):
-                _pass_on_signals(job, controls)
+                if relay and relay.has_ended():
+                    break
+                if not relay or relay.has_started():
+                    _pass_on_signals(job, relay, controls)
                 output.copy(_POLL)
         finally:
-            _stop_everything(job, switch.pid, output, invocation.grace)
+            grace = GRACE if invocation.grace is None else invocation.grace
+            if relay:
+                _stop_relayed(job, relay, output, grace)
+            else:
+                _stop_everything(job, switch.pid, output, grace)
         deadline = time.monotonic() + 1
         while output.copy(0) and time.monotonic() < deadline:
             pass
@@ -75,17 +117,31 @@ def execute(
     return Exit(128 - code if code < 0 else code, stopped_as)
 
 
-def _pass_on_signals(job: subprocess.Popen[bytes], controls: Mailbox) -> None:
+def _pass_on_signals(job: subprocess.Popen[bytes], relay: Relay | None, controls: Mailbox) -> None:
     for control in controls.take(Signal):
         if isinstance(control, Signal) and control.name in signal.Signals.__members__:
-            job.send_signal(signal.Signals[control.name])
+            if relay:
+                relay.send_signal(control.name)
+            else:
+                job.send_signal(signal.Signals[control.name])
+
+
+def _stop_relayed(
+    client: subprocess.Popen[bytes], relay: Relay, output: Wiring, grace: float
+) -> None:
+    deadline = time.monotonic() + grace
+    while client.poll() is None and time.monotonic() < deadline + _RELAY_PATIENCE:
+        relay.stop(client, at_once=time.monotonic() > deadline)
+        with contextlib.suppress(OSError):
+            output.copy(_POLL / 5)
+    client.kill()
 
 
 def _stop_everything(
-    job: subprocess.Popen[bytes], group: int, output: Wiring, grace: float | None
+    job: subprocess.Popen[bytes], group: int, output: Wiring, grace: float
 ) -> None:
     asked: set[int] = set()
-    deadline = (began := time.monotonic()) + (GRACE if grace is None else grace)
+    deadline = (began := time.monotonic()) + grace
     while (alive := _descendants(group) - {group}) and time.monotonic() < deadline + GRACE:
         is_late = time.monotonic() > deadline
         # What those that were asked start meanwhile may be how they save their work.

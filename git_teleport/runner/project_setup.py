@@ -25,6 +25,7 @@ def set_up(
     stamp: SetupStamp,
     secrets: Mapping[str, str],
     environment: Callable[[], Mapping[str, str]],
+    launch: process.Launch,
 ) -> Result | None:
     """Returns the job's ending, if it is to go no further."""
     checkout, snapshot = started.checkout, started.snapshot
@@ -59,12 +60,15 @@ def set_up(
     no_controls = Mailbox(folder.path / "no-controls")  # the job's wait for its command
     with stamp.running(checkout, snapshot, say):
         try:
-            code, stopped_as = process.execute(invocation, write, no_controls, should_stop)
+            ended = launch(invocation, write, no_controls, should_stop)
         except OSError as error:
             say(f"cannot run '{setup.command[0]}': {error.strerror}")
-            code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
+            ended = process.Exit(127 if isinstance(error, FileNotFoundError) else 126)
         last_words = task.conclude(Result()).summary
     task.conclude(Result())
+    code, stopped_as, _ = ended
+    if failed := ended.as_failed:
+        return failed
     if stopped_as == Status.CANCELLED:
         return Result(Status.CANCELLED, code, "cancelled while it was being set up")
     if stopped_as:

@@ -17,7 +17,7 @@ class Rescue(NamedTuple):
 
     @classmethod
     def of_job(cls, repository_folder: Path, job_id: str) -> Self:
-        return cls(repository_folder / f"rescued-{job_id}")
+        return cls(repository_folder.resolve() / f"rescued-{job_id}")
 
     @property
     def where(self) -> str:
@@ -43,11 +43,9 @@ class Rescue(NamedTuple):
         shutil.move(top, disk.temporary_name(self.folder) if self.folder.exists() else self.folder)
 
     def files(self, checkout: Checkout, paths: Iterable[bytes]) -> None:
-        sources = [checkout.top / os.fsdecode(path) for path in paths]
+        sources = [checkout.top / os.fsdecode(path) for path in paths if checkout.holds(path)]
         for source in filter(os.path.lexists, sources):
-            target = self.folder / source.relative_to(checkout.top)
-            disk.private_directory(target.parent)
-            shutil.move(source, target)
+            shutil.move(source, _cleared(self.folder / source.relative_to(checkout.top)))
 
     def refs(self, checkout: Checkout, carried: list[str]) -> list[str]:
         """Branches and a stash with commits that none of `carried` reaches."""
@@ -55,7 +53,16 @@ class Rescue(NamedTuple):
         names = [name for name, ref in refs.items() if checkout.commits_only_on(ref.oid, carried)]
         if not names:
             return []
-        bundle = disk.private_directory(self.folder) / "refs.bundle"
+        bundle = _cleared(self.folder / "refs.bundle")
         revisions = lines([*names, *(f"^{oid}" for oid in checkout.lookup(carried))])
         checkout.git.run("bundle", "create", "--quiet", bundle, "--stdin", stdin=revisions)
         return [f"{', '.join(map(short_name, names))}: in refs.bundle in {self.where}"]
+
+
+def _cleared(target: Path) -> Path:
+    """Ready to be written. A link that was rescued before would lead out of the folder."""
+    for each in (*reversed(target.parents), target):
+        if each.is_symlink():
+            each.unlink()
+    disk.private_directory(target.parent)
+    return target

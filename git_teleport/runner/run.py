@@ -16,6 +16,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import admission, live_paths, process, source
 from git_teleport.runner.changes import Changes
+from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.history_gate import HistoryGate
 from git_teleport.runner.holdback import Holdback
@@ -64,11 +65,22 @@ def _run(
     spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
         return Result(Status.CANCELLED, summary="cancelled before it started")
-    if spec.context.image:
-        raise Failure("unsupported", "this runner cannot start containers")
+    image = None
+    if name := spec.context.image:
+        from git_teleport.runner.container import container, occupation
+
+        if not (image := container.pulled(name, folder, folder.streams.write)):
+            return Result(Status.CANCELLED, summary="cancelled while its image was pulled")
     if kept := [*spec.context.view.file_ids, *folder.submodule_bases().values()]:
         Mirror(spec.checkout_key).kept.use(kept, folder.arrivals)
-    with claim_checkout(folder, spec) as warm:
+    with claim_checkout(folder, spec) as warm, ExitStack() as precautions:
+        context, launch = spec.context, process.execute
+        if image:
+            precautions.enter_context(wary(warm.root, lender))
+            occupation.end_abandoned(warm.root)
+            links = folder.provisions().links.values()
+            launch = container.Container(image, spec, warm.root, warm.top, links, variables).execute
+            context = context._replace(image=image.id)  # a new one under that name is set up anew
         stay = Stay(folder, spec, warm)
         gate, lender = HistoryGate(folder, warm.root), lender or _mirror_for(folder, spec)
         started = warm.receive(folder, lender, gate)
@@ -78,13 +90,15 @@ def _run(
             merged, unready = stay.with_earlier_changes(started)
             with gate.closed() if spec.context.setup else nullcontext():
                 unready = unready or set_up(
-                    folder, spec.context, merged, warm.stamp, variables, environment
+                    folder, context, merged, warm.stamp, variables, environment, launch
                 )
             changes = Changes(started, spec, variables, warm.rescue)
             before_command(changes)
             unready = unready or stay.inherit(started.checkout)
             with gate.closed():
-                ending = unready or _execute(folder, spec, started, variables, environment())
+                ending = unready or _execute(
+                    folder, spec, started, variables, environment(), launch
+                )
         ending = gate.explained(ending)._replace(notes=(*ending.notes, *stay.notes))
         try:
             result = changes.result(ending, folder, from_source=not has_seed)
@@ -133,6 +147,7 @@ def _execute(
     started: Started,
     variables: Mapping[str, str],
     environment: Mapping[str, str],
+    launch: process.Launch,
 ) -> Result:
     context = spec.context
     directory = (started.checkout.top / context.directory).resolve()
@@ -158,18 +173,19 @@ def _execute(
         invocation = process.Invocation(
             command, directory, environment, context.takes_input, context.terminal, context.grace
         )
-        return process.execute(
-            invocation, task.write, folder.controls, lambda: should_stop() or is_due()
-        )
+        return launch(invocation, task.write, folder.controls, lambda: should_stop() or is_due())
 
     try:
-        code, stopped_as = task.carry_out(execute)
+        ended = task.carry_out(execute)
     except OSError as error:
         if error.filename != task.command[0]:
             return task.conclude(_failed(error))
         end = "\r\n" if context.terminal else "\n"
         task.write(Stderr(os.fsencode(f"cannot run '{task.command[0]}': {error.strerror}{end}")))
-        code, stopped_as = 127 if isinstance(error, FileNotFoundError) else 126, None
+        ended = process.Exit(127 if isinstance(error, FileNotFoundError) else 126)
+    if failed := ended.as_failed:
+        return task.conclude(failed)
+    code, stopped_as, _ = ended
     summary = f"timed out after {context.timeout:g} s" if stopped_as == Status.TIMED_OUT else ""
     status = stopped_as or (Status.FAILED if code else Status.COMPLETED)
     return task.conclude(Result(status, code, summary))
@@ -190,7 +206,10 @@ def job_environment(
     hidden = {*told, *PRIVATE_VARIABLES, HOME_VARIABLE}
     inherited = {k: v for k, v in unlocated_environment().items() if k not in hidden}
     given = {name: value.replace("\0", "") for name, value in told.items() if value}
-    whole = {"PYTHONUNBUFFERED": "1"} | inherited | given | context.variables | context.matrix
+    whole = {"PYTHONUNBUFFERED": "1"} | ({} if context.image else inherited) | given
+    whole |= context.variables | context.matrix
+    if context.image:
+        return whole | dict(secrets)
     asked = {*context.variables, *context.matrix, *secrets}
     places = (context.view.live_paths, warm.top, warm.python)
     return live_paths.kept_from(whole | dict(secrets), asked, *places, installs=bool(context.setup))

@@ -79,7 +79,8 @@ class SetupStamp:
         if is_current := is_whole and last.fingerprint == fingerprint:
             for folder in last.empty_folders:  # which the last job's cleaning took
                 with contextlib.suppress(OSError):
-                    os.makedirs(checkout.path(folder))
+                    if checkout.holds(folder):
+                        os.makedirs(checkout.path(folder))
         return is_current
 
     @contextlib.contextmanager
@@ -87,7 +88,7 @@ class SetupStamp:
         self, checkout: Checkout, snapshot: Snapshot, say: Callable[[str], None]
     ) -> Iterator[None]:
         """Afterwards git sees the checkout as before, so the first job is like every later one."""
-        index, kept = checkout.git_dir / "index", checkout.git_dir / "index-before-setup"
+        index, kept = checkout.git_dir / "index", self._path.with_name("index-before-setup")
         self._save(self._last()._replace(fingerprint=""))
         before = _untracked(checkout)
         shutil.copy2(index, kept)
@@ -129,6 +130,7 @@ def fingerprint_of(
     named = set(_VARIABLE.findall(" ".join((*setup.command, *setup.inputs))))
     values = {k: v for k, v in (context.variables | context.matrix).items() if k in named}
     digest = hashlib.sha256(shapes.dumps([setup.command, values]))
+    digest.update((context.image or "").encode())
     if paths := _paths_of(setup):
         git = checkout.git
         if snapshot.index_tree != snapshot.files_tree or context.withheld:

@@ -22,7 +22,8 @@ _RECORDS_LAST = 14 * 86400
 @contextlib.contextmanager
 def free_checkout(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
     inherited, home = chain.inherited_root(folder, spec), checkouts_home() / spec.checkout_key
-    for root in [inherited] if inherited else (home / str(n) for n in itertools.count(1)):
+    roots = (home / chain.root_name(spec, number) for number in itertools.count(1))
+    for root in [inherited] if inherited else roots:
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(disk.locked(root / "lock", wait=bool(inherited)))

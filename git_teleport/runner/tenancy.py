@@ -17,6 +17,9 @@ from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import checkouts_home
 from git_teleport.runner.output import open_own
 
+# In the root of a checkout that containers use.
+OCCUPATION = "occupation"  # is there while one may be writing to it
+TRACKED = "tracked"  # lists what git tracked when the last one started
 _MOST_LISTED = 4000  # entries, each time that a checkout changes hands
 
 

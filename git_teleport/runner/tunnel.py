@@ -15,11 +15,17 @@ from git_teleport.units import KIB
 _PIECE, _WINDOW = 64 * KIB, 32  # bytes, and pieces that may be on their way
 
 
-class Tunnel:
-    """Only the far end `dials`, and only its own loopback, so a host cannot reach the client's."""
+def dial_loopback(port: int) -> socket.socket:
+    return socket.create_connection(("localhost", port))
 
-    def __init__(self, line: Frames, *, dials: bool, warn: Warn = unheard) -> None:
-        self._line, self._dials, self._warn = line, dials, warn
+
+class Tunnel:
+    """Only the far end can `dial`, and only a loopback, so a host cannot reach the client's."""
+
+    def __init__(
+        self, line: Frames, dial: Callable[[int], socket.socket] | None, warn: Warn = unheard
+    ) -> None:
+        self._line, self._dial, self._warn = line, dial, warn
         self._conduits: dict[int, _Conduit] = {}
         self._numbers = itertools.count()
 
@@ -35,8 +41,8 @@ class Tunnel:
             while True:
                 frame = self._line.receive()
                 data = b"".join(self._line.payload(frame))
-                if frame["kind"] == "open" and self._dials:
-                    dial = functools.partial(socket.create_connection, ("localhost", frame["port"]))
+                if frame["kind"] == "open" and self._dial:
+                    dial = functools.partial(self._dial, int(frame["port"]))
                     self._add(frame["number"]).start(dial)
                 elif conduit := self._conduits.get(frame.get("number", -1)):
                     match frame["kind"]:
@@ -81,7 +87,8 @@ class _Conduit:
     def _run(self, connect: Callable[[], socket.socket]) -> None:
         try:
             with connect() as connection:
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if connection.family != socket.AF_UNIX:
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 reader = threading.Thread(target=self._read, args=(connection,), daemon=True)
                 reader.start()
                 self._write(connection)

@@ -23,6 +23,7 @@ from git_teleport.runner import large_files, leftovers, rules, withheld
 from git_teleport.runner.artifacts import ignored_files
 from git_teleport.runner.checkout_name import lasting_top, named_top
 from git_teleport.runner.checkout_refs import CheckoutRefs
+from git_teleport.runner.container.wariness import SAFE_FILTERS, home_in
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.history_gate import HistoryGate
 from git_teleport.runner.kept_files import KeptFiles
@@ -84,6 +85,7 @@ class WarmCheckout:
             self.stamp.delete_environments(self.top)
             leftovers.clear(self.top, self.rescue.earlier)
         leftovers.clear(self._aside, self.rescue.earlier)
+        leftovers.remove_tree(home_in(self.root))
 
     def receive(self, folder: Folder, lender: Checkout | None, gate: HistoryGate) -> Started:
         seed, self._submodule_bases = folder.seed, folder.submodule_bases()
@@ -185,15 +187,24 @@ class WarmCheckout:
         view = self._context.view
         contents = {key: self._kept.path / name for key, name in view.annexed.items()}
         contents |= annex.contents(lender) if lender and annex.is_used(lender) else {}
-        large_files.lend_annexed(started.checkout, started.snapshot.files_tree, contents)
+        large_files.lend_annexed(
+            started.checkout,
+            started.snapshot.files_tree,
+            contents,
+            is_trusted=not self._context.image,
+        )
         return large_files.pull_lfs(started.checkout, view.lfs_pulled)
 
     def _require_filters(self, checkout: Checkout) -> None:
         """Without one, the job would read pointers or ciphertext, and commit plain text."""
-        for name in set(self._context.required_filters).difference(
-            checkout.config.subsections("filter")
-        ):
+        config = checkout.config
+        for name in self._context.required_filters:
+            if any(config.get(f"filter.{name}.{key}") for key in ("clean", "smudge", "process")):
+                continue
             if checkout.git.run("ls-files", "-co", "--", f":(attr:filter={name})", ok=(0, 128)):
+                if self._context.image and name not in SAFE_FILTERS:
+                    message = f"files need the filter '{name}', which could leave a container"
+                    raise Failure("no_filter", message, hint="run the job with no image")
                 raise Failure(
                     "no_filter",
                     f"files need the filter '{name}', which {os.uname().nodename} does not have",

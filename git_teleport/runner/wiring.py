@@ -9,6 +9,7 @@ import subprocess
 import termios
 import threading
 import time
+import tty
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,9 +29,17 @@ class Wiring(contextlib.ExitStack):
     """Start the command with `options`, then `connect`. `write` gets no bytes at a lull."""
 
     def __init__(
-        self, write: Callable[[bytes], None], takes_input: bool, screen: Screen | None, group: int
+        self,
+        write: Callable[[bytes], None],
+        takes_input: bool,
+        screen: Screen | None,
+        group: int,
+        *,
+        is_relayed: bool = False,
     ) -> None:
+        """`is_relayed` if the command only passes all on to a terminal elsewhere."""
         super().__init__()
+        self._is_relayed = is_relayed
         self._write, self._is_terminal = write, bool(screen)
         self._outputs = self.enter_context(selectors.DefaultSelector())
         self._theirs = self.enter_context(contextlib.ExitStack())
@@ -82,6 +91,8 @@ class Wiring(contextlib.ExitStack):
         modes = termios.tcgetattr(theirs)
         modes[0] |= _IUTF8
         termios.tcsetattr(theirs, termios.TCSANOW, modes)
+        if self._is_relayed:  # or keys that come early would be echoed and edited twice
+            tty.setraw(theirs)
         self._add_output(ours, theirs, is_stderr=False)
         self._input = os.dup(ours)
         return dict.fromkeys(("stdin", "stdout", "stderr"), theirs) | {
@@ -126,7 +137,7 @@ class Wiring(contextlib.ExitStack):
                             stdin.flush()
                             has_ended = not text
                         case Resize(rows, columns) if self._is_terminal:
-                            _resize(descriptor, (rows, columns))
+                            _resize(descriptor, (rows, columns), self._is_relayed)
                 sleep(_POLL)
                 # A prompt for a password discards what came before it, the end included.
                 if has_ended and _hides_a_line(descriptor):
@@ -140,8 +151,11 @@ def _hides_a_line(terminal: int) -> bool:
     return False
 
 
-def _resize(terminal: int, size: tuple[int, int]) -> None:
+def _resize(terminal: int, size: tuple[int, int], is_relayed: bool) -> None:
     """Also to the size that it has, a program is asked to draw its screen again."""
+    if is_relayed and termios.tcgetwinsize(terminal) == size:  # only a change is passed on
+        termios.tcsetwinsize(terminal, (size[0] + 1, size[1]))
+        time.sleep(0.1)
     if termios.tcgetwinsize(terminal) != size:
         termios.tcsetwinsize(terminal, size)
         return

@@ -200,9 +200,8 @@ def _capture(
     names = submodule_names(checkout) if status.gitlinks else {}
     submodules = []
     for path, staged in status.gitlinks.items():
-        inner = (
-            None if path in left_behind else Checkout.rooted_at(checkout.top / os.fsdecode(path))
-        )
+        is_there = path not in left_behind and checkout.holds(path + b"/.git")
+        inner = Checkout.rooted_at(checkout.top / os.fsdecode(path)) if is_there else None
         if inner and (path not in names or depth == MAX_SUBMODULE_DEPTH):
             left_behind[path] = selection.NESTED
         elif inner:

@@ -1,0 +1,1 @@
+"""Running a job's processes in a container, while its runner stays outside."""
