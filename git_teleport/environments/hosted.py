@@ -54,7 +54,9 @@ class HostedEnvironment(Environment):
             self.abilities = self.abilities._replace(has_queue=True)
         # A kind adds what else it has to tell the host.
         self.greeting = frames.Greeting(
-            directory=definition.get("directory"), provisions=provisions
+            directory=definition.get("directory"),
+            provisions=provisions,
+            needs_engine=bool(definition.get("image")),
         )
 
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:

@@ -14,6 +14,7 @@ from typing import IO
 from git_teleport import disk
 from git_teleport.agents.choose import BUILT_IN, configured_agent, configured_mode
 from git_teleport.errors import Failure
+from git_teleport.jobs.confinement import NO_CONFINEMENT, Confinement
 from git_teleport.jobs.stored_log import batches_of
 from git_teleport.model.events import Control, NeedsHistory, dump_event, parse_event
 from git_teleport.model.job import JobSpec, instructions
@@ -38,8 +39,14 @@ class LeasedJob:
     """`store` acts under the claim's lease, and outwaits outages that a command would not."""
 
     def __init__(
-        self, claim: Claim, store: HubStore, folder: Folder, stop: threading.Event
+        self,
+        claim: Claim,
+        store: HubStore,
+        folder: Folder,
+        stop: threading.Event,
+        confinement: Confinement = NO_CONFINEMENT,
     ) -> None:
+        self._confinement = confinement
         self._claim, self._id, self._store, self._folder = claim, claim.session.id, store, folder
         self._stop, self._done = stop, threading.Event()
         self._is_course_told = False
@@ -62,6 +69,10 @@ class LeasedJob:
         try:
             spec = JobSpec.of(session, self._store.events(self._id))
             spec.check()
+            if "image" in session.requires and not spec.context.image:
+                message = "the hub has dropped the job's image"
+                raise Failure("version_mismatch", message, hint="upgrade git-teleport on the hub")
+            spec = self._confinement.applied_to(spec)
             folder.prepare(_with_agent(spec, agent, config) if spec.is_for_agent else spec)
             self._download_inputs(spec)
             with _cancelled_if_we_die(folder.path):
@@ -128,6 +139,7 @@ class LeasedJob:
             k: v for k, v in unlocated_environment().items() if k not in PRIVATE_VARIABLES
         }
         environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
+        environment |= self._confinement.runner_variables
         environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
         return subprocess.Popen(
             command,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure, NotFound
+from git_teleport.jobs.confinement import NO_CONFINEMENT, Confinement
 from git_teleport.jobs.file_service import FileService
 from git_teleport.jobs.leased_job import LeasedJob, left_by_lost_worker, send_output
 from git_teleport.jobs.stored_log import size_in_store
@@ -47,6 +48,7 @@ class Worker(NamedTuple):
     config: Config
     report: Callable[[str], None]
     provisions: Provisions = Provisions()
+    confinement: Confinement = NO_CONFINEMENT  # of the jobs of `users`
 
     def serve(self) -> None:
         """Until its environment is removed, when it lets its jobs end, or it is interrupted.
@@ -112,7 +114,8 @@ class Worker(NamedTuple):
                 folder.note_course(
                     Course(os.uname().nodename, slot=slot, file_queue=self._files.name)
                 )
-                with (job := LeasedJob(claim, store, folder, stop)).leased():
+                confinement = self.confinement if claim.owner in self.users else NO_CONFINEMENT
+                with (job := LeasedJob(claim, store, folder, stop, confinement)).leased():
                     result = job.carry_out(self.agent, self.wrapper, self.config)
                     self._deliver(store, session.id, folder, result)
         except (Failure, OSError) as error:

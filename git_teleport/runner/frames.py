@@ -47,6 +47,7 @@ class Greeting(NamedTuple):
     beside: Beside | None = None
     provisions: Provisions = Provisions()
     files: FilesWanted | None = None  # of `job`, which then come without another round trip
+    needs_engine: bool = False  # for containers
 
 
 class HistoryOffer(NamedTuple):

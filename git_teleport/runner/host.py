@@ -132,6 +132,10 @@ class _Host:
             problems = provisions.problems() if greeting.sbatch is None else self._slurm_problems()
             with contextlib.suppress(Failure):
                 version = Git().text("version")
+        if greeting.purpose == "check" and greeting.needs_engine:
+            from git_teleport.runner.container.engine import Engine
+
+            problems += Engine.problems()
         has_job = bool(SESSION_ID.fullmatch(job := greeting.job) and (self._home / job).exists())
         if CHECKOUT_KEY.fullmatch(greeting.checkout_key):
             self._mirror = Mirror(greeting.checkout_key)

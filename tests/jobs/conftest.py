@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.support.agents import stand_ins
+from tests.support.podman import engine, podman  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="session")

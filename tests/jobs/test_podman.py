@@ -1,0 +1,36 @@
+"""The contract, with every job in a container."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.jobs.contract import Contract
+from tests.jobs.contract_long import Slots
+from tests.support.box import TOOLS_IMAGE
+
+pytestmark = pytest.mark.box
+
+
+class TestPodman(Contract, Slots):
+    launched = "async_launched"
+    quick_timeout = 30  # a container's start counts
+
+    @pytest.fixture
+    def place(self, podman, laptop, agent_path, tmp_path):
+        """Jobs here wait for files in `tmp_path`, and run stand-ins with the tests' own Python."""
+        self.podman, agents = podman, agent_path.partition(":")[0]
+        python = {sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]), *sys.path}
+        programs = filter(None, [shutil.which("git-lfs"), "/usr/lib"])
+        lent = sorted(each for each in (*python, *programs) if each and Path(each).exists())
+        options = [f"--volume={each}:{each}:ro" for each in lent]
+        options += [f"--volume={each}:{each}" for each in (tmp_path, agents)]
+        options += [f"--env=PATH={agents}:/usr/bin:/bin", "--network=none"]
+        laptop.git("config", "--global", "teleport.containerOptions", shlex.join(options))
+        laptop.git("config", "--global", "teleport-env.local.image", TOOLS_IMAGE)
+        return "local"
+
+    def pid_here(self, job, pid):
+        return self.podman.pid_here(job["id"], pid)
