@@ -10,6 +10,7 @@ from git_teleport.errors import Failure
 KINDS = {
     "local": "LocalEnvironment",
     "ssh": "SshEnvironment",
+    "via": "ViaEnvironment",
     "slurm": "SlurmEnvironment",
     "kubernetes": "KubernetesEnvironment",
     "hub": "HubEnvironment",

@@ -28,14 +28,24 @@ class HostLink:
         self.descriptors = (reader.fileno(), writer.fileno())
         self.line = frames.Frames(reader, writer)
         self.unanswered = 0
+        self._unsaid: frames.Greeting | None = None
 
     @classmethod
     def opened(cls, shell: Shell, greeting: frames.Greeting, *, interactive: bool) -> Self:
         """Returns at once. `answer` waits for the host."""
         link = cls.started(shell, interactive=interactive)
+        link._unsaid = greeting
         with contextlib.suppress(frames.Hangup):  # `answer` says why
-            link.line.send("hello", **shapes.to_json(greeting))
+            if shell.prelude:
+                link.line.write(shell.prelude)
+            else:
+                link._greet()
         return link
+
+    def _greet(self) -> None:
+        if greeting := self._unsaid:
+            self._unsaid = None
+            self.line.send("hello", **shapes.to_json(greeting))
 
     @classmethod
     def started(cls, shell: Shell, *, interactive: bool) -> Self:
@@ -61,6 +71,7 @@ class HostLink:
     def answer(self) -> Json:
         with self.explaining():
             self.line.await_greeting()
+            self._greet()
             return self.line.receive()
 
     def tell(self, kind: str, **fields: object) -> None:

@@ -1,4 +1,4 @@
-"""Ways to start `runner.host`: on this machine, or through the user's own ssh."""
+"""Ways to start `runner.host`: on this machine, or on another, as through the user's own ssh."""
 
 import re
 import shlex
@@ -13,11 +13,11 @@ from git_teleport.runner import frames, interpreter
 from git_teleport.units import parse_duration
 
 PYTHON = EnvironmentSetting("python", "PATH", "The Python on the host that starts the runner.")
-SSH_SETTINGS = (
-    EnvironmentSetting("host", "HOST", "The ssh host."),
+RUNNER_SETTINGS = (
     EnvironmentSetting("runner", "COMMAND", "How to start git-teleport on the host."),
     PYTHON,
 )
+SSH_SETTINGS = (EnvironmentSetting("host", "HOST", "The ssh host."), *RUNNER_SETTINGS)
 INSTALLED = '"$HOME"/.local/share/git-teleport/runner'
 PYTHONS = "python3 python3.14 python3.13 python3.12 python3.11"
 # Each protocol has its own copy: queued jobs and other machines may still need an earlier one.
@@ -56,6 +56,7 @@ class Outdated(Failure):
 class Shell(ABC):
     where: str  # for messages
     how_to_install = "install git-teleport again"
+    prelude = b""  # the command's first input. No more may follow until the runner has spoken
 
     @abstractmethod
     def host_command(self, *, interactive: bool) -> list[str]: ...
@@ -76,27 +77,24 @@ class Here(Shell):
         return [*shielded(""), *interpreter.command("runner.host")]
 
 
-class Ssh(Shell):
+class FarShell(Shell):
+    """Starts the runner on another machine, and can put it there."""
+
     def __init__(self, definition: Definition) -> None:
-        self._definition, self.host = definition, definition.get("host") or definition.name
-        if self.host.startswith("-") or not _DESTINATION.fullmatch(self.host):
-            hint = "give [USER@]HOST or ssh://[USER@]HOST[:PORT]"
-            raise Failure("bad_host", f"'{self.host}' does not name an ssh host", hint=hint)
+        self._definition = definition
         if definition.get("runner") and definition.get("python"):
             raise Failure("usage", "--runner and --python exclude each other", hint="give one")
-        self.where = f"'{self.host}'"
-        kind = "" if definition.kind == "ssh" else f" --{definition.kind}"
-        self.how_to_install = (
-            f"run 'git teleport env add --install{kind} {definition.name} {self.host}'"
-        )
 
-    def host_command(self, *, interactive: bool) -> list[str]:
+    @abstractmethod
+    def _feeding(self, script: str, data: bytes, interactive: bool) -> tuple[list[str], bytes]:
+        """A command and its input, which run `script` there on `data`."""
+
+    @property
+    def _start(self) -> str:
         runner = self._definition.get("runner")
-        return self._command(
-            f"{runner} worker --stdio" if runner else self._python + _START, interactive
-        )
+        return f"{runner} worker --stdio" if runner else self._python + _START
 
-    def explain(self, status: int | None, said: list[str]) -> Failure:
+    def _explain_start(self, status: int | None, said: list[str]) -> Failure | None:
         if status == _OUTDATED:
             message = f"the runner on {self.where} is from another release"
             return Outdated("version_mismatch", message, hint=self.how_to_install)
@@ -110,16 +108,15 @@ class Ssh(Shell):
         is_missing = status == _NOT_FOUND and "git-teleport" in "".join(said)
         if is_missing or "No module named git_teleport" in "".join(said):
             return Failure("no_runner", f"{self.where} has no runner", hint=self.how_to_install)
-        if status == UNREACHABLE:
-            message, hint = f"{self.where} cannot be reached", f"make 'ssh {self.host}' work"
-            return Failure("unreachable", message, hint=hint, details=said)
-        return super().explain(status, said)
+        return None
 
     def install(self, *, interactive: bool) -> None:
         """Copy this package to the host. As a runner it needs only Python and git there."""
+        package = interpreter.archive(interpreter.sources())
+        command, given = self._feeding(self._python + _INSTALL, package, interactive)
         done = subprocess.run(
-            self._command(self._python + _INSTALL, interactive),
-            input=interpreter.archive(interpreter.sources()),
+            command,
+            input=given,
             capture_output=True,
             cwd=caller.named_directory(),
             env=caller.environ(),
@@ -139,6 +136,34 @@ class Ssh(Shell):
         path = self._definition.get("python") or ""
         home = '"$HOME"/' if path.startswith("~/") else ""
         return f"python={home}{shlex.quote(path.removeprefix('~/'))}; "
+
+
+class Ssh(FarShell):
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        self.host = definition.get("host") or definition.name
+        if self.host.startswith("-") or not _DESTINATION.fullmatch(self.host):
+            hint = "give [USER@]HOST or ssh://[USER@]HOST[:PORT]"
+            raise Failure("bad_host", f"'{self.host}' does not name an ssh host", hint=hint)
+        self.where = f"'{self.host}'"
+        kind = "" if definition.kind == "ssh" else f" --{definition.kind}"
+        self.how_to_install = (
+            f"run 'git teleport env add --install{kind} {definition.name} {self.host}'"
+        )
+
+    def host_command(self, *, interactive: bool) -> list[str]:
+        return self._command(self._start, interactive)
+
+    def explain(self, status: int | None, said: list[str]) -> Failure:
+        if known := self._explain_start(status, said):
+            return known
+        if status == UNREACHABLE:
+            message, hint = f"{self.where} cannot be reached", f"make 'ssh {self.host}' work"
+            return Failure("unreachable", message, hint=hint, details=said)
+        return super().explain(status, said)
+
+    def _feeding(self, script: str, data: bytes, interactive: bool) -> tuple[list[str], bytes]:
+        return self._command(script, interactive), data
 
     def _command(self, script: str, interactive: bool) -> list[str]:
         program = ssh_command(self._definition.get("sshCommand"))

@@ -27,7 +27,9 @@ _PLACES = "hosts are your own to choose, with 'git teleport env add' and 'git te
 _SECRETS = "it cannot read your variables; pass them with 'git teleport run -e NAME'"
 _FILES = "it cannot choose which files leave; use 'git teleport run --include PATH'"
 _NOT_ITS_BUSINESS = {
-    **dict.fromkeys(("host", "hosts", "environment", "environments", "runner", "store"), _PLACES),
+    **dict.fromkeys(
+        ("host", "hosts", "environment", "environments", "runner", "store", "via"), _PLACES
+    ),
     **dict.fromkeys(("secrets", "env_file", "env-file", "pass_env", "passenv"), _SECRETS),
     **dict.fromkeys(("include", "exclude", "untracked"), _FILES),
     "env": f"plain variables go in a job's 'variables'; {_PLACES}",

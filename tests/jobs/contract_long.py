@@ -57,8 +57,9 @@ class LongJobs:
             first = ended(laptop, script, env=env)
             assert first.logs() == "rows\n"
             assert laptop.git("ls-tree", "-r", first.wait().branch, "in") == ""
-            died = ended(laptop, "kill -9 $PPID; sleep 9", env=env)
-            assert died.status == "failed"
+            eventually((died := start(laptop, "echo $PPID; sleep 300", env=env)).logs)
+            os.kill(self.pid_here({"id": died.id}, died.logs()), 9)
+            assert died.wait().status == "failed"
             ended(laptop, "echo w >2.ckpt", env=env)
             fresh = ended(laptop, "ls *.ckpt 2>&- || ls in/data", env=env, fresh=True)
             assert fresh.logs().split() == ["new", "set"]
@@ -177,6 +178,8 @@ class LongJobsFromAfar:
 class Slots:
     """For a host whose queue is ours."""
 
+    quick_timeout = 1.5  # less than its job waits for a slot
+
     def test_slots_are_given_in_turn(self, place, laptop, tmp_path):
         laptop.teleport("env", "add", place, "--slots=2")
         script = (
@@ -184,7 +187,7 @@ class Slots:
         )
         teleport, matrix = api(laptop), ["N=a,b,c,d,e"]
         a, b, c, d, e = teleport.launch(RunOptions(["sh", "-c", script], matrix=matrix)).jobs
-        quick = start(laptop, "echo $GIT_TELEPORT_SLOT", timeout=1.5)
+        quick = start(laptop, "echo $GIT_TELEPORT_SLOT", timeout=self.quick_timeout)
         eventually(lambda: a.logs() and b.logs())
         eventually(
             lambda: teleport.job_details(e.id).waiting == "no slot of 2 is free, behind 2 jobs"
@@ -192,7 +195,7 @@ class Slots:
         assert [job.status for job in (a, b, c, d, e)] == ["running"] * 2 + ["queued"] * 3
         assert laptop.error("teleport", "cancel")["code"] == "ambiguous"
         assert c.cancel().summary == "cancelled before it started"
-        os.kill(int(b.logs().split()[2]), 9)
+        os.kill(self.pid_here({"id": b.id}, b.logs().split()[2]), 9)
         eventually(d.logs)
         (tmp_path / "e").touch()
         (tmp_path / "d").touch()

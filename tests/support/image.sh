@@ -2,7 +2,7 @@
 # Usage: image.sh busybox|tools TAG ARCHIVE
 #
 # Make a container image from this machine's own files, so that no registry is needed. `busybox`
-# has nothing else. `tools` also has Debian's git and Python.
+# has nothing else. `tools` also has Debian's sh, git and Python.
 set -euo pipefail
 kind=$1 tag=$2 archive=$3
 work=$(mktemp -d)
@@ -19,6 +19,7 @@ if [ "$kind" = tools ]; then
         tar -xC "$root"
     ldd /usr/bin/{git,"$python"} /usr/lib/"$python"/lib-dynload/*.so | grep -o '/[^ ]* (' |
         tr -d '(' | sort -u | xargs cp -L --parents -t "$root"
+    cp --remove-destination /bin/dash "$root/bin/sh"
 fi
 
 cd "$work"

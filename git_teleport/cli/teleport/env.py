@@ -17,7 +17,7 @@ _kind_flags = options.combined(
     *(
         click.option(f"--{name}", "kind", flag_value=name, help=kind.summary)
         for name, kind in kinds.configurable_kinds().items()
-        if name != kinds.DEFAULT_KIND
+        if kind.summary
     )
 )
 
@@ -60,15 +60,20 @@ def add(
 ) -> None:
     """Add the ssh host HOST, which is NAME unless it is given, or a cluster.
 
+    With --via, a command of yours reaches it instead of ssh.
+
     Adding one again changes the settings that are given. So does adding 'local'.
     """
     earlier = next((each for each in choose.configured(Config.read()) if each.name == name), None)
+    kind = kind or ("via" if any(each.name == "via" for each in settings) else None)
     if not host and earlier and kind in (None, earlier.kind):
         kind, host = earlier.kind, earlier.get("host")
     given = [*([Assignment("host", host)] if host else []), *settings]
     wanted = choose.with_assignments(Definition(name, kind or kinds.DEFAULT_KIND), given)
     has_runner = kind not in (choose.LOCAL.kind, "kubernetes")
-    if install and not (has_runner and kinds.open_environment(wanted).placement.host):
+    if install and not (
+        has_runner and (kind == "via" or kinds.open_environment(wanted).placement.host)
+    ):
         raise click.UsageError("--install needs a HOST")
     scope = "--local" if local else "--global"
     choose.add(wanted, Config.read(), scope=scope)
@@ -76,7 +81,7 @@ def add(
         Git().run("config", scope, "teleport.env", name)
     ui.receipt(f"{'Changed' if earlier else 'Added'} the environment {name}")
     definition = choose.named(name, Config.read(), "")
-    problems, host = [] if install else _problems(definition), definition.get("host")
+    problems, host = [] if install else _problems(definition), definition.get("host") or name
     if install is None and ui.can_prompt() and any(p.code == "no_runner" for p in problems):
         install = click.confirm(f"Install the runner on {host}?", True, err=True)
     if install:
