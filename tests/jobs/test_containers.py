@@ -1,0 +1,185 @@
+"""What a container keeps a job from, and how its own faults are told."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from git_teleport import RunOptions
+from tests.jobs.contract import is_alive
+from tests.jobs.contract_interactive import api, exchange
+from tests.jobs.contract_long import ended, failure_of, start
+from tests.jobs.contract_view import Ran
+from tests.jobs.test_hub import worker
+from tests.support.box import BOX, BUSYBOX_IMAGE, TOOLS_IMAGE
+from tests.support.hub import HubProcess, eventually, free_port
+from tests.support.programs import need
+from tests.support.repos import sealed_environment
+
+pytestmark = [pytest.mark.box, pytest.mark.usefixtures("podman")]
+
+
+def test_a_job_has_its_checkout_and_links_and_nothing_else(laptop, podman, tmp_path, home):
+    (data := tmp_path / "data").mkdir()
+    laptop.teleport("env", "add", "local", f"--link=in={data}", f"--image={BUSYBOX_IMAGE}")
+    laptop.write(".gitignore", "cache\n")
+    laptop.env["MINE"] = laptop.env["http_proxy"] = "of-the-host"
+    script = f"""
+        ! command -v git python3; env | grep -c of-the-host || :
+        for each in {laptop.path}/a {laptop.path}/.git/config {home}/.gitconfig; do [ ! -e $each ]; done
+        ! touch {laptop.path}/.git/objects/x 2>&-; grep CapEff /proc/self/status
+        echo made | tee new cache in/out ~/kept; printf %s "$KEY" | wc -c; echo "$PLAIN"; read _
+    """
+    secret = "hunter2 'and'\n$(more)"
+    variables = {"PLAIN": "a\nb", "CONTAINER_HOST": "for the job, not the engine"}
+    job = start(laptop, script, secrets={"KEY": secret}, variables=variables, input=True)
+    eventually(lambda: job.logs().endswith("b\n") or job.state.has_ended)
+    assert job.logs().split() == ["0", "CapEff:", "0" * 16, "made", str(len(secret)), "a", "b"]
+    assert "hunter2" not in podman("inspect", *podman.containers_of(job.id))
+    assert subprocess.run(["pgrep", "-f", "hunter2 .and"]).returncode == 1
+    assert not any(b"hunter2" in p.read_bytes() for p in home.rglob("*") if p.is_file())
+    job.write(b"\n")
+    assert laptop.git("show", f"{job.wait().branch}:new") == (data / "out").read_text().strip()
+    assert podman.containers_of(job.id) == []
+    look = "cat cache ~/kept 2>&- || :"
+    assert [Ran(laptop, look, image=each).log for each in (None, TOOLS_IMAGE, "")] == [
+        "made\nmade\n",
+        "",
+        "",
+    ]
+    assert Ran(laptop, look, fresh=True).log == ""
+
+
+def test_a_named_job_has_its_image_and_is_set_up_again_when_that_changes(laptop, podman):
+    podman("tag", BUSYBOX_IMAGE, image := "localhost/moving:1")
+    laptop.write(
+        ".teleport.toml",
+        f"""
+        setup.command = "command -v git >.found || :"
+        jobs.look = {{ command = "cat .found", image = "{image}" }}
+        """,
+    )
+    assert Ran(laptop, job="look").log.endswith("|| :\n")
+    assert Ran(laptop, job="look").log == ""
+    podman("tag", TOOLS_IMAGE, image)
+    assert (ran := Ran(laptop, job="look")).log.endswith("|| :\n/usr/bin/git\n")
+    assert api(laptop).rerun(ran.job.id).logs(follow=True) == "/usr/bin/git\n"
+
+
+def test_the_network_is_off_on_request_and_a_port_is_still_forwarded(laptop):
+    script = f"echo; exec nc -l -p {(port := free_port())} -e echo inside"
+    job = start(laptop, script, image=BUSYBOX_IMAGE, network=False)
+
+    def answers():
+        try:
+            return exchange(port, b"") == b"inside\n"
+        except OSError:
+            return False
+
+    eventually(job.logs)
+    assert not answers()
+    with job.forward(port):
+        eventually(answers)
+    job.wait()
+    job = start(laptop, script, image=BUSYBOX_IMAGE)
+    eventually(answers)
+    job.wait()
+
+
+def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_path, home):
+    """Each line would have the runner touch `ran`, or read or delete the file `outside/private`."""
+    ran, outside = tmp_path / "ran", tmp_path / "outside"
+    laptop.sh(f"""
+        git init -q {outside}; echo unseen >{outside}/private; git submodule add -q {origin} sub
+        git commit -qm sub; git config --global filter.tidy.clean 'sh tidy'; echo '*.o' >.gitignore
+    """)
+    script = f"""
+        echo own >b; git commit -qam own; echo edit >>sub/a
+        echo 'touch {ran}; cat' >tidy; echo 'd/* filter=tidy' >.gitattributes; echo x >d/new
+        git init -q inner; (cd inner; echo 1 >f; git add f; git -c user.name=n -c user.email=e commit -qm f)
+        git add inner 2>&-; echo 2 >inner/f
+        ln -s {outside} way; ln -s {outside}/private r.o; mkdir far; echo gitdir: {outside}/.git >far/.git
+        git update-index --add --cacheinfo 100644,$(git rev-parse :a),way/private \\
+            --cacheinfo 160000,$(git rev-parse HEAD),far
+        for each in .git .git/modules/sub inner/.git; do
+            mkdir -p $each/info $each/hooks; echo '* filter=own' >$each/info/attributes
+            printf '[filter "own"]\\nclean = "touch {ran}; cat"\\n' >>$each/config
+            printf '[core]\\nfsmonitor = touch {ran}\\n' >>$each/config
+        done
+        echo {outside}/.git/objects >>.git/objects/info/alternates
+        mkdir .git/annex; echo '{{"{outside}/private": 1}}' >.git/annex/lent
+        ln -s {outside} .git/seed; echo {outside}/.git >.git/commondir; echo ready; read _
+    """
+    job = start(laptop, script, image=TOOLS_IMAGE, input=True, artifacts=["*.o", "way/private"])
+    eventually(lambda: job.logs() or job.state.has_ended)
+    for path in ("way/private", "r.o", "way"):
+        assert "container" in failure_of(api(laptop).copy, job.id, path, tmp_path / "got").message
+    assert api(laptop).copy(job.id, "a", tmp_path / "got").files == 1
+    job.write(b"\n")
+    receipt = job.wait()
+    assert (receipt.status, receipt.artifacts) == ("completed", [])
+    assert laptop.git("log", "-1", "--format=%s", f"{receipt.branch}~") == "own"
+    assert "unseen" not in laptop.git("log", "-p", receipt.branch)
+    assert any("submodule sub" in note for note in receipt.notes)
+    assert Ran(laptop, "cat sub/a; git status -s", image=TOOLS_IMAGE).log == "a\n"
+    assert not ran.exists() and (outside / "private").read_text() == "unseen\n"
+    assert sorted(os.listdir(outside)) == [".git", "private"]
+
+
+def test_a_killed_runner_leaves_no_container_and_its_checkout_is_checked(laptop, podman, tmp_path):
+    script = f"git config core.fsmonitor 'touch {tmp_path}/ran'; echo $$ | tee new; exec sleep 300"
+    eventually((job := start(laptop, script, image=TOOLS_IMAGE)).logs)
+    command = podman.pid_here(job.id, job.logs())
+    os.kill(podman.pid_here(job.id, 1), 9)
+    assert job.wait().reason == "runner_lost"
+    eventually(lambda: not podman.containers_of(job.id))
+    assert not is_alive(command)
+    ended(laptop, "true", image=TOOLS_IMAGE)
+    [rescued] = tmp_path.glob(f"home/.cache/git-teleport/checkouts/*/rescued-{job.id}")
+    assert laptop.git("-C", rescued, "status", "-s") == "?? new"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_commands_own_status_is_never_taken_for_a_fault_of_the_container(laptop, podman):
+    def ending(*command, image=BUSYBOX_IMAGE):
+        receipt = api(laptop).run(command, image=image).wait()
+        return receipt.exit_code, receipt.reason
+
+    assert [ending("sh", "-c", f"exit {n}") for n in (125, 137)] == [(125, None), (137, None)]
+    assert (ending("absent"), ending("./a")) == ((127, None), (126, None))
+    assert ending("true", image="localhost/absent:1") == (None, "image_missing")
+    laptop.git("config", "--global", "teleport.containerOptions", "--memory=32m --memory-swap=32m")
+    job = ended(laptop, "echo x >half; tail /dev/zero", image=BUSYBOX_IMAGE)
+    assert (job.wait().reason, job.wait().exit_code) == ("out_of_memory", 137)
+    assert laptop.git("show", f"{job.wait().branch}:half") == "x"
+    eventually((job := start(laptop, "echo; sleep 300", image=BUSYBOX_IMAGE)).logs)
+    podman("kill", *podman.containers_of(job.id))
+    assert job.wait().reason == "container_failed"
+    laptop.git("config", "--global", "teleport.containerOptions", "--no-such-option")
+    assert ending("true") == (None, "container_failed")
+    laptop.git("config", "--global", "teleport.containerEngine", "no-such-engine")
+    assert ending("true") == (None, "no_engine")
+    laptop.teleport("env", "add", "local", "--image", BUSYBOX_IMAGE)
+    assert laptop.error("teleport", "env", "check")["code"] == "no_engine"
+
+
+def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path):
+    with HubProcess(tmp_path / "data") as hub:
+        owner, guest = hub.user(), hub.user()
+        options = ("--allow-user", guest.name, "--image", BUSYBOX_IMAGE, "--no-network")
+        with worker(owner, tmp_path / "worker", os.environ["PATH"], *options):
+            script = f"ls -d {origin} 2>&- || :; nc -z 127.0.0.1 {hub.port} && echo online || :"
+            laptop.env |= owner.env
+            assert Ran(laptop, script, env="gpu", image=BUSYBOX_IMAGE).log == "online\n"
+            assert Ran(laptop, f"ls -d {origin}", env="gpu").log == f"{origin}\n"
+            laptop.env |= guest.env
+            ran = Ran(laptop, f"{script}; echo x >new; ln -s {origin} way", env="gpu")
+            assert (ran.log, ran.changed) == ("", ["new", "way"])
+            refused = Ran(laptop, "true", env="gpu", image=TOOLS_IMAGE).receipt
+            assert refused.reason == "image_not_allowed"
+            context = {"sources": [{"url": str(origin)}], "command": ["cat", "a"]}
+            job = guest.post("/v1/sessions", {"environment_id": "gpu", "session_context": context})
+            eventually(lambda: guest.store().session(job["id"]).result)
+            assert guest.store().session(job["id"]).result.reason == "missing_base"
