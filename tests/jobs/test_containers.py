@@ -180,6 +180,8 @@ def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path
             refused = Ran(laptop, "true", env="gpu", image=TOOLS_IMAGE).receipt
             assert refused.reason == "image_not_allowed"
             context = {"sources": [{"url": str(origin)}], "command": ["cat", "a"]}
-            job = guest.post("/v1/sessions", {"environment_id": "gpu", "session_context": context})
+            job = guest.request(
+                "POST", "/v1/sessions", json={"environment_id": "gpu", "session_context": context}
+            ).json()
             eventually(lambda: guest.store().session(job["id"]).result)
             assert guest.store().session(job["id"]).result.reason == "missing_base"

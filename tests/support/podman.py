@@ -20,6 +20,7 @@ default_sysctls = []
 cgroup_manager = "cgroupfs"
 events_logger = "none"
 runtime = "runc"
+conmon_env_vars = ["PATH=/usr/sbin:/usr/bin", "TMPDIR=/var/tmp"]
 """
 _REGISTRIES = (
     'unqualified-search-registries = []\n[[registry]]\nlocation = "localhost"\nblocked = true\n'
