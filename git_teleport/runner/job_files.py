@@ -16,6 +16,7 @@ from git_teleport.repo.trees import parents_of
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.frames import Frames, parsed
 from git_teleport.runner.tenancy import TRACKED, Tenancy, reused, tenancy_of
+from git_teleport.text import printable
 
 _TO_PASS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -100,8 +101,9 @@ class _Walk:
         self._anchor = os.path.dirname(self._top if is_inside else real)
         way = {*parents_of(path), *parents_of(inner), *([path] if path != inner else ())} - {b""}
         if self._is_contained and not is_inside:
-            yield FileEntry(b"", "odd", text=b"it leads to where the job's container could not go")
-        elif os.path.lexists(real) and not all(map(self._is_in_place, way)):
+            message = f"'{printable(path)}' leads to where the job's container could not go"
+            raise Failure("bad_path", message, hint="name a file in its checkout, or in a link")
+        if os.path.lexists(real) and not all(map(self._is_in_place, way)):
             yield FileEntry(b"", "later")
         elif os.path.lexists(real):
             self._tenancy = self._tenancy if is_inside else None

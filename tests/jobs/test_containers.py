@@ -1,22 +1,17 @@
 """What a container keeps a job from, and how its own faults are told."""
 
 import os
-import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from git_teleport import RunOptions
 from tests.jobs.contract import is_alive
 from tests.jobs.contract_interactive import api, exchange
 from tests.jobs.contract_long import ended, failure_of, start
 from tests.jobs.contract_view import Ran
 from tests.jobs.test_hub import worker
-from tests.support.box import BOX, BUSYBOX_IMAGE, TOOLS_IMAGE
+from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
 from tests.support.hub import HubProcess, eventually, free_port
-from tests.support.programs import need
-from tests.support.repos import sealed_environment
 
 pytestmark = [pytest.mark.box, pytest.mark.usefixtures("podman")]
 
@@ -162,7 +157,7 @@ def test_the_commands_own_status_is_never_taken_for_a_fault_of_the_container(lap
     laptop.git("config", "--global", "teleport.containerEngine", "no-such-engine")
     assert ending("true") == (None, "no_engine")
     laptop.teleport("env", "add", "local", "--image", BUSYBOX_IMAGE)
-    assert laptop.error("teleport", "env", "check")["code"] == "no_engine"
+    assert "no 'no-such-engine'" in laptop.teleport("env", "check", check=False).stderr
 
 
 def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path):
@@ -170,7 +165,7 @@ def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path
         owner, guest = hub.user(), hub.user()
         options = ("--allow-user", guest.name, "--image", BUSYBOX_IMAGE, "--no-network")
         with worker(owner, tmp_path / "worker", os.environ["PATH"], *options):
-            script = f"ls -d {origin} 2>&- || :; nc -z 127.0.0.1 {hub.port} && echo online || :"
+            script = f"ls -d {origin} 2>&- || :; nc 127.0.0.1 {hub.port} -e true 2>&- && echo online || :"
             laptop.env |= owner.env
             assert Ran(laptop, script, env="gpu", image=BUSYBOX_IMAGE).log == "online\n"
             assert Ran(laptop, f"ls -d {origin}", env="gpu").log == f"{origin}\n"

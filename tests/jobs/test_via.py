@@ -51,13 +51,16 @@ def test_a_command_that_cannot_serve_is_explained(laptop):
     def hint_for(via):
         laptop.git("config", "teleport-env.far.type", "via")
         laptop.git("config", "teleport-env.far.via", via)
-        return laptop.error("teleport", "env", "check", "far")["hint"]
+        return laptop.error("teleport", "run", "--env=far", "true")["hint"]
 
     assert "such as -i" in hint_for("""sh -c '"$@" </dev/null' -""")
     assert "| no-such-program sh" in hint_for("no-such-program")
     assert "--install far" in hint_for("env PATH=/usr/bin:/bin")
     for via in (" ", "# nothing", "a 'b", "-i"):
-        assert laptop.error("teleport", "env", "add", "new", "--via", via)["code"] == "bad_option"
+        assert (
+            "not a command"
+            in laptop.teleport("env", "add", "new", "--via", via, check=False).stderr
+        )
     laptop.write(".teleport.toml", "[jobs.x]\ncommand = 'true'\nvia = 'env'\n")
     assert "your own to choose" in laptop.error("teleport", "run", "x")["hint"]
 

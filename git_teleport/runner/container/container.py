@@ -98,7 +98,7 @@ class Container(NamedTuple):
                 return Exit(0, Status.FAILED, failure)
             relayed = _relayed(invocation, words, folder, entrance)
             ended = process.execute(relayed, last.write, controls, should_stop)
-            return self._ending(name, entrance, ended, last.lines)
+            return self._ending(entrance, ended, last.lines)
 
     @property
     def _is_in_place(self) -> bool:
@@ -134,11 +134,11 @@ class Container(NamedTuple):
         yield from ((Path(each), each, "ro") for each in occupation.borrowed_by(root))
         yield from ((Path(each), each, "rw") for each in dict.fromkeys(self.links))
 
-    def _ending(self, name: str, entrance: Entrance, ended: Exit, said: list[str]) -> Exit:
-        engine, code = self.image.engine, entrance.exit_code()
+    def _ending(self, entrance: Entrance, ended: Exit, said: list[str]) -> Exit:
+        code = entrance.exit_code()
         if ended.stopped_as or code == 0:
             return Exit(137 if code is None else code, ended.stopped_as)
-        if engine.state(name, "OOMKilled") == "true":
+        if entrance.ran_out_of_memory():
             hint = "allow it more in teleport.containerOptions there, or make it use less"
             return Exit(
                 code or 137,

@@ -26,7 +26,14 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _INIT = f"""\
 trap : INT QUIT; exec 9>&2 2>/dev/null
 [ $$ != 1 ] || : >{_TOLD}/alone
-/bin/sh -c "$0" sh "$@"; echo $? >{_TOLD}/ended
+kills() {{
+    for f in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+        while read k n; do [ "$k" != oom_kill ] || echo $n; done <$f
+    done
+}}
+before=$(kills); /bin/sh -c "$0" sh "$@"; status=$?
+[ "$(kills)" = "$before" ] || : >{_TOLD}/out-of-memory
+echo $status >{_TOLD}/ended
 [ $$ = 1 ] || exit 0
 [ -e {_TOLD}/asked ] || kill -TERM -1
 while kill -0 -1; do sleep .05 || sleep 1; done"""
@@ -78,6 +85,11 @@ class Entrance(Relay):
                 return int(file.read(4)) % 256
         except (OSError, TypeError, ValueError):  # the job could have put anything there
             return None
+
+    def ran_out_of_memory(self) -> bool:
+        """Not every engine notices when the process that is killed is not the first."""
+        is_told = os.path.lexists(self._told / "out-of-memory")
+        return is_told or self._engine.state(self._container, "OOMKilled") == "true"
 
     def has_ended(self) -> bool:
         return self.has_started() and self.exit_code() is not None
