@@ -26,7 +26,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _DEAD_MANS_SWITCH = "trap '' HUP INT QUIT TERM; read own && read _; kill -s KILL -- $own 0"
 
 
-class Relay:
+class StandIn:
     """For a command that is a container engine's client. Its descendants are none of our business.
 
     A subclass reaches the processes that the client stands for.
@@ -53,7 +53,7 @@ class Invocation(NamedTuple):
     takes_input: bool
     terminal: Screen | None = None
     grace: float | None = None
-    relay: Relay | None = None
+    relay: StandIn | None = None
 
 
 class Exit(NamedTuple):
@@ -117,7 +117,9 @@ def execute(
     return Exit(128 - code if code < 0 else code, stopped_as)
 
 
-def _pass_on_signals(job: subprocess.Popen[bytes], relay: Relay | None, controls: Mailbox) -> None:
+def _pass_on_signals(
+    job: subprocess.Popen[bytes], relay: StandIn | None, controls: Mailbox
+) -> None:
     for control in controls.take(Signal):
         if isinstance(control, Signal) and control.name in signal.Signals.__members__:
             if relay:
@@ -127,7 +129,7 @@ def _pass_on_signals(job: subprocess.Popen[bytes], relay: Relay | None, controls
 
 
 def _stop_relayed(
-    client: subprocess.Popen[bytes], relay: Relay, output: Wiring, grace: float
+    client: subprocess.Popen[bytes], relay: StandIn, output: Wiring, grace: float
 ) -> None:
     deadline = time.monotonic() + grace
     while client.poll() is None and time.monotonic() < deadline + _RELAY_PATIENCE:

@@ -108,7 +108,8 @@ def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_pat
         ln -s {outside} .git/seed; echo {outside}/.git >.git/commondir; echo ready; read _
     """
     job = start(laptop, script, image=TOOLS_IMAGE, input=True, artifacts=["*.o", "way/private"])
-    eventually(lambda: job.logs() or job.state.has_ended)
+    eventually(lambda: "ready" in job.logs() or job.state.has_ended)
+    assert job.logs().endswith("ready\n")
     for path in ("way/private", "r.o", "way"):
         assert "container" in failure_of(api(laptop).copy, job.id, path, tmp_path / "got").message
     assert api(laptop).copy(job.id, "a", tmp_path / "got").files == 1
@@ -170,13 +171,14 @@ def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path
             assert Ran(laptop, script, env="gpu", image=BUSYBOX_IMAGE).log == "online\n"
             assert Ran(laptop, f"ls -d {origin}", env="gpu").log == f"{origin}\n"
             laptop.env |= guest.env
-            ran = Ran(laptop, f"{script}; echo x >new; ln -s {origin} way", env="gpu")
+            theirs = f"{owner.name}/gpu"
+            ran = Ran(laptop, f"{script}; echo x >new; ln -s {origin} way", env=theirs)
             assert (ran.log, ran.changed) == ("", ["new", "way"])
-            refused = Ran(laptop, "true", env="gpu", image=TOOLS_IMAGE).receipt
+            refused = Ran(laptop, "true", env=theirs, image=TOOLS_IMAGE).receipt
             assert refused.reason == "image_not_allowed"
             context = {"sources": [{"url": str(origin)}], "command": ["cat", "a"]}
             job = guest.request(
-                "POST", "/v1/sessions", json={"environment_id": "gpu", "session_context": context}
+                "POST", "/v1/sessions", json={"environment_id": theirs, "session_context": context}
             ).json()
             eventually(lambda: guest.store().session(job["id"]).result)
             assert guest.store().session(job["id"]).result.reason == "missing_base"

@@ -47,7 +47,7 @@ def pulled(name: str, folder: Folder, write: Callable[[bytes], None]) -> Image |
         # An empty folder, since podman takes a name such as dir:x for a path.
         with disk.scratch_directory(folder.path) as empty:
             words = [*engine.command, "pull", "--", name]
-            pull = Invocation(words, empty, caller.environ(), False, relay=process.Relay())
+            pull = Invocation(words, empty, caller.environ(), False, relay=process.StandIn())
             process.execute(
                 pull, last.write, Mailbox(empty / "none"), lambda: _if_cancelled(folder)
             )

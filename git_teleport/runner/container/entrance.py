@@ -17,7 +17,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.session import Screen
 from git_teleport.runner.container.engine import Engine
 from git_teleport.runner.output import open_own
-from git_teleport.runner.process import Relay
+from git_teleport.runner.process import StandIn
 
 _GIVEN, _TOLD = "/.git-teleport/given", "/.git-teleport/told"
 _COMMAND = "command"
@@ -40,7 +40,7 @@ while kill -0 -1; do sleep .05 || sleep 1; done"""
 _TERMINATE_ALL = f"[ -e {_TOLD}/alone ] && p=-1; : >{_TOLD}/asked; kill -TERM $p; kill -CONT $p"
 
 
-class Entrance(Relay):
+class Entrance(StandIn):
     """A container's command. `folder` is private, and lasts as long."""
 
     def __init__(self, engine: Engine, container: str, folder: Path, name: str = _COMMAND) -> None:
