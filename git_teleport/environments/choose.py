@@ -98,7 +98,13 @@ def with_assignments(definition: Definition, assignments: Sequence[Assignment]) 
 
 def add(definition: Definition, config: Config, *, scope: str) -> None:
     """Adding one again changes the settings that are given. `scope` is as for `git config`."""
-    name, environment = definition.name, open_environment(definition)
+    name = definition.name
+    earlier = next((each for each in configured(config) if each.name == name), None)
+    is_change = earlier and earlier.kind == definition.kind
+    # Nothing is saved that could not be used.
+    environment = open_environment(
+        with_assignments(earlier, definition.assignments) if earlier and is_change else definition
+    )
     has_host = any(each.name == "host" for each in environment.settings)
     host = environment.placement.host if has_host else ""
     if not NAME.fullmatch(name) or (name == LOCAL.name) != (definition.kind == LOCAL.kind):
@@ -107,7 +113,6 @@ def add(definition: Definition, config: Config, *, scope: str) -> None:
             f"'{name}' cannot name an environment",
             hint="use letters, digits and '_.@-', and a name other than 'local'",
         )
-    earlier = next((each for each in configured(config) if each.name == name), None)
     if earlier and (earlier.kind, earlier.get("host") or "") != (definition.kind, host):
         raise Refusal(
             "name_taken",
@@ -121,8 +126,6 @@ def add(definition: Definition, config: Config, *, scope: str) -> None:
     if "link" in values:  # each is a setting of its own
         links = parse_links([*(earlier.get_all("link") if earlier else ()), *values["link"]])
         values["link"] = [f"{inner}={target}" for inner, target in links.items()] or [""]
-    if earlier:  # nothing is saved that could not be used
-        environment = open_environment(with_assignments(earlier, definition.assignments))
     values |= {key: [value] for key, value in environment.pinned()}
     for key, given in values.items():
         for number, value in enumerate(given):
