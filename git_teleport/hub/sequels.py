@@ -61,13 +61,15 @@ def next_turn(
     seed, start = context.seed_bundle_file_id, result.tip or result.start
     # Work in progress is under the outcome, and must still reach a remote only under teleport/.
     holds_wip = bool(seed) and result.start != job.work.head
+    # The worker could not fetch what the old seed builds on, and that seed is now a base.
+    history = [each.file_id for each in (job.section(History),) if each]
     context = context._replace(
         sources=tuple(
             each._replace(allow_unrestricted_git_push=False) if holds_wip else each
             for each in context.sources
         ),
         seed_bundle_file_id=result.file_id,
-        base_file_ids=(*context.base_file_ids, *filter(None, [seed])),
+        base_file_ids=(*history, *context.base_file_ids, *filter(None, [seed])),
         starts_on=start,
         agent=agent,
         fresh=False,
@@ -79,10 +81,11 @@ def next_turn(
         title=titles.describe(Config(b""), prompt_or_command=prompt).title,
         parent_id=job.id,
         session_context=context,
+        metadata={name: each for name, each in job.metadata.items() if name != name_of(History)},
         requires=tuple(dict.fromkeys([*job.requires, "starts_on"])),
     )
     turn = _unstarted(turn, job.transcript if result.conversation_id else None)
-    turn = turn.with_sections(_work_after(job, start))
+    turn = turn.with_sections(_work_after(job, start, len(history)))
     first = instructions(prompt, spec.permission_mode)
     return sessions.create_like(hub, caller, turn, first, variables, request)
 
@@ -120,7 +123,7 @@ def _unstarted(job: Session, conversation: Transcript | None) -> Session:
     ).with_sections(conversation)
 
 
-def _work_after(job: Session, start: str) -> Work:
+def _work_after(job: Session, start: str, new_bases: int) -> Work:
     work = job.work
     return Work(
         branch=work.branch,
@@ -128,7 +131,7 @@ def _work_after(job: Session, start: str) -> Work:
         repository_name=work.repository_name,
         scope=work.scope,
         ancestors=(job.id, *work.ancestors)[:_NEAREST_TURNS],
-        base_tips=work.base_tips,
+        base_tips=("",) * new_bases + work.base_tips,
         base_is_cut=work.base_is_cut,
         anchors=work.anchors,
         fork_point=work.fork_point,

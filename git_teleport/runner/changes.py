@@ -90,7 +90,9 @@ class Changes:
         thinness = Thinness(remote=True) if is_fetchable else Thinness(since=tuple(sent.commits))
         # Submodules lean on their remotes, as in the job's own session.
         leaning = {each.path: Thinness(remote=True) for each in captured.submodules}
-        thinness = thinness._replace(submodules=leaning)
+        # But the next turn may start from this seed, on a worker that cannot reach them.
+        if not (spec.is_for_agent and spec.session.is_for_workers):
+            thinness = thinness._replace(submodules=leaning)
         with build_seed(captured, Ladder(("head",), None), thinness, also) as built:
             write_seed(built, folder.result_seed)
         began = {path: self._began[path].files_tree for path in changed if path in self._began}

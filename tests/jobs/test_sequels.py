@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.jobs.test_hub import hub, owner  # noqa: F401
+from tests.jobs.test_hub import hub, owner, worker  # noqa: F401
 from tests.support.hub import eventually
 from tests.support.machines import api
 from tests.support.repos import Repo
@@ -56,9 +56,18 @@ def test_an_agents_turns_extend_one_branch_and_any_can_be_repeated(owner, laptop
     assert ended(owner, again.id).summary.startswith("Turn 2:")
 
 
-def test_a_next_turn_has_the_submodules_of_the_last(owner, laptop, origin):  # noqa: F811
-    laptop.env |= owner.env
-    laptop.sh(f"git submodule -q add {origin} sub; git commit -qm sub; echo wip >sub/a")
-    options = ("--env", "gpu", "--agent", "claude", "-p", "run: echo 1 >>sub/a")
-    first = laptop.json("teleport", "run", *options)["id"]
-    ended(owner, ask(owner, first, "messages", text="run: grep wip sub/a && grep 1 sub/a"))
+@pytest.mark.parametrize("needs", ["a submodule", "history that only the laptop had"])
+def test_another_worker_can_take_the_next_turn(hub, laptop, origin, agent_path, tmp_path, needs):  # noqa: F811
+    laptop.env |= (user := hub.user()).env
+    options, path = ["--env", "gpu", "--agent", "claude"], "a"
+    if needs == "a submodule":
+        laptop.sh(f"git submodule -q add {origin} sub; git commit -qm sub")
+        path = "sub/a"
+    else:
+        options.append("--source")
+    origin.rename(tmp_path / "out of reach")
+    laptop.write(path, "wip\n")
+    with worker(user, tmp_path / "first", agent_path):
+        first = laptop.json("teleport", "run", *options, "-p", f"run: echo 1 >>{path}")["id"]
+    with worker(user, tmp_path / "second", agent_path):
+        ended(user, ask(user, first, "messages", text=f"run: grep wip {path} && grep 1 {path}"))
