@@ -39,6 +39,9 @@ def rerun(
     first = opening_events(events.each_after(hub, row.pk, 0))
     talk, file_id = job.transcript, JobSpec(job).opening_conversation
     again = _unstarted(job, talk._replace(file_id=file_id) if talk and file_id else None)
+    if commit := job.result and job.result.source_commit:  # its branch may have moved since
+        sources = tuple(each._replace(revision=commit) for each in job.session_context.sources)
+        again = again._replace(session_context=again.session_context._replace(sources=sources))
     return sessions.create_like(hub, caller, again, first, variables, request)
 
 

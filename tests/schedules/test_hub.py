@@ -156,6 +156,9 @@ def test_a_firing_on_the_remotes_branch_is_an_ordinary_job(hub, machines, origin
         author.sh("echo later still >b; git commit -qam again; git push -q")
         again = api(desktop).rerun(job_id, secrets={"K": "something else"})
         assert again.logs(follow=True) == "pushed later\n***\n"
+        given = {"environment_variables": {"K": "something else"}}
+        posted = user.request("POST", f"/v1/sessions/{job_id}/rerun", json=given).json()
+        assert api(desktop).job(posted["id"]).logs(follow=True) == "pushed later\n***\n"
 
         copy = RunOptions(command=["cp", "b", "copy"], env="gpu")
         api(laptop).add_schedule("nightly", RARELY, copy, replace=True)
@@ -236,7 +239,8 @@ def test_two_hubs_on_postgresql_fire_each_schedule_once_through_a_kill(
     with first.database.writing() as db:
         db.execute(select(func.pg_advisory_xact_lock(1)))
         make_due(first, user)
-        eventually(lambda: count(db, "pg_stat_activity WHERE wait_event_type = 'Lock'") == 2, 120)
+        waiting = "pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        eventually(lambda: count(db, waiting) == 2, 120)
         assert count(db, "jobs") == 49
         first.kill()
         second.kill()  # one of them was in that transaction, and the other waiting for its turn
