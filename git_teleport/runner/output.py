@@ -61,11 +61,11 @@ class OutputFile:
         with contextlib.ExitStack() as stack:
             sleep = None
             while True:
-                is_last = not goes_on()
-                for chunk in reader.news(is_last=is_last):
+                for chunk in reader.news(is_last=False):  # first, as it may be a key's echo
                     pause = _SHORTEST_PAUSE
                     yield chunk
-                if is_last:
+                if not goes_on():
+                    yield from reader.news(is_last=True)
                     return
                 yield b""
                 if sleep:

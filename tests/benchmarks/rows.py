@@ -63,6 +63,10 @@ timeout 120 sh -c "until test -e watched/.git/seed/ahead/$id.session; do sleep 0
 
 EDIT = "date +%N >>laptop/$(head -1 edited)"
 READ_EDIT = "cksum $(head -1 edited)"
+# It follows a first job, and is not to be in the next timing's way.
+AWAIT_HISTORY = """cd sshd/home/.cache/git-teleport/checkouts/*/
+timeout 600 sh -c 'until test -d mirror/.git/tips; do sleep 0.2; done'
+test ! -d unfinished || flock unfinished/lock true"""
 
 
 def _jobs(bench, ssh="ssh"):
@@ -74,7 +78,10 @@ def _jobs(bench, ssh="ssh"):
     other = f"""
 rsync -az -e "{ssh}" --exclude=/.git laptop/ {host}:$PWD/synced
 {ssh} {host} "cd $PWD/synced; {READ_EDIT}" >said"""
-    return Way("run --env", ours, EDIT, check, ours=True), Way("rsync -az, ssh", other, EDIT, check)
+    return (
+        Way("run --env", ours, EDIT, f"{check}; {AWAIT_HISTORY}", ours=True),
+        Way("rsync -az, ssh", other, EDIT, check),
+    )
 
 
 @row("far-job", "Far job, edit and run again")
@@ -92,11 +99,8 @@ def first_far_job(bench):
     bench.keep_no_connection()
     ours, other = _jobs(bench)
     forget = "until rm -rf sshd/home/.cache; do sleep 0.2; done"
-    # History follows the job, and is not to be in the next timing's way.
-    tips = "sshd/home/.cache/git-teleport/checkouts/*/mirror/.git/tips/*"
-    arrived = f"timeout 600 sh -c 'until ls {tips} >/dev/null 2>&1; do sleep 0.2; done'; sleep 1"
     return [
-        ours._replace(before=f"{EDIT}; {forget}", check=f"{ours.check} && {arrived}"),
+        ours._replace(before=f"{EDIT}; {forget}"),
         other._replace(before=f"{EDIT}; rm -rf synced"),
     ]
 
