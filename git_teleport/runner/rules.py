@@ -1,7 +1,8 @@
 """Giving a job's checkout the ignore rules and attributes that are in no commit."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from git_teleport import disk
@@ -39,20 +40,27 @@ def write_excludes(
     disk.write_file(git_dir / "info/exclude", content, durable=False)
 
 
-def write_submodules_excludes(top: Path, view: View, rescue: Rescue) -> None:
-    """What they no longer ignore is an earlier job's, and goes to `rescue`."""
+@contextlib.contextmanager
+def in_submodules(top: Path, view: View, rescue: Rescue, *, gain_files: bool) -> Iterator[None]:
+    """Write their rules. With `gain_files`, the block puts earlier jobs' files back in them.
+
+    What is then untracked, and was not before, is an earlier job's, and goes to `rescue`.
+    """
+    watched = []
     for path, rules in view.ignore.items():
         link = (top / path).resolve() / ".git"
         if not (link.is_relative_to(top) and link.is_file()):
             continue
         git_dir = link.parent / os.fsdecode(link.read_bytes().removeprefix(b"gitdir: ").strip())
-        file = git_dir / "info/exclude"
-        if not file.is_file() or file.read_bytes() != rules.encode(errors="surrogateescape"):
+        file, wanted = git_dir / "info/exclude", rules.encode(errors="surrogateescape")
+        if gain_files or not file.is_file() or file.read_bytes() != wanted:
             inner = Checkout.at(link.parent)
-            before = inner.git.run(*UNTRACKED).split(b"\0")
+            watched.append((path, inner, inner.git.run(*UNTRACKED).split(b"\0")))
             _write(file, rules)
-            bared = set(inner.git.run(*UNTRACKED).split(b"\0")).difference(before)
-            rescue.within(os.fsencode(path)).files(inner, bared)
+    yield
+    for path, inner, before in watched:
+        bared = set(inner.git.run(*UNTRACKED).split(b"\0")).difference(before)
+        rescue.within(os.fsencode(path)).files(inner, bared)
 
 
 def _write(path: Path, text: str) -> None:

@@ -172,13 +172,14 @@ class WarmCheckout:
             policy = Policy("run", when_dirty="discard", unpack_submodule=on_kept)
             plan = Plan(checkout, unpacked, policy, stack, site, snapshot)
             plan.carry_out()
-            if (had_aside := self._aside.exists()) and not leftovers.merge(self._aside, self.top):
-                earlier.whole(self._aside)
+            had_aside = self._aside.exists()
+            with rules.in_submodules(self.top, view, earlier, gain_files=had_aside):
+                if had_aside and not leftovers.merge(self._aside, self.top):
+                    earlier.whole(self._aside)
             has_new_rules = any(each.path.endswith(b".gitignore") for each in plan.move.writes)
             if had_aside or (self._was_warm and has_new_rules):
                 others = checkout.git.run(*rules.UNTRACKED)
                 earlier.files(checkout, set(others.split(b"\0")[:-1]) - plan.move.arriving)
-            rules.write_submodules_excludes(self.top, view, earlier)
             return Started(
                 checkout, unpacked.manifest, start, snapshot, refs.branches, (*refs.notes,)
             )

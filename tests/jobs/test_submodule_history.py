@@ -24,7 +24,7 @@ def test_it_is_sent_again_only_when_it_must_be(laptop, desktop, origin):
 
     def crosses(script=":"):
         sub.sh(script)
-        job = run(laptop, f"{QUESTIONS}; echo made >../new")
+        job = run(laptop, f"{QUESTIONS}; [ ! -e new ]; echo made >new")
         assert output(job) == laptop.run("sh", "-ec", QUESTIONS).stdout
         assert Path(job["output_file"]).with_name("result.seed").stat().st_size < 20_000
         return job["uploaded_bytes"] > 200_000
