@@ -153,7 +153,7 @@ class PodChannel(Channel):
         vigil, deadline = Vigil(self._cluster, self._id), time.monotonic() + _STATUS_LAGS
         with contextlib.suppress(Failure):
             while result.reason in (LOST, SIGNALLED) and time.monotonic() < deadline:
-                if cause := vigil.report(is_urgent=True).cause():
+                if cause := vigil.report(is_urgent=True).cause(vigil.events):
                     return cause
                 time.sleep(vigil.pause)
         return None

@@ -22,7 +22,7 @@ from git_teleport.model.result import Result
 from git_teleport.shapes import Json
 
 _SOONEST, _LATEST = 0.2, 15.0  # seconds between questions
-_USUAL_START = 2.0  # before which events are not asked for
+_USUAL_START = 3.0  # before which events are not asked for
 # One supervisor follows all the jobs of a launch, and they share what it hears.
 _heard: dict[tuple[Kubectl, tuple[str, ...]], tuple[float, list[Json]]] = {}
 _asking = threading.Lock()
@@ -98,17 +98,15 @@ class Vigil:
             self._selector = f"{LAUNCH_LABEL}={launch}"
         return report
 
+    def events(self, selector: str) -> list[Json]:
+        if (now := time.monotonic()) - self._began < _USUAL_START:
+            return []
+        since = now - max(self.pause, 1)
+        return self._cluster.get("events", f"--field-selector={selector}", since=since)
+
     def hindrance(self, report: JobReport) -> tuple[str, Result | None]:
         """Why it waits, and its ending if there is no point in that."""
-        now = time.monotonic()
-
-        def events(selector: str) -> list[Json]:
-            if now - self._began < _USUAL_START:
-                return []
-            since = now - max(self.pause, 1)
-            return self._cluster.get("events", f"--field-selector={selector}", since=since)
-
-        obstacle = report.obstacle(events)
+        now, obstacle = time.monotonic(), report.obstacle(self.events)
         if obstacle.reason != self._stuck_as:
             self._stuck_as, self._stuck_at = obstacle.reason, now
         patience = max(self._cluster.settings.patience, _USUAL_START)

@@ -24,6 +24,8 @@ _DISRUPTIONS = {
 }
 # The scheduler's ways to say that a node would do were it not busy, or that a volume is being made.
 _IN_TIME = re.compile("No preemption victims|preemptionPolicy|unbound immediate")
+_KUBELETS_REASONS = ("DeadlineExceeded", "Evicted")
+_VOLUME_TROUBLE = ("FailedMount", "FailedAttach")
 _SCALE_UPS = ("TriggeredScaleUp", "Nominated")  # of the cluster autoscaler, and of Karpenter
 _SCALES = {"": 1.0, "m": 1e-3} | {
     letter + binary: float(1024 if binary else 1000) ** power
@@ -91,9 +93,15 @@ class JobReport(NamedTuple):
     def keepers_exit(self) -> int | None:
         return self._exit(KEEPER_CONTAINER).get("exitCode")
 
-    def cause(self) -> Result | None:
-        """Of an ending that was not the command's doing. The Pod's status may lag behind."""
+    def cause(self, events: Events = lambda _: []) -> Result | None:
+        """Of an ending that was not the command's doing.
+
+        When a kubelet stops a Pod, only an event says why until every container has ended.
+        """
         status = self.pod.get("status", {})
+        if self.pod and not status.get("reason"):
+            said = (e for e in self._events(events) if e["reason"] in _KUBELETS_REASONS)
+            status = next(said, status)
         failure = _condition(self.job, "FailureTarget", "Failed")
         disruption = _condition(self.pod, "DisruptionTarget")
         if self.job and self.job["spec"].get("parallelism") == 0:
@@ -141,7 +149,8 @@ class JobReport(NamedTuple):
                 return Obstacle(f"its image cannot be had: {message}", "no_image", is_final)
             if reason.startswith("CreateContainer"):
                 return Obstacle(f"its container cannot be made: {message}", "start_failed")
-        warnings = [e["message"] for e in self._events(events) if e["reason"].startswith("FailedM")]
+        trouble = (e for e in self._events(events) if e["reason"].startswith(_VOLUME_TROUBLE))
+        warnings = [each["message"] for each in trouble]
         return Obstacle(next(iter(warnings), scheduling.get("message", "")))
 
     def _events(self, events: Events) -> list[Json]:
