@@ -32,7 +32,7 @@ def namespace(laptop, tmp_path):
 
 @pytest.fixture
 def place(namespace):
-    return "cluster"
+    """For `other_machine`."""
 
 
 def configure(repo, **settings):
@@ -48,7 +48,7 @@ def with_template(repo, text):
 def with_volume(repo, namespace):
     (volume := repo.path.parent / "volume").mkdir()
     volume.chmod(0o777)
-    configure(repo, volume=namespace.claim(volume), keep="5s")  # so a desk soon goes
+    configure(repo, volume=namespace.claim(volume))
     return volume
 
 
@@ -89,6 +89,8 @@ def test_a_queued_job_needs_no_client_and_another_machine_takes_its_result(
 
 def test_a_killed_client_finds_its_job_though_kubectl_has_moved_on(namespace, laptop):
     laptop.write("big", os.urandom(9_000_000))  # which no Secrets take
+    laptop.commit()
+    configure(laptop, patience="5m")
     launch = ("run", "-b", "--json", "--", "sh", "-c", "wc -c <big | tee size; sleep 300")
     job = json.loads((ran := laptop.teleport(*launch)).stdout)
     assert "must stay on" in ran.stderr
@@ -101,18 +103,20 @@ def test_a_killed_client_finds_its_job_though_kubectl_has_moved_on(namespace, la
     assert laptop.git("show", f"{api(laptop).job(job['id']).wait().branch}:size") == "9000000"
 
 
-def test_with_a_volume_a_pod_ends_with_its_job(namespace, laptop):
+def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(namespace, laptop):
     volume = with_volume(laptop, namespace)
-    configure(laptop, keep="40s")
     job = started(
         laptop, "echo began; until [ -e /teleport/go ]; do sleep .1; done; echo 1 | tee x"
     )
+    follower = start(laptop, "cat x", after=job["id"])
+    gave_way = ("pods", f"-lgit-teleport/job={follower.id}", "--field-selector=status.phase=Failed")
+    eventually(lambda: namespace.names(*gave_way), 90)
     with switched_off(job):
         (volume / "go").touch()
         ended = "--for=jsonpath={.status.phase}=Succeeded"
         namespace.kubectl("wait", pod_of(namespace, job["id"]), ended, "--timeout=2m")
     assert laptop.git("show", f"{laptop.json('teleport', 'wait', job['id'])['branch']}:x") == "1"
-    assert output(job) == "began\n1\n"
+    assert (output(job), follower.logs(follow=True)) == ("began\n1\n", "1\n")
     never = api(laptop).launch(RunOptions(["true"], image="localhost/Not An Image")).jobs[0]
     assert never.wait().reason == "no_image"
     eventually((volume / "jobs" / never.id / "collected").exists)

@@ -94,7 +94,7 @@ def pid_in_box(job_id, pid):
         try:
             ids = (folder / "status").read_text().partition("NSpid:")[2].partition("\n")[0].split()
             processes[os.readlink(folder / "ns/pid"), int(ids[-1])] = int(ids[0])
-            if (folder / "cmdline").read_bytes().endswith(f"\0job\0{job_id}\0".encode()):
+            if (folder / "cmdline").read_bytes().split(b"\0")[-4::2] == [b"job", job_id.encode()]:
                 container = os.readlink(folder / "ns/pid")
         except OSError:
             continue

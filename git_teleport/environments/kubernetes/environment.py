@@ -41,7 +41,7 @@ class KubernetesEnvironment(Environment):
         super().__init__(definition)
         self._settings = ClusterSettings.of(definition)
         self._provisions = Provisions(parse_links(definition.get_all("link")))
-        self._is_launching = self._is_released = False
+        self._is_launching = self._is_dry_run = self._is_released = False
         self._desk: PodHost | None = None  # of a launch
         self._parcel: Parcel | None = None
         self._held: list[str] = []
@@ -59,7 +59,7 @@ class KubernetesEnvironment(Environment):
     def begin(self, checkout: Checkout, *, dry_run: bool) -> None:
         pins = (*self.pinned(), Assignment("kubeconfig", self._cluster.kubectl.config))
         self.definition = self.definition._replace(assignments=self.definition.assignments + pins)
-        self._is_launching = True
+        self._is_launching, self._is_dry_run = True, dry_run
         if self._settings.volume and self._settings.image:
             self._desk = self._host(None)
             self._desk.begin(checkout, dry_run=dry_run)
@@ -71,7 +71,8 @@ class KubernetesEnvironment(Environment):
         try:
             if self._is_launching:
                 _ = self._cluster.manifests  # which reads the template
-                return self._desk.check() if self._desk else []
+                lacking = self._cluster.kubectl.missing_rights() if self._is_dry_run else []
+                return lacking or (self._desk.check() if self._desk else [])
             with contextlib.closing(self._host(None, longest_wait=_DESK_FOR_CHECK)) as desk:
                 return self._cluster.kubectl.missing_rights() or desk.check()
         except Failure as failure:

@@ -12,6 +12,7 @@ from git_teleport.errors import Failure
 from git_teleport.shapes import Json
 
 _PATIENCE = 120
+_REFUSALS = (" is forbidden", " is invalid", "denied the request", "(BadRequest)")
 _ROLE_HINT = "ask the cluster's administrator; 'git teleport env check' lists all that you lack"
 
 
@@ -99,7 +100,7 @@ class Kubectl(NamedTuple):
         if "exceeded quota" in text:
             message, hint = f"a quota of {self.where} is used up", "see 'kubectl describe quota'"
             return Failure("quota_exceeded", message, hint=hint, details=said)
-        if any(word in text for word in ("orbidden", "denied", "invalid", "BadRequest")):
+        if any(words in text for words in _REFUSALS):
             message, hint = f"{self.where} refused the job", "mend the settings or the Pod template"
             return Failure("admission_refused", message, hint=hint, details=said)
         hint = f"make 'kubectl --context {self.context} --namespace {self.namespace} get jobs' work"

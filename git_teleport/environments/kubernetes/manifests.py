@@ -115,7 +115,8 @@ class Manifests:
     def job(self, spec: JobSpec, launch: str, given: Sequence[SecretFile]) -> Json:
         settings = self._settings
         image = spec.context.image or settings.image
-        own = self._container(self._template.container, JOB_CONTAINER, image, "job", spec.id)
+        role = ("job", str(settings.patience), spec.id)
+        own = self._container(self._template.container, JOB_CONTAINER, image, *role)
         resources = own.get("resources") or {}
         own["resources"] = resources | {
             kind: resources.get(kind, {}) | settings.resources for kind in ("requests", "limits")

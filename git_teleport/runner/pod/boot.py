@@ -1,18 +1,16 @@
 """A Pod's command, as text. It unpacks git-teleport, unless the volume has this copy."""
 
-import glob
 import os
 import sys
 
-if sys.version_info < (3, 11):  # noqa: UP036 (the image's may be any)
-    sys.exit(94)
-code = os.environ.pop("TELEPORT_POD_CODE")
-if not os.path.isdir(code):
+
+def unpack(code: str) -> None:
     import io
     import pathlib
+    import shutil
     import tarfile
 
-    parts = map(pathlib.Path, sorted(glob.glob("/.teleport/given/code-*")))
+    parts = sorted(pathlib.Path("/.teleport/given").glob("code-*"))
     new = code + "-" + os.urandom(4).hex()
     with tarfile.open(fileobj=io.BytesIO(b"".join(each.read_bytes() for each in parts))) as tar:
         tar.extraction_filter = getattr(tarfile, "data_filter", None)
@@ -20,6 +18,15 @@ if not os.path.isdir(code):
     try:
         os.rename(new, code)
     except OSError:  # another container was first
-        __import__("shutil").rmtree(new)
-sys.path.insert(0, code)
-__import__("git_teleport.runner.pod.roles", fromlist=["main"]).main()
+        shutil.rmtree(new)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036 (the image's may be any)
+        sys.exit(94)
+    sys.path.insert(0, os.environ.pop("TELEPORT_POD_CODE"))
+    if not os.path.isdir(sys.path[0]):
+        unpack(sys.path[0])
+    from git_teleport.runner.pod.roles import main
+
+    main()

@@ -22,14 +22,13 @@ from git_teleport.runner.pod import layout, parcel
 from git_teleport.runner.pod.folders import PodFolder, RunnersFolder
 from git_teleport.runner.run import run
 
-_LONGEST_WAIT = 60  # with a node's resources in hand
 
-
-def main(folder: RunnersFolder) -> int:
+def main(folder: RunnersFolder, patience: float) -> int:
+    """For that many seconds it may wait with a node's resources in hand."""
     signal.signal(signal.SIGTERM, lambda *_: folder.signalled())
     with disk.locked(layout.ALIVE):
         layout.BEGAN.touch()
-        deadline = time.monotonic() + _LONGEST_WAIT
+        deadline = time.monotonic() + patience
         while not folder.is_cancelled and (reason := _awaited(folder)):
             if reason != folder.waiting():
                 folder.note_waiting(reason)

@@ -17,10 +17,10 @@ def main() -> None:
     gc.set_threshold(100_000)
     jobs = _settle_in(Path(os.environ.pop(layout.DIRECTORY_VARIABLE)))
     match sys.argv[1:]:
-        case ["job", job_id]:
+        case ["job", patience, job_id]:
             from git_teleport.runner.pod import job
 
-            sys.exit(job.main(RunnersFolder(_made(jobs / job_id))))
+            sys.exit(job.main(RunnersFolder(_made(jobs / job_id)), float(patience)))
         case ["keeper", job_id, *seconds]:
             from git_teleport.runner.pod import keeper
 
