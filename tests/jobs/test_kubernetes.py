@@ -18,6 +18,8 @@ pytestmark = pytest.mark.box
 # It exits 0 when it is told to stop, as a job that saves a checkpoint does.
 LONG = "trap 'exit 0' TERM; echo x >half; echo began; sleep 300 & wait"
 
+GATED = "spec: {schedulingGates: [{name: example.com/later}]}"
+
 
 @pytest.fixture
 def namespace(laptop, tmp_path):
@@ -58,14 +60,20 @@ def quota(namespace, **hard):
 
 
 def pod_of(namespace, job_id):
-    [pod] = namespace.names("pods", f"-lgit-teleport/job={job_id}")
+    [pod] = eventually(lambda: namespace.names("pods", f"-lgit-teleport/job={job_id}"))
+    return pod
+
+
+def ungated(namespace, job_id):
+    pod = pod_of(namespace, job_id)
+    namespace.kubectl("patch", pod, "--type=merge", '-p{"spec": {"schedulingGates": null}}')
     return pod
 
 
 def test_a_queued_job_needs_no_client_and_another_machine_takes_its_result(
     namespace, laptop, other_machine
 ):
-    with_template(laptop, "spec: {schedulingGates: [{name: example.com/later}]}")
+    with_template(laptop, GATED)
     laptop.write("big", os.urandom(1_500_000))
     laptop.sh("git add big; git commit -qm big; git tag v1; echo edit >>a")
     script = r"wc -c <big; git tag; echo ${#KEY} $KEY; printf 'x\r\n' | tee -a a"
@@ -76,8 +84,7 @@ def test_a_queued_job_needs_no_client_and_another_machine_takes_its_result(
         assert "hunter2" not in specs
         limits = json.loads(specs)["items"][1]["spec"]["containers"][0]["resources"]["limits"]
         assert limits == {"cpu": "100m", "memory": "256Mi"}
-        pod = pod_of(namespace, job["id"])
-        namespace.kubectl("patch", pod, "--type=merge", '-p{"spec": {"schedulingGates": null}}')
+        pod = ungated(namespace, job["id"])
         has_ended = "jsonpath={.status.containerStatuses[0].state.terminated.reason}=Completed"
         namespace.kubectl("wait", pod, f"--for={has_ended}", "--timeout=2m")
         branch = other_machine.json("teleport", "wait", job["id"])["branch"]
@@ -221,16 +228,21 @@ def test_a_launch_that_fails_or_is_killed_leaves_nothing(namespace, laptop, tmp_
 
 def test_a_result_that_nobody_collects_expires(namespace, laptop):
     configure(laptop, keep="1s")
-    with switched_off(job := run(laptop, "sleep 1", "-b")):
-        eventually(lambda: not namespace.names(), 90)
-    assert api(laptop).job(job["id"]).wait().status == "failed"
+    with_template(laptop, GATED)
+    with switched_off(job := run(laptop, "true", "-b")):
+        [name] = namespace.names("jobs")
+        assert namespace.kubectl("get", name, "-ojsonpath={.spec.ttlSecondsAfterFinished}") == "1"
+        namespace.kubectl("patch", name, '-p{"spec": {"ttlSecondsAfterFinished": 600}}')
+        ungated(namespace, job["id"])
+        namespace.kubectl("wait", name, "--for=condition=Failed", "--timeout=2m")
+    assert api(laptop).job(job["id"]).wait().reason == "expired"
 
 
 def test_adding_pins_the_cluster_and_checking_tries_it(namespace, laptop):
     laptop.write("pod.yaml", "kind: PodTemplate\ntemplate:\n  metadata:\n    labels: {team: a}\n")
     options = (f"--image={TOOLS_IMAGE}", "--template=pod.yaml", "--keep=1s")
-    assert laptop.json("teleport", "env", "add", "k", "--kubernetes", *options)["ok"]
-    assert laptop.json("teleport", "env", "list")[-1]["detail"] == f"test/{namespace.name}"
+    assert "warning" not in laptop.teleport("env", "add", "k", "--kubernetes", *options).stderr
+    assert laptop.teleport("env", "list").stdout.split()[-1] == f"test/{namespace.name}"
     assert laptop.git("config", "teleport-env.k.template") == str(laptop.path / "pod.yaml")
     for option, said in {
         f"--image={BUSYBOX_IMAGE}": "no Python",

@@ -69,8 +69,8 @@ def _parsed(document: Json) -> PodTemplate:
         pod = shapes.from_json(Json, pod.get(key))
     if unknown := pod.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
         raise ValueError(f"a Pod has no '{min(unknown)}'; it may belong under 'spec'")
-    if pod.get("kind", "Pod") != "Pod" or pod == _BLANK:
-        raise ValueError("it describes no Pod")
+    if (kind := pod.get("kind", "Pod")) != "Pod":
+        raise ValueError(f"its kind is '{kind}', not Pod, PodTemplate or Job")
     metadata = shapes.from_json(_Metadata, pod.get("metadata") or {})
     shapes.from_json(_Spec, spec := pod.get("spec") or {})
     container, *others = spec.pop("containers", None) or [{}]
