@@ -114,7 +114,8 @@ class PodHost(HostedEnvironment):
 
     def __init__(self, definition: Definition, directory: str, shell: PodShell) -> None:
         super().__init__(definition)
-        self.shell, self.greeting = shell, self.greeting._replace(directory=directory)
+        self.shell = shell
+        self.greeting = self.greeting._replace(directory=directory, needs_engine=False)
 
     def _greeted(
         self, greeting: frames.Greeting, link: HostLink | None, *, interactive: bool
