@@ -25,6 +25,12 @@ _LOOPBACK_ONLY = [
 @pytest.fixture(scope="package")
 def browser():
     """One for all of a package's tests. Playwright holds the thread's event loop while it lives."""
+    with chromium() as browser:
+        yield browser
+
+
+@contextlib.contextmanager
+def chromium():
     api = pytest.importorskip("playwright.sync_api")
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium")
