@@ -9,12 +9,12 @@ from git_teleport.errors import Failure
 from git_teleport.jobs.state import JobState
 from git_teleport.model.events import EndOfLog, Output, bytes_of, dump_event, parse_event
 from git_teleport.runner.output import Stderr, on_stream
-from git_teleport.stores.base import Store
+from git_teleport.stores.base import NO_ROOM, Store
 from git_teleport.stores.hub.wire import MAX_EVENTS_AT_ONCE
 from git_teleport.units import MIB
 
 LONGEST_LOG = 256 * MIB  # one job's chatter must not use up the quota that `send` needs
-_FINAL = ("not_found", "quota_exceeded", "too_large", "forbidden")
+_FINAL = ("not_found", "forbidden", *NO_ROOM)
 _DONE = "done"
 
 

@@ -9,9 +9,7 @@ from git_teleport.model.sections import Transcript, metadata_of
 from git_teleport.model.session import Session
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.output import open_own
-from git_teleport.stores.base import Store
-
-_NO_ROOM = ("quota_exceeded", "too_large")
+from git_teleport.stores.base import NO_ROOM, Store
 
 
 def store_result(store: Store, job_id: str, folder: Folder, result: Result, otherwise: str) -> bool:
@@ -22,16 +20,16 @@ def store_result(store: Store, job_id: str, folder: Folder, result: Result, othe
             if result.start:
                 file_id = draft.put_file(_taken_out(folder.result_seed, scratch)).id
                 result = result._replace(file_id=file_id)
-            if result.start and store.has_pages and folder.result_preview.exists():
-                file_id = draft.put_file(_taken_out(folder.result_preview, scratch)).id
-                result = result._replace(preview_file_id=file_id)
             if result.conversation_id and (agent := result.agent or folder.spec().context.agent):
                 file_id = draft.put_file(_taken_out(folder.result_conversation, scratch)).id
                 transcript = Transcript(agent, result.conversation_id, file_id)
+            if result.start and store.has_pages and folder.result_preview.exists():
+                preview = draft.put_if_room(_taken_out(folder.result_preview, scratch))
+                result = result._replace(preview_file_id=preview)
             draft.amend(status=result.status, metadata=metadata_of(result, transcript))
         return True
     except Failure as failure:
-        if failure.code not in _NO_ROOM:
+        if failure.code not in NO_ROOM:
             raise
         note = f"its changes are only in {otherwise}: {failure.message}"
         bare = result.without_files(note)._replace(reason=result.reason or failure.code)

@@ -12,10 +12,11 @@ from git_teleport.model.work import CommitSummary
 from git_teleport.units import MIB
 
 MOST_FILES = 20_000
-MOST_COMMITS = 1000
+MOST_COMMITS = MOST_ARTIFACTS = 1000
 LARGEST_PATCH = MIB
 LARGEST_PATCHES = 16 * MIB
-LARGEST_PREVIEW = 32 * MIB
+_LARGEST_INDEX = 8 * MIB
+LARGEST_PREVIEW = _LARGEST_INDEX + LARGEST_PATCHES + 1
 _GZIP = 31
 
 
@@ -66,9 +67,9 @@ class Preview(NamedTuple):
 def parse_preview(packed: bytes) -> Preview:
     try:
         plain = (reader := zlib.decompressobj(_GZIP)).decompress(packed, LARGEST_PREVIEW)
-        if not reader.eof:
-            raise ValueError("it is too large, or cut short")
         index, _, patches = plain.partition(b"\n")
+        if not reader.eof or len(index) > _LARGEST_INDEX:
+            raise ValueError("it is too large, or cut short")
         return Preview(shapes.loads(PreviewIndex, index), patches)
     except (zlib.error, ValueError) as error:
         message = f"the preview cannot be read: {error}"

@@ -45,12 +45,13 @@ def preview_of_job(captured: Capture, result: Result, modules: Mapping[bytes, Ca
             yield from _between(modules[path], tree, modules[path].snapshot.files_tree, path + b"/")
 
     listing = git.run("ls-tree", "-rlz", result.artifacts) if result.artifacts else b""
-    rows = [row.split(b"\t", 1) for row in listing.split(b"\0")[:-1]]
+    rows = listing.split(b"\0")[:-1]
+    named = (row.split(b"\t", 1) for row in rows[: preview.MOST_ARTIFACTS])
     index = PreviewIndex(
         patches.compare(found(), _state),
         since=start,
         commits=_commits(git, [f"{start}..{result.tip}"]) if result.tip else (),
-        artifacts=tuple(Artifact(path, int(about.split()[3])) for about, path in rows[:1000]),
+        artifacts=tuple(Artifact(path, int(about.split()[3])) for about, path in named),
         artifact_count=len(rows),
     )
     return Preview(index, patches.content)

@@ -45,7 +45,8 @@ def with_preview(specs: Sequence[JobSpec], path: Path, draft: Draft) -> list[Job
     if path.stat().st_size <= _LARGEST_ENCLOSED:
         event = dump_event(PreviewOfWork(base64.b64encode(path.read_bytes()).decode()))
         return [JobSpec(session, (*events, event)) for session, events in specs]
-    file_id = draft.put_file(path).id
+    if not (file_id := draft.put_if_room(path)):
+        return [*specs]
 
     def naming(session: Session) -> Session:
         session = session.with_sections(session.work._replace(preview_file_id=file_id))

@@ -15,6 +15,8 @@ from git_teleport.progress import Progress, silent
 from git_teleport.shapes import Json
 from git_teleport.stores.ahead import FetchedAhead
 
+NO_ROOM = ("quota_exceeded", "too_large")  # codes of failures
+
 
 class Unreadable(NamedTuple):
     """A record that is damaged, or that a later release wrote."""
@@ -29,6 +31,15 @@ class Draft(ABC):
     @abstractmethod
     def put_file(self, path: Path, progress: Progress = silent) -> StoredFile:
         """Add a file, which must stay in place until the draft ends."""
+
+    def put_if_room(self, path: Path) -> str | None:
+        """The id of a file that the session can do without."""
+        try:
+            return self.put_file(path).id
+        except Failure as failure:
+            if failure.code not in NO_ROOM:
+                raise
+            return None
 
     @abstractmethod
     def reuse_file(self, file_id: str) -> bool:

@@ -1,8 +1,11 @@
 """A session's log and conversation, in a real browser."""
 
+import re
+
 import pytest
 
 from git_teleport.agents import conversation
+from git_teleport.model.result import Result
 from git_teleport.model.sections import metadata_of
 from tests.hub.steps import finish, output_event, submit
 from tests.support.agents import ClaudeTranscript, CodexTranscript
@@ -148,6 +151,8 @@ def test_an_agents_turns_appear_without_reloading(page, user, laptop, tmp_path):
     packed = conversation.pack(conversation.find(talk.id, laptop.path), tmp_path / "talk")
     with claim.store.draft(job.id) as draft:
         section = packed.section(draft.put_file(packed.path).id)
-        draft.amend(status="completed", metadata=metadata_of(section))
-    page.locator(".prose", has_text="Done").wait_for()
+        result = Result("completed", 0, "It is **done**", agent="codex")
+        draft.amend(status="completed", metadata=metadata_of(section, result))
+    page.locator(".prose", has_text=re.compile("Done")).wait_for()
+    assert page.inner_text(".summary strong") == "done"
     assert page.inner_text(".turn.failed") == "Failed no rule"

@@ -179,6 +179,7 @@ def test_a_jobs_changes_are_apart_from_the_work_sent(page, user, laptop, tmp_pat
         look(page, "job")
         page.get_by_role("link", name="Changes").click()
         look(page, "job-changes")
+    assert "+x = 2" in laptop.teleport("diff", "--job", "--store", user.url, job["id"]).stdout
 
 
 def test_what_earlier_releases_and_scripts_sent_is_shown_with_what_it_lacks(page, hub, user):

@@ -14,6 +14,7 @@ from git_teleport.jobs.state import JobState
 from git_teleport.model.events import EndOfLog, Output, bytes_of, parse_event
 from tests.hub.steps import output_event, submit
 from tests.support.hub import eventually
+from tests.support.repos import sealed_environment
 
 
 def plain(markup):
@@ -72,9 +73,9 @@ def test_a_line_longer_than_a_stretch_is_cut_between_characters(user):
 
 
 @pytest.mark.slow
-def test_a_local_jobs_log_reaches_the_hub_once(user, laptop):
+def test_a_local_jobs_log_reaches_the_hub_once(user, laptop, desktop, tmp_path):
     laptop.env |= user.env
-    job = laptop.json("teleport", "run", "sh", "-c", r"printf 'one \377\n'; echo two >&2")
+    job = laptop.json("teleport", "run", "sh", "-c", r"printf 'one \303\251\n'; echo two >&2")
     state = JobState(job["id"])
 
     def on_hub():
@@ -84,6 +85,8 @@ def test_a_local_jobs_log_reaches_the_hub_once(user, laptop):
 
     eventually(lambda: state.is_settled)
     assert on_hub() == (state.output.read_bytes(), EndOfLog())
+    elsewhere = sealed_environment(tmp_path / "other", os.environ["PATH"]) | user.env
+    assert desktop.teleport("logs", state.id, env=elsewhere).stdout.startswith("one é\n")
     # As if its sender had been killed with a piece on its way.
     (state.path / "log-sent").write_text("")
     state.streams.write(b"three\n")

@@ -13,10 +13,11 @@ from git_teleport.hub.pages.session.terminal import ESCAPE, Terminal
 from git_teleport.hub.state import Hub
 from git_teleport.model.events import Message, Output, bytes_of, parse_event
 from git_teleport.text import printable
-from git_teleport.units import KIB
+from git_teleport.units import KIB, MIB
 
 PLACES = 1 << 26  # in an event, which is more than any has bytes
-_MOST_BYTES, _MOST_LINES, _MOST_EVENTS = 256 * KIB, 2000, 10_000  # of a stretch
+_MOST_BYTES, _MOST_LINES = 256 * KIB, 2000  # of a stretch
+_MOST_READ, _COST_OF_EVENT = 16 * MIB, KIB  # for it, since events may hold little output or none
 _CONTEXT = 8 * KIB  # before a stretch, where its colour may have been set
 _OPEN_ROWS = 40  # that later output may still redraw
 
@@ -34,7 +35,7 @@ class _Output(NamedTuple):
     marks: list[tuple[int, int]]  # where each event starts in `content`, and as a place
 
     def place_of(self, offset: int) -> int:
-        start, place = max(each for each in self.marks if each[0] <= offset)
+        start, place = max(m for m in self.marks if m[0] <= offset) if offset else self.marks[0]
         return place + offset - start
 
     def offset_of(self, place: int) -> int:
@@ -82,13 +83,13 @@ def _aside(text: str) -> bytes:
 
 def _output_before(hub: Hub, session_pk: int, floor: int, end: int) -> _Output:
     pieces: list[tuple[int, bytes]] = []
-    size = context = 0
+    size = context = read = 0
     for number, body in events.backward(hub, session_pk, (end - 1) // PLACES):
         place = number * PLACES
         pieces.append((place, text := text_of(body)[: end - place]))
-        size += len(text)
+        size, read = size + len(text), read + len(body) + _COST_OF_EVENT
         context += min(len(text) + 64, max(0, floor - place))
-        if context > _CONTEXT or size > _MOST_BYTES + _CONTEXT or len(pieces) > _MOST_EVENTS:
+        if context > _CONTEXT or size > _MOST_BYTES + _CONTEXT or read > _MOST_READ:
             break
     marks, size = [], 0
     for place, text in reversed(pieces):

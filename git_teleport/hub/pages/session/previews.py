@@ -11,6 +11,7 @@ from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub
 from git_teleport.model.events import Diff, PreviewOfWork, bytes_of
 from git_teleport.model.preview import (
+    LARGEST_PATCH,
     LARGEST_PREVIEW,
     ChangedFile,
     Comparison,
@@ -41,6 +42,7 @@ def from_event(event: PreviewOfWork | Diff) -> Preview:
 
 
 def _from_patch(diff: Diff) -> Preview:
+    diff = Diff(diff.patch[:LARGEST_PATCH], diff.truncated or len(diff.patch) > LARGEST_PATCH)
     patch = b"\n" + bytes_of(diff.patch)
     before = patch.partition(b"\ndiff --git ")[0]
     found = [ChangedFile(path, gap="large") for path in _LARGE.findall(before)]

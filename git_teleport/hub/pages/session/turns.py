@@ -34,10 +34,13 @@ def excerpt(packed: Iterable[bytes], before: int | None, typesetter: Typesetter)
                 first, size = first + 1, size - len(oldest.text) - len(oldest.detail)
     except Failure as failure:
         problem = failure.message
-    passages = [Passage(None, turn.text if turn.role == "assistant" else "") for turn in kept]
-    # An entity can spell a control character.
-    marked = (Markup(readable(html)) if html else None for html in typesetter.html_of(passages))
+    marked = as_prose([turn.text if turn.role == "assistant" else "" for turn in kept], typesetter)
     return Excerpt(first, [*zip(kept, marked, strict=True)], problem)
+
+
+def as_prose(texts: Iterable[str], typesetter: Typesetter) -> list[Markup | None]:
+    found = typesetter.html_of([Passage(None, readable(text)) for text in texts])
+    return [Markup(readable(html)) if html else None for html in found]  # &#x202e; is a control too
 
 
 def _shortened(turn: Turn) -> Turn:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
 from sqlalchemy import Row
 
 from git_teleport.errors import Failure, NotFound
 from git_teleport.hub import catalog, events, files
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.pages import views
-from git_teleport.hub.pages.session import log, previews
+from git_teleport.hub.pages.session import log, previews, turns
 from git_teleport.hub.pages.session.changes import ShownChanges, Side
 from git_teleport.hub.pages.session.opening import Opening, opening_of
 from git_teleport.hub.pages.session.typesetter import Typesetter
@@ -53,6 +54,13 @@ class SessionView:
     @property
     def branch(self) -> str | None:
         return JobSpec(self.session).branch
+
+    @property
+    def marked_summary(self) -> Markup | None:
+        """An agent's last words are Markdown."""
+        result = self.item.result
+        is_said = result and result.agent and not result.reason
+        return turns.as_prose([result.summary], self.typesetter)[0] if result and is_said else None
 
     @property
     def can_see_parent(self) -> bool:
