@@ -95,7 +95,7 @@ def test_a_long_log_opens_at_its_end_and_keeps_notices_in_view(page, hub, user):
     hub.user(user.name).store().append_events(job.id, [output_event("unseen\n")])
     (notice := page.get_by_text("You have been logged out")).wait_for()
     assert is_on_screen(notice) and is_on_screen(page.locator("#state"))
-    assert "logged out" in page.title()
+    assert "logged out" in page.title() and "unseen" not in logged(page)
     look(page, "logged-out")
 
 

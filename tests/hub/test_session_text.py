@@ -15,6 +15,16 @@ from git_teleport.model.events import EndOfLog, Output, bytes_of, parse_event
 from tests.hub.steps import output_event, submit
 from tests.support.hub import eventually
 from tests.support.repos import sealed_environment
+from tests.support.sshd import sshd
+
+__all__ = ["sshd"]
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+
+def logged_in(user):
+    browser = requests.Session()
+    browser.post(f"{user.url}/login", {"token": user.token})
+    return browser
 
 
 def plain(markup):
@@ -62,8 +72,7 @@ def test_text_that_takes_too_long_is_left_plain():
 def test_a_line_longer_than_a_stretch_is_cut_between_characters(user):
     text = "\x1b[31m" + "é━\x1b[1m" * 70_000
     job = submit(user.store(), events=[output_event(text[:100_003]), output_event(text[100_003:])])
-    browser = requests.Session()
-    browser.post(f"{user.url}/login", {"token": user.token})
+    browser = logged_in(user)
     query, shown = "", ""
     while query is not None:
         part = browser.get(f"{user.url}/sessions/{job.id}/log{query}").text
@@ -93,3 +102,18 @@ def test_a_local_jobs_log_reaches_the_hub_once(user, laptop, desktop, tmp_path):
     with caller.acting_in(laptop.path, os.environ | user.env):
         reconcile.settle_with_log(state)
     assert on_hub() == (state.output.read_bytes(), EndOfLog())
+
+
+@pytest.mark.service
+def test_an_ssh_job_has_a_log_and_changes_but_not_the_commits_held_back(user, laptop, sshd):
+    laptop.env |= user.env | {"GIT_SSH_COMMAND": sshd.ssh_command}
+    laptop.git("config", "--global", "teleport-env.box.host", sshd.host)
+    laptop.write("private.py", f"token = '{TOKEN}'\n")
+    laptop.write("beside it", "in the same commit\n")
+    laptop.commit()
+    laptop.write("a", "edited\n")
+    job = laptop.json("teleport", "run", "--env=box", "sh", "-c", "echo far | tee made")
+    eventually(lambda: JobState(job["id"]).is_settled)
+    shown = plain(logged_in(user).get(f"{user.url}/sessions/{job['id']}").text)
+    assert re.search(r"Log.*far.*What the job changed.*made.*sent to it.*edited", shown, re.S)
+    assert "beside it" not in shown and "in the commits are left out" in shown

@@ -19,10 +19,10 @@ def visitor_of(hub: ThisHub, request: Request) -> Caller | None:
     return caller
 
 
-def _visitor(hub: ThisHub, request: Request) -> Caller:
+def logged_in(hub: ThisHub, request: Request) -> Caller:
     if caller := visitor_of(hub, request):
         return caller
     raise Failure("unauthorized", "log in to see this page")
 
 
-Visitor = Annotated[Caller, Depends(_visitor)]
+Visitor = Annotated[Caller, Depends(logged_in)]

@@ -16,7 +16,7 @@ from git_teleport.hub.pages.session import changes, turns
 from git_teleport.hub.pages.session.changes import ShownChanges, Side
 from git_teleport.hub.pages.session.typesetter import Typesetter
 from git_teleport.hub.pages.session.view import SessionView
-from git_teleport.hub.pages.visitor import Visitor
+from git_teleport.hub.pages.visitor import Visitor, logged_in
 from git_teleport.model import preview
 from git_teleport.stores.hub import wire
 
@@ -49,7 +49,6 @@ def session_page(hub: ThisHub, caller: Visitor, request: Request, view: Viewed) 
 @router.get("/updates")
 async def session_updates(
     hub: ThisHub,
-    caller: Visitor,
     request: Request,
     view: Viewed,
     status: str = "",
@@ -61,7 +60,7 @@ async def session_updates(
     await following.next_page(hub, view.row.pk, status, after, wire.LONGEST_WAIT * wait, 1)
 
     def update() -> Response:
-        now = _view(hub, caller, request, view.session.id)
+        now = _view(hub, logged_in(hub, request), request, view.session.id)  # it may have lapsed
         values = _values(request, now)
         is_news = now.row.event_count != after
         stretch = now.stretch(floor) if is_news else None
