@@ -14,13 +14,13 @@ from git_teleport.hub.pages.session.typesetter import Passage, Typesetter
 _MOST_TURNS, _MOST_CHARACTERS, _LONGEST_TURN = 150, 300_000, 100_000
 
 
-class Excerpt(NamedTuple):
+class ShownTurns(NamedTuple):
     first: int  # the number of turns before these
     turns: list[tuple[Turn, Markup | None]]  # with what an agent said as HTML
     problem: str = ""
 
 
-def excerpt(packed: Iterable[bytes], before: int | None, typesetter: Typesetter) -> Excerpt:
+def excerpt(packed: Iterable[bytes], before: int | None, typesetter: Typesetter) -> ShownTurns:
     kept: deque[Turn] = deque()
     first, size, problem = 0, 0, ""
     try:
@@ -35,7 +35,7 @@ def excerpt(packed: Iterable[bytes], before: int | None, typesetter: Typesetter)
     except Failure as failure:
         problem = failure.message
     marked = as_prose([turn.text if turn.role == "assistant" else "" for turn in kept], typesetter)
-    return Excerpt(first, [*zip(kept, marked, strict=True)], problem)
+    return ShownTurns(first, [*zip(kept, marked, strict=True)], problem)
 
 
 def as_prose(texts: Iterable[str], typesetter: Typesetter) -> list[Markup | None]:
