@@ -24,9 +24,10 @@ def unpack(code: str) -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (the image's may be any)
         sys.exit(94)
-    sys.path.insert(0, os.environ.pop("TELEPORT_POD_CODE"))
-    if not os.path.isdir(sys.path[0]):
-        unpack(sys.path[0])
+    home = os.environ.pop("TELEPORT_POD_CODE")
+    if not os.path.isdir(home):
+        unpack(home)
+    sys.path.insert(0, home)  # no sooner: Python remembers a directory that was missing
     from git_teleport.runner.pod.roles import main
 
     main()
