@@ -31,7 +31,7 @@ from git_teleport.model.status import ENDINGS, UNFINISHED, Status
 from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
-from git_teleport.stores.hub.store import creation
+from git_teleport.stores.hub.draft import creation
 from git_teleport.units import KIB
 
 _LARGEST_RECORD = MAX_RECORD_SIZE - 4 * KIB  # leaves the hub room to say how a job ended

@@ -178,8 +178,9 @@ def _settings(call: SshCall) -> dict[str, list[str]] | None:
         return None
     for name in re.findall(r"Reading configuration data ([^\r\n]+)", log):
         with contextlib.suppress(OSError):
-            if _REFUSAL.search(_path(call, name).read_text(errors="replace")):
+            if _REFUSAL.search(text := _path(call, name).read_text(errors="replace")):
                 return None
+            settings.setdefault("files", []).append(text)  # which also describe any jump host
     return {name: values for name, values in settings.items() if name not in _HARMLESS}
 
 

@@ -35,6 +35,7 @@ def test_only_the_same_way_to_the_same_account_is_shared(monkeypatch):
     assert socket_of("work", "-o BatchMode=yes -o ConnectTimeout=30") == usual  # the service's
     found = [usual, socket_of("home"), socket_of("me@work"), socket_of("work", "-p 2222")]
     found.append(socket_of("work", "-i config"))
+    found.append(socket_of("work", config=f"Host jump\n  User other\n{ACCOUNTS}"))
     Path("other-key").write_text("two")
     os.replace("other-key", "work-key")
     found.append(socket_of("work"))

@@ -236,9 +236,9 @@ class ShelvedBranch:
     def _add(self, extras: Destination) -> None:
         """Other branches have lines of their own."""
         before, after = self._exchange.before, self._exchange.after
-        for name, oid in extras.refs.items():
-            if not name.startswith("refs/heads/") and not self._exchange.checkout.lookup([name]):
-                before.refs[name], after.refs[name] = None, oid
+        names = {name for name in extras.refs if not name.startswith("refs/heads/")}
+        for name in sorted(names - self._exchange.checkout.lookup(names).keys()):
+            before.refs[name], after.refs[name] = None, extras.refs[name]
         for key, value in extras.config.items():
             before.config[key], after.config[key] = None, value
 

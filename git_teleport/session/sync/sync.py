@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from git_teleport.errors import Failure, Refusal
 from git_teleport.model.descent import DETACHED
 from git_teleport.progress import Progress, Warn
+from git_teleport.repo import identity, remotes
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.work_trees import work_trees
@@ -19,6 +20,7 @@ from git_teleport.session import retention
 from git_teleport.session.find import naming_unreadable
 from git_teleport.session.lines import departure
 from git_teleport.session.lines.commands import command_for
+from git_teleport.session.lines.examination import Examination
 from git_teleport.session.lines.exclusions import is_excluded
 from git_teleport.session.lines.standing import standings
 from git_teleport.session.lines.survey import survey
@@ -47,11 +49,12 @@ def sync(
 ) -> SyncReceipt:
     with sole_group(checkout), store.one_look():
         UndoGroups(checkout).recover()
-        with naming_unreadable(store, warn):
-            seen = survey(store, checkout)
-        exchange = Exchange(checkout, store, seen, options, progress, dry_run=dry_run)
-        with exchange.under_way():
-            _exchange_all(exchange)
+        with Examination(checkout) as examination:
+            with naming_unreadable(store, warn):
+                seen = survey(store, checkout)
+            exchange = Exchange(checkout, store, seen, options, progress, dry_run=dry_run)
+            with exchange.under_way():
+                _exchange_all(exchange, examination)
         if published := exchange.outbox.published:
             departure.note_seen(published, checkout, store)
             _thin_out_daily(exchange)
@@ -65,10 +68,10 @@ def sync(
     )
 
 
-def _exchange_all(exchange: Exchange) -> None:
+def _exchange_all(exchange: Exchange, examination: Examination) -> None:
     checkout = exchange.checkout
     trees = work_trees(checkout)
-    checked_out, shelved = _lines_of(exchange, trees)
+    checked_out, shelved = _lines_of(exchange, examination, trees)
     lines: list[SyncingLine] = [*checked_out, *shelved]
     stashes = StashList(exchange)
     exchange.store.expect([tip.id for each in (*lines, stashes) for tip in each.wanted])
@@ -82,6 +85,7 @@ def _exchange_all(exchange: Exchange) -> None:
         line.take_carried()
     stacks.hold(checkout, lines)
     stacks.rejoin(exchange, lines)
+    _find_roots(exchange, lines)
     for each in lines:
         each.send()
     stashes.sync()
@@ -99,11 +103,11 @@ def _exchange_all(exchange: Exchange) -> None:
 
 
 def _lines_of(
-    exchange: Exchange, trees: Sequence[Checkout]
+    exchange: Exchange, examination: Examination, trees: Sequence[Checkout]
 ) -> tuple[list[CheckedOutLine], list[ShelvedBranch]]:
     checkout, by_top = exchange.checkout, {str(tree.top): tree for tree in trees}
     checked_out, shelved = [], []
-    for standing in standings(checkout, exchange.seen, trees, keeps_heads_apart=True):
+    for standing in standings(examination, exchange.seen, trees, keeps_heads_apart=True):
         if is_excluded(checkout.config, standing.line):
             continue
         if standing.is_current or standing.work_tree:
@@ -114,6 +118,15 @@ def _lines_of(
         elif is_valid_branch(standing.line):
             shelved.append(ShelvedBranch(exchange, standing))
     return checked_out, shelved
+
+
+def _find_roots(exchange: Exchange, lines: Sequence[SyncingLine]) -> None:
+    """Each session names its first commits. One walk finds those of all, and is remembered."""
+    heads = [each.new_head for each in lines if each.standing.is_unsent]
+    if len(heads) > 1:
+        default = remotes.default_branch(exchange.checkout, None, exchange.refs)
+        with contextlib.suppress(Failure):  # the line that it is about will say so
+            identity.root_commits(exchange.checkout, *heads, default.oid if default else None)
 
 
 def _refuse_what_cannot_move(
@@ -163,7 +176,7 @@ def _add_next_step(line: SyncingLine) -> None:
 
 
 def _thin_out_daily(exchange: Exchange) -> None:
-    """It reads every record, and costs a git remote more connections."""
+    """It reads every record, and costs a git remote more round trips."""
     stamp = exchange.checkout.shared_state / "lines/thinned"
     with contextlib.suppress(Failure, OSError):
         is_due = stamp.exists() and abs(time.time() - stamp.stat().st_mtime) > _THINNING_INTERVAL

@@ -17,13 +17,9 @@ from git_teleport.model.session import Session
 from git_teleport.model.status import UNFINISHED
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
-from git_teleport.stores.hub.store import (
-    HubStore,
-    checked_session,
-    creation,
-    path_segment,
-    session_path,
-)
+from git_teleport.stores.hub.draft import creation
+from git_teleport.stores.hub.names import checked_session, path_segment, session_path
+from git_teleport.stores.hub.store import HubStore
 
 
 class Claim(NamedTuple):

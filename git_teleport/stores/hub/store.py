@@ -2,18 +2,15 @@
 
 import contextlib
 import hashlib
-import os
-import re
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from git_teleport import shapes
-from git_teleport.errors import Failure, NotFound
+from git_teleport.errors import Failure
 from git_teleport.model.search import LONGEST_SEARCH, Search
 from git_teleport.model.session import (
-    FILE_ID,
     Collected,
     Session,
     StoredFile,
@@ -27,7 +24,9 @@ from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
 from git_teleport.stores.hub.connection import CONNECT_TIMEOUT, Connection
+from git_teleport.stores.hub.draft import HubDraft, publish_together
 from git_teleport.stores.hub.look import AT_ONCE, HubLook
+from git_teleport.stores.hub.names import checked_file_id, path_segment, session_path
 from git_teleport.stores.hub.retry import Transient
 from git_teleport.stores.hub.token_storage import find_token
 from git_teleport.text import printable
@@ -90,7 +89,7 @@ class HubStore(base.Store):
     def publish_all(self, publications: Sequence[base.Publication]) -> None:
         if len(publications) > 1:
             try:
-                return _publish_together(self.hub, publications)
+                return publish_together(self.hub, publications)
             except Failure as failure:
                 if failure.code != "too_large":
                     raise
@@ -102,7 +101,7 @@ class HubStore(base.Store):
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
-        draft = _HubDraft(self.hub, session_id)
+        draft = HubDraft(self.hub, session_id)
         try:
             yield draft
         except (Transient, KeyboardInterrupt, SystemExit):
@@ -120,10 +119,10 @@ class HubStore(base.Store):
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
         if self._look and (content := self._look.file(file_id)) is not None:
             return iter([content])
-        return transfer.download(self.hub, _file_id(file_id), progress)
+        return transfer.download(self.hub, checked_file_id(file_id), progress)
 
     def delete_file(self, file_id: str) -> None:
-        self.hub.call(wire.Deleted, "DELETE", f"/v1/files/{_file_id(file_id)}")
+        self.hub.call(wire.Deleted, "DELETE", f"/v1/files/{checked_file_id(file_id)}")
 
     def session(self, id_or_prefix: str) -> Session:
         if self._look and id_or_prefix in self._look.sessions:
@@ -244,96 +243,6 @@ class HubStore(base.Store):
     def _look_afresh(self) -> None:
         if self._look:
             self._look.forget()
-
-
-class _HubDraft(base.Draft):
-    def __init__(self, hub: Connection, session_id: str) -> None:
-        self._hub = hub
-        self._session_id = session_id
-        self._file_ids: list[str] = []
-        self.id = os.urandom(16).hex()
-        self.is_holding = False
-
-    def put_file(self, path: Path, progress: Progress = silent) -> StoredFile:
-        self.is_holding = True
-        stored = transfer.upload(self._hub, path, self.id, progress)
-        self._file_ids.append(stored.id)
-        return stored
-
-    def reuse_file(self, file_id: str) -> bool:
-        try:
-            self._hub.call(wire.File, "PUT", f"/v1/drafts/{self.id}/files/{_file_id(file_id)}")
-        except NotFound:
-            return False
-        self.is_holding = True
-        self._file_ids.append(file_id)
-        return True
-
-    def publish(
-        self,
-        session: Session,
-        events: Sequence[Json] = (),
-        environment_variables: Mapping[str, str] | None = None,
-    ) -> None:
-        body = self.creation(session, events, environment_variables or {})
-        self._hub.call(Session, "POST", "/v1/sessions", body)
-        self.is_holding = "draft_id" not in body
-
-    def creation(
-        self, session: Session, events: Sequence[Json], variables: Mapping[str, str]
-    ) -> Json:
-        """It ends the draft, unless that has other files, which may be meant for an `amend`."""
-        has_spare_files = set(self._file_ids) - set(session.file_ids)
-        return creation(session, events, variables) | (
-            {} if has_spare_files else {"draft_id": self.id}
-        )
-
-    def amend(self, *, status: str | None = None, metadata: Json | None = None) -> Session:
-        body = wire.Amendment(status, metadata or {}, tuple(self._file_ids), self.id)
-        session = self._hub.call(Session, "PATCH", session_path(self._session_id), body)
-        self.is_holding = False
-        return checked_session(session)
-
-
-def _publish_together(hub: Connection, publications: Sequence[base.Publication]) -> None:
-    for start in range(0, len(publications), wire.MAX_SESSIONS_AT_ONCE):
-        bodies = {}
-        for draft, session, events in publications[start : start + wire.MAX_SESSIONS_AT_ONCE]:
-            assert isinstance(draft, _HubDraft)
-            bodies[draft] = draft.creation(session, events, {})
-        hub.call(Json, "POST", "/v1/sessions/batch", wire.NewSessions((*bodies.values(),)))
-        for draft, body in bodies.items():
-            draft.is_holding = "draft_id" not in body
-
-
-def creation(session: Session, events: Sequence[Json], variables: Mapping[str, str]) -> Json:
-    """The body that creates a session."""
-    body: Json = shapes.to_json(session) | {"events": list(events)}
-    body["session_context"]["environment_variables"] = dict(variables)
-    return body
-
-
-def session_path(id_or_prefix: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]{1,8}", id_or_prefix):
-        raise base.no_such_session(id_or_prefix)
-    return f"/v1/sessions/{id_or_prefix}"
-
-
-def path_segment(name: str, kind: str) -> str:
-    if not wire.NAME.fullmatch(name):
-        raise Failure("bad_name", f"'{name}' cannot name a hub's {kind}", hint=wire.NAME_RULE)
-    return name
-
-
-def checked_session(session: Session) -> Session:
-    """Ids end up in paths and ref names, so even a hub's are not taken on trust."""
-    return parse_session(shapes.dumps(session))
-
-
-def _file_id(name: str) -> str:
-    if not FILE_ID.fullmatch(name):
-        raise base.no_such_file(name)
-    return name
 
 
 def _batches(events: Sequence[Json]) -> Iterator[tuple[Json, ...]]:

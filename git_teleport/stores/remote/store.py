@@ -1,14 +1,13 @@
 """The store itself. layout.py names its refs, and docs/git-remote.md says who can see what."""
 
 import contextlib
-import itertools
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from git_teleport import caller, disk, notices, shapes
-from git_teleport.errors import Failure, NotFound
+from git_teleport.errors import NotFound
 from git_teleport.model.session import Collected, Session, StoredFile, bad_record
 from git_teleport.progress import Progress, silent
 from git_teleport.repo.config import Config
@@ -20,16 +19,14 @@ from git_teleport.stores.encryption.store import EncryptedStore
 from git_teleport.stores.remote import layout
 from git_teleport.stores.remote.draft import RemoteDraft, publish_together
 from git_teleport.stores.remote.layout import Layout, TreeFile
+from git_teleport.stores.remote.look import RemoteLook, file_pieces
 from git_teleport.stores.remote.metering import Meter
 from git_teleport.stores.remote.namespace import Namespace, event_pieces
 from git_teleport.stores.remote.ownership import require_own
 from git_teleport.stores.remote.route import Route, route_to
 from git_teleport.stores.remote.transit import ABSENT, RefUpdate, Rejected, Transit
-from git_teleport.units import MIB
 
 _ID_PREFIX = re.compile(r"[a-z0-9]{1,8}")
-_WORTH_ASKING = 200
-_ROOM_FOR_FILES = 64 * MIB
 _NO_DELETION = "the remote lets no ref be deleted"
 
 
@@ -58,14 +55,6 @@ def _algorithm(config: Config) -> str:
     return "sha256" if config.get("extensions.objectFormat") == "sha256" else "sha1"
 
 
-class _Look:
-    """What has been read within `one_look`."""
-
-    def __init__(self) -> None:
-        self.everything: list[Session | base.Unreadable] | None = None
-        self.ready: dict[str, Session] = {}  # whose small files need no fetching
-
-
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
@@ -79,8 +68,8 @@ class RefStore(base.Store):
         super().__init__(f"remote:{namespace.route.name}")
         self._namespace, self._repository = namespace, repository
         self._layout, self._is_taking = namespace.layout, is_taking
-        self._fetched_early: dict[TreeFile, list[bytes]] = {}
-        self._look: _Look | None = None
+        self._look: RemoteLook | None = None
+        self._small_files: dict[TreeFile, list[bytes]] = {}  # that came with the last `session`
 
     @contextlib.contextmanager
     def draft(self, session_id: str) -> Iterator[base.Draft]:
@@ -96,7 +85,7 @@ class RefStore(base.Store):
 
     @contextlib.contextmanager
     def one_look(self) -> Iterator[None]:
-        is_outermost, self._look = not self._look, self._look or _Look()
+        is_outermost, self._look = not self._look, self._looking()
         try:
             yield
         finally:
@@ -104,19 +93,8 @@ class RefStore(base.Store):
                 self._look = None
 
     def expect(self, session_ids: Collection[str]) -> None:
-        if not (look := self._look):
-            return
-
-        def errand(private: Transit) -> None:
-            refs = self._fetch_with_small_files(private, wanted)
-            self._keep_small_files(private, refs)
-            for session_id in self._namespace.living(private, refs):
-                with contextlib.suppress(Failure):  # which `session` will raise
-                    session = self._namespace.read_record(private, refs, session_id)
-                    look.ready[session_id] = session
-
-        if wanted := set(session_ids) - look.ready.keys():
-            self._namespace.run(errand)
+        if self._look:
+            self._look.expect(session_ids)
 
     def upload(self, path: Path, progress: Progress = silent) -> StoredFile:
         draft = self._draft(layout.UPLOAD)
@@ -126,18 +104,18 @@ class RefStore(base.Store):
 
     def read_file(self, file_id: str, progress: Progress = silent) -> Iterator[bytes]:
         file = TreeFile.named(file_id)
-        if file in self._fetched_early:
-            yield from self._fetched_early[file]
+        if pieces := (self._look.files if self._look else self._small_files).get(file):
+            yield from pieces
             return
 
         def errand(private: Transit) -> Iterator[bytes]:
             meter = Meter(progress, "Receiving", file.size)
             for commit in private.fetch(self._layout.holds_on(file), meter=meter).values():
-                return _file_pieces(private, commit, file)
+                return file_pieces(private, commit, file)
             raise base.no_such_file(file_id)
 
-        with self._namespace.running(errand) as pieces:
-            yield from base.reported(pieces, progress, "Decrypting", file.size)
+        with self._namespace.running(errand) as fetched:
+            yield from base.reported(fetched, progress, "Decrypting", file.size)
 
     def delete_file(self, file_id: str) -> None:
         refs = self._namespace.names(self._layout.holds_on(TreeFile.named(file_id)))
@@ -148,17 +126,10 @@ class RefStore(base.Store):
     def session(self, id_or_prefix: str) -> Session:
         if not _ID_PREFIX.fullmatch(id_or_prefix):
             raise base.no_such_session(id_or_prefix)
-        if self._look and id_or_prefix in self._look.ready:
-            return self._look.ready[id_or_prefix]
-
-        def errand(private: Transit) -> Session:
-            refs = self._fetch_with_small_files(private, [id_or_prefix])
-            self._keep_small_files(private, refs)
-            session_id = base.unique_match(id_or_prefix, self._namespace.living(private, refs))
-            return self._namespace.read_record(private, refs, session_id)
-
+        look = self._looking()
+        self._small_files = look.files
         try:
-            return self._namespace.run(errand)
+            return look.session(id_or_prefix)
         except NotFound:
             ours = self._layout.fingerprint
             if (theirs := self.keys_by_session().get(id_or_prefix, ours)) != ours:
@@ -166,7 +137,7 @@ class RefStore(base.Store):
             raise
 
     def records(self, repository_keys: Sequence[str] | None) -> Iterator[Session | base.Unreadable]:
-        for record in self._everything(set()):
+        for record in self._looking().everything():
             if (
                 repository_keys is None
                 or isinstance(record, base.Unreadable)
@@ -177,73 +148,17 @@ class RefStore(base.Store):
     def records_beyond(
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
-        """Fetching a few records again is quicker than a round to ask which are new."""
-        is_read = self._look and self._look.everything is not None
-        if len(known) >= _WORTH_ASKING and not is_read:
-            present = self.session_ids()
-            if len(new := present - known) < _WORTH_ASKING:
-                return present, self._fetched(lambda p: self._fetch_new(p, new)) if new else ()
-        return base.beyond(self._everything(known), known)
+        return self._looking().beyond(known, with_files=self._is_taking and bool(self._look))
 
     def session_ids(self, known: Set[str] | None = None) -> set[str]:
-        return set(layout.keys_by_session(self._namespace.names(self._layout.record("*"))))
+        return RemoteLook(self._namespace, self.has_fetched_ahead).ids()
 
-    def _everything(self, known: Set[str]) -> list[Session | base.Unreadable]:
-        # To a machine that has never looked, every file would be new.
-        with_files = self._look and self._is_taking and 0 < len(known) < _WORTH_ASKING
-        old = (f"^{self._layout.small_holds_of(name)}" for name in known)
-        files = (self._layout.small_holds, *old) if with_files else ()
-        look = self._look or _Look()
-        if look.everything is None:
-            look.everything = self._fetched(lambda p: self._namespace.fetch_records(p, *files))
-        return look.everything
-
-    def _fetch_new(self, private: Transit, session_ids: Collection[str]) -> Mapping[str, str]:
-        if self._is_taking:
-            return self._fetch_with_small_files(private, session_ids)
-        return private.fetch(*(self._layout.record(f"{name}*") for name in session_ids))
-
-    def _fetched(
-        self, fetch: Callable[[Transit], Mapping[str, str]]
-    ) -> list[Session | base.Unreadable]:
-        """The unreadable come first, since they may be the newest."""
-        found, unreadable = [], []
-        with self._namespace.running(lambda p: (p, fetch(p))) as (private, refs):
-            holders = self._keep_small_files(private, refs)
-            for session_id in layout.keys_by_session(refs):
-                try:
-                    found.append(session := self._namespace.read_record(private, refs, session_id))
-                except NotFound:  # buried
-                    continue
-                except Failure as failure:
-                    unreadable.append(base.Unreadable(session_id, failure))
-                    continue
-                if self._look and (session_id in holders or self.has_fetched_ahead(session_id)):
-                    self._look.ready[session_id] = session
-        return [*unreadable, *sorted(found, key=lambda session: session.created, reverse=True)]
-
-    def _fetch_with_small_files(
-        self, private: Transit, id_prefixes: Collection[str]
-    ) -> Mapping[str, str]:
-        """Whoever names a session usually wants its seed next."""
-        records = (self._layout.record(f"{prefix}*") for prefix in id_prefixes)
-        wanted = itertools.filterfalse(self.has_fetched_ahead, id_prefixes)
-        return private.fetch(*records, *map(self._layout.small_holds_of, wanted))
-
-    def _keep_small_files(self, private: Transit, refs: Mapping[str, str]) -> set[str]:
-        """Returns the sessions that hold them."""
-        holds = [hold for hold in self._layout.holds(refs) if hold.file.size <= layout.SMALL]
-        if holds and not self._look:
-            self._fetched_early = {}
-        room = _ROOM_FOR_FILES
-        for hold in sorted(holds, key=lambda hold: hold.made, reverse=True):
-            if (room := room - hold.file.size) >= 0:
-                pieces = _file_pieces(private, refs[hold.ref], hold.file)
-                self._fetched_early[hold.file] = list(pieces)
-        return {hold.holder for hold in holds}
+    def _looking(self) -> RemoteLook:
+        return self._look or RemoteLook(self._namespace, self.has_fetched_ahead)
 
     def _look_afresh(self) -> None:
-        self._look = self._look and _Look()
+        if self._look:
+            self._look.forget()
 
     def append_events(self, session_id: str, events: Sequence[Json]) -> None:
         record, log = self._layout.record(session_id), self._layout.events(session_id)
@@ -330,8 +245,8 @@ class RefStore(base.Store):
         return refs
 
     def _delete(self, refs: Iterable[str]) -> None:
-        self._fetched_early = {}
-        self._look_afresh()
+        self._small_files = {}
+        self._look = self._look and RemoteLook(self._namespace, self.has_fetched_ahead)
         self._namespace.delete(list(refs))
 
 
@@ -340,11 +255,3 @@ class _EncryptedRemote(EncryptedStore):
 
     def keys_in_use(self) -> set[str]:
         return set(self.inner.keys_by_session().values())
-
-
-def _file_pieces(private: Transit, commit: str, file: TreeFile) -> Iterator[bytes]:
-    """No more than the file's size: a tree can name one piece any number of times."""
-    wanted, pieces = file.size, private.read(commit)
-    while wanted > 0 and (piece := next(pieces, b"")):
-        wanted -= len(piece)
-        yield piece
