@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_pat
     """)
     script = f"""
         echo own >b; git commit -qam own; echo edit >>sub/a
-        echo 'touch {ran}; cat' >tidy; echo 'd/* filter=tidy' >.gitattributes; echo x >d/new
+        echo 'touch {ran}; cat' >tidy; echo 'd/new filter=tidy' >.gitattributes; echo x >d/new
         git init -q inner; (cd inner; echo 1 >f; git add f; git -c user.name=n -c user.email=e commit -qm f)
         git add inner 2>&-; echo 2 >inner/f
         ln -s {outside} way; ln -s {outside}/private r.o; mkdir far; echo gitdir: {outside}/.git >far/.git
@@ -115,7 +116,8 @@ def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_pat
     assert api(laptop).copy(job.id, "a", tmp_path / "got").files == 1
     job.write(b"\n")
     receipt = job.wait()
-    assert (receipt.status, receipt.artifacts) == ("completed", [])
+    assert receipt.status == "completed"
+    assert [Path(each).name for each in receipt.artifacts] == ["new"]  # as no filter has seen it
     assert laptop.git("log", "-1", "--format=%s", f"{receipt.branch}~") == "own"
     assert "unseen" not in laptop.git("log", "-p", receipt.branch)
     assert any("submodule sub" in note for note in receipt.notes)

@@ -1,5 +1,6 @@
-"""The contract, with every job in a container."""
+"""The contract, with every job in a container on another host. See also test_containers.py."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -7,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.jobs.contract import Contract
+from tests.jobs.contract import RemoteContract
 from tests.jobs.contract_long import Slots
+from tests.jobs.test_via import elsewhere, reach
 from tests.support.box import TOOLS_IMAGE
 
 pytestmark = pytest.mark.box
 
 
-class TestPodman(Contract, Slots):
-    launched = "async_launched"
+class TestPodman(RemoteContract, Slots):
     quick_timeout = 30  # a container's start counts
 
     @pytest.fixture
@@ -28,9 +29,11 @@ class TestPodman(Contract, Slots):
         options = [f"--volume={each}:{each}:ro" for each in lent]
         options += [f"--volume={each}:{each}" for each in (tmp_path, agents)]
         options += [f"--env=PATH={agents}:/usr/bin:/bin", "--network=none"]
-        laptop.git("config", "--global", "teleport.containerOptions", shlex.join(options))
-        laptop.git("config", "--global", "teleport-env.local.image", TOOLS_IMAGE)
-        return "local"
+        reach(laptop, "far", elsewhere(home := tmp_path / "far", os.environ["PATH"]))
+        laptop.git("config", "--global", "teleport-env.far.image", TOOLS_IMAGE)
+        for file in (home / ".gitconfig", Path.home() / ".gitconfig"):  # a rerun may be local
+            laptop.git("config", "--file", file, "teleport.containerOptions", shlex.join(options))
+        return "far"
 
     def pid_here(self, job, pid):
         return self.podman.pid_here(job["id"], pid)

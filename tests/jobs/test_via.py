@@ -17,6 +17,13 @@ def elsewhere(home, path):
     return shlex.join(["env", "-i", "-C", str(home), *variables])
 
 
+def reach(repo, name, via):
+    """Make that the default environment, without trying it."""
+    settings = {f"teleport-env.{name}.type": "via", f"teleport-env.{name}.via": via}
+    for key, value in (settings | {"teleport.env": name}).items():
+        repo.git("config", "--global", key, value)
+
+
 def joining(via):
     """The same behind two shells, as `ssh host 'su -c ...'` would be."""
     return (
@@ -28,10 +35,7 @@ def joining(via):
 class TestVia(RemoteContract, Slots):
     @pytest.fixture
     def place(self, laptop, agent_path, tmp_path):
-        laptop.git("config", "--global", "teleport-env.far.type", "via")
-        via = elsewhere(tmp_path / "far", agent_path)
-        laptop.git("config", "--global", "teleport-env.far.via", via)
-        laptop.git("config", "--global", "teleport.env", "far")
+        reach(laptop, "far", elsewhere(tmp_path / "far", agent_path))
         return "far"
 
 
@@ -49,8 +53,7 @@ def test_a_command_that_joins_its_arguments_installs_and_runs_there(laptop, tmp_
 
 def test_a_command_that_cannot_serve_is_explained(laptop):
     def hint_for(via):
-        laptop.git("config", "teleport-env.far.type", "via")
-        laptop.git("config", "teleport-env.far.via", via)
+        reach(laptop, "far", via)
         return laptop.error("teleport", "run", "--env=far", "true")["hint"]
 
     assert "such as -i" in hint_for("""sh -c '"$@" </dev/null' -""")
