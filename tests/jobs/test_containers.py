@@ -1,6 +1,8 @@
 """What a container keeps a job from, and how its own faults are told."""
 
 import os
+import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -13,8 +15,17 @@ from tests.jobs.contract_view import Ran
 from tests.jobs.test_hub import worker
 from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
 from tests.support.hub import HubProcess, eventually, free_port
+from tests.support.podman import rootless
+from tests.support.programs import need
 
 pytestmark = [pytest.mark.box, pytest.mark.usefixtures("podman")]
+
+
+def answer_at(port):
+    try:
+        return exchange(port, b"")
+    except OSError:
+        return None
 
 
 def test_a_job_has_its_checkout_and_links_and_nothing_else(laptop, podman, tmp_path, home):
@@ -69,10 +80,7 @@ def test_the_network_is_off_on_request_and_a_port_is_still_forwarded(laptop):
     job = start(laptop, script, image=BUSYBOX_IMAGE, network=False)
 
     def answers():
-        try:
-            return exchange(port, b"") == b"inside\n"
-        except OSError:
-            return False
+        return answer_at(port) == b"inside\n"
 
     eventually(job.logs)
     assert not answers()
@@ -184,3 +192,41 @@ def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path
             ).json()
             eventually(lambda: guest.store().session(job["id"]).result)
             assert guest.store().session(job["id"]).result.reason == "missing_base"
+
+
+def test_dockers_client_does_as_well(laptop, podman, tmp_path):
+    """Against podman's imitation of its API, as the box has no Docker engine."""
+    socket = Path(f"/run/docker-{os.getpid()}.sock")
+    engine = shlex.join([need("docker"), f"--host=unix://{socket}"])
+    laptop.git("config", "--global", "teleport.containerEngine", engine)
+    serve = [podman.program, "system", "service", "--time=0", f"unix://{socket}"]
+    with subprocess.Popen(serve) as service:
+        try:
+            eventually(socket.exists)
+            script = (
+                "trap 'echo heard | tee new; exit 7' USR1; read x; echo $x $K; sleep 300 & wait"
+            )
+            options = {"image": BUSYBOX_IMAGE, "network": False, "variables": {"K": "v"}}
+            (job := start(laptop, script, input=True, **options)).write(b"ready\n")
+            eventually(lambda: job.logs() or job.state.has_ended)
+            job.send_signal(signal.SIGUSR1)
+            assert (job.wait().exit_code, job.logs()) == (7, "ready v\nheard\n")
+            assert job.wait().branch and not podman.containers_of(job.id)
+        finally:
+            service.terminate()
+
+
+def test_files_are_the_users_under_rootless_podman(laptop, podman):
+    need("newuidmap", "setpriv")
+    with rootless(podman) as (home, via):
+        laptop.teleport("env", "add", "far", "--via", via, "--install", "--image", BUSYBOX_IMAGE)
+        port = free_port()
+        script = f"id -u | tee new; mkdir -p shut/.git; chmod 100 shut; nc -l -p {port} -e echo hi"
+        job = start(laptop, script, env="far", network=False)
+        eventually(lambda: job.logs() or job.state.has_ended)
+        assert job.logs() == f"{home.stat().st_uid}\n"
+        with job.forward(port):
+            eventually(lambda: answer_at(port) == b"hi\n")
+        assert job.wait().branch
+        [checkout] = home.glob(".cache/git-teleport/checkouts/*/*/checkout")
+        assert {each.lstat().st_uid for each in checkout.rglob("*")} == {home.stat().st_uid}

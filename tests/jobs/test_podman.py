@@ -35,5 +35,10 @@ class TestPodman(RemoteContract, Slots):
             laptop.git("config", "--file", file, "teleport.containerOptions", shlex.join(options))
         return "far"
 
+    def test_annexed_content_is_lent_on_this_machine_too(self, place, laptop):
+        laptop.git("config", "--global", "teleport.env", "local")
+        laptop.git("config", "--global", "teleport-env.local.image", TOOLS_IMAGE)
+        self.test_annexed_content_is_there_and_out_of_harms_way("local", laptop)
+
     def pid_here(self, job, pid):
         return self.podman.pid_here(job["id"], pid)

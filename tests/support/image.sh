@@ -20,6 +20,7 @@ if [ "$kind" = tools ]; then
     ldd /usr/bin/{git,"$python"} /usr/lib/"$python"/lib-dynload/*.so | grep -o '/[^ ]* (' |
         tr -d '(' | sort -u | xargs cp -L --parents -t "$root"
     cp --remove-destination /bin/dash "$root/bin/sh"
+    cp /usr/bin/env "$root/usr/bin" # or BusyBox would start its own sh, which edits lines
 fi
 
 cd "$work"

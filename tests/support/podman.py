@@ -1,8 +1,12 @@
 """Real podman, for tests marked `box`. It has the two images of box.py, and no registry."""
 
+import contextlib
 import os
+import pwd
 import shlex
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -88,5 +92,32 @@ def engine(sealed_session):
 @pytest.fixture
 def podman(engine, monkeypatch):
     """First on PATH."""
+    monkeypatch.setenv("TMPDIR", "/var/tmp")  # /tmp cannot be written here
     monkeypatch.setenv("PATH", f"{engine.program.parent}{os.pathsep}{os.environ['PATH']}")
     return engine
+
+
+@contextlib.contextmanager
+def rootless(podman):
+    """The home of an account that is not root's, and a command that runs its arguments as that."""
+    account = pwd.getpwnam("nobody")
+    home = Path(tempfile.mkdtemp(dir="/var/tmp"))
+    (home / "run").mkdir()
+    (home / "ranges").write_text(f"{account.pw_name}:100000:65536\n")
+    for name in ("containers.conf", "registries.conf"):
+        (home / ".config/containers").mkdir(parents=True, exist_ok=True)
+        shutil.copy(podman.folder / name, home / ".config/containers")
+    # Only root may mount a new /proc where part of the present one is read-only.
+    (home / ".gitconfig").write_text("[teleport]\ncontainerOptions = --volume=/proc:/proc\n")
+    subprocess.run(["chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home], check=True)
+    via = [
+        *("setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"),
+        *("env", "-i", "-C", str(home), f"HOME={home}", f"XDG_RUNTIME_DIR={home}/run"),
+        *("PATH=/usr/bin:/usr/sbin", "TMPDIR=/var/tmp"),
+    ]
+    with contextlib.ExitStack() as stack, open(image_archive(BUSYBOX_IMAGE), "rb") as image:
+        for file in ("/etc/subuid", "/etc/subgid"):  # in the box's own mount namespace
+            subprocess.run(["mount", "--bind", home / "ranges", file], check=True)
+            stack.callback(subprocess.run, ["umount", file])
+        subprocess.run([*via, "podman", "load", "--quiet"], stdin=image, check=True)
+        yield home, shlex.join(via)

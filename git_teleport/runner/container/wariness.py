@@ -24,11 +24,13 @@ def home_in(root: Path) -> Path:
 def wary(root: Path, lender: Checkout | None = None) -> Iterator[None]:
     """Open the checkout in `root` only within this. Its agents' conversations are found there."""
     settings = {"core.fsmonitor": "false"}
-    for config in (_as_seen_from(root), *([lender.config] if lender else ())):
-        for name in set(config.subsections("filter")).difference(SAFE_FILTERS):
-            settings |= {f"filter.{name}.{key}": "" for key in ("clean", "smudge", "process")}
-            settings[f"filter.{name}.required"] = "false"
-        settings |= {f"merge.{name}.driver": "false" for name in config.subsections("merge")}
+    config = _as_seen_from(root)
+    # A new checkout takes its lender's filters, but for the annex's: see large_files.py.
+    lent = set(lender.config.subsections("filter")) - {"annex"} if lender else set()
+    for name in {*config.subsections("filter"), *lent}.difference(SAFE_FILTERS):
+        settings |= {f"filter.{name}.{key}": "" for key in ("clean", "smudge", "process")}
+        settings[f"filter.{name}.required"] = "false"
+    settings |= {f"merge.{name}.driver": "false" for name in config.subsections("merge")}
     environment = dict(caller.environ())
     first = int(environment.get("GIT_CONFIG_COUNT") or 0)
     for number, (key, value) in enumerate(settings.items(), first):
