@@ -36,7 +36,7 @@ def cluster_settings(sealed_session, agent_path, tmp_path_factory):
 @pytest.fixture
 def place(cluster_settings, laptop, tmp_path):
     namespace, settings = cluster_settings
-    laptop.env["KUBECONFIG"] = str(namespace.user_config)
+    laptop.env |= {"KUBECONFIG": str(namespace.user_config), "TMPDIR": str(tmp_path)}
     for key, value in settings.items():
         laptop.git("config", "--global", f"teleport-env.cluster.{key}", value)
     laptop.git("config", "--global", "teleport.env", "cluster")

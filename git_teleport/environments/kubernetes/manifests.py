@@ -97,7 +97,7 @@ def released(*, lasts: float | None = None, stays: float = 0) -> Json:
     return {"spec": {"parallelism": 1} | limits}
 
 
-DESK_RELEASE = released(lasts=_DESK_LASTS)
+DESK_RELEASE = released(lasts=_DESK_LASTS, stays=20)  # to say why, should it not start
 
 
 class Manifests:
