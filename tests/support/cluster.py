@@ -77,6 +77,7 @@ class Namespace:
         """Of Pods that see those directories of the box's, at the same paths."""
         claims = {path: self.claim(path) for path in (*writable, *readable)}
         container = {
+            "resources": {"requests": {"cpu": "100m"}},  # or on a busy node it would get none
             "env": [{"name": name, "value": str(value)} for name, value in variables.items()],
             "volumeMounts": [
                 {"name": name, "mountPath": str(path), "readOnly": path not in writable}

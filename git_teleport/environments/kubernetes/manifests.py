@@ -27,7 +27,7 @@ _UNDISTURBED = {
     "karpenter.sh/do-not-disrupt": "true",
 }
 _KEEPERS_RESOURCES = {
-    "requests": {"cpu": "50m", "memory": "64Mi"},
+    "requests": {"cpu": "10m", "memory": "64Mi"},
     "limits": {"cpu": "1", "memory": "1Gi"},
 }
 _KEEPER_INHERITS = ("env", "envFrom", "imagePullPolicy", "securityContext", "volumeMounts")
