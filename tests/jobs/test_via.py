@@ -65,7 +65,7 @@ def test_a_command_that_cannot_serve_is_explained(laptop):
             in laptop.teleport("env", "add", "new", "--via", via, check=False).stderr
         )
     laptop.write(".teleport.toml", "[jobs.x]\ncommand = 'true'\nvia = 'env'\n")
-    assert "your own to choose" in laptop.error("teleport", "run", "x")["hint"]
+    assert "your own to choose" in laptop.error("teleport", "run", "--env=local", "x")["hint"]
 
 
 @pytest.mark.box

@@ -65,6 +65,7 @@ def _print_session(store: Store, session: Session, details: JobDetails | None) -
         "Builds on": ", ".join(source.url for source in context.sources),
         "Continues": session.parent_id,
         "Environment": session.environment_id,
+        "Image": context.image and context.image + ", with no network" * context.no_network,
         "Result": result and result.summary,
         "Outcome": ", ".join(b for outcome in context.outcomes for b in outcome.git_info.branches),
         "Conversation": session.transcript and "yes; see --transcript",
