@@ -46,6 +46,10 @@ def test_each_command_connects_once_and_can_leave_nothing(server, laptop, deskto
         assert server.logins() == logins + 1, command
         eventually(lambda: not server.connections())
     assert desktop.state() == laptop.state()
+    logins = server.logins()
+    laptop.teleport("run", "--", "true")
+    eventually(lambda: not server.connections())
+    assert server.logins() <= logins + 2  # its supervisor is a process apart
 
 
 @pytest.mark.slow
