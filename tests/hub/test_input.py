@@ -44,7 +44,11 @@ def test_an_upgrade_erases_old_input_but_what_is_yet_to_be_delivered(tmp_path):
         ended, _ = (submit(user.store(), events=[dump_event(Input(""))]) for _ in range(2))
         user.queue().cancel(ended.id)
     with sqlite3.connect(data / "hub.sqlite") as db:
-        db.executescript("DROP TABLE inputs; UPDATE alembic_version SET version_num = '2'")
+        for table in ("inputs", "schedules", "labels", "points"):  # what format 2 lacked
+            db.execute(f"DROP TABLE {table}")
+        db.executescript(
+            "DROP INDEX ix_sessions_status; UPDATE alembic_version SET version_num = '2'"
+        )
         body = json.dumps(dump_event(Input("typed")), separators=(",", ":"))
         db.execute("UPDATE events SET body = ?", [body])
     db.close()
