@@ -213,9 +213,11 @@ def test_it_rides_out_a_hub_that_goes_away(machines, start_hub):
 def test_an_idle_git_remote_is_left_alone_and_ssh_may_not_prompt(machines, origin, tmp_path):
     laptop, _ = machines
     calls, ssh = tmp_path / "ssh-calls", tmp_path / "bin/ssh"
-    ssh.write_text(
-        f'#!/bin/sh\necho "$SSH_ASKPASS_REQUIRE $*" >>{calls}\nfor last; do :; done; eval "$last"'
-    )
+    ssh.write_text(f"""#!/bin/sh
+case " $* " in *" -vG "*) exit 1;; esac  # which asks for its configuration, and connects nowhere
+echo "$SSH_ASKPASS_REQUIRE $*" >>{calls}
+for last; do :; done; eval "$last"
+""")
     ssh.chmod(0o755)
     laptop.env["GIT_TELEPORT_KEY_FILE"] = str(tmp_path / "key")
     laptop.env["GIT_TELEPORT_STORE"] = f"remote:server.invalid:{origin}"
@@ -224,7 +226,7 @@ def test_an_idle_git_remote_is_left_alone_and_ssh_may_not_prompt(machines, origi
     with Watching(laptop, settle=0) as watching:
         eventually(lambda: calls.exists() and calls.read_text().count("\n") > 1)
         for _ in range(5):  # saved again, unchanged
-            laptop.sh("echo edit >a; sleep 0.3")
+            laptop.sh("echo edit >../saved; mv ../saved a; sleep 0.3")
     assert not watching.heard("problem")
     asked = calls.read_text().splitlines()
     assert len(asked) == 2  # which sessions there are, and what they say
