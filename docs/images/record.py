@@ -1,4 +1,7 @@
-"""Run a session of real commands in a scratch home, and draw it as docs/images/demo.svg."""
+"""Run a session of real commands in a scratch home, and draw it as docs/images/demo.svg.
+
+Run it under "unshare --uts --map-root-user", so that it can choose the host names.
+"""
 
 import html
 import os
@@ -9,15 +12,17 @@ from pathlib import Path
 PREPARATION = """
 git config --global user.name Demo; git config --global user.email demo@example.com
 git config --global init.defaultBranch main; git config --global teleport.store ~/shared
-git init -q project; cd project; echo 'retries = 1' >client.py; echo pass >test_client.py
-git add .; git commit -qm Start; cd ..; git clone -q project laptop; git clone -q project desktop
-cd laptop; git switch -qc fix-retry; git commit -q --allow-empty -m 'Plan the retries'
-echo 'retries = 3' >client.py; git add client.py; echo '# WIP' >>test_client.py
-echo 'wait = 2' >backoff.py; echo TOKEN=secret >.env
+git init -q project; cd project; seq -f 'option_%g = 1' 9 >client.py; git add .; git commit -qm Start
+cd ..; git clone -q project laptop; git clone -q project desktop
+on() { (cd ~/$1; hostname $1; sh -ec "$2"); }
+on laptop 'git switch -qc retry; git commit -q --allow-empty -m Plan; git teleport send -q'
+on desktop 'git teleport resume -q; sed -i 9s/1/3/ client.py; git add client.py'
+on laptop 'git switch -qc docs main; echo Retries >NEWS; git add NEWS; git commit -qm News
+  git switch -q retry; sed -i 1s/1/2/ client.py; echo wait = 2 >backoff.py; echo TOKEN=x >.env'
 """
 STEPS = [
-    ("laptop", "git teleport send -m 'retry logic'"),
-    ("desktop", "git teleport resume"),
+    ("laptop", "git teleport sync"),
+    ("desktop", "git teleport sync"),
     ("desktop", "git status --short"),
     ("desktop", "git teleport run -- sed -i s/2/4/ backoff.py"),
 ]
@@ -30,7 +35,7 @@ def record() -> list[tuple[str, str]]:
         env = {"HOME": home, "PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
         subprocess.run(["sh", "-ec", PREPARATION], cwd=home, env=env, check=True)
         for machine, command in STEPS:
-            script = f"cd {machine}; {command} 2>&1"
+            script = f"cd {machine}; hostname {machine}; {command} 2>&1"
             output = subprocess.check_output(script, shell=True, cwd=home, env=env, text=True)
             lines += [(f"{machine}$ ", command), *(("", line) for line in output.splitlines())]
             lines.append(("", ""))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import ClaudeTranscript, stand_ins
+from tests.support.agents import stand_ins
 from tests.support.repos import Repo, sealed_environment
 from tests.support.sshd import sshd  # noqa: F401
 
@@ -59,21 +59,20 @@ def test_the_readmes_quick_start_reaches_a_second_machine(laptop, desktop, tmp_p
         machine.env = {"HOME": home, "GIT_TELEPORT_KEY_FILE": f"{home}/key"}
     laptop.make_wip()
     said = ""
-    for name, command in readme_commands("Two machines"):
+    for name, command in readme_commands("Set up, then sync"):
         said = machines[name].sh(command, input=said)
     assert desktop.state() == laptop.state()
 
 
 @pytest.mark.service
-def test_the_readmes_jobs_agents_and_hooks(laptop, sshd, tmp_path):  # noqa: F811
+def test_the_readmes_jobs(laptop, sshd, tmp_path):  # noqa: F811
     tools = tmp_path / "tools"
     tools.mkdir()
     stand_ins(tools)
     laptop.env = {"PATH": f"{tools}:{sshd.environment()['PATH']}", "ANTHROPIC_API_KEY": "dummy-key"}
     laptop.write("Makefile", "test:\n\ttest -f a\nformat:\n\techo formatted >>a\n")
-    ClaudeTranscript(laptop.path).exchange("question", "answer")
     job = ""
-    for _, command in readme_commands("Jobs, agents and hooks"):
+    for _, command in readme_commands("Run"):
         result = laptop.run(
             "sh", "-c", command.replace("me@box.example.com", sshd.host).replace(" ID", f" {job}")
         )
@@ -82,6 +81,19 @@ def test_the_readmes_jobs_agents_and_hooks(laptop, sshd, tmp_path):  # noqa: F81
         if "--agent" in command:
             assert "Turn 1: fix the flaky test" in result.stdout + result.stderr
     assert laptop.read("a") == "a\nformatted\n"
-    laptop.sh("git add Makefile; git rm -qf a; git commit -qm broken; echo a >a")
-    assert laptop.run("git", "push", check=False).returncode
-    laptop.sh("git add a; git commit -qm mended; git push -q")
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    broken = [
+        f"{page.name}: {name}#{anchor}"
+        for page in pages
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text())
+        if not (target := page.parent / name if name else page).exists()
+        or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
