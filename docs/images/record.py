@@ -12,8 +12,8 @@ from pathlib import Path
 PREPARATION = """
 git config --global user.name Demo; git config --global user.email demo@example.com
 git config --global init.defaultBranch main; git config --global teleport.store ~/shared
-git init -q project; cd project; seq -f 'option_%g = 1' 9 >client.py; git add .; git commit -qm Start
-cd ..; git clone -q project laptop; git clone -q project desktop
+git init -q project; cd project; seq -f 'option_%g = 1' 9 >client.py; git add .
+git commit -qm Start; cd ..; git clone -q project laptop; git clone -q project desktop
 on() { (cd ~/$1; hostname $1; sh -ec "$2"); }
 on laptop 'git switch -qc retry; git commit -q --allow-empty -m Plan; git teleport send -q'
 on desktop 'git teleport resume -q; sed -i 9s/1/3/ client.py; git add client.py'
