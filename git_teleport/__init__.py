@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from git_teleport.runner.output import Stderr
     from git_teleport.session.watched import WatchTerms
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "BadSeed",
     "Failure",

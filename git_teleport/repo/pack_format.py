@@ -1,4 +1,4 @@
-"""The pieces of a pack. See gitformat-pack(5)."""
+"""How git names objects, and lays them out in a pack. See gitformat-pack(5)."""
 
 import hashlib
 import struct
@@ -9,9 +9,14 @@ BLOB, OFFSET_DELTA, REF_DELTA = 3, 6, 7
 _KINDS = {"commit": 1, "tree": 2, "blob": BLOB}
 
 
+def object_header(kind: str, content: bytes) -> bytes:
+    return f"{kind} {len(content)}\0".encode()
+
+
 def object_id(object_format: str, kind: str, content: bytes) -> str:
-    stored = b"%s %d\0%s" % (kind.encode(), len(content), content)
-    return hashlib.new(object_format, stored).hexdigest()
+    digest = hashlib.new(object_format, object_header(kind, content))
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def pack_header(entries: int) -> bytes:

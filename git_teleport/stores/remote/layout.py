@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from git_teleport.repo.pack_format import object_id
 from git_teleport.stores import base
 from git_teleport.stores.remote import transit
 from git_teleport.units import KIB
@@ -45,8 +46,8 @@ class TreeFile(NamedTuple):
 
     @classmethod
     def at(cls, path: Path) -> "TreeFile":
-        tree = transit.tree_of(transit.object_id("sha1", "blob", piece) for piece in pieces(path))
-        return cls(transit.object_id("sha1", "tree", tree), path.stat().st_size)
+        tree = transit.tree_of(object_id("sha1", "blob", piece) for piece in pieces(path))
+        return cls(object_id("sha1", "tree", tree), path.stat().st_size)
 
 
 class Hold(NamedTuple):

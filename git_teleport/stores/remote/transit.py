@@ -20,6 +20,7 @@ from git_teleport.errors import Failure
 from git_teleport.repo import urls
 from git_teleport.repo.commits import Person, format_commit
 from git_teleport.repo.git import Git, GitFailed, scratch_file
+from git_teleport.repo.pack_format import object_header, object_id
 from git_teleport.repo.reader import ObjectReader
 from git_teleport.stores.encryption import spool
 from git_teleport.stores.remote.metering import UNMETERED, Meter, is_chatter
@@ -60,16 +61,6 @@ class Rejected(Failure):
 def advice(wish: str) -> str:
     other = "'git teleport setup --local --store remote:HOST:PATH'"
     return f"have it {wish}; or use any bare repository: {other}"
-
-
-def object_header(kind: str, content: bytes) -> bytes:
-    return f"{kind} {len(content)}\0".encode()
-
-
-def object_id(algorithm: str, kind: str, content: bytes) -> str:
-    digest = hashlib.new(algorithm, object_header(kind, content))
-    digest.update(content)
-    return digest.hexdigest()
 
 
 def tree_of(blobs: Iterable[str]) -> bytes:
