@@ -1,6 +1,7 @@
 """The record of a session, made from what was captured and shipped."""
 
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from git_teleport import shapes
@@ -22,7 +23,7 @@ from git_teleport.units import KIB
 _MOST_COMMITS = 20
 _MOST_LEFT_BEHIND, _LONGEST_PATH = 100, 500
 _NEAREST_ANCESTORS = 5
-_ROOM_FOR_SECTIONS = 16 * KIB
+_ROOM_FOR_SECTIONS, _ROOM_FOR_WITHHELD = 16 * KIB, 32 * KIB
 
 
 def ancestors_after(parent: Mark | None) -> tuple[str, ...]:
@@ -46,7 +47,18 @@ def withheld_from(captured: Capture) -> tuple[Withheld, ...]:
     changes = captured.changes
     paths = captured.checkout.ignored_among(p for p, each in changes.items() if each.untracked)
     paths.update(filter(has_credential_name, changes))
-    return tuple(Withheld(path, *(changes[path].head or ())) for path in sorted(paths))
+    return withheld_among(captured, paths)
+
+
+def withheld_among(captured: Capture, paths: Iterable[bytes]) -> tuple[Withheld, ...]:
+    changes = captured.changes
+    return tuple(Withheld(p, *(changes[p].head or ())) for p in sorted(paths) if p in changes)
+
+
+def with_withheld(work: Work, found: tuple[Withheld, ...]) -> Work:
+    """For a schedule's job on it. A list too long for a record is better unknown than cut."""
+    fits = sum(len(each.path) + 64 for each in found) < _ROOM_FOR_WITHHELD
+    return work._replace(withheld=found if fits else None)
 
 
 def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) -> Work:
@@ -79,7 +91,6 @@ def describe_work(captured: Capture, shipment: Shipment, parent: Mark | None) ->
         base_is_cut=shipment.base_is_cut,
         anchors=tuple(dict.fromkeys(filter(None, anchors))),
         fork_point=fork_point,
-        withheld=_known_withheld(captured),
     )
 
 
@@ -118,14 +129,6 @@ def new_session(
             hint="give it a shorter message",
         )
     return session
-
-
-def _known_withheld(captured: Capture) -> tuple[Withheld, ...] | None:
-    """Edits that were parked or merged have come from no work tree that could say."""
-    if captured.snapshot.has_wip and not captured.changes:
-        return None
-    found = withheld_from(captured)
-    return found if sum(len(each.path) + 64 for each in found) < 32 * KIB else None
 
 
 def _fork_point(captured: Capture, unpushed: list[str]) -> str | None:

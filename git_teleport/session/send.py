@@ -65,6 +65,7 @@ class Place(NamedTuple):
     after: str = ""  # the time of the newest session that it descends from
     sections: tuple[Section, ...] = ()
     file_ids: tuple[str, ...] = ()  # that the sections name, and the store has
+    included: frozenset[bytes] | None = None  # what its edits' senders withheld, if they all say
 
 
 class Drafted(NamedTuple):
@@ -275,6 +276,10 @@ def assemble(
     )
     parent = None if place or how.is_for_others else Marks(checkout).latest()
     work = record.describe_work(captured, shipment, parent)._replace(automatic=how.automatic)
+    if not place:
+        work = record.with_withheld(work, record.withheld_from(captured))
+    elif place.included is not None:
+        work = record.with_withheld(work, record.withheld_among(captured, place.included))
     if draft:
         shipped = upload_bases(shipment, draft, progress)
     else:

@@ -11,6 +11,7 @@ import pytest
 from git_teleport import RunOptions
 from git_teleport.jobs.schedules import local
 from git_teleport.jobs.schedules.timekeeper import Timekeeper
+from git_teleport.session import record
 from tests.hub.steps import code_of
 from tests.integration.test_completion import offered
 from tests.schedules.steps import RARELY, make_due_here
@@ -114,6 +115,33 @@ def test_the_service_runs_a_lines_sent_work_from_an_encrypted_store(laptop, desk
     desktop.sh("git commit -qam 2; git push -q origin fix:main")
     laptop.git("fetch", "-q")
     assert code_of(here.run_schedule, "nightly") == "no_work"  # it has been merged
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_included_files_stay_off_the_branch_when_parked_edits_are_sent_again(
+    laptop, desktop, origin, monkeypatch, is_listed
+):
+    desktop.sh("git switch -qc fix; echo local.ini >>.git/info/exclude")
+    desktop.sh("echo private >local.ini; echo A=1 >.env; echo draft >work")
+    with monkeypatch.context() as patch:
+        if not is_listed:  # as 0.3.0 sent it
+            patch.setattr(record, "with_withheld", lambda work, _: work)
+        first = api(desktop).send(include=["local.ini", ".env"])
+    (here := api(laptop)).sync()
+    laptop.sh("git switch -q fix; echo 1 >new; git add new; git commit -qm 1; git switch -q main")
+    here.sync()  # which puts the parked edits on that commit
+    options = RunOptions(command=["sh", "-c", "cat new local.ini .env; cp work copy"], push=True)
+    here.add_schedule("nightly", RARELY, options, line="fix")
+    [job] = here.run_schedule("nightly")
+    assert job.logs(follow=True) == "1\nprivate\nA=1\n"
+    assert job.state.spec().session.parent_id != first.id
+    ended = job.wait()
+    for repository in (".", origin):
+        committed = laptop.git("-C", repository, "log", "--branches", "--name-only").split()
+        assert ("copy" in committed) == is_listed and not {"local.ini", ".env"} & {*committed}
+    assert is_listed or "it has no branch" in ended.notes[0]
+    assert api(desktop).job(job.id).pull(apply=True).applied == ["copy"]
 
 
 @pytest.mark.slow

@@ -93,9 +93,12 @@ def on_work(spec: JobSpec, sent: Session, remarks: Sequence[str]) -> JobSpec:
     # With no `checkout_id`, no worker waits for a laptop to send it history.
     ancestors = (sent.id, *sent.work.ancestors[:4])
     work = sent.work._replace(ancestors=ancestors, checkout_id="", automatic=False)
-    if context.push_outcome and work.withheld is None:
-        context = context._replace(push_outcome=False)
-        notes += (f"it is not pushed, since {sent.id} does not say which of its files are private",)
+    if context.outcomes and descent.has_wip and work.withheld is None:
+        context = context._replace(outcomes=(), push_outcome=False)
+        notes += (
+            f"it has no branch, since {sent.id} does not say which of its files are private; "
+            "take its changes with 'pull --apply', and send the work again with 'send --force'",
+        )
     sources = context.sources or sent.session_context.sources[:1]
     context = context._replace(
         sources=tuple(source._replace(revision=work.head) for source in sources),

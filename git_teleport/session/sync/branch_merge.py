@@ -31,6 +31,7 @@ class BranchState(NamedTuple):
     manifests: tuple[Manifest, ...] = ()  # of the seeds that went into it
     transcript: Transcript | None = None
     has_busy_submodules: bool = False
+    included: frozenset[bytes] | None = frozenset()  # as in Place
 
 
 class BranchMerger:
@@ -49,6 +50,8 @@ class BranchMerger:
         state = self._admitted(Bundle(seed.chunks()), bases, tip.point.inherited)
         if not exchange.dry_run:
             shared.SharedSeeds(self._checkout).keep(tip.point, seed.content)
+        if (withheld := session.work.withheld) is not None:
+            state = state._replace(included=frozenset(each.path for each in withheld))
         return state._replace(tip=tip, transcript=session.transcript)
 
     def parked(self, position: Position, tips: Sequence[Tip]) -> BranchState | None:
@@ -89,7 +92,10 @@ class BranchMerger:
         if fingerprint(snapshot) == fingerprint(theirs.snapshot) and not ours.has_busy_submodules:
             return theirs._replace(version=version, manifests=manifests)
         is_busy = ours.has_busy_submodules or theirs.has_busy_submodules
-        return BranchState(snapshot, version, None, manifests, transcript, is_busy)
+        included = None
+        if ours.included is not None and theirs.included is not None:
+            included = ours.included | theirs.included
+        return BranchState(snapshot, version, None, manifests, transcript, is_busy, included)
 
     def _admitted(self, bundle: Bundle, bases: Sequence[Base], version: Version) -> BranchState:
         with unpack(self._checkout, bundle, bases) as unpacked:
@@ -103,9 +109,8 @@ class BranchMerger:
             self.extras.append(
                 branches.destination_of(offered, manifest.snapshot, refs, cloning=False)
             )
-        return BranchState(
-            manifest.snapshot, version, None, (manifest,), has_busy_submodules=is_busy
-        )
+        included = None if manifest.snapshot.has_wip else frozenset[bytes]()  # only a record says
+        return BranchState(manifest.snapshot, version, None, (manifest,), None, is_busy, included)
 
 
 def needs_a_work_tree() -> Failure:

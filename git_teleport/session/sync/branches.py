@@ -195,9 +195,8 @@ class ShelvedBranch:
             raise needs_a_work_tree()
         withheld = {*itertools.chain.from_iterable(each.withheld for each in state.manifests)}
         captured = capture_snapshot(exchange.objects, exchange.refs, snapshot, exchange.wishes)
-        place = Place(
-            self._line, state.version, max((t.created_at for t in self._tips), default="")
-        )
+        after = max((tip.created_at for tip in self._tips), default="")
+        place = Place(self._line, state.version, after, included=state.included)
         if transcript:
             place = place._replace(sections=(transcript,), file_ids=(transcript.file_id,))
 
