@@ -110,7 +110,9 @@ def test_a_killed_client_finds_its_job_though_kubectl_has_moved_on(namespace, la
     assert laptop.git("show", f"{api(laptop).job(job['id']).wait().branch}:size") == "9000000"
 
 
-def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(namespace, laptop):
+def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(
+    namespace, laptop, other_machine
+):
     volume = with_volume(laptop, namespace)
     job = started(
         laptop, "echo began; until [ -e /teleport/go ]; do sleep .1; done; echo 1 | tee x"
@@ -122,10 +124,11 @@ def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(namespace, l
         (volume / "go").touch()
         ended = "--for=jsonpath={.status.phase}=Succeeded"
         namespace.kubectl("wait", pod_of(namespace, job["id"]), ended, "--timeout=2m")
+        assert "--volume claim-" in other_machine.error("teleport", "wait", job["id"])["hint"]
     assert laptop.git("show", f"{laptop.json('teleport', 'wait', job['id'])['branch']}:x") == "1"
     assert (output(job), follower.logs(follow=True)) == ("began\n1\n", "1\n")
-    never = api(laptop).launch(RunOptions(["true"], image="localhost/Not An Image")).jobs[0]
-    assert never.wait().reason == "no_image"
+    never = api(laptop).job(run(laptop, "true", "-b", "--gpus=1")["id"])
+    assert never.wait().reason == "unschedulable"
     eventually((volume / "jobs" / never.id / "collected").exists)
     namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
 

@@ -6,6 +6,7 @@ the work goes ahead in Secrets, and the Pod holds the result.
 
 import contextlib
 import functools
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -124,10 +125,17 @@ class KubernetesEnvironment(Environment):
         from git_teleport.environments.kubernetes.channel import PodChannel
 
         channel = PodChannel(self._cluster, job_id, self._host)
-        if interactive and not self._is_released and not self._cluster.report(job_id).job:
-            if not self._settings.volume:
-                raise channel.missing()
+        if self._is_released or not interactive:
+            return channel
+        if (report := self._cluster.report(job_id)).job:
+            if (claim := report.claim or "") != (self._settings.volume or ""):
+                # Or a result that is on the volume would be taken for lost.
+                hint = f"run 'git teleport env add {self.name} --volume {shlex.quote(claim)}'"
+                raise Failure("bad_config", f"job {job_id} has another volume", hint=hint)
+        elif self._settings.volume:
             self._host(None).connect(job_id, interactive=True).close()
+        else:
+            raise channel.missing()
         return channel
 
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:

@@ -21,6 +21,7 @@ LAUNCH_LABEL = "git-teleport/launch"
 DESK_LABEL = "git-teleport/desk"
 _CLAIM_LABEL = "git-teleport/claim"
 JOB_CONTAINER, KEEPER_CONTAINER = "job", "keeper"
+WORK = "teleport-work"  # the volume
 _MANAGED = {"app.kubernetes.io/managed-by": "git-teleport"}
 _UNDISTURBED = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -185,7 +186,7 @@ class Manifests:
         work = {"persistentVolumeClaim": {"claimName": claim}} if claim else {"emptyDir": {}}
         sources = [{"secret": {"name": each.name}} for each in given]
         volumes = [
-            {"name": "teleport-work"} | work,
+            {"name": WORK} | work,
             {"name": "teleport-shared", "emptyDir": {"medium": "Memory"}},
             {"name": "teleport-given", "projected": {"sources": sources}},
         ]

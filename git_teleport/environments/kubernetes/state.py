@@ -8,6 +8,7 @@ from git_teleport.environments.kubernetes.manifests import (
     JOB_CONTAINER,
     JOB_LABEL,
     KEEPER_CONTAINER,
+    WORK,
 )
 from git_teleport.model.result import LOST, Result
 from git_teleport.model.status import Status
@@ -61,6 +62,12 @@ class JobReport(NamedTuple):
     @property
     def job_id(self) -> str:
         return str(self.pod["metadata"]["labels"][JOB_LABEL])
+
+    @property
+    def claim(self) -> str | None:
+        [work] = (v for v in self.job["spec"]["template"]["spec"]["volumes"] if v["name"] == WORK)
+        name: str | None = work.get("persistentVolumeClaim", {}).get("claimName")
+        return name
 
     def runs(self, container: str) -> bool:
         return "running" in self._state(container) and not self._has_pod_ended

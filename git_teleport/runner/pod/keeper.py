@@ -36,6 +36,8 @@ def keep(folder: PodFolder, seconds: float | None = None) -> int:
             return 0
         if not folder.result():
             folder.finish(_salvaged(folder, folder.loss()))
+    if not layout.BEGAN.exists():  # so the Pod's status tells all there is
+        return 1
     is_collected = (folder.path / "collected").exists
     _await(is_collected, _BESIDE_A_CLAIM if seconds is None else seconds)
     with contextlib.ExitStack() as stack:
