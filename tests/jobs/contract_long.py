@@ -171,7 +171,7 @@ class LongJobsFromAfar:
             other_machine.teleport("cp", f"{job.id}:{name}", tmp_path / "got")
             assert (tmp_path / "got").read_text() == "a\nedit\n"
         assert other_machine.error("teleport", "rerun")["code"] == "not_found"
-        for where in ([], ["--env=local"]):
+        for where in ([], ["--env=local", "--image="]):
             assert other_machine.teleport("rerun", job.id, *where).stdout == job.logs()
 
 
