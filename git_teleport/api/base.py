@@ -50,14 +50,15 @@ class Actor:
 
         return is_hub(chosen_location(self._store, Config.read()))
 
-    def _collect_firings(self, here: "Surroundings") -> None:
+    def _collecting_firings(self, here: "Surroundings") -> contextlib.AbstractContextManager[None]:
         """What a hub's schedules have started joins this machine's own jobs."""
         from git_teleport.stores.choose import is_hub
 
-        if is_hub(here.store.location):
-            from git_teleport.jobs.schedules.hub_firings import collect
+        if not is_hub(here.store.location):
+            return contextlib.nullcontext()
+        from git_teleport.jobs.schedules.hub_firings import collecting
 
-            collect(here, self._warn)
+        return collecting(here, self._warn)
 
     @contextlib.contextmanager
     def _acting(self) -> Iterator[None]:

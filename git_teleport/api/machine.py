@@ -69,7 +69,7 @@ class MachineVerbs(Actor):
             if all:
                 from git_teleport.jobs.schedules.timekeeper import Timekeeper
 
-                terms, collect = terms or WatchTerms(), self._collect_firings
+                terms, collect = terms or WatchTerms(), self._collecting_firings
                 watch = Watch(terms, self._store, hear, self._warn, collect)
                 with Timekeeper(hear, self._warn) as clock:
                     if not once:

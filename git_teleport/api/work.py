@@ -59,7 +59,7 @@ class WorkVerbs(Actor):
             from git_teleport.jobs.lists import names_in
             from git_teleport.session.lines.status import status
 
-            also = self._collect_firings
+            also = self._collecting_firings
             receipt = status(examination, self._store, self._warn, also, every=all, offline=offline)
             if not offline and names_in("unsettled"):
                 from git_teleport.jobs.follow import settle

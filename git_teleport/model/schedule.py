@@ -58,6 +58,7 @@ class Schedule(NamedTuple):
     paused: Pause | None = None
     failures: int = 0  # in a row
     history: tuple[Firing, ...] = ()  # the last few, newest first
+    merged: tuple[str, ...] = ()  # sessions on its line, as their owner's machines have told a hub
 
     @classmethod
     def damaged(cls, name: str, reason: object) -> Self:

@@ -1,6 +1,7 @@
 """What most verbs start from: the caller's checkout, its configuration, and the store."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +21,8 @@ class Surroundings(NamedTuple):
     store: "Store"
 
 
-Visitor = Callable[[Surroundings], None]
+# Entered around a look at the store's lines, so that its own requests need not wait for that.
+Companion = Callable[[Surroundings], AbstractContextManager[None]]
 
 
 def checkout_if_any() -> Checkout | None:

@@ -57,6 +57,7 @@ ROUTES = {
     "DELETE /v1/schedules/{name}": ("write", None, 404),
     "POST /v1/schedules/{name}/pause": ("write", None, 404),
     "POST /v1/schedules/{name}/resume": ("write", None, 404),
+    "POST /v1/schedules/{name}/merged": ("write", {"session_ids": []}, 404),
     "POST /v1/schedules/{name}/run": ("write", None, 404),
     "POST /v1/schedules": ("write", schedule_body("gpu"), 200),
     "PUT /v1/schedules/{name}": ("write", schedule_body("gpu"), 200),

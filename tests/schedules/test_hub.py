@@ -3,6 +3,7 @@
 import collections
 import os
 import secrets
+import threading
 
 import pytest
 from sqlalchemy import func, select
@@ -11,6 +12,7 @@ from git_teleport import Failure, RunOptions
 from git_teleport.hub import accounts, backup
 from git_teleport.hub.storage import schema
 from git_teleport.stores.hub.schedules import HubSchedules
+from git_teleport.stores.hub.store import HubStore
 from tests.hub.steps import code_of, finish
 from tests.jobs.test_hub import worker
 from tests.schedules.steps import RARELY, body, make_due
@@ -211,6 +213,37 @@ def test_a_line_gives_its_owners_newest_sent_work(hub, machines, origin, tmp_pat
         api(laptop).send()
         assert "encrypted" in fired(hub, user).history[0].note
         assert code_of(api(laptop).add_schedule, "x", RARELY, options, line="fix") == "encrypted"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", ["status", "sync"])
+def test_a_merged_line_stops_firing_until_there_is_new_work(hub, machines, verb):
+    (laptop, desktop), user = machines, hub.user()
+    for machine in machines:
+        machine.env |= user.env
+    user.queue().register("gpu")
+    laptop.sh("git switch -qc fix; echo 1 >work; git add work; git commit -qm 1")
+    (here := api(laptop)).send()
+    here.add_schedule("nightly", RARELY, RunOptions(command=["true"], env="gpu"), line="fix")
+    laptop.sh("git switch -q main; git merge -q --squash fix; git commit -qm squash; git push -q")
+    here.sync(dry_run=True)
+    assert here.schedule("nightly").merged == ()
+    getattr(here, verb)()
+    api(desktop).status()  # it has not fetched the merge
+    assert fired(hub, user).history[0].note == "the line 'fix' is closed"
+    laptop.sh("git switch -q fix; echo 2 >work")
+    here.send()
+    assert fired(hub, user).history[0].status == "running"
+    assert code_of(HubSchedules(user.store().hub).note_merged, "nightly", ["?"]) == "bad_request"
+
+
+def test_status_asks_for_firings_while_it_looks_at_the_lines(hub, laptop, monkeypatch):
+    laptop.env |= hub.user().env
+    both, news = threading.Barrier(2, timeout=60), HubStore.news
+    monkeypatch.setattr(HubSchedules, "all", lambda _: both.wait() * [])
+    monkeypatch.setattr(HubStore, "news", lambda *given: (both.wait(), news(*given))[1])
+    api(laptop).status()
+    assert not both.broken
 
 
 @pytest.mark.service

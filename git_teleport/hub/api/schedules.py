@@ -76,6 +76,13 @@ def resume_schedule(hub: ThisHub, caller: Editor, name: str) -> Response:
     return reply(operations.resume(hub, caller, name))
 
 
+@router.post("/{name}/merged", **takes(schema_of(wire.MergedWork), gives=Schedule))
+def note_merged(hub: ThisHub, caller: Editor, name: str, body: Document) -> Response:
+    """The default branch has all that these sessions hold, so it no longer fires on them."""
+    session_ids = parsed(wire.MergedWork, body).session_ids
+    return reply(operations.note_merged(hub, caller, name, session_ids))
+
+
 @router.post("/{name}/run", **gives(Schedule))
 def run_schedule(hub: ThisHub, caller: Editor, name: str, key: RequestKey) -> Response:
     """Fire it now, even if it is paused. The first entry of `history` names the new jobs."""

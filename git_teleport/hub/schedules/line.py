@@ -28,8 +28,9 @@ def on_line(
     branch, keys = schedule.line or "", fired_jobs.keys_of_repository(schedule)
     found = _sent(db, caller, branch, keys)
     tips = tips_among((Tip.of(session) for _, session in found.values()), {})
+    tips = [tip for tip in tips if is_evident(tip, keys)]
     try:
-        tip, remarks = fired_jobs.newest_work(branch, [t for t in tips if is_evident(t, keys)])
+        tip, remarks = fired_jobs.newest_work(branch, tips, schedule.merged)
     except fired_jobs.NothingToRun as failure:
         failure.message += f"; {_UNSEEN}" * _has_sealed(db, caller, after=0)
         raise

@@ -17,11 +17,13 @@ from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import schedules
 from git_teleport.jobs.schedules import fired_jobs, rules
 from git_teleport.model.schedule import SCHEDULE_NAME, Schedule, name_taken, no_such_schedule
+from git_teleport.model.session import SESSION_ID
 from git_teleport.shapes import Json
 from git_teleport.units import KIB, MIB
 
 MOST_SCHEDULES = 200  # for each user
 _LARGEST_RECORD, _MOST_VARIABLES = 256 * KIB, MIB
+_MOST_MERGED = 50
 
 
 class _Enclosed(NamedTuple):
@@ -96,6 +98,17 @@ def resume(hub: Hub, caller: Caller, name: str) -> Schedule:
         keeper.sealed_variables()
         keeper.save(schedule := rules.resumed(schedule_of(row), datetime.now(UTC)))
         db.execute(update(schedules).where(schedules.c.pk == row.pk), {"token_pk": caller.token_pk})
+    return schedule
+
+
+def note_merged(hub: Hub, caller: Caller, name: str, session_ids: Sequence[str]) -> Schedule:
+    """It only adds, since another of the user's machines may not have fetched the merge yet."""
+    if len(session_ids) > _MOST_MERGED or not all(map(SESSION_ID.fullmatch, session_ids)):
+        raise bad_request(f"its 'session_ids' must be at most {_MOST_MERGED} whole ids")
+    with hub.database.writing(caller.user_pk) as db:
+        schedule = schedule_of(row := _find(db, caller, name))
+        merged = (*dict.fromkeys([*session_ids, *schedule.merged]),)[:_MOST_MERGED]
+        HubKeeper(hub, db, row, caller).save(schedule := schedule._replace(merged=merged))
     return schedule
 
 

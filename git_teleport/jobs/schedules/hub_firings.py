@@ -5,12 +5,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from git_teleport import disk, shapes
+from git_teleport.background import Background, Promised
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.schedules import local
 from git_teleport.model.schedule import Schedule
 from git_teleport.progress import Warn
 from git_teleport.repo.config import Config
 from git_teleport.session.find import keys_to_search
+from git_teleport.session.lines.scheduled import report_merges
 from git_teleport.session.surroundings import Surroundings, checkout_if_any
 from git_teleport.stores.choose import impatient, open_store
 from git_teleport.stores.hub.schedules import HubSchedules
@@ -20,14 +22,12 @@ _INCOMPLETE = "the hub's schedules may have more results"
 _AT_FIRST_SIGHT = 2  # firings: a new machine has no use for all that the others have heard
 
 
-def collect(here: Surroundings, warn: Warn, *, of_any_repository: bool = False) -> None:
-    if not isinstance(here.store, HubStore):  # one that encrypts has no jobs for workers
-        return
-    try:
-        if schedules := HubSchedules(here.store.hub).all():
-            hear_of(schedules, here, of_any_repository=of_any_repository)
-    except (Failure, OSError) as error:
-        warn(f"{_INCOMPLETE}: {Failure.of(error).message}")
+@contextlib.contextmanager
+def collecting(here: Surroundings, warn: Warn) -> Iterator[None]:
+    """The hub is asked while the block runs, and its answer is acted on afterwards."""
+    asked = _ask(here)
+    yield
+    _collect(asked, here, warn, of_any_repository=False)
 
 
 def collect_all(store_option: str | None, warn: Warn) -> None:
@@ -39,10 +39,31 @@ def collect_all(store_option: str | None, warn: Warn) -> None:
     except Failure as failure:
         warn(f"{_INCOMPLETE}: {failure.message}")
     else:
-        collect(here, warn, of_any_repository=True)
+        _collect(_ask(here), here, warn, of_any_repository=True)
+
+
+def _ask(here: Surroundings) -> Promised[list[Schedule]] | None:
+    if not isinstance(here.store, HubStore):  # one that encrypts has no jobs for workers
+        return None
+    return Background(1).start(HubSchedules(here.store.hub).all)
+
+
+def _collect(
+    asked: Promised[list[Schedule]] | None,
+    here: Surroundings,
+    warn: Warn,
+    *,
+    of_any_repository: bool,
+) -> None:
+    try:
+        if asked and (schedules := asked.result()):
+            hear_of(schedules, here, of_any_repository=of_any_repository)
+    except (Failure, OSError) as error:
+        warn(f"{_INCOMPLETE}: {Failure.of(error).message}")
 
 
 def hear_of(schedules: Sequence[Schedule], here: Surroundings, *, of_any_repository: bool) -> None:
+    report_merges(here, schedules)
     with _heard(here.store.location) as heard:
         for schedule in schedules:
             firings = [each.job_ids for each in schedule.history if each.job_ids]

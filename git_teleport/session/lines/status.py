@@ -19,7 +19,7 @@ from git_teleport.session.lines.standing import LineState, Standing, standings
 from git_teleport.session.lines.stashes import stash_standings
 from git_teleport.session.lines.tips import Sighting, last_sighting
 from git_teleport.session.service.health import ServiceHealth, service_health
-from git_teleport.session.surroundings import Surroundings, Visitor
+from git_teleport.session.surroundings import Companion, Surroundings
 from git_teleport.stores.choose import (
     chosen_location,
     impatient,
@@ -59,15 +59,12 @@ def status(
     examination: Examination | None,
     named: str | None,
     warn: Warn,
-    also: Visitor,
+    also: Companion,
     *,
     every: bool,
     offline: bool,
 ) -> StatusReceipt:
-    """Of the checkout that is being examined, if any. `every` adds the lines that are closed.
-
-    `also` may use the store while it is open.
-    """
+    """Of the checkout that is being examined, if any. `every` adds the lines that are closed."""
     checkout = examination.checkout if examination else None
     config = checkout.config if checkout else Config.read()
     with checkout.reading() if checkout else contextlib.nullcontext():
@@ -80,17 +77,15 @@ def status(
 
 
 def _look(
-    named: str | None, checkout: Checkout | None, config: Config, warn: Warn, also: Visitor
+    named: str | None, checkout: Checkout | None, config: Config, warn: Warn, also: Companion
 ) -> Sighting:
     from git_teleport.session.find import naming_unreadable
     from git_teleport.session.lines.survey import survey
 
     store = open_store(named, impatient(config))
     try:
-        with naming_unreadable(store, warn):
-            seen = survey(store, checkout)
-        also(Surroundings(checkout, config, store))
-        return seen
+        with also(Surroundings(checkout, config, store)), naming_unreadable(store, warn):
+            return survey(store, checkout)
     except Failure as failure:
         if checkout and last_sighting(checkout, store.location):
             offer = "'git teleport status --offline' goes by what was last seen"

@@ -30,7 +30,7 @@ from git_teleport.session.service.store_link import StoreLink
 from git_teleport.session.service.tree_watch import TreeWatch
 from git_teleport.session.service.unattended import unattended_environment
 from git_teleport.session.service.whereabouts import Relocated, linked_work_trees, open_repository
-from git_teleport.session.surroundings import Surroundings, Visitor
+from git_teleport.session.surroundings import Companion, Surroundings
 from git_teleport.session.watched import Watched
 
 _SOON, _OCCUPIED = 0.5, 2.0  # seconds
@@ -47,7 +47,7 @@ class Commons(NamedTuple):
     turns: threading.Semaphore  # for looks, which take memory in proportion to the work tree
     hear: Callable[[WatchEvent], None]
     warn: Warn
-    on_news: Visitor
+    on_news: Companion
 
 
 class RepositoryWatch:
@@ -187,12 +187,12 @@ class RepositoryWatch:
         if self._link.feed.is_remote:
             self._fetching.first_retry = REMOTE_INTERVAL
         store.unreadable.clear()
-        sighting = survey(store, main)
-        for tree in self._trees.values():
-            tree.hear_of_news()
-        self._records = prefetch(main, store, sighting)
-        self._fetching.succeeded()
-        self._commons.on_news(Surroundings(main, main.config, store))
+        with self._commons.on_news(Surroundings(main, main.config, store)):
+            sighting = survey(store, main)
+            for tree in self._trees.values():
+                tree.hear_of_news()
+            self._records = prefetch(main, store, sighting)
+            self._fetching.succeeded()
 
     def _take_tidings(self, main: Checkout) -> None:
         now = time.monotonic()

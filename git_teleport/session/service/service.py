@@ -22,7 +22,7 @@ from git_teleport.session.service.follower import Occupied
 from git_teleport.session.service.problems import HindranceLog
 from git_teleport.session.service.repository_watch import Commons, RepositoryWatch
 from git_teleport.session.service.whereabouts import Relocated, linked_work_trees, open_repository
-from git_teleport.session.surroundings import Visitor
+from git_teleport.session.surroundings import Companion
 from git_teleport.session.watched import Watched, WatchTerms
 from git_teleport.stores.ahead import FetchedAhead
 from git_teleport.stores.choose import open_store
@@ -42,7 +42,7 @@ class Watch:
         store: str | None,
         hear: Callable[[WatchEvent], None],
         warn: Warn,
-        on_news: Visitor = lambda _: None,
+        on_news: Companion = lambda _: contextlib.nullcontext(),
     ) -> None:
         self._terms, self._hear, self._warn = terms, hear, warn
         self._on_news = on_news

@@ -26,7 +26,12 @@ def sync_here(
         for given in (options.include, options.exclude)
     )
     options = options._replace(include=include, exclude=exclude)
-    return sync(checkout, here.store, options, progress, warn, dry_run=dry_run)
+    receipt = sync(checkout, here.store, options, progress, warn, dry_run=dry_run)
+    if not dry_run:
+        from git_teleport.session.lines.scheduled import report_merges
+
+        report_merges(here._replace(checkout=checkout))
+    return receipt
 
 
 def to_sync() -> list[watched.Watched]:

@@ -1,6 +1,6 @@
 """The schedules that a hub keeps for a user."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from git_teleport import shapes
@@ -45,6 +45,10 @@ class HubSchedules:
 
     def act(self, name: str, action: Literal["pause", "resume", "run"]) -> Schedule:
         return self._hub.call(Schedule, "POST", f"{_path_of(name)}/{action}")
+
+    def note_merged(self, name: str, session_ids: Sequence[str]) -> Schedule:
+        body = shapes.to_json(wire.MergedWork(tuple(session_ids)))
+        return self._hub.call(Schedule, "POST", f"{_path_of(name)}/merged", body)
 
     def remove(self, name: str) -> None:
         self._hub.call(wire.Deleted, "DELETE", _path_of(name))

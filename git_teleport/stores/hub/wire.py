@@ -132,6 +132,10 @@ class SchedulePage(NamedTuple):
     next_page: str | None = None
 
 
+class MergedWork(NamedTuple):
+    session_ids: tuple[str, ...]
+
+
 class Registration(NamedTuple):
     name: str
     version: str = ""
