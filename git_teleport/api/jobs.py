@@ -196,11 +196,11 @@ class JobVerbs(Actor):
 
     def job_details(self, id: str | None = None) -> "JobDetails":
         """A job's command, where and how long it has run, or why it waits."""
-        from git_teleport.jobs.details import details_of
+        from git_teleport.jobs.details import details_of, record_named
 
         with self._acting():
             here = self._surroundings()
-            return details_of(here, here.store.session(id or self.job().id), self._warn)
+            return details_of(here, record_named(here, id or self.job().id), self._warn)
 
     def copy(
         self,

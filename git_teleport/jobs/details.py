@@ -5,13 +5,14 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs.follow import catch_up
-from git_teleport.jobs.state import JobState
+from git_teleport.jobs.state import JobState, known_job
 from git_teleport.model.course import Course
 from git_teleport.model.session import Session, timestamp
 from git_teleport.model.status import UNFINISHED, Status
 from git_teleport.progress import Warn
+from git_teleport.session.lines.choice import session_named
 from git_teleport.session.surroundings import Surroundings
 
 
@@ -26,6 +27,16 @@ class JobDetails(NamedTuple):
     slurm_id: str | None
     slot: int | None
     waiting: str | None  # why it is queued
+
+
+def record_named(here: Surroundings, name: str) -> Session:
+    """What this machine's own schedules have had to say is in no store."""
+    try:
+        return session_named(here.store, here.checkout, name)
+    except NotFound:
+        if (job := known_job(name)) and (session := job.spec().session).is_notice:
+            return session
+        raise
 
 
 def details_of(here: Surroundings, session: Session, warn: Warn) -> JobDetails:

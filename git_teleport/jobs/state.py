@@ -80,6 +80,10 @@ class Notification:
         return dict(vars(self))
 
 
+class ScheduleNotice(Notification):
+    """No job ran: its title says what became of the schedule."""
+
+
 class JobState(Folder):
     def __init__(self, job_id: str) -> None:
         super().__init__(jobs_home() / job_id)
@@ -191,7 +195,7 @@ class JobState(Folder):
         spec, launch = self.spec(), self.launch()
         result = self.ending() if self.has_ended else Result(self.status)
         scheduled = spec.session.scheduled
-        return Notification(
+        return (ScheduleNotice if spec.session.is_notice else Notification)(
             self.id,
             spec.session.title,
             launch.environment.name,

@@ -54,6 +54,7 @@ class Scheduled(NamedTuple):
 
     schedule: str
     notes: tuple[str, ...] = ()  # on its input
+    is_notice: bool = False  # no job ran, and this record says why
 
 
 class Shared(NamedTuple):

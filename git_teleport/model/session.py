@@ -162,6 +162,10 @@ class Session(NamedTuple):
         return self.section(Transcript)
 
     @property
+    def is_notice(self) -> bool:
+        return bool(self.scheduled and self.scheduled.is_notice)
+
+    @property
     def scheduled(self) -> Scheduled | None:
         """A script may have put something else under that name."""
         try:

@@ -51,7 +51,7 @@ def test_the_verbs_say_what_will_happen(laptop):
     job_id = schedule("run", "nightly")["id"]
     assert api(laptop).job(job_id).wait().status == "completed"
     assert schedule("resume", "nightly")["next_at"] == shown["next_at"]
-    assert job_id in laptop.teleport("schedule", "show", "nightly").stdout
+    assert f"completed  {job_id}" in laptop.teleport("schedule", "show", "nightly").stdout
     (local.folder() / "nightly.json").write_text("{")
     assert "cannot be read" in laptop.teleport("schedule", "list").stdout
     assert code_of(api(laptop).run_schedule, "nightly") == "bad_job"
@@ -109,7 +109,7 @@ def test_the_service_runs_a_lines_sent_work_from_an_encrypted_store(laptop, desk
         eventually(lambda: here.schedule("nightly").served)
         make_due_here("nightly")
         job = here.job(service.wait_for("fired").id)
-        eventually(lambda: here.schedule("nightly").history[0].status == "completed")
+        eventually(lambda: local.find("nightly").schedule.history[0].status == "completed")
     assert job.logs() == here.rerun(job.id).logs(follow=True) == "1\n2\n"
     assert laptop.private_state() == before
     desktop.sh("git commit -qam 2; git push -q origin fix:main")
@@ -167,6 +167,10 @@ def test_a_remote_that_stays_away_pauses_it_with_a_notification(laptop, origin, 
         assert tick(laptop)[0].event == "problem"
     titles = [*["Schedule nightly did not run"] * 3, "Schedule nightly is paused"]
     assert (tmp_path / "told").read_text().splitlines() == titles
+    last = api(laptop).schedule("nightly").history[0].job_ids[0]
+    assert f"Schedule nightly is paused ({last})" in laptop.teleport("status").stdout
+    assert "failed 3 times in a row" in laptop.teleport("show", last).stdout
+    assert laptop.json("teleport", "show", last)["job"]["status"] == "failed"
     assert sorted(each.title for each in api(laptop).inbox()) == titles
     assert api(laptop).schedule("nightly").paused.reason == "repeated_failures"
 

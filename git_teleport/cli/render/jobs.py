@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from git_teleport.cli import ui
 from git_teleport.cli.render.receipts import left_behind_lines
 from git_teleport.jobs import matrix
-from git_teleport.jobs.state import Notification
+from git_teleport.jobs.state import Notification, ScheduleNotice
 from git_teleport.model.status import Status
 from git_teleport.shapes import Json
 from git_teleport.text import printable
@@ -89,6 +89,8 @@ def print_table(jobs: Sequence["Job"], receipts: Sequence["JobReceipt"]) -> list
 
 
 def headline(ending: Notification, *, has_changes: bool = False) -> list[str]:
+    if isinstance(ending, ScheduleNotice):
+        return [ending.title, " (", ui.Styled(ending.id, "yellow"), ")"]
     status, code = ending.status, ending.exit_code
     return [
         "Job ",

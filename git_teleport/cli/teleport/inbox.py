@@ -5,7 +5,7 @@ import click
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
 from git_teleport.cli.render.jobs import headline
-from git_teleport.jobs.state import Notification
+from git_teleport.jobs.state import Notification, ScheduleNotice
 
 
 @click.command("inbox")
@@ -33,7 +33,11 @@ def _print(notification: Notification) -> None:
     ui.say(*headline(notification))
     take = notification.branch and f"Take them with: git teleport pull {notification.id}"
     details = (notification.title, *notification.summary.split("\n"), *notification.notes)
-    for line in filter(None, (*details, notification.output_file, notification.session_url, take)):
+    if isinstance(notification, ScheduleNotice):  # its headline is its title, and it has no output
+        details = details[1:]
+    else:
+        details += (notification.output_file,)
+    for line in filter(None, (*details, notification.session_url, take)):
         ui.say(f"  {line}")
 
 

@@ -7,13 +7,12 @@ from git_teleport.cli import options, ui
 from git_teleport.cli.context import ask_passphrase, teleport
 from git_teleport.cli.render.tables import age
 from git_teleport.errors import NotFound
-from git_teleport.jobs.details import JobDetails, details_of
+from git_teleport.jobs.details import JobDetails, details_of, record_named
 from git_teleport.jobs.follow import settle
 from git_teleport.model.result import Result
 from git_teleport.model.sections import Handover
 from git_teleport.model.session import Session
 from git_teleport.session.find import ListedSession
-from git_teleport.session.lines.choice import session_named
 from git_teleport.session.surroundings import surroundings
 from git_teleport.stores.base import Store
 from git_teleport.units import format_duration, format_size
@@ -33,18 +32,16 @@ def command(
 ) -> None:
     """Describe a session, by default this checkout's latest job."""
     session_id = teleport(store_location).job().id if session_id is None else session_id
-    checkout, _, store = here = surroundings(store_location, session_id, identities, ask_passphrase)
+    _, _, store = here = surroundings(store_location, session_id, identities, ask_passphrase)
     settle(store.location, ui.warn)
-    session = session_named(store, checkout, session_id)
+    session = record_named(here, session_id)
     details = details_of(here, session, ui.warn) if session.kind == "job" else None
     with ui.paged():
         if transcript:
             _print_conversation(store, session)
         elif ui.output.json:
-            ui.emit(
-                ListedSession.of(session, store)._asdict()
-                | {"events": list(store.events(session.id)), "job": details}
-            )
+            events = [] if session.is_notice else list(store.events(session.id))
+            ui.emit(ListedSession.of(session, store)._asdict() | {"events": events, "job": details})
         else:
             _print_session(store, session, details)
 
@@ -64,6 +61,7 @@ def _print_session(store: Store, session: Session, details: JobDetails | None) -
         "Seed": f"{format_size(work.size)}, scope {work.scope}",
         "Builds on": ", ".join(source.url for source in context.sources),
         "Continues": session.parent_id,
+        "Schedule": session.scheduled and session.scheduled.schedule,
         "Environment": session.environment_id,
         "Image": context.image and context.image + ", with no network" * context.no_network,
         "Result": result and result.summary,
@@ -71,6 +69,8 @@ def _print_session(store: Store, session: Session, details: JobDetails | None) -
         "Conversation": session.transcript and "yes; see --transcript",
         "Page": store.session_url(session.id),
     }
+    if session.is_notice:  # it holds no work
+        facts = {name: facts[name] for name in ("Schedule", "Environment", "Result")}
     ui.say(ui.Styled(session.id, "yellow"), " ", ui.Styled(session.title, "bold"))
     for name, value in facts.items():
         if value:

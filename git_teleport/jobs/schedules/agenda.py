@@ -10,6 +10,7 @@ from git_teleport.jobs.launch import Launcher
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.schedules import local, rules
 from git_teleport.jobs.schedules.local import LocalSchedule
+from git_teleport.jobs.state import JobState
 from git_teleport.model.schedule import Schedule, check_name, name_taken, no_such_schedule
 from git_teleport.progress import Progress, Warn
 from git_teleport.repo.checkout import Checkout
@@ -151,9 +152,17 @@ class Agenda:
         return listed
 
     def _of_machine(self, entries: list[LocalSchedule]) -> list[ListedSchedule]:
-        found, is_served = [ListedSchedule(*each.schedule) for each in entries], health.is_running()
+        found = [ListedSchedule(*_up_to_date(each.schedule)) for each in entries]
+        is_served = health.is_running()
         for listed, entry in zip(found, entries, strict=True):
             listed.directory, listed.served = entry.checkout, is_served
         if not is_served and any(not each.paused for each in found):
             self._warn(f"{local.UNSERVED}; {health.START_HINT}")
         return found
+
+
+def _up_to_date(schedule: Schedule) -> Schedule:
+    """Its file says that a job runs until the service next looks, and there may be no service."""
+    jobs = map(JobState, schedule.under_way.job_ids if schedule.under_way else ())
+    statuses = {job.status for job in jobs if job.exists}
+    return rules.with_statuses(schedule, statuses) if statuses else schedule

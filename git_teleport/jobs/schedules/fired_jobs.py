@@ -50,7 +50,7 @@ def jobs_of(schedule: Schedule, now: datetime) -> list[JobSpec]:
 
 def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> Session:
     """What has to be said when no job ran. It is a job's record, and so is heard like one."""
-    job = schedule.jobs[0]
+    job, scheduled = schedule.jobs[0], Scheduled(schedule.name, is_notice=True)
     return Session(
         new_session_id(),
         f"Schedule {schedule.name} {what}",
@@ -60,7 +60,7 @@ def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> S
         environment_id=job.environment_id,
         session_context=SessionContext(job.session_context.sources),
         repository_keys=job.repository_keys,
-        metadata=metadata_of(result, job.as_job("", "").session.work, Scheduled(schedule.name)),
+        metadata=metadata_of(result, job.as_job("", "").session.work, scheduled),
     )
 
 

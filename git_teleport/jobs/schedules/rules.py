@@ -109,6 +109,13 @@ def halt(schedule: Schedule, keeper: Keeper, now: datetime, why: Failure) -> Sch
     return schedule
 
 
+def with_statuses(schedule: Schedule, statuses: set[str]) -> Schedule:
+    """Those of the jobs of the firing that was under way."""
+    last, status = schedule.under_way, _status_of_all(statuses)
+    history = tuple(f._replace(status=status) if f is last else f for f in schedule.history)
+    return schedule._replace(history=history)
+
+
 def _advanced(schedule: Schedule, now: datetime) -> Schedule:
     next_time = timetable.time_after(now, schedule.cron, schedule.timezone)
     return schedule._replace(next_at=timestamp(next_time))
@@ -147,9 +154,7 @@ def _reviewed(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
         lost = Failure("interrupted", "whatever was starting its job was stopped")
         schedule = schedule._replace(history=tuple(f for f in schedule.history if f is not last))
         return _failed(_told(schedule, keeper, now, Status.FAILED, lost), keeper, now)
-    status = _status_of_all(statuses)
-    history = tuple(f._replace(status=status) if f is last else f for f in schedule.history)
-    schedule = schedule._replace(history=history)
+    schedule, status = with_statuses(schedule, statuses), _status_of_all(statuses)
     if status == Status.FAILED:
         return _failed(schedule, keeper, now)
     return schedule._replace(failures=0) if status == Status.COMPLETED else schedule
