@@ -67,11 +67,11 @@ class MachineVerbs(Actor):
 
         with self._acting():
             if all:
-                from git_teleport.jobs.schedules.timekeeper import Timekeeper
+                from git_teleport.jobs.schedules.clock import ScheduleClock
 
                 terms, collect = terms or WatchTerms(), self._collecting_firings
                 watch = Watch(terms, self._store, hear, self._warn, collect)
-                with Timekeeper(hear, self._warn) as clock:
+                with ScheduleClock(hear, self._warn) as clock:
                     if not once:
                         return watch.everything(until, clock.tick)
                     watch.all_once()

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
 from git_teleport.hub import catalog, queue
-from git_teleport.hub.schedules.keeper import LEFT_BEHIND
+from git_teleport.hub.schedules.steward import LEFT_BEHIND
 from git_teleport.hub.settings import Storage
 from git_teleport.hub.state import Hub, open_hub
 from git_teleport.hub.storage import schema

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from git_teleport import shapes
-from git_teleport.hub.schedules.keeper import schedule_of
+from git_teleport.hub.schedules.steward import schedule_of
 from git_teleport.hub.storage.schema import schedules, users
 from git_teleport.jobs.schedules import local
 

@@ -10,7 +10,7 @@ import pytest
 
 from git_teleport import RunOptions
 from git_teleport.jobs.schedules import local
-from git_teleport.jobs.schedules.timekeeper import Timekeeper
+from git_teleport.jobs.schedules.clock import ScheduleClock
 from git_teleport.session import record
 from tests.hub.steps import code_of
 from tests.integration.test_completion import offered
@@ -180,7 +180,7 @@ def test_an_idle_service_reads_nothing_and_one_that_wakes_waits_for_the_network(
 ):
     api(laptop).add_schedule("nightly", RARELY, RunOptions(command=["true"]))
     events = []
-    with Timekeeper(events.append, events.append) as clock, monkeypatch.context() as patch:
+    with ScheduleClock(events.append, events.append) as clock, monkeypatch.context() as patch:
         clock.tick()
         patch.setattr("threading.Thread", None)
         with monkeypatch.context() as idle:

@@ -17,7 +17,7 @@ from tests.schedules.steps import body
 START = datetime(2027, 1, 4, 12, 30, tzinfo=UTC)
 
 
-class Notebook(rules.Keeper):
+class Notebook(rules.Steward):
     def __init__(self, cron="0 * * * *", zone="UTC", now=START):
         wanted = shapes.from_json(Schedule, body() | {"cron": cron, "timezone": zone})
         self.schedule, self.now = rules.begun(wanted, now), now

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, exists, or_, select
 
-from git_teleport.hub.schedules.keeper import LEFT_BEHIND, HubKeeper, announcing, schedule_of
+from git_teleport.hub.schedules.steward import LEFT_BEHIND, HubSteward, announcing, schedule_of
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import schedules, sessions
 from git_teleport.jobs.schedules import rules
@@ -21,19 +21,19 @@ def due(hub: Hub, now: datetime) -> list[tuple[int, int]]:
 
 def attend(hub: Hub, pk: int, owner_pk: int, now: datetime) -> None:
     query = select(schedules).where(schedules.c.pk == pk, _needs_attention(now))
-    with announcing(hub, owner_pk) as keepers, hub.database.writing(owner_pk) as db:
+    with announcing(hub, owner_pk) as stewards, hub.database.writing(owner_pk) as db:
         if not (row := db.execute(query).first()):  # another process was quicker
             return
-        keepers.append(keeper := HubKeeper(hub, db, row, None))
+        stewards.append(steward := HubSteward(hub, db, row, None))
         schedule = schedule_of(row)
         try:
             if not schedule.paused:
-                keeper.authority()
+                steward.authority()
                 if row.variables == LEFT_BEHIND:
-                    keeper.sealed_variables()
+                    steward.sealed_variables()
         except rules.Halt as failure:
-            schedule = rules.halt(schedule, keeper, now, failure)
-        rules.attend(schedule, keeper, now)
+            schedule = rules.halt(schedule, steward, now, failure)
+        rules.attend(schedule, steward, now)
 
 
 def _needs_attention(now: datetime) -> ColumnElement[bool]:

@@ -12,7 +12,7 @@ from git_teleport.errors import Failure
 from git_teleport.hub import queue, replays, sessions
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
-from git_teleport.hub.schedules.keeper import HubKeeper, announcing, schedule_of
+from git_teleport.hub.schedules.steward import HubSteward, announcing, schedule_of
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import schedules
 from git_teleport.jobs.schedules import fired_jobs, rules
@@ -63,7 +63,7 @@ def create(
             record="",
             variables=json.dumps(sealed) if any(sealed) else None,
         )
-        HubKeeper(hub, db, db.execute(new.returning(schedules)).one(), caller).save(schedule)
+        HubSteward(hub, db, db.execute(new.returning(schedules)).one(), caller).save(schedule)
     if earlier and earlier.variables:
         hub.database.scrub()
     return schedule
@@ -87,16 +87,16 @@ def look_up(hub: Hub, caller: Caller, name: str) -> Schedule:
 def pause(hub: Hub, caller: Caller, name: str) -> Schedule:
     with hub.database.writing(caller.user_pk) as db:
         row = _find(db, caller, name)
-        HubKeeper(hub, db, row, caller).save(schedule := rules.paused(schedule_of(row)))
+        HubSteward(hub, db, row, caller).save(schedule := rules.paused(schedule_of(row)))
     return schedule
 
 
 def resume(hub: Hub, caller: Caller, name: str) -> Schedule:
     """From now on it lasts as long as the caller's token."""
     with hub.database.writing(caller.user_pk) as db:
-        keeper = HubKeeper(hub, db, row := _find(db, caller, name), caller)
-        keeper.sealed_variables()
-        keeper.save(schedule := rules.resumed(schedule_of(row), datetime.now(UTC)))
+        steward = HubSteward(hub, db, row := _find(db, caller, name), caller)
+        steward.sealed_variables()
+        steward.save(schedule := rules.resumed(schedule_of(row), datetime.now(UTC)))
         db.execute(update(schedules).where(schedules.c.pk == row.pk), {"token_pk": caller.token_pk})
     return schedule
 
@@ -108,18 +108,18 @@ def note_merged(hub: Hub, caller: Caller, name: str, session_ids: Sequence[str])
     with hub.database.writing(caller.user_pk) as db:
         schedule = schedule_of(row := _find(db, caller, name))
         merged = (*dict.fromkeys([*session_ids, *schedule.merged]),)[:_MOST_MERGED]
-        HubKeeper(hub, db, row, caller).save(schedule := schedule._replace(merged=merged))
+        HubSteward(hub, db, row, caller).save(schedule := schedule._replace(merged=merged))
     return schedule
 
 
 def run_now(hub: Hub, caller: Caller, name: str, request: str | None = None) -> Schedule:
     """The new jobs are those of the first entry in its `history`."""
-    with announcing(hub, caller.user_pk) as keepers, hub.database.writing(caller.user_pk) as db:
+    with announcing(hub, caller.user_pk) as stewards, hub.database.writing(caller.user_pk) as db:
         schedule = schedule_of(row := _find(db, caller, name))
         if replays.is_repeat(db, caller.user_pk, request):
             return schedule
-        keepers.append(keeper := HubKeeper(hub, db, row, caller))
-        return rules.fire_now(schedule, keeper, datetime.now(UTC))
+        stewards.append(steward := HubSteward(hub, db, row, caller))
+        return rules.fire_now(schedule, steward, datetime.now(UTC))
 
 
 def remove(hub: Hub, caller: Caller, name: str, request: str | None = None) -> None:

@@ -94,22 +94,22 @@ class Agenda:
         return self.get(name)
 
     def unpause(self, name: str) -> ListedSchedule:
-        from git_teleport.jobs.schedules.local_keeper import keeping
+        from git_teleport.jobs.schedules.local_steward import steward_of
 
         if not local.find(name):
             return self._of_hub(self._hub_for(name).act(name, "resume"))
-        with keeping(name, self._launcher, is_attended=True) as keeper:
-            keeper.secrets()
-            keeper.save(rules.resumed(keeper.entry.schedule, datetime.now(UTC)))
+        with steward_of(name, self._launcher, is_attended=True) as steward:
+            steward.secrets()
+            steward.save(rules.resumed(steward.entry.schedule, datetime.now(UTC)))
         return self.get(name)
 
     def run(self, name: str) -> tuple[str, ...]:
         """The ids of its new jobs."""
-        from git_teleport.jobs.schedules.local_keeper import keeping
+        from git_teleport.jobs.schedules.local_steward import steward_of
 
         if local.find(name):
-            with keeping(name, self._launcher, is_attended=True) as keeper:
-                schedule = rules.fire_now(keeper.entry.schedule, keeper, datetime.now(UTC))
+            with steward_of(name, self._launcher, is_attended=True) as steward:
+                schedule = rules.fire_now(steward.entry.schedule, steward, datetime.now(UTC))
         else:
             self._hear_of(schedule := self._hub_for(name).act(name, "run"))
         if note := schedule.history[0].note:

@@ -28,7 +28,7 @@ class Halt(Failure):
     """No later firing would fare better, so the schedule pauses at once."""
 
 
-class Keeper(ABC):
+class Steward(ABC):
     """Where a schedule lives: a hub or a machine. Nobody else has the schedule meanwhile."""
 
     @abstractmethod
@@ -70,42 +70,42 @@ def resumed(schedule: Schedule, now: datetime) -> Schedule:
     )
 
 
-def attend(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def attend(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     """Judge the last firing if it has ended, and fire if a time has come: once, however many."""
-    schedule = _reviewed(schedule, keeper, now)
+    schedule = _reviewed(schedule, steward, now)
     if schedule.next_time and schedule.next_time <= now:
         try:
             schedule = _advanced(schedule, now)
         except Failure as failure:  # this machine lacks its zone
-            return halt(schedule, keeper, now, failure)
-        schedule = _fired_or_not(schedule, keeper, now)
-    keeper.save(schedule)
+            return halt(schedule, steward, now, failure)
+        schedule = _fired_or_not(schedule, steward, now)
+    steward.save(schedule)
     return schedule
 
 
-def fire_now(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def fire_now(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     """For someone who is there to be told why not. Its next time stays, and so does a pause."""
     fired_jobs.check(schedule)
-    schedule = _reviewed(schedule, keeper, now)
+    schedule = _reviewed(schedule, steward, now)
     try:
         if last := schedule.under_way:
             message = f"the last job of '{schedule.name}' has not ended: {', '.join(last.job_ids)}"
             raise Refusal("job_running", message, hint="wait for it, or cancel it")
-        schedule = _fired(schedule, keeper, now)
+        schedule = _fired(schedule, steward, now)
     except Failure:
-        keeper.save(schedule)
+        steward.save(schedule)
         raise
-    keeper.save(schedule)
+    steward.save(schedule)
     return schedule
 
 
-def halt(schedule: Schedule, keeper: Keeper, now: datetime, why: Failure) -> Schedule:
+def halt(schedule: Schedule, steward: Steward, now: datetime, why: Failure) -> Schedule:
     resume = f"'git teleport schedule resume {schedule.name}'"
     pause = Pause(why.code, why.message, why.hint or f"mend that, and run {resume}")
     message = f"the schedule '{schedule.name}' is paused: {why.message}"
     told = Failure(why.code, message, hint=pause.hint)
-    schedule = _told(schedule._replace(paused=pause, next_at=None), keeper, now, PAUSED, told)
-    keeper.save(schedule)
+    schedule = _told(schedule._replace(paused=pause, next_at=None), steward, now, PAUSED, told)
+    steward.save(schedule)
     return schedule
 
 
@@ -121,42 +121,42 @@ def _advanced(schedule: Schedule, now: datetime) -> Schedule:
     return schedule._replace(next_at=timestamp(next_time))
 
 
-def _fired_or_not(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def _fired_or_not(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     if last := schedule.under_way:
         note = f"the last job has not ended: {', '.join(last.job_ids)}"
         return _with(schedule, Firing(timestamp(now), SKIPPED, (), note))
     try:
-        return _fired(schedule, keeper, now)
+        return _fired(schedule, steward, now)
     except Halt as failure:
-        return halt(schedule, keeper, now, failure)
+        return halt(schedule, steward, now, failure)
     except fired_jobs.NothingToRun as failure:
         if (earlier := schedule.history[:1]) and earlier[0].note == failure.message:
             return _with(schedule, earlier[0]._replace(at=timestamp(now)))  # told once is enough
-        return _told(schedule, keeper, now, SKIPPED, failure)
+        return _told(schedule, steward, now, SKIPPED, failure)
     except Failure as failure:
-        return _failed(_told(schedule, keeper, now, Status.FAILED, failure), keeper, now)
+        return _failed(_told(schedule, steward, now, Status.FAILED, failure), steward, now)
 
 
-def _fired(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def _fired(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     """It is saved first, so that no kill can make it fire again."""
     specs = fired_jobs.jobs_of(schedule, now)
     firing = Firing(timestamp(now), STARTING, tuple(spec.id for spec in specs))
-    keeper.save(_with(schedule, firing))
-    note = "; ".join(keeper.start(schedule, specs))
+    steward.save(_with(schedule, firing))
+    note = "; ".join(steward.start(schedule, specs))
     return _with(schedule, firing._replace(status=Status.RUNNING, note=note))
 
 
-def _reviewed(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def _reviewed(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     if not (last := schedule.under_way):
         return schedule
-    statuses = set(keeper.statuses(last.job_ids))
+    statuses = set(steward.statuses(last.job_ids))
     if last.status == STARTING and not statuses:
         lost = Failure("interrupted", "whatever was starting its job was stopped")
         schedule = schedule._replace(history=tuple(f for f in schedule.history if f is not last))
-        return _failed(_told(schedule, keeper, now, Status.FAILED, lost), keeper, now)
+        return _failed(_told(schedule, steward, now, Status.FAILED, lost), steward, now)
     schedule, status = with_statuses(schedule, statuses), _status_of_all(statuses)
     if status == Status.FAILED:
-        return _failed(schedule, keeper, now)
+        return _failed(schedule, steward, now)
     return schedule._replace(failures=0) if status == Status.COMPLETED else schedule
 
 
@@ -169,19 +169,21 @@ def _status_of_all(statuses: set[str]) -> str:
     return Status.COMPLETED if statuses == {Status.COMPLETED} else Status.CANCELLED
 
 
-def _failed(schedule: Schedule, keeper: Keeper, now: datetime) -> Schedule:
+def _failed(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     schedule = schedule._replace(failures=schedule.failures + 1)
     if schedule.paused or schedule.failures < MOST_FAILURES:
         return schedule
     why = Failure("repeated_failures", f"it has failed {schedule.failures} times in a row")
-    return halt(schedule, keeper, now, why)
+    return halt(schedule, steward, now, why)
 
 
-def _told(schedule: Schedule, keeper: Keeper, now: datetime, status: str, why: Failure) -> Schedule:
+def _told(
+    schedule: Schedule, steward: Steward, now: datetime, status: str, why: Failure
+) -> Schedule:
     result = Result.of_failure(why)
     result = result._replace(status=Status.CANCELLED) if status == SKIPPED else result
     what = "is paused" if status == PAUSED else "did not run"
-    keeper.tell(record := fired_jobs.record_of(schedule, what, result, now))
+    steward.tell(record := fired_jobs.record_of(schedule, what, result, now))
     return _with(schedule, Firing(timestamp(now), status, (record.id,), result.summary))
 
 

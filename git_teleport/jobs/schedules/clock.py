@@ -23,7 +23,7 @@ _LAST_WORDS = 10.0
 _RETRY = 60.0  # after trouble that could not even be recorded
 
 
-class Timekeeper:
+class ScheduleClock:
     """While nothing is due, a `tick` lists one folder. `hear` is called on the caller's thread."""
 
     def __init__(self, hear: Callable[[WatchEvent], None], warn: Warn) -> None:
@@ -74,17 +74,17 @@ class Timekeeper:
     def _attend(self, name: str, top: str) -> None:
         from git_teleport.jobs.launch import Launcher
         from git_teleport.jobs.schedules import rules
-        from git_teleport.jobs.schedules.local_keeper import keeping
+        from git_teleport.jobs.schedules.local_steward import steward_of
 
         try:
-            with keeping(name, Launcher(silent, self._warn), is_attended=False) as keeper:
-                before = keeper.entry.schedule
-                after = rules.attend(before, keeper, datetime.now(UTC))
+            with steward_of(name, Launcher(silent, self._warn), is_attended=False) as steward:
+                before = steward.entry.schedule
+                after = rules.attend(before, steward, datetime.now(UTC))
             last = after.under_way
             if last and last.job_ids not in (each.job_ids for each in before.history):
                 for job_id in last.job_ids:
                     self._events.put(WatchEvent("fired", top, job_id, name))
-            for told in (job.notification() for job in keeper.told):
+            for told in (job.notification() for job in steward.told):
                 if told.status == Status.FAILED:
                     self._report(top, Failure(told.reason or "", f"{told.title}: {told.summary}"))
         except NotFound:  # it has just been removed

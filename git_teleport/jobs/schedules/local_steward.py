@@ -13,7 +13,7 @@ from git_teleport.jobs.launch import Launcher
 from git_teleport.jobs.schedules import local
 from git_teleport.jobs.schedules.local import LocalSchedule
 from git_teleport.jobs.schedules.local_launch import launch_fired
-from git_teleport.jobs.schedules.rules import Halt, Keeper
+from git_teleport.jobs.schedules.rules import Halt, Steward
 from git_teleport.jobs.state import JobState, Launch
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
@@ -28,7 +28,7 @@ from git_teleport.session.watched import Watched
 from git_teleport.stores.choose import chosen_location
 
 
-class LocalKeeper(Keeper):
+class LocalSteward(Steward):
     def __init__(self, entry: LocalSchedule, launcher: Launcher) -> None:
         self.entry, self._launcher = entry, launcher
         self.told: list[JobState] = []
@@ -88,7 +88,7 @@ class LocalKeeper(Keeper):
 
 
 @contextlib.contextmanager
-def keeping(name: str, launcher: Launcher, *, is_attended: bool) -> Iterator[LocalKeeper]:
+def steward_of(name: str, launcher: Launcher, *, is_attended: bool) -> Iterator[LocalSteward]:
     """In its checkout, with the way to the store as it was when the schedule was added."""
     with contextlib.ExitStack() as acting, contextlib.ExitStack() as holding:
         entry = holding.enter_context(local.held(name))
@@ -99,11 +99,11 @@ def keeping(name: str, launcher: Launcher, *, is_attended: bool) -> Iterator[Loc
         if not is_attended:
             environment = unattended_environment(with_impatient_ssh(Config.read()))
             acting.enter_context(caller.acting_in(top, environment))
-        keeper = LocalKeeper(entry, launcher)
+        steward = LocalSteward(entry, launcher)
         try:
-            yield keeper
+            yield steward
         finally:
             holding.close()  # the user's command may take its time, or resume the schedule
-            for job in keeper.told:
+            for job in steward.told:
                 if command := job.launch().notify_command:
                     notify(command, job.notification()._asdict(), entry.checkout)

@@ -15,7 +15,7 @@ from git_teleport.hub.schedules.line import on_line
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage import schema
 from git_teleport.hub.storage.schema import schedules
-from git_teleport.jobs.schedules.rules import Halt, Keeper
+from git_teleport.jobs.schedules.rules import Halt, Steward
 from git_teleport.model.job import JobSpec
 from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
@@ -32,7 +32,7 @@ def schedule_of(row: Row[Any]) -> Schedule:
         return Schedule.damaged(row.name, error)
 
 
-class HubKeeper(Keeper):
+class HubSteward(Steward):
     """It acts as `caller`; by default, with the token that added or last resumed the schedule."""
 
     def __init__(self, hub: Hub, db: Connection, row: Row[Any], caller: Caller | None) -> None:
@@ -102,9 +102,9 @@ class HubKeeper(Keeper):
 
 
 @contextlib.contextmanager
-def announcing(hub: Hub, owner_pk: int) -> Iterator[list[HubKeeper]]:
-    """Around a transaction. Once that has ended, whoever waits for these keepers' jobs is woken."""
-    keepers: list[HubKeeper] = []
-    yield keepers
-    for topic in (news.topic(owner_pk), *(name for each in keepers for name in each.queues)):
+def announcing(hub: Hub, owner_pk: int) -> Iterator[list[HubSteward]]:
+    """Around a transaction. Afterwards, whoever waits for these stewards' jobs is woken."""
+    stewards: list[HubSteward] = []
+    yield stewards
+    for topic in (news.topic(owner_pk), *(name for each in stewards for name in each.queues)):
         hub.bell.ring(topic)
