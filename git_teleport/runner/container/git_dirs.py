@@ -72,7 +72,7 @@ def borrowed_folders(top: Path, trusted: Mapping[str, bytes]) -> list[str]:
 
 def make_safe(top: Path, trusted: Mapping[str, bytes]) -> None:
     """Nothing else may be writing there."""
-    _make_readable(top)
+    reopen(top)
     _require_folders(top / ".git")
     if not _is_repository(top / ".git"):  # or git would look for one elsewhere
         _discard(top / ".git/HEAD")
@@ -82,7 +82,10 @@ def make_safe(top: Path, trusted: Mapping[str, bytes]) -> None:
     while pending:
         for entry in _entries(folder := pending.pop()):
             if entry.name.lower() != ".git":
-                pending += [Path(entry)] if entry.is_dir(follow_symlinks=False) else []
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(Path(entry))
+                elif not (entry.is_symlink() or entry.is_file()):
+                    _discard(Path(entry))  # git would wait for ever on a pipe called .gitignore
             elif entry.name == ".git" and _is_repository(git_dir := Path(entry)):
                 unclaimed.update(modules := list(_modules(git_dir, discards_rest=True)))
                 for each in (git_dir, *modules):
@@ -109,6 +112,7 @@ def _keep(top: Path, wanted: re.Pattern[str]) -> None:
     if not _is_folder(top):
         top.unlink(missing_ok=True)
         return
+    reopen(top)
     pending = [""]
     while pending:
         for entry in _entries(top / (above := pending.pop())):
@@ -212,7 +216,8 @@ def _store_lfs(checkout: Checkout, files: list[Path]) -> None:
 def _is_repository(path: Path) -> bool:
     if not _is_folder(path):
         return False
-    _make_readable(path)
+    reopen(path)
+    reopen(path / "HEAD")
     return bool(_HEAD.fullmatch(_start_of(path / "HEAD")))
 
 
@@ -226,32 +231,35 @@ def _require_folders(git_dir: Path) -> None:
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     """With `.git` first, since it holds the repositories of the submodules beside it."""
-    _make_readable(folder)
-    with os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name != ".git")
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name != ".git")
+    for entry in entries:
+        reopen(entry.path)
+    return entries
 
 
-def _make_readable(folder: Path) -> None:
-    if not os.access(folder, os.R_OK | os.X_OK):
-        folder.chmod(0o700)
+def reopen(path: str | Path) -> None:
+    """To its owner. By its mode, since root in the next job's container gets no more than that."""
+    mode = _mode(path)
+    needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR if stat.S_ISREG(mode) else 0
+    if needed & ~mode:
+        os.chmod(path, stat.S_IMODE(mode) | needed)
 
 
 def _discard(path: Path) -> None:
     if not os.path.lexists(path):
         return
-    if not os.access(path.parent, os.W_OK):
-        path.parent.chmod(0o700)
     if not _is_folder(path):
         path.unlink()
         return
-    path.chmod(0o700)
+    reopen(path)
     remove_tree(path)
     if path.exists():
         path.rmdir()  # which says why
 
 
 def _start_of(path: Path) -> bytes:
-    if not (_is_file(path) and os.access(path, os.R_OK)):
+    if not _is_file(path):
         return b""
     with open(path, "rb") as file:
         return file.read(_SMALL)
@@ -265,8 +273,8 @@ def _is_file(path: Path) -> bool:
     return stat.S_ISREG(_mode(path))
 
 
-def _mode(path: Path) -> int:
+def _mode(path: str | Path) -> int:
     try:
-        return path.lstat().st_mode
+        return os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
         return 0

@@ -83,11 +83,12 @@ def _end(root: Path) -> None:
     try:
         if top.exists():
             git_dirs.make_safe(top, occupation.trusted)
+        git_dirs.reopen(home_in(root))
         for name in AGENT_HOMES.values():
             git_dirs.keep_plain_files(home_in(root) / name)
     except (Failure, OSError, RecursionError) as error:
         (rescue := Rescue.of_job(root.parent, occupation.job_id)).whole(top)
-        home_in(root).rename(disk.temporary_name(root))
+        rescue.whole(home_in(root))
         (root / "idle").unlink(missing_ok=True)
         (root / OCCUPATION).unlink()
         raise Failure(
