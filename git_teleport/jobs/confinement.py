@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from git_teleport.errors import Refusal
 from git_teleport.model.job import JobSpec
-
-# A path as a source, a remote or a submodule would fetch any repository on the worker's disk.
-_FAR_PROTOCOLS = "git:http:https:ssh"
+from git_teleport.runner.provisions import Provisions
 
 
 class Confinement(NamedTuple):
     images: Sequence[str] = ()  # the first is for jobs that name none
     no_network: bool = False
+    lends_credentials: bool = False  # to git, outside the container
 
     def applied_to(self, spec: JobSpec) -> JobSpec:
         if not self.images:
@@ -27,9 +26,10 @@ class Confinement(NamedTuple):
         no_network = context.no_network or self.no_network
         return spec.with_context(context._replace(image=image, no_network=no_network))
 
-    @property
-    def runner_variables(self) -> dict[str, str]:
-        return {"GIT_ALLOW_PROTOCOL": _FAR_PROTOCOLS} if self.images else {}
+    def narrowed(self, provisions: Provisions) -> Provisions:
+        if not self.images:
+            return provisions
+        return provisions._replace(hides_disk=True, hides_credentials=not self.lends_credentials)
 
 
 NO_CONFINEMENT = Confinement()

@@ -139,7 +139,6 @@ class LeasedJob:
             k: v for k, v in unlocated_environment().items() if k not in PRIVATE_VARIABLES
         }
         environment[HOME_VARIABLE] = str(disk.private_directory(self._checkouts))
-        environment |= self._confinement.runner_variables
         environment["GIT_TELEPORT_JOB_DIR"] = str(folder.path)
         return subprocess.Popen(
             command,

@@ -110,11 +110,11 @@ class Worker(NamedTuple):
             with disk.locked(root / "lock"):
                 disk.write_file(root / "lease", shapes.dumps(lease))
                 folder = Folder(disk.private_directory(root / "job"))
-                folder.provide(self.provisions)
+                confinement = self.confinement if claim.owner in self.users else NO_CONFINEMENT
+                folder.provide(confinement.narrowed(self.provisions))
                 folder.note_course(
                     Course(os.uname().nodename, slot=slot, file_queue=self._files.name)
                 )
-                confinement = self.confinement if claim.owner in self.users else NO_CONFINEMENT
                 with (job := LeasedJob(claim, store, folder, stop, confinement)).leased():
                     result = job.carry_out(self.agent, self.wrapper, self.config)
                     self._deliver(store, session.id, folder, result)

@@ -11,6 +11,9 @@ from git_teleport.errors import Failure
 class Provisions(NamedTuple):
     links: dict[str, str] = {}  # noqa: RUF012 (never mutated) from a checkout's path to the host's
     slots: int | None = None
+    # From another user's job in a container. See container/anonymity.py.
+    hides_disk: bool = False
+    hides_credentials: bool = False
 
     def on_this_host(self) -> "Provisions":
         return self._replace(links={k: str(host_path(v)) for k, v in self.links.items()})

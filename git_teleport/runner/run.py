@@ -16,6 +16,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import admission, live_paths, process, source
 from git_teleport.runner.changes import Changes
+from git_teleport.runner.container.anonymity import as_provided
 from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.history_gate import HistoryGate
@@ -46,7 +47,7 @@ def run(
     """
     signal.signal(signal.SIGTERM, lambda *_: folder.cancel())
     try:
-        with ExitStack() as slot:
+        with ExitStack() as slot, as_provided(folder):
             refused = admission.await_turn(folder, slot)
             result = refused or _run(folder, variables, lender, claim_checkout, before_command)
     except (Failure, OSError) as error:

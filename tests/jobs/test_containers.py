@@ -13,6 +13,7 @@ from tests.jobs.contract_interactive import api, exchange
 from tests.jobs.contract_long import ended, failure_of, start
 from tests.jobs.contract_view import Ran
 from tests.jobs.test_hub import worker
+from tests.stores.test_remote_http import AUTHORIZATION, address  # noqa: F401 (a fixture)
 from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
 from tests.support.hub import HubProcess, eventually, free_port
 from tests.support.podman import rootless
@@ -134,6 +135,19 @@ def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_pat
     assert sorted(os.listdir(outside)) == [".git", "private"]
 
 
+def test_a_mess_costs_neither_this_job_its_work_nor_the_next_its_checkout(laptop, tmp_path):
+    shut = "echo x >d/new; mkfifo d/.gitignore; chmod 0 a d/new d .git/HEAD .git . ~"
+    assert Ran(laptop, shut, image=BUSYBOX_IMAGE).changed == ["d/new"]
+    ran = Ran(laptop, "cat a .git/HEAD; touch ~/x d/next", image=BUSYBOX_IMAGE)
+    assert (ran.log, ran.changed) == ("a\nref: refs/heads/main\n", ["d/next"])
+    too_deep = "d=$(printf %0250d/ 1 2 3 4 5 6 7 8 9); mkdir -p $d; cd $d; mkdir -p $d"
+    ran = Ran(laptop, f"echo only >new; {too_deep}", image=BUSYBOX_IMAGE)
+    assert ran.receipt.reason == "unsafe_checkout"
+    api(laptop).copy(ran.job.id, "new", tmp_path / "got")
+    assert (tmp_path / "got").read_text() == "only\n"
+    assert Ran(laptop, "ls", image=BUSYBOX_IMAGE).log.split() == ["a", "b", "d", "e"]
+
+
 def test_a_killed_runner_leaves_no_container_and_its_checkout_is_checked(laptop, podman, tmp_path):
     script = f"git config core.fsmonitor 'touch {tmp_path}/ran'; echo $$ | tee new; exec sleep 300"
     eventually((job := start(laptop, script, image=TOOLS_IMAGE)).logs)
@@ -192,6 +206,33 @@ def test_a_worker_keeps_other_peoples_jobs_in_its_image(laptop, origin, tmp_path
             ).json()
             eventually(lambda: guest.store().session(job["id"]).result)
             assert guest.store().session(job["id"]).result.reason == "missing_base"
+
+
+@pytest.mark.parametrize("is_lent", [False, True])
+def test_other_people_get_a_workers_credentials_only_if_lent(laptop, address, tmp_path, is_lent):  # noqa: F811
+    url, home = f"http://{address}/origin.git", tmp_path / "worker"
+    home.mkdir()
+    (home / ".netrc").write_text("machine 127.0.0.1 login user password hunter2\n")
+    header = (f"http.{url}.extraHeader", f"Authorization: {AUTHORIZATION}")
+    laptop.git("remote", "set-url", "origin", url)
+    with HubProcess(tmp_path / "data") as hub:
+        owner, guest = hub.user(), hub.user()
+        theirs = f"{owner.name}/gpu"
+
+        def fetched_for(user):
+            context = {"sources": [{"url": url}], "command": ["cat", "a"], "image": BUSYBOX_IMAGE}
+            body = {"environment_id": theirs, "session_context": context}
+            job = user.request("POST", "/v1/sessions", json=body).json()
+            eventually(lambda: user.store().session(job["id"]).result)
+            return user.store().session(job["id"]).result.reason != "missing_base"
+
+        options = ["--allow-user", guest.name, "--image", BUSYBOX_IMAGE]
+        with worker(owner, home, os.environ["PATH"], *options, *["--lend-credentials"] * is_lent):
+            assert (fetched_for(owner), fetched_for(guest)) == (True, is_lent)
+            laptop.git("config", "--file", home / ".gitconfig", *header)
+            assert fetched_for(guest) == is_lent
+            laptop.env |= guest.env
+            assert Ran(laptop, "cat a", env=theirs).log == "a\n"
 
 
 def test_dockers_client_does_as_well(laptop, podman, tmp_path):

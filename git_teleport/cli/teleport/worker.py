@@ -24,6 +24,9 @@ from git_teleport.stores.choose import chosen_location, is_hub
     "--image", "images", multiple=True, metavar="IMAGE", help="Run their jobs only in this image."
 )
 @click.option("--no-network", is_flag=True, help="Also keep their jobs off the network.")
+@click.option(
+    "--lend-credentials", is_flag=True, help="Still fetch and push for them as this account."
+)
 @click.option("--wrapper", metavar="COMMAND", help="Start each job's runner through this.")
 @click.option(
     "--link", "links", multiple=True, metavar="NAME=PATH", help="Put this folder in each checkout."
@@ -38,6 +41,7 @@ def command(
     users: tuple[str, ...],
     images: tuple[str, ...],
     no_network: bool,
+    lend_credentials: bool,
     wrapper: str | None,
     links: tuple[str, ...],
     agent: str | None,
@@ -54,8 +58,10 @@ def command(
         main()
     if not name:
         raise click.UsageError("name the environment to serve with --env")
-    if (images and not users) or (no_network and not images):
-        raise click.UsageError("--image needs --allow-user, and --no-network needs --image")
+    if images and not users:
+        raise click.UsageError("--image needs --allow-user")
+    if (no_network or lend_credentials) and not images:
+        raise click.UsageError("--no-network and --lend-credentials need --image")
     config = Config.read()
     if not is_hub(location := chosen_location(store_location, config)):
         raise Failure("not_a_hub", f"the store '{location}' is not a hub", hint="add --store URL")
@@ -87,5 +93,5 @@ def command(
         config,
         ui.status,
         provisions,
-        Confinement(images, no_network),
+        Confinement(images, no_network, lend_credentials),
     ).serve()

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_teleport import caller, disk
+from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.model.job import JobSpec
 from git_teleport.model.status import Status
 from git_teleport.runner import process
 from git_teleport.runner.checkout_name import lasting_top
 from git_teleport.runner.container import occupation
+from git_teleport.runner.container.anonymity import account_environment
 from git_teleport.runner.container.engine import Engine
 from git_teleport.runner.container.entrance import Entrance, SideEntrance
 from git_teleport.runner.container.wariness import home_in
@@ -47,7 +48,7 @@ def pulled(name: str, folder: Folder, write: Callable[[bytes], None]) -> Image |
         # An empty folder, since podman takes a name such as dir:x for a path.
         with disk.scratch_directory(folder.path) as empty:
             words = [*engine.command, "pull", "--", name]
-            pull = Invocation(words, empty, caller.environ(), False, relay=process.StandIn())
+            pull = Invocation(words, empty, account_environment(), False, relay=process.StandIn())
             process.execute(
                 pull, last.write, Mailbox(empty / "none"), lambda: _if_cancelled(folder)
             )
@@ -192,7 +193,7 @@ def _relayed(
 ) -> Invocation:
     """The engine gets the host's environment, and nothing of the job's."""
     return invocation._replace(
-        command=words, directory=folder, environment=caller.environ(), relay=entrance
+        command=words, directory=folder, environment=account_environment(), relay=entrance
     )
 
 
@@ -222,7 +223,7 @@ def _removed_if_we_die(engine: Engine, name: str, secrets: Path) -> Iterator[Non
     with subprocess.Popen(
         [*command, *engine.removal(name)],
         cwd="/",
-        env=caller.environ(),
+        env=account_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

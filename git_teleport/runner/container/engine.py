@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
+from git_teleport.runner.container.anonymity import account_environment
 
 _PATIENCE = 120  # seconds, for anything but pulling and running
 _RETRIES = 3
@@ -22,7 +23,8 @@ class Engine(NamedTuple):
 
     @classmethod
     def here(cls) -> Self:
-        config = Config.of_machine()
+        with caller.acting_in(caller.named_directory(), account_environment()):
+            config = Config.of_machine()
         named = _words(config, "teleport.containerEngine")
         for command in [named] if named else [("podman",), ("docker",)]:
             if shutil.which(command[0], path=caller.environ().get("PATH")):
@@ -60,7 +62,7 @@ class Engine(NamedTuple):
                 capture_output=True,
                 errors="replace",
                 cwd="/",
-                env=caller.environ(),
+                env=account_environment(),
                 timeout=_PATIENCE,
                 start_new_session=True,
             )

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from git_teleport import caller, disk
@@ -31,19 +31,26 @@ def wary(root: Path, lender: Checkout | None = None) -> Iterator[None]:
         settings |= {f"filter.{name}.{key}": "" for key in ("clean", "smudge", "process")}
         settings[f"filter.{name}.required"] = "false"
     settings |= {f"merge.{name}.driver": "false" for name in config.subsections("merge")}
-    environment = dict(caller.environ())
-    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    for number, (key, value) in enumerate(settings.items(), first):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    environment = with_git_settings(caller.environ(), settings)
     folders = environment.get("PATH", os.defpath).split(os.pathsep)
     environment |= {
-        "GIT_CONFIG_COUNT": str(first + len(settings)),
         "GIT_DEFAULT_REF_FORMAT": "files",  # see git_dirs.py
         "PATH": os.pathsep.join(filter(os.path.isabs, folders)),
     }
     environment |= {name: str(home_in(root) / each) for name, each in AGENT_HOMES.items()}
     with caller.acting_in(caller.named_directory(), environment):
         yield
+
+
+def with_git_settings(
+    environment: Mapping[str, str], settings: Mapping[str, str]
+) -> dict[str, str]:
+    """They override every config file, for each git that starts there."""
+    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return {**environment, **added}
 
 
 def _as_seen_from(root: Path) -> Config:
