@@ -32,6 +32,9 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
     else:
         store = open_store(store_option, checkout.config)
     spec = _spec_of(name, job, store)
+    if spec.session.is_notice:
+        hint = "fire the schedule with 'git teleport schedule run NAME'"
+        raise Failure("not_a_job", f"{spec.id} is a schedule's notice, and no job", hint=hint)
     options = _options(spec, given)
     location = chosen_location(store.location, checkout.config)
     definition = _definition(spec.session, given.env, checkout, location)
@@ -53,7 +56,7 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
 
 
 def _spec_of(name: str, job: JobState | None, store: Store) -> JobSpec:
-    if job and job.work_seed.exists():  # the store has yet to get it
+    if job and (job.work_seed.exists() or job.spec().session.is_notice):  # the store may lack it
         return job.spec()
     session = store.session(job.id if job else name)
     session.check_supported()

@@ -96,6 +96,22 @@ def test_racing_services_fire_once_on_the_remotes_branch_and_touch_nothing(lapto
 
 
 @pytest.mark.slow
+def test_a_submodule_that_the_remotes_branch_has_moved_is_fetched(laptop, desktop, tmp_path):
+    lib = tmp_path / "lib"
+    for machine in (laptop, desktop):
+        machine.git("config", "--global", "protocol.file.allow", "always")
+    laptop.sh(f"git init -q {lib}; cd {lib}; echo 1 >v; git add v; git commit -qm 1")
+    laptop.sh(f"git submodule -q add {lib} lib; git commit -qm lib; git push -q")
+    api(laptop).add_schedule("nightly", RARELY, RunOptions(command=["cat", "lib/v"]))
+    desktop.sh(f"cd {lib}; echo 2 >v; git commit -qam 2")
+    desktop.sh("git pull -q; git submodule update --init --remote; git commit -qam 2; git push -q")
+    before = laptop.private_state(), laptop.git("-C", "lib", "show-ref", "--head")
+    [job] = api(laptop).run_schedule("nightly")
+    assert job.logs(follow=True) == "2\n"
+    assert (laptop.private_state(), laptop.git("-C", "lib", "show-ref", "--head")) == before
+
+
+@pytest.mark.slow
 def test_the_service_runs_a_lines_sent_work_from_an_encrypted_store(laptop, desktop, tmp_path):
     for machine in (laptop, desktop):
         machine.env["GIT_TELEPORT_KEY_FILE"] = str(tmp_path / "key")
@@ -170,6 +186,7 @@ def test_a_remote_that_stays_away_pauses_it_with_a_notification(laptop, origin, 
     last = api(laptop).schedule("nightly").history[0].job_ids[0]
     assert f"Schedule nightly is paused ({last})" in laptop.teleport("status").stdout
     assert "failed 3 times in a row" in laptop.teleport("show", last).stdout
+    assert code_of(api(laptop).rerun, last) == "not_a_job"
     assert laptop.json("teleport", "show", last)["job"]["status"] == "failed"
     assert sorted(each.title for each in api(laptop).inbox()) == titles
     assert api(laptop).schedule("nightly").paused.reason == "repeated_failures"

@@ -14,7 +14,7 @@ from git_teleport.jobs.launch import Launcher
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.plan import Beginning
 from git_teleport.jobs.schedules import fired_jobs
-from git_teleport.jobs.source_commit import fetch_commit
+from git_teleport.jobs.source_commit import fetch_commit, fetch_submodules
 from git_teleport.jobs.view import view_of
 from git_teleport.model.descent import Descent
 from git_teleport.model.job import JobSpec
@@ -75,6 +75,7 @@ def _definition(name: str, placement: Placement, checkout: Checkout) -> Definiti
 def _on_source(checkout: Checkout, specs: Sequence[JobSpec]) -> tuple[Capture, list[JobSpec]]:
     [source] = specs[0].context.sources
     commit, ref = fetch_commit(checkout, source)
+    fetch_submodules(checkout, commit)
     branch = ref if ref and ref.startswith("refs/heads/") else None
     descent, sources = Descent(line_of(branch), {}), (source._replace(revision=commit),)
     return capture_commit(checkout, commit, branch), [
