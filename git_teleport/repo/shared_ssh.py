@@ -29,6 +29,8 @@ _OWN_OPTION = re.compile(r"(?i:control(master|path|persist))|\s-[46ACMTaknqtvx]*
 _HARMLESS = ("batchmode", "connecttimeout", "serveraliveinterval", "serveralivecountmax")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward", "forwardagent", "forwardx11")
 _CREDENTIALS = ("HOME", "SSH_AUTH_SOCK", "KRB5CCNAME")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_TOKENS = {"%h": "hostname", "%n": "host", "%p": "port", "%r": "user"}
 _SHELLS_OWN = re.compile(r"GIT_.*|LC_ALL|_|OLDPWD|SHLVL")
 
 
@@ -187,10 +189,11 @@ def _settings(call: SshCall) -> dict[str, list[str]] | None:
 def _identity(call: SshCall, settings: dict[str, list[str]]) -> Iterator[object]:
     """All that decides where a connection goes, and as whom."""
     variables = caller.environ()
-    yield settings, [variables.get(name) for name in _CREDENTIALS]
+    named = _VARIABLE.findall(ascii(settings))  # `ssh -G` leaves some unexpanded
+    yield settings, [variables.get(name) for name in (*_CREDENTIALS, *named)]
     for name in (*settings.get("identityfile", ()), *settings.get("certificatefile", ())):
         with contextlib.suppress(OSError):
-            key = _path(call, name).stat()
+            key = _path(call, _expanded(name, settings)).stat()
             yield key.st_ino, key.st_mtime_ns
     if "proxycommand" in settings:  # which may go by a cloud profile, or anything else
         yield sorted(each for each in variables.items() if not _SHELLS_OWN.fullmatch(each[0]))
@@ -199,6 +202,13 @@ def _identity(call: SshCall, settings: dict[str, list[str]]) -> Iterator[object]
     yield _keys_in(variables.get(agent.removeprefix("$"), agent))
     # This grows while the machine sleeps, which a connection seldom survives.
     yield (time.time() - time.monotonic()) // 20
+
+
+def _expanded(name: str, settings: dict[str, list[str]]) -> str:
+    """A key file's name, with the variables and the usual tokens that it may have."""
+    for token, setting in _TOKENS.items():
+        name = name.replace(token, settings.get(setting, [token])[0])
+    return _VARIABLE.sub(lambda each: caller.environ().get(each[1], ""), name.replace("%d", "~"))
 
 
 def _keys_in(agent: str) -> bytes:

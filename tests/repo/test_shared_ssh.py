@@ -50,6 +50,18 @@ def test_only_the_same_way_to_the_same_account_is_shared(monkeypatch):
     assert None not in found and len(set(found)) == len(found)
 
 
+def test_a_key_may_be_named_by_a_variable_or_a_token(monkeypatch):
+    config, found = "Host *\n  IdentityFile ${ACCOUNT}-%r\n  IdentityAgent none\n", []
+    for account in ("work", "home"):
+        monkeypatch.setenv("ACCOUNT", account)
+        found.append(socket_of("me@box", config=config))
+    for key in ("one", "two"):
+        Path(key).write_text(key)
+        os.replace(key, "home-me")
+        found.append(socket_of("me@box", config=config))
+    assert None not in found and len(set(found)) == len(found)
+
+
 def test_the_users_own_view_on_sharing_stands():
     for line in (
         "ControlMaster auto",
