@@ -103,7 +103,9 @@ class HostedEnvironment(Environment):
         history, context = next(self._histories, None), batch.specs[0].context
         work = untagged.work(Thinness(since=(base,), trees=there.trees, submodules=submodules))
         starts_plainly = not (self.abilities.has_queue or context.after or context.image)
-        outline = history and batch.is_watched and starts_plainly and there.outline(history)
+        is_timed = context.timeout or (context.setup and context.setup.timeout)
+        can_wait = batch.is_watched and starts_plainly and not is_timed
+        outline = history and can_wait and there.outline(history)
         return Cargo(work, history, bool(there.trees or submodules), outline or None)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:

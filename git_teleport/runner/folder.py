@@ -156,6 +156,15 @@ class Folder:
             with disk.replacing(self.path / "waiting", durable=False) as file:
                 file.write(shapes.dumps(reason))
 
+    def late_refs(self) -> dict[str, str] | None:
+        """Those that its checkout lacks while that is cut at its outline. None if it never was."""
+        refs = self._read("late-refs")
+        return None if refs is None else shapes.from_json(dict[str, str], refs)
+
+    def note_late_refs(self, refs: Mapping[str, str]) -> None:
+        with disk.replacing(self.path / "late-refs", durable=False) as file:
+            file.write(shapes.dumps(refs))
+
     def history_verdict(self) -> str | None:
         """On late history: why it will not come. Empty once it has, and None until then."""
         verdict = self._read("history-verdict")

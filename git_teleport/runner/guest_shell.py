@@ -18,10 +18,13 @@ from git_teleport.runner.container import container, occupation
 from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.frames import Frames
+from git_teleport.runner.history_gate import as_it_will_be
 from git_teleport.runner.mailbox import Mailbox
+from git_teleport.runner.mirror import Mirror
 from git_teleport.runner.output import Stderr
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.run import job_environment
+from git_teleport.runner.shallow import shallow_in
 from git_teleport.runner.warm_checkout import WarmCheckout
 from git_teleport.shapes import Json
 
@@ -93,6 +96,7 @@ class _Lodging(contextlib.ExitStack):
             self.launch = inside.execute
         if self.top != Path(found.top):  # it was rescued, and no job will touch it
             self._is_held = True
+            self.enter_context(self._with_late_history())
         elif folder.result() or image:
             self._hold()
 
@@ -138,6 +142,7 @@ class _Lodging(contextlib.ExitStack):
             self._present_top()
             occupation.end(self.root)
             stack.enter_context(self._as_the_job_left_it())
+            stack.enter_context(self._with_late_history())
             with contextlib.suppress(Failure):  # a cluster's data may be on its nodes alone
                 rescue = Rescue.of_job(self.root.parent, self._folder.id)
                 stack.enter_context(
@@ -145,6 +150,15 @@ class _Lodging(contextlib.ExitStack):
                 )
             self.push(stack.pop_all())
         self._is_held = True
+
+    def _with_late_history(self) -> contextlib.ExitStack:
+        """For a job that ended before that came. There is no gate, since it may never come."""
+        spec, git_dir = self._folder.spec(), self.top / ".git"
+        if self._folder.late_refs() is None or spec.session.work.head not in shallow_in(git_dir):
+            return contextlib.ExitStack()
+        if spec.session.work.head not in Mirror(spec.checkout_key).tips():
+            self.notes.append("its history had not come yet, so git may have missed objects")
+        return as_it_will_be(self._folder, git_dir)
 
     @contextlib.contextmanager
     def _as_the_job_left_it(self) -> Iterator[None]:

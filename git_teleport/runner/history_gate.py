@@ -20,7 +20,7 @@ from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
-from git_teleport.runner.shallow import set_shallow
+from git_teleport.runner.shallow import set_shallow, shallow_in
 from git_teleport.seed.restore.unpack import Base
 
 _POLL = 0.05
@@ -34,7 +34,6 @@ class HistoryGate:
         self._folder = folder
         self._alternate = root / "awaited"  # it stays, since copies of the repository name it
         self._checkout: Checkout | None = None
-        self._refs: dict[Path, bytes] = {}
         self.cut_at: str | None = None
 
     def outline_for(self, checkout: Checkout, head: str) -> Base | None:
@@ -52,7 +51,7 @@ class HistoryGate:
     def guard(self, checkout: Checkout, head: str, refs: Mapping[str, str]) -> None:
         """`refs` are by name, as their files have them. Git sets none that lacks its object."""
         self._checkout, self.cut_at = checkout, head
-        self._refs = {checkout.git_dir / name: lines([value]) for name, value in refs.items()}
+        self._folder.note_late_refs(refs)
 
     @contextlib.contextmanager
     def closed(self) -> Iterator[None]:
@@ -60,8 +59,7 @@ class HistoryGate:
         if not (checkout := self._checkout):
             yield
             return
-        with contextlib.ExitStack() as pretence:
-            self._pretend(checkout, pretence)
+        with as_it_will_be(self._folder, checkout.git_dir) as pretence:
             with self._barred(checkout):
                 yield
             if self._folder.history_verdict() == "":
@@ -77,14 +75,6 @@ class HistoryGate:
     @property
     def _is_decided(self) -> bool:
         return self._folder.is_cancelled or self._folder.history_verdict() is not None
-
-    def _pretend(self, checkout: Checkout, until: contextlib.ExitStack) -> None:
-        cut = checkout.shallow_commits()
-        set_shallow(checkout.git_dir, cut - {self.cut_at})
-        until.callback(set_shallow, checkout.git_dir, cut)
-        for path, content in self._refs.items():
-            disk.write_file(path, content, durable=False)
-            until.callback(_remove_if_unchanged, path, content)
 
     @contextlib.contextmanager
     def _barred(self, checkout: Checkout) -> Iterator[None]:
@@ -120,6 +110,18 @@ class HistoryGate:
             if done.wait(_POLL):
                 break
         folder.gate.unlink(missing_ok=True)
+
+
+def as_it_will_be(folder: Folder, git_dir: Path) -> contextlib.ExitStack:
+    """Until that is closed, a job's repository is not cut at its outline, and has all its refs."""
+    cut, head = shallow_in(git_dir), folder.spec().session.work.head
+    with contextlib.ExitStack() as pretence:
+        set_shallow(git_dir, cut - {head})
+        pretence.callback(set_shallow, git_dir, cut)
+        for name, value in (folder.late_refs() or {}).items():
+            disk.write_file(git_dir / name, content := lines([value]), durable=False)
+            pretence.callback(_remove_if_unchanged, git_dir / name, content)
+        return pretence.pop_all()
 
 
 def _remove_if_unchanged(path: Path, content: bytes) -> None:

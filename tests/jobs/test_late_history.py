@@ -57,9 +57,16 @@ def test_jobs_end_and_land_without_it_and_the_next_finds_it_there(valve, laptop,
     assert first["uploaded_bytes"] < 20_000
     assert laptop.git("show", f"{first['branch']}:new").strip() == "made"
     assert laptop.git("rev-parse", f"{first['branch']}~2") == laptop.git("rev-parse", "HEAD")
-    assert output(run(laptop, "ls -i a")) == output(first)
+    second = run(laptop, "ls -i a")
+    assert output(second) == output(first)
+    in_its_shell = ("shell", second["id"], "--", "sh", "-ec")
+    early = laptop.teleport(*in_its_shell, "git log", check=False)
+    assert early.returncode and "had not come yet" in early.stderr
     valve.write_text(ALL)
     eventually(lambda: any(tmp_path.glob("host/checkouts/*/mirror/.git/tips/*")))
+    eventually(lambda: (tmp_path / "host/jobs" / first["id"] / "history-verdict").exists())
+    asked = "git describe ${GIT_TELEPORT_BASE:-HEAD}; git log --format=%s origin/HEAD"
+    assert laptop.teleport(*in_its_shell, asked).stdout == laptop.sh(asked)
     (laptop.path / "wip").unlink()
     last = run(laptop, f"ls -i a; {QUESTIONS}")
     assert output(last) == output(first) + laptop.run("sh", "-ec", QUESTIONS).stdout
@@ -107,5 +114,6 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
     assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
 
 
-def test_a_background_job_has_it_all_before_this_machine_may_go(valve, laptop):
-    assert run(laptop, "true", "--background")["uploaded_bytes"] > 2 * SOME
+@pytest.mark.parametrize("option", ["--background", "--timeout=10m"])
+def test_a_job_that_cannot_wait_for_it_has_it_all_first(valve, laptop, option):
+    assert run(laptop, "true", option)["uploaded_bytes"] > 2 * SOME
