@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from git_teleport import caller
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
+from git_teleport.repo.git import scratch_file
 from git_teleport.repo.shared_ssh import USUAL_PERSIST, SshCall, shared_connection, ssh_command
 from git_teleport.runner import frames, interpreter
 from git_teleport.units import parse_duration
@@ -114,13 +115,17 @@ class FarShell(Shell):
         """Copy this package to the host. As a runner it needs only Python and git there."""
         package = interpreter.archive(interpreter.sources())
         command, given = self._feeding(self._python + _INSTALL, package, interactive)
-        done = subprocess.run(
-            command,
-            input=given,
-            capture_output=True,
-            cwd=caller.named_directory(),
-            env=caller.environ(),
-        )
+        with scratch_file() as stderr:  # a kept connection may hold a pipe open
+            done = subprocess.run(
+                command,
+                input=given,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                cwd=caller.named_directory(),
+                env=caller.environ(),
+            )
+            stderr.seek(0)
+            said = stderr.read(1 << 16).decode(errors="replace").splitlines()
         if done.returncode == _NO_PYTHON:
             raise self.explain(_NO_PYTHON, [])
         if done.returncode:
@@ -128,7 +133,7 @@ class FarShell(Shell):
                 "install_failed",
                 f"the runner could not be installed on {self.where}",
                 hint="install git-teleport there, and name it with 'git teleport env add --runner'",
-                details=done.stderr.decode(errors="replace").splitlines(),
+                details=said,
             )
 
     @property

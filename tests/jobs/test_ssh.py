@@ -37,7 +37,9 @@ def place(host, laptop):
 
 @pytest.fixture(scope="class")
 def bare_python(host):
-    install = Ssh(Definition(host.host, "ssh", (Assignment("sshCommand", host.ssh_command),)))
+    verbose = f"{host.ssh_command} -v"  # whose master keeps its stderr, and is not to be waited for
+    settings = (Assignment("sshCommand", verbose), Assignment("sshPersist", "1h"))
+    install = Ssh(Definition(host.host, "ssh", settings))
     install.install(interactive=False)
     python = host.home / ".local/share/git-teleport/runner/python"
     python.unlink()
