@@ -238,6 +238,7 @@ def _private_folder() -> Path | None:
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(folder, 0o700)
                 found = os.lstat(folder)
-                if (found.st_mode & ~stat.S_ISGID, found.st_uid) == (0o40700, os.getuid()):
+                is_own = (found.st_mode & ~stat.S_ISGID, found.st_uid) == (0o40700, os.getuid())
+                if is_own and os.access(folder, os.W_OK):  # a sandbox may mount it read-only
                     return Path(folder)
     return None
