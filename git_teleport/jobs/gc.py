@@ -192,7 +192,9 @@ def _delete_idle_checkouts(*, force: bool, dry_run: bool) -> Iterator[Spared]:
             if time.time() - idle.stat().st_mtime <= IDLE_CHECKOUTS_LAST:
                 continue
             listing = ("ls-files", "-o", "--directory", "--no-empty-directory")
-            if not force and Checkout.at(root / "checkout").git.run(*listing):
+            # With a shell's changes. If that was in a container, git may not be safe there.
+            is_busy = (root / "busy").exists()
+            if not force and (is_busy or Checkout.at(root / "checkout").git.run(*listing)):
                 reason = f"it is idle, but holds files that jobs made; move them{_OR_FORCE}"
                 yield Spared(str(root / "checkout"), reason)
             elif not dry_run:

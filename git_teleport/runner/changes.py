@@ -51,7 +51,9 @@ class Changes:
         spec, start, sent = self._spec, self._started.start, self._started.sent.snapshot
         with outside_links.start_listing(checkout := self._started.checkout) as listing:
             captured, notes = self._capture_without_secrets()
-            seen = (*self._started.notes, *outside_links.notes_on(checkout, listing))
+            outward = outside_links.notes_on(
+                checkout, listing, is_contained=bool(spec.context.image)
+            )
         left = [each.path for each in captured.all_left_behind()]
         captured = self._without_names(b"", captured, notes)
         objects, now = captured.objects, captured.snapshot
@@ -76,7 +78,9 @@ class Changes:
         rescued = self._rescue.notes()
         carried = [tip, *sent.commits, *now.commits, *self._started.branches]
         rescued += self._rescue.refs(checkout, carried)
-        ending = ending._replace(notes=(*ending.notes, *seen, *notes[:_MOST_NOTES], *rescued))
+        ending = ending._replace(
+            notes=(*ending.notes, *self._started.notes, *outward, *notes[:_MOST_NOTES], *rescued)
+        )
         if tip == start and not (changed or artifacts or spec.is_for_agent):
             return ending
         if not (has_commits or now.operation or sent.operation or sent.conflicts):

@@ -18,8 +18,16 @@ from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
 from tests.support.hub import HubProcess, eventually, free_port
 from tests.support.podman import rootless
 from tests.support.programs import need
+from tests.support.sshd import running_sshd
 
 pytestmark = [pytest.mark.box, pytest.mark.usefixtures("podman")]
+
+
+@pytest.fixture
+def sshd(podman, tmp_path_factory):
+    """With podman on its PATH."""
+    with running_sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
 
 
 def answer_at(port):
@@ -93,6 +101,18 @@ def test_the_network_is_off_on_request_and_a_port_is_still_forwarded(laptop):
     job.wait()
 
 
+def test_a_port_is_forwarded_from_an_engine_in_a_virtual_machine(laptop, podman, tmp_path):
+    """Such an engine names no process of this machine's."""
+    engine = tmp_path / "podman"
+    engine.write_text(f'case "$*" in *State.Pid*) echo 0 ;; *) exec {podman.program} "$@" ;; esac')
+    laptop.git("config", "--global", "teleport.containerEngine", f"sh {engine}")
+    script = f"echo; exec nc -l -p {(port := free_port())} -e echo inside"
+    eventually((job := start(laptop, script, image=BUSYBOX_IMAGE, network=False)).logs)
+    with job.forward(port):
+        eventually(lambda: answer_at(port) == b"inside\n")
+    job.wait()
+
+
 def test_nothing_that_a_job_leaves_is_obeyed_or_followed(laptop, origin, tmp_path, home):
     """Each line would have the runner touch `ran`, or read or delete the file `outside/private`."""
     ran, outside = tmp_path / "ran", tmp_path / "outside"
@@ -160,6 +180,18 @@ def test_a_killed_runner_leaves_no_container_and_its_checkout_is_checked(laptop,
     [rescued] = tmp_path.glob(f"home/.cache/git-teleport/checkouts/*/rescued-{job.id}")
     assert laptop.git("-C", rescued, "status", "-s") == "?? new"
     assert not (tmp_path / "ran").exists()
+
+
+def test_over_ssh_a_job_its_shell_and_its_follower_are_contained(laptop, origin, sshd):
+    laptop.env |= sshd.environment()
+    laptop.teleport("env", "add", "box", sshd.host, "--image", BUSYBOX_IMAGE)
+    laptop.sh(f"ln -s {origin} there; ln -s /absent not-there; git add -A")
+    first = Ran(laptop, "echo 1 >first", env="box", no_network=True)
+    assert first.notes.count("which is no part of the snapshot") == 2
+    look = f"cat first; [ ! -e {origin} ]"
+    assert laptop.teleport("shell", first.job.id, "--", "sh", "-c", look).stdout == "1\n"
+    second = Ran(laptop, look, env="box", after=first.job.id)
+    assert (second.log, second.receipt.exit_code) == ("1\n", 0)
 
 
 def test_the_commands_own_status_is_never_taken_for_a_fault_of_the_container(laptop, podman):
