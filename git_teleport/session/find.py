@@ -3,7 +3,7 @@
 import contextlib
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from git_teleport.model.search import Search
 from git_teleport.model.session import Session
@@ -82,30 +82,40 @@ def recent_sessions(
                 listed.append(ListedSession.of(session, store))
             if len(listed) == limit:
                 break
-    # No session is older than its ancestors, so the newest few show which of them are tips.
-    tips = {tip.id for tip in tips_among(map(Tip.of, filter(is_in_a_line, read)), {})}
-    sighting = last_sighting(checkout, store.location) if checkout else None
-    for each in listed:
-        each.current = each.id in tips and not (sighting and each.id in sighting.closed)
-    return listed
+    return _with_tips_marked(listed, read, store, checkout)
 
 
 def matching_sessions(
     store: Store, checkout: Checkout | None, search: Search, limit: int | None, warn: Warn
 ) -> list[ListedSession]:
-    """As `recent_sessions`, but which of them are tips cannot be told from so few."""
+    """Those of `recent_sessions` that match, however old they are."""
     keys = keys_to_search(checkout) if checkout else None
     with naming_unreadable(store, warn), store.one_look():
-        found = store.search(keys, search)
+        found, rivals = store.search(keys, search), list[Session]()
         if checkout and keys and (checkout.shallow_commits() or not any(store.sessions(keys))):
-            keyless = (s for s in by_commits(store, checkout, keys) if search.matches(s))
+            rivals += by_commits(store, checkout, keys)
+            keyless = filter(search.matches, rivals)
             found = heapq.merge(found, keyless, key=lambda each: each.created, reverse=True)
         listed: dict[str, ListedSession] = {}
         for session in (each for each in found if each.status != Status.CLOSED):
             listed[session.id] = ListedSession.of(session, store)
             if len(listed) == limit:
                 break
-    return list(listed.values())
+        if oldest := min((s.created for s in listed.values() if is_in_a_line(s)), default=None):
+            rivals += itertools.takewhile(lambda s: s.created >= oldest, store.possible_tips(keys))
+    unique = {each.id: each for each in rivals}
+    return _with_tips_marked(list(listed.values()), unique.values(), store, checkout)
+
+
+def _with_tips_marked(
+    listed: list[ListedSession], newest: Iterable[Session], store: Store, checkout: Checkout | None
+) -> list[ListedSession]:
+    """No session is older than its ancestors, so the `newest` few show which of them are tips."""
+    tips = {tip.id for tip in tips_among(map(Tip.of, filter(is_in_a_line, newest)), {})}
+    sighting = last_sighting(checkout, store.location) if checkout else None
+    for each in listed:
+        each.current = each.id in tips and not (sighting and each.id in sighting.closed)
+    return listed
 
 
 def by_commits(store: Store, checkout: Checkout, keys: list[str]) -> Iterator[Session]:

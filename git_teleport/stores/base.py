@@ -123,6 +123,10 @@ class Store(ABC):
         """Those of `sessions` that match."""
         return filter(search.matches, self.sessions(repository_keys))
 
+    def possible_tips(self, repository_keys: Sequence[str] | None) -> Iterator[Session]:
+        """Enough of `sessions` to tell which are the tips of open lines."""
+        return self.sessions(repository_keys)
+
     def news(
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], list[Session]]:

@@ -2,9 +2,13 @@
 
 import random
 
+import pytest
+
 from git_teleport.model.descent import joined
 from git_teleport.model.search import Search
+from git_teleport.session.find import matching_sessions
 from git_teleport.session.lines.tips import Tip, tips_among
+from git_teleport.stores.directory.store import DirectoryStore
 from tests.hub.steps import post_job, publish_in_line
 from tests.stores.contract import publish
 
@@ -76,3 +80,13 @@ def test_the_tips_are_the_clients_in_whatever_order_sessions_come_and_go(hubs):
     while tips := check():
         store.delete_session(gone := chance.choice(tips if chance.random() < 0.7 else [*present]))
         del present[gone]
+
+
+@pytest.mark.parametrize("kind", ["hub", "directory"])
+def test_a_search_marks_only_the_tips_as_current(user, tmp_path, kind):
+    store = user.store() if kind == "hub" else DirectoryStore(tmp_path / "store")
+    publish_in_line(store, "wanted, and still the tip", {"a": 1}, "side")
+    publish_in_line(store, "wanted, and superseded", {"b": 1})
+    publish_in_line(store, "its descendant", {"b": 2})
+    found = matching_sessions(store, None, Search("wanted"), None, pytest.fail)
+    assert [(each.branch, each.current) for each in found] == [("main", False), ("side", True)]

@@ -139,6 +139,9 @@ class HubStore(base.Store):
         question = {"q": text[:LONGEST_SEARCH], "state": search.states}
         return filter(search.matches, self._readable(self._listed(repository_keys, question)))
 
+    def possible_tips(self, repository_keys: Sequence[str] | None) -> Iterator[Session]:
+        return self._readable(self._listed(repository_keys, {"open": "true"}))
+
     def _listed(
         self, repository_keys: Sequence[str] | None, question: Json, first_page: int = _FIRST_PAGE
     ) -> Iterator[Session | base.Unreadable]:
