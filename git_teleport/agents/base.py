@@ -20,6 +20,7 @@ NO_RESULT = (
     "No result: the conversation was moved to another machine before this call returned. "
     "It may or may not have taken effect."
 )
+CALLED, FAILED = "> ", "  failed: "  # start the lines of a `Report` that tell of tools
 MAX_PROMPT_SIZE = 120_000  # Linux allows 128 KiB in one argument
 _BRIEF_LENGTH = 200
 _RESULT_LINES = 5

@@ -209,9 +209,9 @@ class _ClaudeReport(base.EventReport):
             yield f"retrying after {event.get('error_status') or 'an error'} from the model's API"
         for block in _blocks(event):
             if block.get("type") == "tool_use":
-                yield "> " + base.brief_call(as_text(block.get("name")), block.get("input"))
+                yield base.CALLED + base.brief_call(as_text(block.get("name")), block.get("input"))
             elif block.get("is_error"):
-                yield "  failed: " + base.brief_result(_output(block)).partition("\n")[0]
+                yield base.FAILED + base.brief_result(_output(block)).partition("\n")[0]
             elif event["type"] == "assistant" and (text := _text(block)):
                 self.summary = text
                 yield text

@@ -205,16 +205,20 @@ class _CodexReport(base.EventReport):
             case "error", _:
                 yield as_text(event.get("message"))
             case "item.started", "command_execution":
-                yield "> " + base.brief_call("run", item)
+                yield base.CALLED + base.brief_call("run", item)
             case "item.started", "mcp_tool_call":
-                yield "> " + base.brief_call(as_text(item.get("tool")), item.get("arguments"))
+                yield base.CALLED + base.brief_call(
+                    as_text(item.get("tool")), item.get("arguments")
+                )
             case "item.completed", "command_execution" if item.get("exit_code"):
-                yield f"  failed: exit status {item['exit_code']}"
+                yield f"{base.FAILED}exit status {item['exit_code']}"
             case "item.completed", "web_search":
-                yield "> " + base.brief_call("search", item)
+                yield base.CALLED + base.brief_call("search", item)
             case "item.completed", "file_change":
                 for change in as_objects(item.get("changes")):
-                    yield "> " + base.brief_call(as_text(change.get("kind")), change.get("path"))
+                    yield base.CALLED + base.brief_call(
+                        as_text(change.get("kind")), change.get("path")
+                    )
             case "item.completed", "error":
                 yield f"warning: {as_text(item.get('message'))}"
             case "item.completed", "agent_message":

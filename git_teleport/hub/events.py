@@ -12,6 +12,7 @@ from git_teleport.hub import accounts, catalog, replays
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import events, inputs, sessions
+from git_teleport.model.events import Say, parse_event
 from git_teleport.model.status import UNFINISHED
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
@@ -48,6 +49,9 @@ def append(
     hub: Hub, caller: Caller, prefix: str, batch: Sequence[Json], request: str | None
 ) -> wire.Appended:
     bodies = encoded(batch)
+    if caller.job_pk is not None and any(isinstance(parse_event(each), Say) for each in batch):
+        message = "a worker cannot send its job a message"  # which could start another job
+        raise Failure("forbidden", message, hint="use a token of the job's owner")
     with hub.database.writing(caller.user_pk) as db:
         row = catalog.find_own(db, caller, prefix)
         if earlier := replays.recall(db, caller.user_pk, request):
@@ -114,6 +118,14 @@ def each_after(hub: Hub, session_pk: int, cursor: int) -> Iterator[Json]:
     while (found := page(hub, session_pk, cursor)).bodies:
         yield from map(json.loads, found.bodies)
         cursor = found.cursor
+
+
+def containing(hub: Hub, session_pk: int, text: str) -> Sequence[tuple[int, str]]:
+    """The number and body of each event that has `text` in its JSON."""
+    query = select(events.c.number, events.c.body).order_by(events.c.number)
+    wanted = events.c.body.contains(text, autoescape=True)
+    with hub.database.reading() as db:
+        return db.execute(query.where(events.c.session_pk == session_pk, wanted)).tuples().all()
 
 
 def backward(hub: Hub, session_pk: int, last: int, first: int = 1) -> Iterator[tuple[int, str]]:

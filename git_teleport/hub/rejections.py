@@ -22,6 +22,7 @@ STATUSES = {
     "id_taken": 409,
     "job_finished": 409,
     "bad_status": 409,
+    "not_an_agent": 409,
     "lease_lost": 409,
     "name_taken": 409,
     "job_running": 409,

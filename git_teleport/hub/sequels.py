@@ -35,7 +35,7 @@ def rerun(
     if job.session_context.takes_input or job.session_context.terminal:
         message = f"job {job.id} read its input from you, and no record holds that"
         raise Failure("bad_status", message, hint=f"run '{command}'")
-    _require_variables(job, variables, command)
+    JobSpec(job).require_variables(variables, command)
     first = opening_events(events.each_after(hub, row.pk, 0))
     talk, file_id = job.transcript, JobSpec(job).opening_conversation
     again = _unstarted(job, talk._replace(file_id=file_id) if talk and file_id else None)
@@ -52,6 +52,7 @@ def next_turn(
     prompt: str,
     variables: Mapping[str, str],
     request: str | None,
+    new_id: str | None = None,
 ) -> Row[Any]:
     """The job has ended. Its result is the new one's seed, so a worker goes on where it stopped."""
     job = catalog.record_of(row)
@@ -60,7 +61,7 @@ def next_turn(
     if not (result.start and result.file_id and (agent := context.agent or result.agent)):
         message = f"job {job.id} left nothing here for its agent to go on from"
         raise Failure("bad_status", message, hint=f"start over with 'git teleport rerun {job.id}'")
-    _require_variables(job, variables, f"git teleport say {job.id} MESSAGE")
+    spec.require_variables(variables, f"git teleport say {job.id} MESSAGE")
     seed, start = context.seed_bundle_file_id, result.tip or result.start
     # Work in progress is under the outcome, and must still reach a remote only under teleport/.
     holds_wip = bool(seed) and result.start != job.work.head
@@ -90,7 +91,7 @@ def next_turn(
     turn = _unstarted(turn, job.transcript if result.conversation_id else None)
     turn = turn.with_sections(_work_after(job, start, len(history)))
     first = instructions(prompt, spec.permission_mode)
-    return sessions.create_like(hub, caller, turn, first, variables, request)
+    return sessions.create_like(hub, caller, turn, first, variables, request, new_id)
 
 
 def require_workers(job: Session, command: str) -> None:
@@ -102,15 +103,6 @@ def require_workers(job: Session, command: str) -> None:
     if not (job.is_for_workers and job.environment_id):
         message = f"job {job.id} is not run by a worker of this hub"
         raise Failure("bad_status", message, hint=f"run '{command}'")
-
-
-def _require_variables(job: Session, given: Mapping[str, str], command: str) -> None:
-    if missing := sorted(set(job.session_context.write_only_names) - set(given)):
-        raise Failure(
-            "variables_needed",
-            f"job {job.id} had write-only variables, which no record holds: {', '.join(missing)}",
-            hint=f"give each again, as in '{command} -e {missing[0]}'",
-        )
 
 
 def _unstarted(job: Session, conversation: Transcript | None) -> Session:

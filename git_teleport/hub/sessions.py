@@ -82,10 +82,11 @@ def create_like(
     first: Sequence[Json],
     variables: Mapping[str, str],
     request: str | None,
+    new_id: str | None = None,
 ) -> Row[Any]:
-    """As if the caller had posted it, with no id or time."""
+    """As if the caller had posted it, without its own id and time."""
     body = json.loads(shapes.dumps(creation(session, first, variables)))
-    return create(hub, caller, [body | {"id": None, "created_at": None}], request)[0]
+    return create(hub, caller, [body | {"id": new_id, "created_at": None}], request)[0]
 
 
 def _create(

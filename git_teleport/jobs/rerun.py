@@ -72,12 +72,7 @@ def _spec_of(name: str, job: JobState | None, store: Store) -> JobSpec:
 
 def _options(spec: JobSpec, given: RunOptions) -> RunOptions:
     session, context = spec.session, spec.context
-    if missing := sorted(set(context.write_only_names) - _names_set(given)):
-        raise Failure(
-            "variables_needed",
-            f"job {spec.id} had write-only variables, which no record holds: {', '.join(missing)}",
-            hint=f"give each again, as in 'git teleport rerun {spec.id} -e {missing[0]}'",
-        )
+    spec.require_variables(_names_set(given), f"git teleport rerun {spec.id}")
     label = f" ({titles.shortened(matrix.label(context.matrix))})"
     agent = context.agent or (session.result and session.result.agent)
     return given._replace(

@@ -8,7 +8,7 @@ from git_teleport import disk
 from git_teleport.agents.base import check_prompt
 from git_teleport.environments import choose
 from git_teleport.environments.kinds import kind_named
-from git_teleport.errors import BadSeed, Failure, Refusal
+from git_teleport.errors import BadSeed, Refusal
 from git_teleport.jobs.launch import Launched, Launcher
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.outcome.land import land, origin_of
@@ -19,11 +19,10 @@ from git_teleport.model.job import OUR_BRANCHES
 from git_teleport.model.sections import Transcript
 from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
-from git_teleport.runner.steering import acknowledgement
+from git_teleport.runner.steering import acknowledgement, check_recordable, not_an_agent
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.capture import capture_commit
 from git_teleport.seed.capture.stash import WorkingState
-from git_teleport.seed.secrets import find_secrets
 from git_teleport.stores.base import Store
 from git_teleport.stores.choose import open_store
 
@@ -31,7 +30,7 @@ from git_teleport.stores.choose import open_store
 def steer(job: JobState, given: RunOptions, output: Callable[[int], Iterator[bytes]]) -> bool:
     """Whether the job has taken the prompt on. If not, it has ended. `output` follows its log."""
     if not job.spec().is_for_agent:
-        raise _not_an_agent(job)
+        raise not_an_agent(job.id)
     if job.has_ended:
         return False
     _check_message(job, given)
@@ -66,14 +65,8 @@ def _check_message(job: JobState, given: RunOptions) -> None:
             f"job {job.id} is still {job.status}, so {option} cannot change",
             hint=f"leave it out, or first run 'git teleport wait {job.id}'",
         )
-    if job.spec().session.is_for_workers and (secret := next(find_secrets(prompt.encode()), None)):
-        message = f"the message would be recorded with {secret.kind}"
-        raise Refusal("secret_found", message, hint="leave that out")
-
-
-def _not_an_agent(job: JobState) -> Failure:
-    hint = "start one with 'git teleport run --agent NAME -p PROMPT'"
-    return Failure("not_an_agent", f"no agent ran in job {job.id}", hint=hint)
+    if job.spec().session.is_for_workers:
+        check_recordable(prompt)
 
 
 def next_turn(
@@ -83,7 +76,8 @@ def next_turn(
     spec, launch, result = job.spec(), job.launch(), job.ending()
     context, agent = spec.context, spec.context.agent or result.agent
     if not (spec.is_for_agent and agent and result.start):
-        raise _not_an_agent(job)
+        raise not_an_agent(job.id)
+    spec.require_variables([*given.secrets, *given.variables], f"git teleport say {job.id} MESSAGE")
     checkout = origin_of(job)
     land(job, checkout)
     branch = job.taken().branch or (spec.branch if context.reuse_outcome_branches else None)

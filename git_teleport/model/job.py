@@ -108,6 +108,16 @@ class JobSpec(NamedTuple):
             return self.branch
         return self.spare_branch
 
+    def require_variables(self, given: Iterable[str], command: str) -> None:
+        """Of a job that is to follow from this one. `command` would start it."""
+        if missing := sorted(set(self.context.write_only_names).difference(given)):
+            names = ", ".join(missing)
+            raise Failure(
+                "variables_needed",
+                f"job {self.id} had write-only variables, which no record holds: {names}",
+                hint=f"give each again, as in '{command} -e {missing[0]}'",
+            )
+
     def with_context(self, context: SessionContext) -> Self:
         return self._replace(session=self.session._replace(session_context=context))
 

@@ -239,7 +239,11 @@ class Collected(NamedTuple):
 
 
 def new_session_id() -> str:
-    return "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in os.urandom(8))
+    return session_id_from(os.urandom(8))
+
+
+def session_id_from(noise: bytes) -> str:
+    return "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in noise[:8])
 
 
 def new_handover_id() -> str:

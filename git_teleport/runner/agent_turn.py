@@ -19,7 +19,7 @@ from git_teleport.model.status import Status
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.output import Stderr, on_stream
 from git_teleport.runner.process import Exit
-from git_teleport.runner.steering import Messages
+from git_teleport.runner.steering import CONTINUED, Messages
 from git_teleport.runner.task import SUMMARY_LENGTH, Execute, Task
 from git_teleport.text import printable
 
@@ -113,7 +113,8 @@ class AgentTurn(Task):
         return is_kept
 
     def _tell(self, label: bytes, text: str) -> None:
-        self._log.write(Stderr(label + os.fsencode(f" {self.masker.text(text)}\n")))
+        shown = self.masker.text(text).replace("\n", f"\n{CONTINUED}")
+        self._log.write(Stderr(label + os.fsencode(f" {shown}\n")))
 
     def _show_unfinished(self) -> None:
         for is_stderr, line in self._lines.items():

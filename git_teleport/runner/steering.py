@@ -8,9 +8,13 @@ import re
 from collections.abc import Callable, Iterable
 
 from git_teleport.agents.base import MAX_PROMPT_SIZE, check_prompt, readable
-from git_teleport.errors import Failure
+from git_teleport.errors import Failure, Refusal
 from git_teleport.model.events import Say
 from git_teleport.runner.mailbox import Mailbox
+from git_teleport.seed.secrets import find_secrets
+
+# In the log, what starts a message, and each of its later lines.
+ACKNOWLEDGED, CONTINUED = re.compile(r"\[message \w* is (?:interrupting|next)\] "), "  | "
 
 
 def acknowledgement(message: Say) -> bytes:
@@ -21,6 +25,18 @@ def acknowledgement(message: Say) -> bytes:
 def is_acknowledged(message: Say, log: Iterable[bytes]) -> bool:
     wanted, seen = acknowledgement(message), b""
     return any(wanted in (seen := seen[-len(wanted) :] + chunk) for chunk in log)
+
+
+def not_an_agent(job_id: str) -> Failure:
+    hint = "start one with 'git teleport run --agent NAME -p PROMPT'"
+    return Failure("not_an_agent", f"no agent ran in job {job_id}", hint=hint)
+
+
+def check_recordable(text: str) -> None:
+    """A message to a worker's job stays among its session's events."""
+    if secret := next(find_secrets(text.encode()), None):
+        message = f"the message would be recorded with {secret.kind}"
+        raise Refusal("secret_found", message, hint="leave that out")
 
 
 class Messages:

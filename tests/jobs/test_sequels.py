@@ -30,6 +30,7 @@ def test_an_agents_turns_extend_one_branch_and_any_can_be_repeated(owner, laptop
     first = laptop.json("teleport", "run", *options)
 
     assert ask(owner, first["id"], "messages", text="more") == "variables_needed"
+    assert laptop.error("teleport", "say", first["id"], "more")["code"] == "variables_needed"
     second = ask(owner, first["id"], "messages", text="run: echo ${#KEY} >>made", **key)
     assert ended(owner, second).summary.startswith("Turn 2:")
     gate = tmp_path / "gate"

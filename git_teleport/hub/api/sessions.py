@@ -119,7 +119,9 @@ def amend_session(
     hub: ThisHub, caller: access.JobEditor, request: Request, session_id: str, body: Document
 ) -> Response:
     """Set its status, replace whole sections of its metadata, and add files."""
-    row = sessions.amend(hub, caller, session_id, parsed(wire.Amendment, body))
+    row = sessions.amend(hub, caller, session_id, change := parsed(wire.Amendment, body))
+    if change.status:
+        messages.settle(hub, caller, row)
     return reply(_described(request, row))
 
 
