@@ -7,8 +7,9 @@ import pytest
 import requests
 
 from git_teleport.hub.pages import actions, schedules
-from git_teleport.model.events import parse_event
-from tests.hub.steps import finish, post_job, publish_in_line
+from git_teleport.model.events import Say, dump_event, parse_event
+from git_teleport.runner.steering import acknowledgement
+from tests.hub.steps import code_of, finish, output_event, post_job, publish_in_line
 from tests.stores.contract import file_with, publish
 
 
@@ -121,6 +122,31 @@ def test_a_message_that_comes_too_late_is_not_lost(user, tmp_path, ending):
         assert "before its agent had" in answer.result().json()["error"]["message"]
     else:
         assert answer.result().json()["parent_id"] == job
+
+
+@pytest.mark.parametrize("variables", [{}, {"KEY": "value"}])
+def test_a_message_outlives_the_request_that_brought_it(user, tmp_path, variables):
+    job, store = post_job(user, prompt="fix it", environment_variables=variables), user.store()
+    for text in ("heard", "one <more>", "and another"):
+        assert user.request("POST", f"/v1/sessions/{job}/messages", json={"text": text}).ok
+    store.append_events(job, [dump_event(Say("its sender looks after this", id="12ab"))])
+    user.queue().register("gpu")
+    claim = user.queue().claim("gpu")
+    forged = [dump_event(Say("from the worker", id="hub1"))]
+    assert code_of(claim.store.append_events, job, forged) == "forbidden"
+    heard = parse_event(claim.heartbeat(after=0).controls[0])
+    claim.store.append_events(job, [output_event(acknowledgement(heard).decode())])
+    with claim.store.draft(job) as draft:
+        result = {"start": "a" * 40, "file_id": draft.put_file(file_with(tmp_path, b"x")).id}
+        draft.amend(status="completed", metadata={"result": result})
+    finish(claim, **result)  # as a worker repeats what was answered in vain
+    turns, page = [s for s in store.sessions() if s.id != job], Login(user).get(f"/sessions/{job}")
+    if variables:
+        assert not turns and "one &lt;more&gt;\n\nand another</textarea>" in page.text
+    else:
+        [turn] = turns
+        assert [parse_event(e).text for e in store.events(turn.id)] == ["one <more>\n\nand another"]
+        assert f'/sessions/{turn.id}"' in page.text and "and another</textarea>" not in page.text
 
 
 def test_what_the_hub_cannot_repeat_is_refused_with_the_command_that_can(user):

@@ -5,9 +5,11 @@ import re
 import pytest
 
 from git_teleport.agents import conversation
+from git_teleport.model.events import Output, dump_event, parse_event
 from git_teleport.model.result import Result
 from git_teleport.model.sections import metadata_of
-from tests.hub.steps import finish, output_event, submit
+from git_teleport.runner.steering import acknowledgement
+from tests.hub.steps import finish, output_event, post_job, submit
 from tests.support.agents import ClaudeTranscript, CodexTranscript
 from tests.support.browser import MARKUP, look, visit
 
@@ -140,10 +142,28 @@ def test_a_conversation_shows_who_said_what_newest_first(page, user, laptop):
 
 
 def test_an_agents_turns_appear_without_reloading(page, user, laptop, tmp_path):
-    job = submit(user.store())
+    job = user.store().session(post_job(user, prompt="fix it"))
+    user.request("POST", f"/v1/sessions/{job.id}/messages", json={"text": "and\n*test* it"})
     user.queue().register("gpu")
     claim = user.queue().claim("gpu")
     visit(page, user, f"/sessions/{job.id}")
+    page.get_by_role("link", name="Reply").click()
+    assert "yet to take this up" in page.inner_text("#unheard")
+    heard = acknowledgement(parse_event(claim.heartbeat(after=0).controls[0])).decode()
+    log = [
+        Output("Setting up: make\n", is_stderr=True),
+        Output(f"{ANSWER}\n```\n> quoted: code\n```\n> run: make\n  fail"),
+        Output("ed: exit status 2\n"),
+        Output(f"{heard} and\n  | *test* it\na warning\n", is_stderr=True),
+    ]
+    claim.store.append_events(job.id, [*map(dump_event, log)])
+    page.locator("#live .failed", has_text="exit status 2").wait_for()
+    roles = page.locator(".turn").evaluate_all("all => all.map(each => each.dataset.role)")
+    assert roles == ["user", "assistant", "tool_call", "tool_result", "user"]
+    assert page.locator(".turn .said").all_inner_texts() == ["fix it", "and\n*test* it"]
+    assert page.inner_text("#live strong") == "retries" and not page.locator("img").count()
+    assert is_on_screen(page.get_by_label("Next message"))
+    look(page, "live-turns")
     talk = CodexTranscript(laptop.path).user("fix it").call("1", "make")
     talk.result("1", "Wall time: 1 s\nProcess exited with code 2\nOutput:\nno rule").assistant(
         "Done"
@@ -151,8 +171,9 @@ def test_an_agents_turns_appear_without_reloading(page, user, laptop, tmp_path):
     packed = conversation.pack(conversation.find(talk.id, laptop.path), tmp_path / "talk")
     with claim.store.draft(job.id) as draft:
         section = packed.section(draft.put_file(packed.path).id)
-        result = Result("completed", 0, "It is **done**", agent="codex")
+        result = Result("completed", 0, "It is **done**", agent="codex", conversation_id=talk.id)
         draft.amend(status="completed", metadata=metadata_of(section, result))
     page.locator(".prose", has_text=re.compile("Done")).wait_for()
     assert page.inner_text(".summary strong") == "done"
     assert page.inner_text(".turn.failed") == "Failed no rule"
+    assert page.locator(".turn").count() == 4

@@ -9,10 +9,12 @@ import pytest
 import requests
 
 from git_teleport import caller
+from git_teleport.agents import conversation
 from git_teleport.jobs import reconcile
 from git_teleport.jobs.state import JobState
 from git_teleport.model.events import EndOfLog, Output, bytes_of, parse_event
 from tests.hub.steps import output_event, submit
+from tests.support.agents import CodexTranscript
 from tests.support.hub import eventually
 from tests.support.repos import sealed_environment
 from tests.support.sshd import sshd
@@ -117,3 +119,19 @@ def test_an_ssh_job_has_a_log_and_changes_but_not_the_commits_held_back(user, la
     shown = plain(logged_in(user).get(f"{user.url}/sessions/{job['id']}").text)
     assert re.search(r"Log.*far.*What the job changed.*made.*sent to it.*edited", shown, re.S)
     assert "beside it" not in shown and "in the commits are left out" in shown
+
+
+def test_a_long_conversation_is_read_once_and_paged_without_a_gap(laptop, tmp_path):
+    from git_teleport.hub.pages.session import turns
+    from git_teleport.hub.pages.session.typesetter import Typesetter
+
+    talk = CodexTranscript(laptop.path)
+    for number in range(400):
+        talk.user(f"{number} {'é' * (90_000 if number % 50 < 5 else 1)}")
+    packed = conversation.pack(conversation.find(talk.id, laptop.path), tmp_path / "talk")
+    chunks, seen, before = iter([packed.path.read_bytes()]), [], None
+    while before != 0:
+        before, shown, problem = turns.excerpt(turns.spooled(talk.id, chunks), before, Typesetter())
+        seen[:0] = (int(turn.text.split()[0]) for turn, _ in shown)
+        assert shown and not problem
+    assert seen == list(range(400))

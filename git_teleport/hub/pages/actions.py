@@ -60,7 +60,7 @@ async def say(hub: ThisHub, form: Form, request: Request, session_id: str) -> Re
     except Failure as failure:  # what was typed is kept
         row = await run_in_threadpool(_own, hub, form.caller, row.id)
         return _question(request, "message", row, failure, text=text)
-    return render.redirect(request, _page_of(job), done="said" if job.pk == row.pk else None)
+    return render.redirect(request, f"{_page_of(job)}#end")
 
 
 @router.get("/share")

@@ -13,7 +13,7 @@ from git_teleport.hub.pages.views import ShownSession
 from git_teleport.hub.pages.visitor import Visitor
 from git_teleport.hub.state import Hub
 from git_teleport.model.course import FILE_QUEUE
-from git_teleport.model.search import STATES, Search
+from git_teleport.model.search import Search
 from git_teleport.model.sections import FileRequest, Sealed, name_of
 from git_teleport.model.status import ENDINGS, UNFINISHED
 
@@ -28,7 +28,6 @@ _FILTERS = {
     "unfinished": Criteria(search=Search(states=UNFINISHED)),
     "ended": Criteria(search=Search(states=ENDINGS)),
     "shared": Criteria(is_shared=True),
-    **{state: Criteria(search=Search(states=(state,))) for state in STATES},
 }
 
 
@@ -45,12 +44,12 @@ def list_page(
     caller: Visitor,
     request: Request,
     q: str = "",
-    state: Annotated[str | None, Query(pattern=f"^({'|'.join(_FILTERS)})$")] = None,
+    state: str | None = None,
     page: Annotated[str | None, Query(pattern=listing.CURSOR)] = None,
 ) -> Response:
     if not (q.strip() or state or page):
         return _front_page(hub, caller, request)
-    wanted = _FILTERS[state := state or "all"]
+    wanted = _FILTERS.get(state := state or "all") or Criteria(search=Search(states=(state,)))
     wanted = wanted._replace(search=Search.checked(q, wanted.search.states))
     found = listing.page(hub, caller, wanted, page, PAGE_LENGTH)
     items = list(map(views.summary, found.rows))

@@ -9,6 +9,7 @@ from git_teleport.errors import Failure
 from git_teleport.hub import catalog
 from git_teleport.model.result import Result
 from git_teleport.model.search import repository_of
+from git_teleport.model.sections import FileRequest, Sealed, name_of
 from git_teleport.model.session import Session
 from git_teleport.model.status import UNFINISHED
 from git_teleport.model.work import Work
@@ -24,6 +25,12 @@ class ShownSession(NamedTuple):
     @property
     def repository(self) -> str:
         return repository_of(self.session, self.work)
+
+    @property
+    def is_for_agent(self) -> bool:
+        """An encrypted job shows no command either, and nor does a request from `cp`."""
+        job, others = self.session, {name_of(Sealed), name_of(FileRequest)}
+        return job.kind == "job" and not (job.session_context.command or others & {*job.metadata})
 
     @property
     def is_unfinished(self) -> bool:

@@ -63,12 +63,14 @@ async def session_updates(
         now = _view(hub, logged_in(hub, request), request, view.session.id)  # it may have lapsed
         values = _values(request, now)
         is_news = now.row.event_count != after
+        has_changed = is_news or now.row.status != status
         stretch = now.stretch(floor) if is_news else None
         return reply(
             {
                 "log": stretch and render.part("session/stretch.html", **values, stretch=stretch),
                 "log_note": render.part("session/log_note.html", **values),
                 "state": render.part("session/state.html", **values),
+                "live": render.part("session/live.html", **values) if has_changed else None,
                 "cursor": now.row.event_count,
                 "status": now.row.status,
                 "has_ended": now.has_ended,

@@ -1,7 +1,11 @@
 """A conversation, some turns at a time, from its end."""
 
-from collections import deque
-from collections.abc import Iterable
+import json
+import os
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -12,6 +16,7 @@ from git_teleport.errors import Failure
 from git_teleport.hub.pages.session.typesetter import Passage, Typesetter
 
 _MOST_TURNS, _MOST_CHARACTERS, _LONGEST_TURN = 150, 300_000, 100_000
+_MOST_SPOOLS = 4
 
 
 class ShownTurns(NamedTuple):
@@ -20,22 +25,58 @@ class ShownTurns(NamedTuple):
     problem: str = ""
 
 
-def excerpt(packed: Iterable[bytes], before: int | None, typesetter: Typesetter) -> ShownTurns:
-    kept: deque[Turn] = deque()
-    first, size, problem = 0, 0, ""
-    try:
-        for number, turn in enumerate(conversation.turns(packed)):
-            if number == before:
-                break
-            kept.append(turn := _shortened(turn))
-            size += len(turn.text) + len(turn.detail)
-            while len(kept) > _MOST_TURNS or size > _MOST_CHARACTERS:
-                oldest = kept.popleft()
-                first, size = first + 1, size - len(oldest.text) - len(oldest.detail)
-    except Failure as failure:
-        problem = failure.message
-    marked = as_prose([turn.text if turn.role == "assistant" else "" for turn in kept], typesetter)
-    return ShownTurns(first, [*zip(kept, marked, strict=True)], problem)
+class Spool:
+    """A conversation's turns in a nameless file. The packed one can be read only from its start."""
+
+    def __init__(self, packed: Iterable[bytes]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it goes with its last reader)
+        weakref.finalize(self, self._file.close)
+        self._starts, self.problem = array("Q", [0]), ""
+        try:
+            for turn in conversation.turns(packed):
+                size = self._file.write(json.dumps(_shortened(turn), ensure_ascii=False).encode())
+                self._starts.append(self._starts[-1] + size)
+        except Failure as failure:
+            self.problem = failure.message
+        self._file.flush()
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, number: int) -> Turn:
+        start, end = self._starts[number : number + 2]
+        return Turn(*json.loads(os.pread(self._file.fileno(), end - start, start)))
+
+
+_spools: dict[str, Spool] = {}  # by the packed file's digest, oldest first
+
+
+def spooled(sha256: str, packed: Iterable[bytes]) -> Spool:
+    """`packed` is read only if it has not been lately."""
+    if (spool := _spools.pop(sha256, None)) is None:
+        spool = Spool(packed)
+    if not spool.problem:  # which may pass
+        _spools[sha256] = spool
+    for old in list(_spools)[:-_MOST_SPOOLS]:
+        _spools.pop(old, None)
+    return spool
+
+
+def excerpt(spool: Spool, before: int | None, typesetter: Typesetter) -> ShownTurns:
+    end = len(spool) if before is None else min(before, len(spool))
+    kept, size = list[Turn](), 0
+    for number in range(end - 1, max(0, end - _MOST_TURNS) - 1, -1):
+        turn = spool[number]
+        if (size := size + len(turn.text) + len(turn.detail)) > _MOST_CHARACTERS:
+            break
+        kept.append(turn)
+    problem = spool.problem if before is None else ""
+    return ShownTurns(end - len(kept), typeset(kept[::-1], typesetter), problem)
+
+
+def typeset(turns: Sequence[Turn], typesetter: Typesetter) -> list[tuple[Turn, Markup | None]]:
+    marked = as_prose([turn.text if turn.role == "assistant" else "" for turn in turns], typesetter)
+    return [*zip(turns, marked, strict=True)]
 
 
 def as_prose(texts: Iterable[str], typesetter: Typesetter) -> list[Markup | None]:

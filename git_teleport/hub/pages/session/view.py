@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 from sqlalchemy import Row
 
+from git_teleport.agents.base import Turn
 from git_teleport.errors import Failure, NotFound
-from git_teleport.hub import catalog, events, files
+from git_teleport.hub import catalog, events, files, messages
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.pages import views
-from git_teleport.hub.pages.session import log, previews, turns
+from git_teleport.hub.pages.session import live_turns, log, previews, turns
 from git_teleport.hub.pages.session.changes import ShownChanges, Side
 from git_teleport.hub.pages.session.opening import Opening, opening_of
 from git_teleport.hub.pages.session.typesetter import Typesetter
@@ -138,12 +139,36 @@ class SessionView:
     def has_conversation(self) -> bool:
         return "transcript" in self.session.metadata
 
-    def conversation(self) -> Iterator[bytes]:
+    def conversation(self) -> turns.Spool:
         if not (transcript := self.session.transcript):
             raise NotFound("the session has no conversation")
         with self._hub.database.reading() as db:
             file = files.find(db, transcript.file_id, files.readable(self._caller))
-        yield from files.content(self._hub, file)
+        return turns.spooled(file.sha256, files.content(self._hub, file))
+
+    @property
+    def has_live_turns(self) -> bool:
+        """Its agent's are still only in the log. They stay there if no conversation comes back."""
+        result = self.item.result
+        has_come = result and result.conversation_id and self.has_conversation
+        return self.item.is_for_agent and not has_come
+
+    def live_turns(self) -> turns.ShownTurns:
+        first = self.opening.log_start // log.PLACES
+        found, is_cut = live_turns.newest(self._hub, self.row.pk, first, self.row.event_count)
+        if is_cut:
+            found.insert(0, Turn("notice", "Earlier turns are in the log."))
+        elif self.opening.prompt:
+            found.insert(0, Turn("user", self.opening.prompt))
+        return turns.ShownTurns(0, turns.typeset(found, self.typesetter))
+
+    @cached_property
+    def unheard(self) -> str:
+        return messages.unheard(self._hub, self.row)
+
+    @cached_property
+    def successor(self) -> str | None:
+        return messages.successor(self._hub, self._caller, self.row) if self.unheard else None
 
     def _look_up(self, file_id: str | None, event: PreviewOfWork | Diff | None = None) -> Lookup:
         try:

@@ -90,9 +90,16 @@ function extendLog(html, isWhole) {
   if (wasAtEnd) toEndOfLog();
 }
 
+// One who is at the end of the page stays there, with the newest turn and the form in view.
+function holdingEnd(change) {
+  const { scrollTop, scrollHeight, clientHeight } = document.documentElement;
+  const wasAtEnd = scrollTop > 0 && scrollHeight - scrollTop - clientHeight < 80;
+  change();
+  if (wasAtEnd) byId("end").scrollIntoView();
+}
+
 function showConversation() {
-  byId("conversation-part").hidden = byId("to-conversation").hidden = false;
-  return load(`${here}/conversation`, (turns) => byId("conversation").replaceChildren(turns));
+  return load(`${here}/conversation`, (turns) => holdingEnd(() => byId("conversation").replaceChildren(turns)));
 }
 
 function announce() {
@@ -106,11 +113,13 @@ async function update() {
   // A browser has only six connections to a host, so a hidden tab does not hold one.
   const query = new URLSearchParams({ after: cursor, status, floor, wait: !document.hidden });
   const news = await (await get(`${here}/updates?${query}`)).json();
-  if (news.log) extendLog(news.log, sheds);
+  if (news.log) holdingEnd(() => extendLog(news.log, sheds));
+  if (news.live !== null) holdingEnd(() => (byId("live").innerHTML = news.live));
   cursor = news.cursor;
   if (news.status !== status || news.is_final) byId("log-note").innerHTML = news.log_note;
   if (news.status !== status) {
-    if (byId("outcome")) byId("outcome").innerHTML = await (await get(`${here}/outcome`)).text();
+    const outcome = byId("outcome") && (await (await get(`${here}/outcome`)).text());
+    if (outcome) holdingEnd(() => (byId("outcome").innerHTML = outcome));
     if (news.has_conversation && news.has_ended) await showConversation();
     byId("state").innerHTML = news.state;
     status = news.status;
@@ -149,5 +158,5 @@ painted(log);
 toEndOfLog();
 tell("");
 document.body.dataset.status = status;
-if (!byId("conversation-part").hidden) showConversation();
+if (byId("conversation").firstChild) showConversation();
 follow();
