@@ -20,7 +20,7 @@ _MOST_RESENT = 100  # commits, after which a submodule gets a new base
 
 class _SentBase(NamedTuple):
     tip: str
-    tags: str  # their digest
+    extent: str  # a digest of its tags, and of where it is cut short
     file_id: str = ""
 
 
@@ -58,10 +58,11 @@ class SubmoduleBases:
         if not (head := inner.snapshot.head) or inner.checkout.is_partial:
             return None
         tags = sorted((n, ref.oid) for n, ref in inner.refs.items() if n.startswith("refs/tags/"))
-        wanted = _SentBase(head, hashlib.sha256(ascii(tags).encode()).hexdigest())
+        extent = ascii([tags, sorted(inner.checkout.shallow_commits())])
+        wanted = _SentBase(head, hashlib.sha256(extent.encode()).hexdigest())
         base = next((each for each in self._recalled if _serves(each, wanted, inner)), wanted)
         if twin := next((each for each in self._bases if each.tip == base.tip), None):
-            return twin.tip if twin.tags == base.tags else None
+            return twin.tip if twin.extent == base.extent else None
         try:
             self._bases[base] = None if base.file_id else self._written(inner, head)
         except Failure:  # the job's own seed may yet be squashed, or else will say what is wrong
@@ -76,7 +77,7 @@ class SubmoduleBases:
 
 def _serves(base: _SentBase, wanted: _SentBase, inner: Capture) -> bool:
     objects = inner.objects
-    if base.tags != wanted.tags or not objects.among("commit", [base.tip]):
+    if base.extent != wanted.extent or not objects.among("commit", [base.tip]):
         return False
     is_ancestor = not objects.commits([base.tip], [wanted.tip])
     return is_ancestor and len(objects.commits([wanted.tip], [base.tip])) <= _MOST_RESENT

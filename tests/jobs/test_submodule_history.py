@@ -41,3 +41,18 @@ def test_it_is_sent_again_only_when_it_must_be(laptop, desktop, origin):
         kept.touch()
     assert "run it again" in run(laptop, "true", check=False)["summary"]
     assert crosses()
+
+
+@pytest.mark.slow
+def test_a_warm_checkout_follows_its_depth_and_its_tags(laptop, desktop, origin):
+    desktop.sh("git commit -q --allow-empty -m second; git push -q origin main")
+    laptop.git("submodule", "add", "-q", "--depth=1", f"file://{origin}", "sub")
+    laptop.commit()
+    questions = "cd sub; git log --format=%s; git show-ref --tags"
+    for script in (
+        "git tag gone; git tag moved",
+        "git fetch -q --unshallow",
+        "git tag -d gone; git tag -f moved HEAD~",
+    ):
+        laptop.sh(f"cd sub; {script}")
+        assert output(run(laptop, questions)) == laptop.sh(questions), script
