@@ -1,5 +1,6 @@
 """Finding a session by its id, entering it where listings look, and sharing it."""
 
+import logging
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -21,6 +22,7 @@ from git_teleport.stores.hub import wire
 EVERY_SESSION = ""
 _MOST_MATCHES = 20
 _BATCH = 200
+_log = logging.getLogger(__name__)
 _WITH_OWNER = select(sessions, users.c.name.label("owner")).select_from(sessions.join(users))
 
 
@@ -114,7 +116,10 @@ def revise(db: Connection, row: Row[Any], session: Session) -> None:
 
 
 def catch_up(hub: Hub) -> None:
-    """Give a label, and a place in its line, to each session that an earlier release stored."""
+    """Give a label, and a place in its line, to each session that an earlier release stored.
+
+    No request is served meanwhile, or a line's only tip could be deleted without a warning.
+    """
     is_behind = ~exists().where(labels.c.session_pk == sessions.c.pk)
     with hub.database.reading() as db:
         owner_pks = db.scalars(select(sessions.c.owner_pk).where(is_behind).distinct()).all()
@@ -122,6 +127,7 @@ def catch_up(hub: Hub) -> None:
         with hub.database.writing(owner_pk) as db:
             query = select(sessions.c.pk).where(sessions.c.owner_pk == owner_pk, is_behind)
             pks, touched = db.scalars(query).all(), set[str]()
+            _log.info("indexing %d sessions that an earlier release stored", len(pks))
             for start in range(0, len(pks), _BATCH):
                 rows = by_pks(db, pks[start : start + _BATCH])
                 # A damaged record can still be found by its id.

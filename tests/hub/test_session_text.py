@@ -131,7 +131,9 @@ def test_a_long_conversation_is_read_once_and_paged_without_a_gap(laptop, tmp_pa
     packed = conversation.pack(conversation.find(talk.id, laptop.path), tmp_path / "talk")
     chunks, seen, before = iter([packed.path.read_bytes()]), [], None
     while before != 0:
-        before, shown, problem = turns.excerpt(turns.spooled(talk.id, chunks), before, Typesetter())
+        before, shown, problem = turns.excerpt(
+            turns.unpacked(talk.id, chunks), before, Typesetter()
+        )
         seen[:0] = (int(turn.text.split()[0]) for turn, _ in shown)
         assert shown and not problem
     assert seen == list(range(400))

@@ -16,7 +16,7 @@ from git_teleport.errors import Failure
 from git_teleport.hub.pages.session.typesetter import Passage, Typesetter
 
 _MOST_TURNS, _MOST_CHARACTERS, _LONGEST_TURN = 150, 300_000, 100_000
-_MOST_SPOOLS = 4
+_MOST_RECENT = 4
 
 
 class ShownTurns(NamedTuple):
@@ -25,7 +25,7 @@ class ShownTurns(NamedTuple):
     problem: str = ""
 
 
-class Spool:
+class TurnFile:
     """A conversation's turns in a nameless file. The packed one can be read only from its start."""
 
     def __init__(self, packed: Iterable[bytes]) -> None:
@@ -48,29 +48,29 @@ class Spool:
         return Turn(*json.loads(os.pread(self._file.fileno(), end - start, start)))
 
 
-_spools: dict[str, Spool] = {}  # by the packed file's digest, oldest first
+_recent: dict[str, TurnFile] = {}  # by the packed file's digest, oldest first
 
 
-def spooled(sha256: str, packed: Iterable[bytes]) -> Spool:
+def unpacked(sha256: str, packed: Iterable[bytes]) -> TurnFile:
     """`packed` is read only if it has not been lately."""
-    if (spool := _spools.pop(sha256, None)) is None:
-        spool = Spool(packed)
-    if not spool.problem:  # which may pass
-        _spools[sha256] = spool
-    for old in list(_spools)[:-_MOST_SPOOLS]:
-        _spools.pop(old, None)
-    return spool
+    if (talk := _recent.pop(sha256, None)) is None:
+        talk = TurnFile(packed)
+    if not talk.problem:  # which may pass
+        _recent[sha256] = talk
+    for old in list(_recent)[:-_MOST_RECENT]:
+        _recent.pop(old, None)
+    return talk
 
 
-def excerpt(spool: Spool, before: int | None, typesetter: Typesetter) -> ShownTurns:
-    end = len(spool) if before is None else min(before, len(spool))
+def excerpt(talk: TurnFile, before: int | None, typesetter: Typesetter) -> ShownTurns:
+    end = len(talk) if before is None else min(before, len(talk))
     kept, size = list[Turn](), 0
     for number in range(end - 1, max(0, end - _MOST_TURNS) - 1, -1):
-        turn = spool[number]
+        turn = talk[number]
         if (size := size + len(turn.text) + len(turn.detail)) > _MOST_CHARACTERS:
             break
         kept.append(turn)
-    problem = spool.problem if before is None else ""
+    problem = talk.problem if before is None else ""
     return ShownTurns(end - len(kept), typeset(kept[::-1], typesetter), problem)
 
 

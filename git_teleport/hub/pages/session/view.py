@@ -139,12 +139,12 @@ class SessionView:
     def has_conversation(self) -> bool:
         return "transcript" in self.session.metadata
 
-    def conversation(self) -> turns.Spool:
+    def conversation(self) -> turns.TurnFile:
         if not (transcript := self.session.transcript):
             raise NotFound("the session has no conversation")
         with self._hub.database.reading() as db:
             file = files.find(db, transcript.file_id, files.readable(self._caller))
-        return turns.spooled(file.sha256, files.content(self._hub, file))
+        return turns.unpacked(file.sha256, files.content(self._hub, file))
 
     @property
     def has_live_turns(self) -> bool:
