@@ -15,6 +15,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 MAX_DEPTH = 32
 _CONTAINERS = (dict, list)
+_SCALARS = {str, int, bool, type(None)}
 
 
 def dumps(value: object) -> bytes:
@@ -30,6 +31,8 @@ def loads(shape: type[T], document: bytes) -> T:
 
 
 def to_json(value: object) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     if hasattr(value, "_asdict"):
