@@ -44,8 +44,9 @@ def _store_together(
     objects: ObjectStore, git: Git, paths: Sequence[bytes], filters: bool
 ) -> dict[bytes, str]:
     """Git only names the blobs. Left out are the files whose bytes do not have that name."""
-    if filters:  # which should not have to run twice
-        paths = [p for p, [name] in attributes(git, paths, "filter").items() if name in UNSET]
+    if filters:  # none should run twice, and git refuses a bad encoding only when it writes
+        found = attributes(git, paths, "filter", "working-tree-encoding")
+        paths = [path for path, values in found.items() if all(v in UNSET for v in values)]
     oids = hash_files(git, paths, filters=filters, write=False)
     stored, object_format = set[str](), objects.checkout.object_format
 

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from git_teleport.errors import BadSeed
+from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo.pack_format import REF_DELTA, entry_header, object_id, whole_entry
 from git_teleport.seed.capture import folders
 from git_teleport.seed.pack import walk
@@ -118,6 +118,15 @@ def test_many_new_files_leave_few_loose_objects(tmp_path, object_format):
     laptop.git("add", "-A")
     assert laptop.git("write-tree") == snapshot.files_tree
     assert laptop.git("fsck", "--no-dangling") == ""
+
+
+def test_a_badly_encoded_file_is_refused_among_many_as_it_is_alone(laptop, tmp_path):
+    laptop.write(".gitattributes", "odd working-tree-encoding=UTF-16LE\n")
+    for name in ("odd", *map(str, range(100))):
+        laptop.write(name, "abc")
+    with pytest.raises(Failure) as raised:
+        create(laptop, tmp_path / "x.seed")
+    assert "failed to encode 'odd'" in "".join(raised.value.details)
 
 
 def test_a_mark_does_not_repeat_the_paths_of_the_last(laptop, desktop):
