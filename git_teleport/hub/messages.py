@@ -21,9 +21,8 @@ from git_teleport.hub import catalog, events, following, replays, sequels
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub, digest
 from git_teleport.model.events import Output, Say, bytes_of, dump_event, parse_event
-from git_teleport.model.result import LEASE_EXPIRED
 from git_teleport.model.session import session_id_from
-from git_teleport.model.status import ENDINGS, UNFINISHED, Status
+from git_teleport.model.status import UNFINISHED, Status
 from git_teleport.runner.steering import check_recordable, is_acknowledged, not_an_agent
 from git_teleport.stores.hub import wire
 
@@ -62,12 +61,9 @@ async def say(
 
 
 def settle(hub: Hub, caller: Caller, row: Row[Any]) -> None:
-    """After a job's status is set. What cannot be passed on is left for its page to show."""
-    if row.status not in ENDINGS or row.status == Status.CANCELLED or not unheard(hub, row):
-        return
-    with contextlib.suppress(Failure):
-        result = catalog.record_of(row).result
-        if result and result.reason != LEASE_EXPIRED:  # whose worker may come back weeks later
+    """Of a job that has just ended. What cannot be passed on is left for its page to show."""
+    if row.status != Status.CANCELLED and unheard(hub, row):
+        with contextlib.suppress(Failure):
             _pass_on(hub, caller._replace(job_pk=None), row, {})
 
 

@@ -149,6 +149,17 @@ def test_a_message_outlives_the_request_that_brought_it(user, tmp_path, variable
         assert f'/sessions/{turn.id}"' in page.text and "and another</textarea>" not in page.text
 
 
+def test_a_result_that_comes_late_starts_no_turn(user, tmp_path):
+    job = post_job(user, prompt="fix it")
+    user.request("POST", f"/v1/sessions/{job}/messages", json={"text": "long ago"})
+    user.queue().register("gpu")
+    finish(claim := user.queue().claim("gpu"), "failed", reason="lease_expired")
+    with claim.store.draft(job) as draft:
+        result = {"start": "a" * 40, "file_id": draft.put_file(file_with(tmp_path, b"x")).id}
+        draft.amend(status="failed", metadata={"result": result})
+    assert user.store().session_ids() == {job}
+
+
 def test_what_the_hub_cannot_repeat_is_refused_with_the_command_that_can(user):
     elsewhere = post_job(user, prompt="x", metadata={"placement": {"kind": "local"}})
     secret = post_job(user, prompt="x", environment_variables={"KEY": "value"})

@@ -21,6 +21,7 @@ from git_teleport.hub.api.openapi import content, documented, gives, schema_of, 
 from git_teleport.hub.state import Hub
 from git_teleport.model.search import STATES, Search
 from git_teleport.model.session import Session
+from git_teleport.model.status import ENDINGS
 from git_teleport.shapes import Json
 from git_teleport.stores.hub import wire
 
@@ -119,8 +120,13 @@ def amend_session(
     hub: ThisHub, caller: access.JobEditor, request: Request, session_id: str, body: Document
 ) -> Response:
     """Set its status, replace whole sections of its metadata, and add files."""
-    row = sessions.amend(hub, caller, session_id, change := parsed(wire.Amendment, body))
-    if change.status:
+    change = parsed(wire.Amendment, body)
+    # Not what a lost worker adds, perhaps weeks later.
+    is_ending = change.status in ENDINGS and (
+        catalog.look_up(hub, caller, session_id).status not in ENDINGS
+    )
+    row = sessions.amend(hub, caller, session_id, change)
+    if is_ending:
         messages.settle(hub, caller, row)
     return reply(_described(request, row))
 
