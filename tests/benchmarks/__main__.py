@@ -64,6 +64,7 @@ def start_host(folder, far, stack):
     (folder / "sshd").mkdir()
     server = stack.enter_context(running_sshd(folder / "sshd"))
     os.environ.update(server.environment())
+    shell("git config --global teleport.sshPersist 0", folder)  # as the other ways keep none
     if far:
         stack.enter_context(server.far_away())
     return server.host
