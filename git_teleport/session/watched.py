@@ -21,7 +21,7 @@ _VARIABLES = (
     *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "SSL_CERT_FILE"),
     *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KUBECONFIG"),
 )
 
 
