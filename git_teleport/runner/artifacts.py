@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import NamedTuple
 
 from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
@@ -18,21 +19,31 @@ from git_teleport.text import printable, some_of
 _EXCLUDING = re.compile(rb":/?[!^]|:\([^)]*exclude")
 
 
-class Artifacts:
-    """Make one before the command runs. An earlier job's file stays, but is not this one's."""
+class EarlierFiles(NamedTuple):
+    """As the command found them. An earlier job's file stays, but is not this one's."""
 
-    def __init__(self, checkout: Checkout, context: SessionContext) -> None:
+    filters: tuple[str, ...]
+    stamps: dict[bytes, tuple[int, ...]]
+
+    @classmethod
+    def of(cls, checkout: Checkout, context: SessionContext) -> "EarlierFiles":
+        filters = {*stripped.clean_filters(checkout), *context.view.clean_filters}
+        given = ignored_files(checkout, list(map(os.fsencode, context.artifacts)))
+        filtered = stripped.filtered_files(checkout, filters)
+        return cls(tuple(filters), _stamps(checkout, [*given, *filtered]))
+
+
+class Artifacts:
+    def __init__(self, checkout: Checkout, context: SessionContext, earlier: EarlierFiles) -> None:
         self._checkout, self._pathspecs = checkout, list(map(os.fsencode, context.artifacts))
-        self._filters = {*stripped.clean_filters(checkout), *context.view.clean_filters}
-        given = ignored_files(checkout, self._pathspecs)
-        self._before = self._stamps([*given, *stripped.filtered_files(checkout, self._filters)])
+        self._filters, self._before = set(earlier.filters), earlier.stamps
         self.stripped: list[bytes] = []  # git would take these for unchanged in the next job
         self.held_back: list[bytes] = []  # of those
 
     def commit(self, objects: ObjectStore, holdback: Holdback, notes: list[str]) -> str | None:
         checkout, paths, earlier = self._checkout, [], []
-        stamps = self._stamps(ignored_files(checkout, self._pathspecs))
-        filtered = self._stamps(stripped.filtered_files(checkout, self._filters)).items()
+        stamps = _stamps(checkout, ignored_files(checkout, self._pathspecs))
+        filtered = _stamps(checkout, stripped.filtered_files(checkout, self._filters)).items()
         written = {path: stamp for path, stamp in filtered if stamp != self._before.get(path)}
         self.stripped = stripped.stripped_among(checkout, written)
         unstripped = stripped.without_filter(checkout, written)
@@ -80,13 +91,14 @@ class Artifacts:
                 what = "no ignored file; others come back as changes" if matched else "no file"
                 yield f"the artifact '{printable(pathspec)}' matched {what}"
 
-    def _stamps(self, paths: Iterable[bytes]) -> dict[bytes, tuple[int, ...]]:
-        found = {path: hashing.lstat(self._checkout, path) for path in paths}
-        return {
-            path: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns)
-            for path, each in found.items()
-            if each and stat.S_ISREG(each.st_mode) and self._checkout.holds(path)
-        }
+
+def _stamps(checkout: Checkout, paths: Iterable[bytes]) -> dict[bytes, tuple[int, ...]]:
+    found = {path: hashing.lstat(checkout, path) for path in paths}
+    return {
+        path: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns)
+        for path, each in found.items()
+        if each and stat.S_ISREG(each.st_mode) and checkout.holds(path)
+    }
 
 
 def ignored_files(checkout: Checkout, pathspecs: Sequence[bytes]) -> list[bytes]:

@@ -4,13 +4,16 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from git_teleport import disk
 from git_teleport.errors import Failure, Refusal
 from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
+from git_teleport.repo.checkout import Checkout
 from git_teleport.runner import outside_links, withheld
-from git_teleport.runner.artifacts import Artifacts
+from git_teleport.runner.artifacts import Artifacts, EarlierFiles
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.holdback import Holdback
 from git_teleport.runner.rescue import Rescue
@@ -20,26 +23,50 @@ from git_teleport.seed.capture.capture import Capture, capture
 from git_teleport.seed.capture.selection import Selection
 from git_teleport.seed.capture.stash import WorkingState
 from git_teleport.seed.create import Ladder, build_seed, write_seed
-from git_teleport.seed.manifest import Snapshot
+from git_teleport.seed.manifest import Manifest, Snapshot
 from git_teleport.text import printable
 
 _MOST_NOTES = 50
 
 
+class Outset(NamedTuple):
+    """What a job's changes are measured against, as data for a process that outlives its runner."""
+
+    top: str
+    rescue: str
+    sent: Manifest
+    start: str
+    branches: tuple[str, ...]
+    notes: tuple[str, ...]
+    snapshots: dict[bytes, Snapshot]  # by the submodule's path, which is empty for the top
+    files: EarlierFiles
+
+
 class Changes:
-    """Make one before the command runs."""
+    """Make one before the command runs, or else from the `outset` of one that was."""
 
     def __init__(
-        self, started: Started, spec: JobSpec, variables: Mapping[str, str], rescue: Rescue
+        self,
+        started: Started,
+        spec: JobSpec,
+        variables: Mapping[str, str],
+        rescue: Rescue,
+        outset: Outset | None = None,
     ) -> None:
         self._started, self._spec, self._rescue = started, spec, rescue
         self.holdback = Holdback(variables)
-        self._artifacts = Artifacts(started.checkout, spec.context)
         self._held_back: dict[bytes, str] = {}
-        self._began = {b"": started.snapshot}
-        may_have_submodules = spec.context.setup and (started.checkout.top / ".gitmodules").exists()
-        if started.sent.submodules or may_have_submodules:
-            self._began |= {path: inner.snapshot for path, inner in _submodules(self._capture())}
+        self.outset = outset or self._as_it_stands()
+        self._began = self.outset.snapshots
+        self._artifacts = Artifacts(started.checkout, spec.context, self.outset.files)
+
+    @classmethod
+    def since(cls, outset: Outset, spec: JobSpec, variables: Mapping[str, str]) -> "Changes":
+        checkout, snapshot = Checkout.at(Path(outset.top)), outset.snapshots[b""]
+        started = Started(
+            checkout, outset.sent, outset.start, snapshot, outset.branches, outset.notes
+        )
+        return cls(started, spec, variables, Rescue(Path(outset.rescue)), outset)
 
     @property
     def stripped(self) -> list[bytes]:
@@ -111,6 +138,17 @@ class Changes:
                 preview = preview_of_job(captured, ending, dict(_submodules(captured)))
                 disk.write_file(folder.result_preview, preview.packed(), durable=False)
         return ending
+
+    def _as_it_stands(self) -> Outset:
+        checkout, sent, start, snapshot, branches, notes = self._started
+        snapshots, context = {b"": snapshot}, self._spec.context
+        if sent.submodules or (context.setup and (checkout.top / ".gitmodules").exists()):
+            snapshots |= {path: inner.snapshot for path, inner in _submodules(self._capture())}
+        places, files = (
+            (str(checkout.top), str(self._rescue.folder)),
+            EarlierFiles.of(checkout, context),
+        )
+        return Outset(*places, sent, start, branches, notes, snapshots, files)
 
     def _capture_without_secrets(self) -> tuple[Capture, list[str]]:
         """One file with a secret in it must not cost the rest of the result."""

@@ -15,7 +15,7 @@ from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import admission, live_paths, process, source
-from git_teleport.runner.changes import Changes
+from git_teleport.runner.changes import Changes, Outset
 from git_teleport.runner.container.anonymity import as_provided
 from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
@@ -39,7 +39,7 @@ def run(
     variables: Mapping[str, str],
     lender: Checkout | None = None,
     claim_checkout: ClaimCheckout = free_checkout,
-    before_command: Callable[[Changes], None] = lambda _: None,
+    before_command: Callable[[Outset], None] = lambda _: None,
 ) -> None:
     """Hold `folder.runner_lock`, in a process that does nothing else. SIGTERM cancels the job.
 
@@ -60,7 +60,7 @@ def _run(
     variables: Mapping[str, str],
     lender: Checkout | None,
     claim_checkout: ClaimCheckout,
-    before_command: Callable[[Changes], None],
+    before_command: Callable[[Outset], None],
 ) -> Result:
     spec = folder.spec()
     spec.check(has_seed=(has_seed := folder.seed.exists()))
@@ -94,7 +94,7 @@ def _run(
                     folder, context, merged, warm.stamp, variables, environment, launch
                 )
             changes = Changes(started, spec, variables, warm.rescue)
-            before_command(changes)
+            before_command(changes.outset)
             unready = unready or stay.inherit(started.checkout)
             with gate.closed():
                 ending = unready or _execute(

@@ -1,9 +1,7 @@
 """The first process of a job's container."""
 
 import contextlib
-import copyreg
 import os
-import pickle
 import signal
 import time
 import traceback
@@ -12,10 +10,9 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
-from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import Git
 from git_teleport.runner import admission
-from git_teleport.runner.changes import Changes
+from git_teleport.runner.changes import Outset
 from git_teleport.runner.folder import is_locked
 from git_teleport.runner.git_version import git_problems
 from git_teleport.runner.pod import layout, parcel
@@ -69,7 +66,7 @@ def _in_child(folder: PodFolder) -> None:
 
 
 def _run(folder: PodFolder) -> None:
-    version, given = "", layout.GIVEN / "variables"
+    version = ""
     with contextlib.suppress(Failure):
         version = Git().text("version")
     if problems := git_problems(version, "the image"):
@@ -77,15 +74,8 @@ def _run(folder: PodFolder) -> None:
     elif not (folder.path / "spec").exists():
         folder.finish(Result(Status.CANCELLED, summary="cancelled before it started"))
     else:
-        variables = shapes.loads(dict[str, str], given.read_bytes()) if given.exists() else {}
-        run(folder, variables, before_command=_leave_for_keeper)
+        run(folder, layout.variables(), before_command=_leave_for_keeper)
 
 
-def _leave_for_keeper(changes: Changes) -> None:
-    with disk.replacing(layout.GATHERER, durable=False) as file:
-        pickler = pickle.Pickler(file)
-        pickler.dispatch_table = {
-            **copyreg.dispatch_table,
-            Checkout: lambda checkout: (Checkout.at, (checkout.top,)),
-        }
-        pickler.dump(changes)
+def _leave_for_keeper(outset: Outset) -> None:
+    disk.write_file(layout.OUTSET, shapes.dumps(outset), durable=False)

@@ -7,18 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from git_teleport import disk
+from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.runner import tenancy
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.pod import layout
 from git_teleport.runner.pod.folders import PodFolder
-
-if TYPE_CHECKING:
-    from git_teleport.runner.changes import Changes
 
 _LONGEST_START = 300  # of the job's container
 _LONGEST_FAREWELL = 3600  # a client may be taking a large result, or be gone without a word
@@ -74,17 +70,18 @@ def _await(condition: Callable[[], bool], seconds: float) -> None:
 
 def _salvaged(folder: Folder, ending: Result) -> Result:
     """With the job's changes. Running out of memory may kill every process in a container."""
-    import pickle
+    from git_teleport.runner.changes import Changes, Outset
 
-    if not (layout.GATHERER.exists() and (held := tenancy.tenancy_of(folder))):
+    if not (layout.OUTSET.exists() and (held := tenancy.tenancy_of(folder))):
         return ending
     try:
         with disk.locked(Path(held.root, "lock"), wait=False):
             if Path(held.root, "busy").read_text() != folder.id:
                 raise FileNotFoundError("another job has had its checkout")
-            changes: Changes = pickle.loads(layout.GATHERER.read_bytes())
+            outset = shapes.loads(Outset, layout.OUTSET.read_bytes())
+            changes = Changes.since(outset, folder.spec(), layout.variables())
             result = changes.result(ending, folder, from_source=False)
             return changes.holdback.masked(result)
-    except (Failure, OSError) as error:
+    except (Failure, OSError, ValueError) as error:
         note = f"its changes could not be gathered: {Failure.of(error).message}"
         return ending._replace(notes=(note,))

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from git_teleport import shapes
+
 CODE_VARIABLE, DIRECTORY_VARIABLE = "TELEPORT_POD_CODE", "TELEPORT_POD_DIRECTORY"
 GIVEN = Path("/.teleport/given")  # the Secrets
 SHARED = Path("/.teleport/shared")  # in memory, among the containers of one Pod
@@ -9,7 +11,7 @@ SHARED = Path("/.teleport/shared")  # in memory, among the containers of one Pod
 ALIVE = SHARED / "alive.lock"  # which the job's container holds, from before `BEGAN` exists
 BEGAN = SHARED / "began"
 ASIDE = SHARED / "aside"
-GATHERER = SHARED / "gatherer"  # with which the keeper can gather a dead runner's changes
+OUTSET = SHARED / "outset"  # from which the keeper can gather a dead runner's changes
 CLIENTS = SHARED / "clients.lock"  # each holds it shared
 
 # Exit statuses.
@@ -19,3 +21,9 @@ NO_PYTHON = 94
 
 SIGNALLED = "signalled"  # a reason, until the cluster has given a better one
 OUT_OF_MEMORY = "out_of_memory"
+
+
+def variables() -> dict[str, str]:
+    """The write-only ones."""
+    path = GIVEN / "variables"
+    return shapes.loads(dict[str, str], path.read_bytes()) if path.exists() else {}
