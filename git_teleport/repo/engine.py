@@ -1,6 +1,7 @@
 """Choosing what reads and writes a repository's objects."""
 
-import contextlib
+import functools
+import importlib
 
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
@@ -13,11 +14,20 @@ def open_objects(checkout: Checkout) -> ObjectStore:
         checkout.object_format == "sha1"
         and checkout.has_ref_files
         and not (checkout.common_dir / "info/grafts").exists()
+        and has_libgit2()
     ):
-        # A runner that was copied to an ssh host has only the standard library.
-        with contextlib.suppress(ModuleNotFoundError):
-            from git_teleport.repo.libgit2 import open_with_libgit2
+        from git_teleport.repo.libgit2 import open_with_libgit2
 
-            if objects := open_with_libgit2(checkout):
-                return objects
+        if objects := open_with_libgit2(checkout):
+            return objects
     return PlumbingObjects(checkout)
+
+
+@functools.cache
+def has_libgit2() -> bool:
+    """A runner that was copied to a host has only the standard library."""
+    try:
+        importlib.import_module("pygit2")
+    except Exception:  # also its own GitError, on a machine with no CA certificates
+        return False
+    return True

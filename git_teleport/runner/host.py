@@ -157,7 +157,9 @@ class _Host:
         if greeting.purpose == "launch" and greeting.sbatch is None:
             # While the client is packing, and once for all of its runners.
             importlib.import_module("git_teleport.runner.run")
-            with contextlib.suppress(ModuleNotFoundError):
+            from git_teleport.repo.engine import has_libgit2
+
+            if has_libgit2():
                 importlib.import_module("git_teleport.repo.libgit2")
         if beside := greeting.beside:
             self._home = Path(beside.jobs)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from git_teleport.repo import seed_refs
+from git_teleport.repo import engine, seed_refs
 from git_teleport.repo.libgit2 import Libgit2Objects
 from git_teleport.repo.plumbing import PlumbingObjects
 from tests.seed.test_states import KINDS, repository_of_kind
@@ -48,10 +48,15 @@ def test_libgit2_walks_what_is_new_and_its_refs_give_the_header(laptop, tmp_path
     assert set(ours.values()) <= {answer for _, answer in calls["write_commit"]}
 
 
-def test_without_pygit2_the_seed_is_the_same(laptop, tmp_path, monkeypatch):
+@pytest.mark.parametrize("error", ["ModuleNotFoundError", "Exception('no certificates')"])
+def test_without_pygit2_the_seed_is_the_same(laptop, tmp_path, monkeypatch, error):
     laptop.make_wip()
     create(laptop, tmp_path / "with.seed")
+    (tmp_path / "pygit2.py").write_text(f"raise {error}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pygit2")
     monkeypatch.setitem(sys.modules, "git_teleport.repo.libgit2", None)
+    monkeypatch.setattr(engine, "has_libgit2", engine.has_libgit2.__wrapped__)
     create(laptop, tmp_path / "without.seed")
     assert (tmp_path / "with.seed").read_bytes() == (tmp_path / "without.seed").read_bytes()
 
