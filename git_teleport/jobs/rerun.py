@@ -39,6 +39,8 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
     location = chosen_location(store.location, checkout.config)
     definition = _definition(spec.session, given.env, checkout, location)
     options = options._replace(settings=[*_settings(spec, job, definition), *given.settings])
+    if options.image is None:
+        options = options._replace(image=_image_there(spec, job, definition, checkout))
     options.check()
     with contextlib.ExitStack() as stack:
 
@@ -121,6 +123,17 @@ def _settings(spec: JobSpec, job: JobState | None, definition: Definition) -> li
     if job and not own and (ending := job.result()) and not ending.course:  # as 0.2.0 kept them
         own = list(job.launch().environment.assignments)
     return [each for each in own if any(each.name == s.name and s.is_per_job for s in settings)]
+
+
+def _image_there(
+    spec: JobSpec, job: JobState | None, definition: Definition, checkout: Checkout
+) -> str | None:
+    """One environment's image gives way to another's. It never gives way to none."""
+    name = spec.session.environment_id
+    known = [job.launch().environment] if job else choose.configured(checkout.config)
+    images = [each.get("image") for each in known if each.name == name]
+    is_moved = definition.name != name and spec.context.image in images
+    return definition.get("image") if is_moved else None
 
 
 def _conversation(spec: JobSpec, store: Store, scratch: Path) -> tuple[Transcript, Path] | None:
