@@ -56,19 +56,18 @@ def is_reserved(root: Path) -> bool:
     return bool((tenant := tenant_of(root)) and _followers(tenant))
 
 
-def root_name(spec: JobSpec, number: int) -> str:
+def root_name(image: str | None, number: int) -> str:
     """What a job leaves in a checkout is run by the next, so each image has its own."""
-    image = spec.context.image
     return f"{hashlib.sha256(image.encode()).hexdigest()[:16]}@{number}" if image else str(number)
 
 
-def inherited_root(folder: Folder, spec: JobSpec) -> Path | None:
+def inherited_root(folder: Folder, spec: JobSpec, image: str | None) -> Path | None:
     """The checkout that the job is to take over, if any."""
     if not (after := spec.context.after):
         return None
     root = Path(intact_tenancy(earlier := folder.sibling(after)).root)
     is_ours = root.parent == (checkouts_home() / spec.checkout_key).resolve()
-    is_alike = root.name.rpartition("@")[0] == root_name(spec, 1).rpartition("@")[0]
+    is_alike = root.name.rpartition("@")[0] == root_name(image, 1).rpartition("@")[0]
     is_last = _followers(earlier) <= {folder.id}
     return root if is_ours and is_alike and is_last and not spec.context.fresh else None
 

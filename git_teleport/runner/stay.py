@@ -20,9 +20,13 @@ _RECORDS_LAST = 14 * 86400
 
 
 @contextlib.contextmanager
-def free_checkout(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
-    inherited, home = chain.inherited_root(folder, spec), checkouts_home() / spec.checkout_key
-    roots = (home / chain.root_name(spec, number) for number in itertools.count(1))
+def free_checkout(
+    folder: Folder, spec: JobSpec, image: str | None = None
+) -> Iterator[WarmCheckout]:
+    """`image` is for a runner that is in the job's container itself."""
+    image, home = image or spec.context.image, checkouts_home() / spec.checkout_key
+    inherited = chain.inherited_root(folder, spec, image)
+    roots = (home / chain.root_name(image, number) for number in itertools.count(1))
     for root in [inherited] if inherited else roots:
         with contextlib.ExitStack() as stack:
             try:

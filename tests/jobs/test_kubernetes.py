@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,9 +12,11 @@ from git_teleport import RunOptions
 from tests.jobs.contract import output, run, started, switched_off
 from tests.jobs.contract_interactive import api
 from tests.jobs.contract_long import failure_of, start
+from tests.schedules.steps import RARELY, make_due_here
+from tests.schedules.test_machine import tick
 from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
-from tests.support.cluster import MANIFESTS, Namespace, pid_in_box
-from tests.support.hub import eventually
+from tests.support.cluster import MANIFESTS, Namespace, pid_in_box, program_folders, renamed_tools
+from tests.support.hub import HubProcess, eventually
 
 pytestmark = pytest.mark.box
 # It exits 0 when it is told to stop, as a job that saves a checkpoint does.
@@ -134,10 +138,12 @@ def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(
 
 
 def test_running_out_of_memory_keeps_the_log_and_the_changes(namespace, laptop):
-    hog = "echo x >half; echo began; read _; exec python3 -c 'bytearray(b\"x\") * (1 << 30)'"
-    jobs = [run(laptop, hog, "-bi", "--memory=128Mi")]
+    hog = "echo x >half; echo $KEY >leak; echo began; read _; "
+    hog += "exec python3 -c 'bytearray(b\"x\") * (1 << 30)'"
+    key = "-eKEY=hunter2hunter2"
+    jobs = [run(laptop, hog, "-bi", "--memory=128Mi", key)]
     # With cgroup v2 the kernel then kills the whole container.
-    jobs.append(run(laptop, f"({hog}) || echo killed; sleep 300", "-bi", "--memory=128Mi"))
+    jobs.append(run(laptop, f"({hog}) || echo killed; sleep 300", "-bi", "--memory=128Mi", key))
     for job in jobs:
         api(laptop).job(job["id"]).write(b"\n")
     eventually(lambda: "killed" in output(jobs[1]), 90)
@@ -147,6 +153,7 @@ def test_running_out_of_memory_keeps_the_log_and_the_changes(namespace, laptop):
         assert (ending.status, ending.reason) == ("failed", "out_of_memory")
         assert output(job).startswith("began\n")
         assert laptop.git("show", f"{ending.branch}:half") == "x"
+        assert not laptop.git("ls-tree", ending.branch, "leak")
 
 
 def test_a_pod_that_is_taken_away_says_why_and_runs_once(namespace, laptop):
@@ -254,12 +261,65 @@ def test_adding_pins_the_cluster_and_checking_tries_it(namespace, laptop):
         assert said in laptop.teleport("env", "add", "k", option).stderr
 
 
-def test_the_workers_manifest_makes_restricted_pods():
-    namespace, manifest = Namespace(), MANIFESTS / "workers.yaml"
-    gated = (
-        '{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}'  # so none is pulled
-    )
-    changed = namespace.kubectl("patch", "--local", "-f", manifest, "-p", gated, "-ojson")
-    namespace.kubectl("create", "--validate=strict", "-f-", document=json.loads(changed))
-    eventually(lambda: len(namespace.names("pods")) == 2)
-    namespace.kubectl("delete", "-f", manifest)
+def test_each_image_is_set_up_for_itself_and_a_dry_run_makes_nothing(namespace, laptop):
+    with_volume(laptop, namespace)
+    laptop.write(".teleport.toml", '[setup]\ncommand = "echo once >>$HOME/made"\n')
+    assert laptop.teleport("run", "-n", "true").returncode == 0
+    assert not namespace.names()
+    logs = [
+        output(run(laptop, "cat ~/made", f"--image={image}"))
+        for image in (TOOLS_IMAGE, renamed_tools("localhost/other:1"), TOOLS_IMAGE)
+    ]
+    assert [(each.startswith("Setting up"), each.split("\n").count("once")) for each in logs] == [
+        (True, 1),
+        (True, 1),
+        (False, 1),
+    ]
+    with_template(laptop, "spec: {nodeSelecter: {}}")
+    assert "nodeSelecter" in laptop.teleport("run", "-n", "true", check=False).stderr
+    namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
+
+
+def test_a_firing_keeps_its_kubeconfig_and_a_rerun_elsewhere_takes_that_image(namespace, laptop):
+    api(laptop).add_schedule("nightly", RARELY, RunOptions(["true"]))
+    make_due_here("nightly")
+    own = laptop.env["KUBECONFIG"]
+    laptop.env["KUBECONFIG"] = shutil.copy(own, f"{own}-of-the-service")
+    laptop.sh("kubectl config rename-context test other")
+    configure(laptop, context="test", namespace=namespace.name)
+    [fired] = tick(laptop)
+    assert api(laptop).job(fired.id).wait().status == "completed"
+    image = renamed_tools("localhost/other:1")
+    for key, value in {"type": "kubernetes", "image": image}.items():
+        laptop.git("config", f"teleport-env.second.{key}", value)
+    again = api(laptop).rerun(fired.id, env="second")
+    assert (again.wait().status, again.state.spec().context.image) == ("completed", image)
+    namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
+
+
+def test_the_workers_manifest_runs_jobs_and_delivers_them_when_stopped(laptop, tmp_path):
+    namespace = Namespace()
+    as_it_is = ("patch", "--local", "-f", MANIFESTS / "workers.yaml", "-p{}", "--type=merge")
+    deployment = json.loads(namespace.kubectl(*as_it_is, "-ojson"))
+    namespace.kubectl("create", "--dry-run=server", "-f-", document=deployment)
+    with HubProcess(tmp_path / "hub") as hub:
+        laptop.env |= (user := hub.user()).env
+        # Our image lacks git-teleport, and only the node's network reaches the hub.
+        namespace.allow_privileges()
+        path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+        lent = namespace.template([], program_folders(), PATH=path)["spec"]
+        pod = deployment["spec"]["template"]["spec"]
+        pod |= {"hostNetwork": True, "volumes": pod["volumes"] + lent["volumes"]}
+        [worker], [more] = pod["containers"], lent["containers"]
+        worker |= {key: worker[key] + more[key] for key in ("env", "volumeMounts")}
+        worker |= {"image": TOOLS_IMAGE, "resources": more["resources"]}
+        next(e for e in worker["env"] if e["name"] == "GIT_TELEPORT_STORE")["value"] = hub.url
+        (token := tmp_path / "token").write_text(f"{user.token}\n")
+        secret = ("secret", "generic", "git-teleport-worker", f"--from-file=token={token}")
+        namespace.kubectl("create", *secret)
+        namespace.create(deployment)
+        eventually(user.queue().environments, 120)
+        job = started(laptop, LONG, "--env=cluster")
+        namespace.kubectl("delete", "deployment/git-teleport-worker")
+        assert laptop.git("show", f"{api(laptop).job(job['id']).wait().branch}:half") == "x"
+        eventually(lambda: not namespace.names("pods"), 90)

@@ -1,13 +1,12 @@
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.jobs.contract import RemoteContract
 from tests.support.box import TOOLS_IMAGE
-from tests.support.cluster import Namespace, pid_in_box
+from tests.support.cluster import Namespace, pid_in_box, program_folders
 
 pytestmark = pytest.mark.box
 
@@ -22,12 +21,9 @@ def cluster_settings(sealed_session, agent_path, tmp_path_factory):
     for path in (tests, volume, agents, agents / "calls.jsonl"):
         path.chmod(0o777)
     (tests / "gitconfig").write_text("[safe]\ndirectory = *\n[protocol]\nallow = always\n")
-    wanted = {"/usr", sys.prefix, sys.base_prefix, Path(__file__).parents[2], *sys.path}
-    wanted = {Path(each).absolute() for each in wanted if os.path.isdir(each)}
-    programs = [each for each in wanted if wanted.isdisjoint(each.parents)]
     variables = {"PATH": f"{agents}:/usr/bin:/bin", "GIT_CONFIG_SYSTEM": tests / "gitconfig"}
     template = tests / "template.json"
-    template.write_text(json.dumps(namespace.template([tests], programs, **variables)))
+    template.write_text(json.dumps(namespace.template([tests], program_folders(), **variables)))
     settings = {"type": "kubernetes", "context": "test", "namespace": namespace.name}
     settings |= {"image": TOOLS_IMAGE, "volume": namespace.claim(volume), "directory": volume}
     return namespace, settings | {"template": template}

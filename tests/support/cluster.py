@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.support.box import BOX, BUSYBOX_IMAGE, TOOLS_IMAGE, image_archive, once
@@ -57,6 +58,9 @@ class Namespace:
         listed = {"apiVersion": "v1", "kind": "List", "items": items}
         self.kubectl("create", "--validate=false", "-f-", document=listed)
 
+    def allow_privileges(self):
+        self.kubectl("label", f"namespace/{self.name}", "pod-security.kubernetes.io/enforce-")
+
     def names(self, kinds="jobs,pods,secrets", *options):
         return self.kubectl("get", kinds, "-oname", *options).split()
 
@@ -86,6 +90,20 @@ class Namespace:
         }
         volumes = [{"name": c, "persistentVolumeClaim": {"claimName": c}} for c in claims.values()]
         return {"spec": {"containers": [container], "volumes": volumes}}
+
+
+def program_folders():
+    """Those that a Pod needs in order to run this machine's programs."""
+    wanted = {"/usr", sys.prefix, sys.base_prefix, Path(__file__).parents[2], *sys.path}
+    wanted = {Path(each).absolute() for each in wanted if os.path.isdir(each)}
+    return [each for each in wanted if wanted.isdisjoint(each.parents)]
+
+
+def renamed_tools(name):
+    """Gives the node's image of tools a second name."""
+    _started()
+    subprocess.run(["ctr", "-n=k8s.io", "images", "tag", "--force", TOOLS_IMAGE, name], check=True)
+    return name
 
 
 def pid_in_box(job_id, pid):

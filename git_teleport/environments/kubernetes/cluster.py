@@ -36,11 +36,14 @@ class Cluster:
     def manifests(self) -> Manifests:
         return Manifests(self.settings, read_template(self.settings.template, self.kubectl))
 
+    def create(self, jobs: list[Json], *options: str) -> list[Json]:
+        validate = "strict" if self.settings.template else "false"
+        return self.kubectl.create(jobs, f"--validate={validate}", *options)
+
     def hold(self, jobs: list[Json], given: Sequence[SecretFile]) -> None:
         """Jobs come first, so that no Secret is ever without an owner."""
         try:
-            validate = "strict" if self.settings.template else "false"
-            owners = self.kubectl.create(jobs, f"--validate={validate}")
+            owners = self.create(jobs)
             if given:
                 self.kubectl.create([each.manifest(owners) for each in given], "--validate=false")
         except BaseException:

@@ -61,9 +61,9 @@ class KubernetesEnvironment(Environment):
         pins = (*self.pinned(), Assignment("kubeconfig", self._cluster.kubectl.config))
         self.definition = self.definition._replace(assignments=self.definition.assignments + pins)
         self._is_launching, self._is_dry_run = True, dry_run
-        if self._settings.volume and self._settings.image:
+        if self._settings.volume and self._settings.image and not dry_run:
             self._desk = self._host(None)
-            self._desk.begin(checkout, dry_run=dry_run)
+            self._desk.begin(checkout, dry_run=False)
 
     def check(self) -> list[Failure]:
         if not self._settings.image:
@@ -82,18 +82,23 @@ class KubernetesEnvironment(Environment):
     def accept(self, batch: "Batch", warn: Warn) -> None:
         from git_teleport.environments.kubernetes import launch
 
-        launch.refuse_impossible(batch, has_volume=bool(self._desk))
+        launch.refuse_impossible(batch, has_volume=bool(self._settings.volume))
+        if self._is_dry_run:
+            launch.rehearse(self._cluster, batch)
         if self._desk:
             self._desk.accept(launch.as_runner_sees(batch), warn)
-        elif any("/" in name and int(n) for name, n in self._settings.resources.items()):
+        has_gpus = any("/" in name and int(n) for name, n in self._settings.resources.items())
+        if has_gpus and not self._settings.volume:
             warn("with no --volume, a Pod holds its GPUs until its result is collected")
 
     def pack(self, batch: "Batch") -> "Cargo":
-        from git_teleport.environments.kubernetes.launch import Parcel
+        from git_teleport.environments.kubernetes import launch
 
         if self._desk:
             return self._desk.pack(batch)
-        self._parcel = Parcel(batch)
+        if self._settings.volume:  # so this is a dry run, which starts no desk
+            return launch.least_cargo(batch)
+        self._parcel = launch.Parcel(batch)
         return self._parcel.cargo
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:

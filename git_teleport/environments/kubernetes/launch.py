@@ -38,6 +38,17 @@ def as_runner_sees(batch: Batch) -> Batch:
     return batch._replace(specs=specs, secrets={})
 
 
+def rehearse(cluster: Cluster, batch: Batch) -> None:
+    """The cluster judges a Job, and keeps nothing."""
+    spec = batch.specs[0]
+    cluster.create([cluster.manifests.job(spec, spec.id, ())], "--dry-run=server")
+
+
+def least_cargo(batch: Batch) -> Cargo:
+    """For a volume that has all of the history."""
+    return Cargo(batch.work(Thinness(since=tuple(batch.captured.snapshot.commits))))
+
+
 class Parcel:
     """For Pods that start from nothing."""
 

@@ -160,7 +160,11 @@ class Manifests:
 
     def _container(self, base: Json, name: str, image: str, *role: str) -> Json:
         directory = self._settings.directory
-        variables = {layout.CODE_VARIABLE: self._code, layout.DIRECTORY_VARIABLE: directory}
+        variables = {
+            layout.CODE_VARIABLE: self._code,
+            layout.DIRECTORY_VARIABLE: directory,
+            layout.IMAGE_VARIABLE: digest(image),
+        }
         mounts = {"work": directory, "shared": layout.SHARED, "given": layout.GIVEN}
         security = base.get("securityContext") or {}
         confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}

@@ -1,6 +1,7 @@
 """The first process of a job's container."""
 
 import contextlib
+import functools
 import os
 import signal
 import time
@@ -18,9 +19,10 @@ from git_teleport.runner.git_version import git_problems
 from git_teleport.runner.pod import layout, parcel
 from git_teleport.runner.pod.folders import PodFolder, RunnersFolder
 from git_teleport.runner.run import run
+from git_teleport.runner.stay import free_checkout
 
 
-def main(folder: RunnersFolder, patience: float) -> int:
+def main(folder: RunnersFolder, image: str, patience: float) -> int:
     """For that many seconds it may wait with a node's resources in hand."""
     signal.signal(signal.SIGTERM, lambda *_: folder.signalled())
     with disk.locked(layout.ALIVE):
@@ -35,7 +37,7 @@ def main(folder: RunnersFolder, patience: float) -> int:
             time.sleep(0.1)
         with disk.locked(folder.runner_lock):
             if folder.claim_start():
-                _in_child(folder)
+                _in_child(folder, image)
     result = folder.result()
     return 0 if result and result.status == Status.COMPLETED else 1
 
@@ -52,11 +54,11 @@ def _awaited(folder: PodFolder) -> str | None:
     return None if is_over else admission.for_job(after)
 
 
-def _in_child(folder: PodFolder) -> None:
+def _in_child(folder: PodFolder, image: str) -> None:
     """This process stays to reap orphans, and to tell the cluster's SIGTERM from a `cancel`."""
     if not (child := os.fork()):
         try:
-            _run(folder)
+            _run(folder, image)
         except Exception:
             traceback.print_exc()
         finally:
@@ -65,7 +67,7 @@ def _in_child(folder: PodFolder) -> None:
         pass
 
 
-def _run(folder: PodFolder) -> None:
+def _run(folder: PodFolder, image: str) -> None:
     version = ""
     with contextlib.suppress(Failure):
         version = Git().text("version")
@@ -74,7 +76,8 @@ def _run(folder: PodFolder) -> None:
     elif not (folder.path / "spec").exists():
         folder.finish(Result(Status.CANCELLED, summary="cancelled before it started"))
     else:
-        run(folder, layout.variables(), before_command=_leave_for_keeper)
+        claim = functools.partial(free_checkout, image=image)
+        run(folder, layout.variables(), claim_checkout=claim, before_command=_leave_for_keeper)
 
 
 def _leave_for_keeper(outset: Outset) -> None:

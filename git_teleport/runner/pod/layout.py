@@ -5,6 +5,7 @@ from pathlib import Path
 from git_teleport import shapes
 
 CODE_VARIABLE, DIRECTORY_VARIABLE = "TELEPORT_POD_CODE", "TELEPORT_POD_DIRECTORY"
+IMAGE_VARIABLE = "TELEPORT_POD_IMAGE"  # a digest of its name
 GIVEN = Path("/.teleport/given")  # the Secrets
 SHARED = Path("/.teleport/shared")  # in memory, among the containers of one Pod
 

@@ -15,12 +15,13 @@ from git_teleport.runner.pod.folders import DeskFolder, PodFolder, RunnersFolder
 
 def main() -> None:
     gc.set_threshold(100_000)
-    jobs = _settle_in(Path(os.environ.pop(layout.DIRECTORY_VARIABLE)))
+    image = os.environ.pop(layout.IMAGE_VARIABLE)
+    jobs = _settle_in(Path(os.environ.pop(layout.DIRECTORY_VARIABLE)), image)
     match sys.argv[1:]:
         case ["job", patience, job_id]:
             from git_teleport.runner.pod import job
 
-            sys.exit(job.main(RunnersFolder(_made(jobs / job_id)), float(patience)))
+            sys.exit(job.main(RunnersFolder(_made(jobs / job_id)), image, float(patience)))
         case ["keeper", job_id, *seconds]:
             from git_teleport.runner.pod import keeper
 
@@ -48,10 +49,10 @@ def main() -> None:
                 host.main(PodFolder if beside else DeskFolder)
 
 
-def _settle_in(directory: Path) -> Path:
+def _settle_in(directory: Path, image: str) -> Path:
     """The Pod's user is seldom one that the image knows. Returns where jobs' folders are."""
     if not os.access(os.environ.get("HOME", ""), os.W_OK):
-        os.environ["HOME"] = str(disk.private_directory(directory / "home"))
+        os.environ["HOME"] = str(disk.private_directory(directory / f"home-{image}"))
     os.environ.setdefault("SHELL", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")
     os.environ[HOME_VARIABLE] = str(directory / "checkouts")
     return directory / "jobs"

@@ -44,7 +44,7 @@ def main() -> None:
 def _claimed(folder: Folder, spec: JobSpec) -> Iterator[WarmCheckout]:
     """A runner that is killed never frees its checkout, so what it wrote there is kept."""
     home = checkouts_home() / spec.checkout_key
-    inherited = chain.inherited_root(folder, spec)
+    inherited = chain.inherited_root(folder, spec, None)
     for free in [inherited / "free"] if inherited else sorted(home.glob("slurm-*/free")):
         with contextlib.suppress(FileNotFoundError):
             if inherited or not chain.is_reserved(free.parent):
