@@ -6,7 +6,7 @@ import zlib
 
 PACK_HEADER_SIZE = 12
 BLOB, OFFSET_DELTA, REF_DELTA = 3, 6, 7
-_KINDS = {"commit": 1, "tree": 2, "blob": BLOB}
+_KINDS = {"commit": 1, "tree": 2, "blob": BLOB, "tag": 4}
 
 
 def object_header(kind: str, content: bytes) -> bytes:

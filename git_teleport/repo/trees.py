@@ -110,6 +110,27 @@ def changed_files(git: Git, old: str, new: str) -> list[Difference]:
     return [each for each in differences(start_diff(git, old, new)) if not is_directory(each)]
 
 
+def replaced_files(
+    objects: "ObjectStore", old: str | None, new: str | None, folder: bytes = b""
+) -> Iterator[tuple[bytes, Entry | None]]:
+    """Each path that differs, in order, with what `old` has there. Trees are read as needed."""
+    before, after = (
+        {
+            name + b"/" * is_tree(mode): Entry(int(mode, 8), oid.hex())
+            for mode, name, oid in (objects.entries(tree) if tree else ())
+        }
+        for tree in (old, new)
+    )
+    for name in sorted({name for name, _ in before.items() ^ after.items()}):
+        was, now = before.get(name), after.get(name)
+        if name.endswith(b"/"):
+            yield from replaced_files(
+                objects, was.oid if was else None, now.oid if now else None, folder + name
+            )
+        else:
+            yield folder + name, was
+
+
 def parents_of(path: bytes) -> Iterator[bytes]:
     """a/b/c gives a/b, then a."""
     while path := path.rpartition(b"/")[0]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from git_teleport.progress import Progress, silent
@@ -18,16 +18,14 @@ from git_teleport.seed.capture.stash import state_time, write_stash
 from git_teleport.seed.limits import MAX_REMOTES
 from git_teleport.seed.manifest import Manifest, Scope, Submodule
 from git_teleport.seed.marks import KEPT_BRANCHES, Marks
-from git_teleport.seed.pack.encoding import Encoding, Segment, whole_segment
+from git_teleport.seed.pack.encoding import Segment, whole_segment
 from git_teleport.seed.pack.history import HistoryEntries
 from git_teleport.seed.pack.memory import Reach
-from git_teleport.seed.pack.walk import Found
 from git_teleport.seed.pack.writer import pack_chunks, pack_size
 from git_teleport.seed.partial import cut_where_missing
 
 META_SUBJECT = "git-teleport seed metadata"
 _MOST_LEFT_BEHIND = 1000
-_FEW, _TINY = 3, 512
 
 
 class Thinness(NamedTuple):
@@ -80,7 +78,7 @@ class Assembly:
         limit: int | None,
         stack: contextlib.ExitStack,
     ) -> None:
-        self._captured, self._scope, self._stack = captured, scope, stack
+        self._captured, self._scope = captured, scope
         self._objects = captured.objects
         self._snapshot = snapshot = captured.snapshot
         self._needed = list(dict.fromkeys([*snapshot.commits, *captured.other_commits, *also]))
@@ -134,24 +132,13 @@ class Assembly:
             walk.add(oid)
         large_edits = self._history.large_edits
         history_size = sum(segment.size for segment in large_edits.segments())
-        work = self._start_encoding(walk.take())
+        had = [*filter(None, [snapshot.head]), *self._history.had_trees]
+        # Git would take new files that share a pack to have been compared already.
+        work = self._history.start_encoding(had, "--no-reuse-delta")
         history = self._history.segments()
         history_size += sum(segment.size for segment in history)
         segments = [*leading, *large_edits.segments(), *history, work()]
         return Seed(header, described, segments, history_size, unpushed, walk.unpacked_size)
-
-    def _start_encoding(self, taken: Found) -> Callable[[], Segment]:
-        """With no edits there is only the metadata, which is not worth starting git for."""
-        objects = self._objects
-        bases = [*filter(None, [self._snapshot.head]), *self._history.had_trees]
-        listed = self._history.large_edits.encode(taken, bases)
-        found = {oid: objects.describe(oid) for oid in listed} if len(listed) <= _FEW else {}
-        kinds = {oid: each[0] for oid, each in found.items() if each and each[1] <= _TINY}
-        if len(kinds) == len(listed) and "blob" not in kinds.values():
-            return lambda: whole_segment((kind, objects.read(oid)) for oid, kind in kinds.items())
-        # Git would take new files that share a pack to have been compared already.
-        encoding = Encoding(self._checkout, listed, bases, "--no-reuse-delta")
-        return self._stack.enter_context(encoding).result
 
     def _commits_to_squash(self) -> dict[str, str]:
         """With their trees. A paused pick is applied against its parent, so that comes too."""

@@ -3,6 +3,7 @@
 Git needs several times a file's size for either. See gitformat-pack(5) for the instructions.
 """
 
+import bisect
 import os
 from collections.abc import Iterator
 from typing import IO
@@ -31,11 +32,18 @@ def make_delta(base_file: IO[bytes], new_file: IO[bytes]) -> Iterator[bytes]:
     done = 0
     for start, source, length in _Matcher(base, new).matches():
         yield from _inserts(new, done, start)
-        for skipped in range(0, length, _LONGEST_COPY):
-            size = min(_LONGEST_COPY, length - skipped)
-            yield b"\xff" + (source + skipped).to_bytes(4, "little") + size.to_bytes(3, "little")
+        yield from _copies(source, length)
         done = start + length
     yield from _inserts(new, done, new.size)
+
+
+def delta_of_ends(base: bytes, new: bytes) -> bytes:
+    """Quick, and for small objects: it copies only what the two start and end with."""
+    most = min(len(base), len(new))
+    head = bisect.bisect(range(1, most + 1), False, key=lambda n: base[:n] != new[:n])
+    tail = bisect.bisect(range(1, most - head + 1), False, key=lambda n: base[-n:] != new[-n:])
+    sizes, middle = _encode_size(len(base)) + _encode_size(len(new)), new[head : len(new) - tail]
+    return b"".join([sizes, *_copies(0, head), _inserted(middle), *_copies(len(base) - tail, tail)])
 
 
 def apply_delta(base_file: IO[bytes], delta: IO[bytes]) -> Iterator[bytes]:
@@ -118,9 +126,18 @@ class _Matcher:
 
 def _inserts(new: _Content, start: int, end: int) -> Iterator[bytes]:
     for position in range(start, end, CHUNK_SIZE):
-        data = new.read(position, min(CHUNK_SIZE, end - position))
-        pieces = (data[n : n + _LONGEST_INSERT] for n in range(0, len(data), _LONGEST_INSERT))
-        yield b"".join(len(piece).to_bytes() + piece for piece in pieces)
+        yield _inserted(new.read(position, min(CHUNK_SIZE, end - position)))
+
+
+def _inserted(data: bytes) -> bytes:
+    pieces = (data[n : n + _LONGEST_INSERT] for n in range(0, len(data), _LONGEST_INSERT))
+    return b"".join(len(piece).to_bytes() + piece for piece in pieces)
+
+
+def _copies(source: int, length: int) -> Iterator[bytes]:
+    for skipped in range(0, length, _LONGEST_COPY):
+        size = min(_LONGEST_COPY, length - skipped)
+        yield b"\xff" + (source + skipped).to_bytes(4, "little") + size.to_bytes(3, "little")
 
 
 def _encode_size(size: int) -> bytes:

@@ -6,7 +6,7 @@ or unpushed, and may yet be amended, is walked on every run.
 
 import contextlib
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from git_teleport import disk
 from git_teleport.repo.git import lines
@@ -17,6 +17,7 @@ from git_teleport.seed.pack.encoding import Encoding, Segment, held_segment
 from git_teleport.seed.pack.large_edits import LargeEdits
 from git_teleport.seed.pack.listing import TooLarge, list_objects
 from git_teleport.seed.pack.memory import Layer, LayerSummary, Memory, Reach
+from git_teleport.seed.pack.small_edits import small_segment
 from git_teleport.seed.pack.stored import StoredPacks, split_oids
 from git_teleport.seed.pack.walk import Walk
 from git_teleport.units import MIB
@@ -65,19 +66,26 @@ class HistoryEntries:
         self.walk.add_commits(recent, reach.shallow)
         self._bases = [*self._boundary(recent, ()), *self.had_trees]
         self.large_edits = LargeEdits(objects, stack)
-        self._encoding: Encoding | None = None
+        self._encoded: Callable[[], Segment] | None = None
 
     def add_tags(self, tags: Iterable[str]) -> None:
         """Completes the history. What `walk` finds afterwards is the caller's to encode."""
         for oid in tags:
             self.walk.add_tag(oid)
-        listed = self.large_edits.encode(self.walk.take(), self._bases)
-        encoding = Encoding(self._checkout, listed, self._bases)
-        self._encoding = self._stack.enter_context(encoding)
+        self._encoded = self.start_encoding(self._bases)
+
+    def start_encoding(self, bases: list[str], *options: str) -> Callable[[], Segment]:
+        """Of what `walk` has found since the last time. The arguments are an Encoding's."""
+        listed = self.large_edits.encode(self.walk.take(), bases)
+        if segment := small_segment(self._objects, listed, self.walk.forerunners):
+            return lambda: segment
+        return self._stack.enter_context(
+            Encoding(self._objects.checkout, listed, bases, *options)
+        ).result
 
     def segments(self) -> list[Segment]:
-        assert self._encoding
-        return [*self._segments, self._encoding.result()]
+        assert self._encoded
+        return [*self._segments, self._encoded()]
 
     def _assume(self, tree: str) -> bool:
         """Walk a tree that the reader has, only to leave its objects out."""

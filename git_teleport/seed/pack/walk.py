@@ -32,6 +32,7 @@ class Walk:
         self._thin = thin
         self._seen: set[str] = set()
         self._found: dict[str, bytes] = {}
+        self.forerunners: dict[str, str] = {}  # what each replaced, which the reader has by then
         self.unpacked_size = 0  # of all that was taken
 
     def __contains__(self, oid: str) -> bool:
@@ -88,6 +89,7 @@ class Walk:
         self._seen.update(bases)
         added: dict[str, bytes] = {}
         replaced: set[RawEntry] = set()
+        forerunners = {tree: max(bases)} if bases else {}
         has_new_blobs = False
         pending = [(tree, set(bases), b"")]
         while pending:
@@ -99,11 +101,14 @@ class Walk:
             before = {entry for base in older for entry in self._older(base)}
             gone = before.difference(entries)
             counterparts: dict[bytes, set[str]] = {}
+            earlier = {name: old.hex() for mode, name, old in sorted(gone) if mode != _GITLINK}
             for mode, name, old in gone:
                 if is_tree(mode):
                     counterparts.setdefault(name, set()).add(old.hex())
             for mode, name, new in (entry for entry in entries if entry not in before):
                 inner = path + b"/" + name if path else name
+                if name in earlier:
+                    forerunners[new.hex()] = earlier[name]
                 if is_tree(mode):
                     pending.append((new.hex(), counterparts.pop(name, set()), inner))
                 elif mode != _GITLINK and new.hex() not in self:
@@ -112,8 +117,11 @@ class Walk:
             replaced.update(e for e in gone if not is_tree(e[0]) or e[1] in counterparts)
         if self._thin and has_new_blobs:
             self._note_moved(replaced)
+        # One that came back later might be made a delta of its own delta.
+        self._seen.update(forerunners[oid] for oid in added.keys() & forerunners.keys())
         for oid, path in added.items():
-            self.add(oid, path)
+            if self.add(oid, path) and oid in forerunners:
+                self.forerunners[oid] = forerunners[oid]
 
     def _note_moved(self, entries: Iterable[RawEntry]) -> None:
         """What a rename took from one path need not be sent for another."""

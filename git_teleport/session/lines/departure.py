@@ -1,6 +1,7 @@
 """What a session that is being sent says of its place in its line."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 
@@ -8,10 +9,11 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.model.descent import AttachedBase, Descent, Point, dominates
 from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
-from git_teleport.repo.git import GitFailed, lines
+from git_teleport.repo.git import lines
+from git_teleport.repo.reader import MissingObject
 from git_teleport.repo.refnames import short_name
 from git_teleport.repo.stashes import stash_list
-from git_teleport.repo.trees import changed_files
+from git_teleport.repo.trees import Entry, replaced_files
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks, fingerprint, whole_fingerprint
 from git_teleport.seed.positions import Position, Positions, line_of
@@ -50,18 +52,22 @@ def descent_at(point: Point, captured: Capture) -> Descent:
     descent = descent._replace(default_tip=default.oid)
     if snapshot.operation or _busy_submodules(captured):
         return descent  # no merge into the default branch can be seen to hold these
-    checkout, fork = captured.checkout, captured.objects.merge_base(snapshot.head, default.oid)
-    changed = [(path, each.head) for path, each in captured.changes.items()]
-    with contextlib.suppress(GitFailed):  # a partial clone may lack the old trees
+    objects, fork = captured.objects, captured.objects.merge_base(snapshot.head, default.oid)
+    edited = sorted((path, each.head) for path, each in captured.changes.items())
+    witnesses = _witnesses(edited if fork else ())
+    # A partial clone may lack the old trees, and Python cannot follow folders to any depth.
+    with contextlib.suppress(MissingObject, RecursionError):
         if fork and fork != snapshot.head:
-            changed = [
-                (p, old) for p, old, _ in changed_files(checkout.git, fork, snapshot.files_tree)
-            ]
-    plain = [(path, old) for path, old in sorted(changed) if fork and b"\n" not in path]
-    witnesses = {path: old.oid if old else "" for path, old in plain[:_MOST_WITNESSES]}
+            old = objects.commit(fork).tree
+            witnesses = _witnesses(replaced_files(objects, old, snapshot.files_tree))
     return descent._replace(
         witnesses=witnesses, is_empty=fork == snapshot.head and not descent.has_wip
     )
+
+
+def _witnesses(changed: Iterable[tuple[bytes, Entry | None]]) -> dict[bytes, str]:
+    plain = ((path, old.oid if old else "") for path, old in changed if b"\n" not in path)
+    return dict(itertools.islice(plain, _MOST_WITNESSES))
 
 
 def has_wip(captured: Capture) -> bool:
