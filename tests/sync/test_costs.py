@@ -1,10 +1,12 @@
 """Connections, writes, kills, and several repositories."""
 
+import itertools
 import json
 import signal
 
 import pytest
 
+from git_teleport.seed.pack import history
 from git_teleport.seed.positions import Positions
 from tests.support.repos import Repo
 from tests.sync.conftest import api, branch, shelf, sync
@@ -70,6 +72,44 @@ def test_a_push_that_fails_changes_no_branch_and_is_tried_once(two, connections,
     assert shelf(desktop) == before
     desktop.git("config", "--unset", "remote.far.receivepack")
     assert sync(desktop) == {"topic": "merged sent", "other": "sent"}
+
+
+@pytest.mark.parametrize("is_stacked", [False, True])
+def test_small_arrivals_end_in_one_sound_pack(two, is_stacked):
+    laptop, desktop = two
+    for start, name in itertools.pairwise(["main", *"wxyz"]):
+        branch(laptop, name, start if is_stacked else "main")
+    sync(laptop)
+    before = set(desktop.path.glob(".git/objects/*/*"))
+
+    assert sync(desktop) == dict.fromkeys("wxyz", "took")
+    [pack] = (p for p in set(desktop.path.glob(".git/objects/*/*")) - before if p.suffix == ".pack")
+    desktop.git("index-pack", "--verify", "--strict", pack)
+    desktop.git("fsck", "--strict")
+    assert desktop.git("rev-parse", *"wxyz") == laptop.git("rev-parse", *"wxyz")
+
+
+@pytest.mark.parametrize("damage", ["a byte", "an object"])
+def test_a_damaged_seed_among_others_fails_alone_and_leaves_nothing(two, monkeypatch, damage):
+    laptop, desktop = two
+    for name in "xyz":
+        branch(laptop, name)
+    tree, write = laptop.git("rev-parse", "y^{tree}").strip(), history.small_segment
+
+    def damaged(objects, oids, forerunners):
+        segment = write(objects, [oid for oid in oids if oid != tree], forerunners)
+        if damage == "a byte" and tree in oids:
+            return segment._replace(chunks=lambda: [b"\xff" * segment.size])
+        return segment
+
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "small_segment", damaged)
+        sync(laptop)
+
+    assert sync(desktop) == {"x": "took", "y": "bad_seed", "z": "took"}
+    assert laptop.git("rev-parse", "y").strip() not in desktop.git(
+        "cat-file", "--batch-all-objects", "--batch-check"
+    )
 
 
 def test_a_branch_that_moved_just_before_a_kill_is_not_taken_for_new_work(two, monkeypatch):

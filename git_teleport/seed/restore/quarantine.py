@@ -1,9 +1,10 @@
 """Holding arriving objects apart from the repository's own until they are accepted."""
 
 import contextlib
+import hashlib
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 from git_teleport import disk
@@ -12,6 +13,7 @@ from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
 from git_teleport.repo.git import LOW_MEMORY, GitFailed, lines
 from git_teleport.repo.held import move_objects
+from git_teleport.repo.pack_format import PACK_HEADER_SIZE, pack_header
 from git_teleport.repo.plumbing import PlumbingObjects
 from git_teleport.seed import lfs, limits
 from git_teleport.seed.bundle import Bundle
@@ -71,6 +73,29 @@ class Quarantine:
             except GitFailed as error:
                 raise blame_seed(error) from None
         self.size += bundle.size
+
+    def index_together(self, packs: Sequence[bytes], allowance: int) -> None:
+        """Small ones that have been inspected. They become one, which has each object once."""
+        end, folder = -self.objects.oid_size, self._directory / "pack"
+        count = sum(int.from_bytes(pack[8:PACK_HEADER_SIZE]) for pack in packs)
+        joined = b"".join([pack_header(count), *(pack[PACK_HEADER_SIZE:end] for pack in packs)])
+        joined += hashlib.new(self.checkout.object_format, joined).digest()
+        git = self.view.git.with_settings(LOW_MEMORY)
+        git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
+        try:
+            git.run("index-pack", "--stdin", "--fix-thin", "--strict", stdin=joined)
+        except GitFailed:  # it takes no object twice, and stacked branches share some
+            for leftover in folder.iterdir():
+                leftover.unlink()
+            git.run("unpack-objects", "-q", stdin=joined)
+            loose = list(self._directory.glob("[0-9a-f][0-9a-f]/*"))
+            oids = lines(path.parent.name + path.name for path in loose)
+            git.run(
+                "pack-objects", "-q", "--non-empty", "--window=0", str(folder / "pack"), stdin=oids
+            )
+            for path in loose:
+                path.unlink()
+        self.size += len(joined)
 
     def take_extras(self, manifest: Manifest) -> None:
         """The commits of a squashed seed, its shallow boundary, and its LFS objects."""

@@ -1,20 +1,24 @@
 """Taking in a seed's objects, and checking that it is whole and what it claims to be."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from git_teleport.errors import BadSeed, Failure
 from git_teleport.repo import seed_refs
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed, Process, lines
+from git_teleport.seed import limits
 from git_teleport.seed.bundle import Bundle, Header, check_header
 from git_teleport.seed.manifest import Manifest, Snapshot, parse_manifest
+from git_teleport.seed.pack import inspection
 from git_teleport.seed.restore.kinship import Kinship
 from git_teleport.seed.restore.quarantine import Quarantine, blame_seed
 from git_teleport.seed.tree_checks import check_unfolding
+from git_teleport.units import MIB
 
 _HEAD = "HEAD^{tree}"
+_MOST_UNPACKED_TOGETHER = 32 * MIB  # of each seed
 
 
 class Base(NamedTuple):
@@ -60,24 +64,72 @@ def unpack(
                 older = Bundle(base.chunks())
                 theirs = Kinship(checkout, older.header, vouched=vouched)
                 _supply(theirs, theirs.missing(quarantine), older.leading_manifest())
-                _take_in(quarantine, older)
+                quarantine.index(older)
+                _manifest_in(quarantine, older.header, None)
                 base_refs |= older.header.refs
             missing = kinship.missing(quarantine)
         _supply(kinship, missing, leading)
-        manifest = _take_in(quarantine, bundle)
-        if leading and leading != manifest:
-            raise BadSeed("the seed has two manifests")
-        stack.enter_context(
-            _checking(quarantine, bundle.header, manifest, is_disposable=is_disposable)
-        )
+        quarantine.index(bundle)
+        manifest = _manifest_in(quarantine, bundle.header, leading)
+        seeds = [(bundle.header, manifest)]
+        stack.enter_context(_checking(quarantine, seeds, is_disposable=is_disposable))
         kinship.confirm(quarantine.view, manifest)
-        if manifest.snapshot.operation:
-            from git_teleport.seed.disarm import disarm
+        yield Unpacked(quarantine, bundle.header, _disarmed(manifest), base_refs)
 
-            operation, notes = disarm(manifest.snapshot.operation)
-            snapshot = manifest.snapshot._replace(operation=operation)
-            manifest = manifest._replace(snapshot=snapshot, notes=(*manifest.notes, *notes))
-        yield Unpacked(quarantine, bundle.header, manifest, base_refs)
+
+@contextlib.contextmanager
+def unpack_together(
+    checkout: Checkout, seeds: Mapping[str, bytes]
+) -> Iterator[dict[str, Unpacked]]:
+    """Those that only add a little to commits which are here. To admit one is to admit all.
+
+    The rest are for `unpack`, as are all if this fails: it cannot tell which is to blame.
+    """
+    with Quarantine(checkout) as quarantine:
+        chosen, packs = {}, []
+        allowance = min(limits.unpacked_size_limit(checkout.config), _MOST_UNPACKED_TOGETHER)
+        for name, content in seeds.items():
+            with contextlib.suppress(Failure):
+                bundle = Bundle([content])
+                header, leading = bundle.header, bundle.leading_manifest()
+                missing = Kinship(checkout, header, vouched=False).missing(quarantine)
+                if (
+                    leading
+                    and header.prerequisites
+                    and not missing
+                    and _is_plain(checkout, leading)
+                ):
+                    pack = b"".join(bundle.pack())
+                    inspection.inspect([pack], header.object_format, allowance)
+                    chosen[name] = header, leading
+                    packs.append(pack)
+        if chosen:
+            quarantine.index_together(packs, allowance)
+            checked = [
+                (header, _manifest_in(quarantine, header, m)) for header, m in chosen.values()
+            ]
+            with _checking(quarantine, checked, is_disposable=False):
+                pass
+        yield {
+            name: Unpacked(quarantine, header, _disarmed(manifest), {})
+            for name, (header, manifest) in chosen.items()
+        }
+
+
+def _is_plain(checkout: Checkout, manifest: Manifest) -> bool:
+    """It brings nothing but objects, and leans on none that would have to be fetched."""
+    extras = (manifest.shallow, manifest.squashed_commits, manifest.lfs, manifest.partial)
+    return not (any(extras) or checkout.is_partial)
+
+
+def _disarmed(manifest: Manifest) -> Manifest:
+    if not manifest.snapshot.operation:
+        return manifest
+    from git_teleport.seed.disarm import disarm
+
+    operation, notes = disarm(manifest.snapshot.operation)
+    snapshot = manifest.snapshot._replace(operation=operation)
+    return manifest._replace(snapshot=snapshot, notes=(*manifest.notes, *notes))
 
 
 def _supply(kinship: Kinship, missing: list[str], manifest: Manifest | None) -> None:
@@ -92,9 +144,7 @@ def _supply(kinship: Kinship, missing: list[str], manifest: Manifest | None) -> 
         )
 
 
-def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
-    quarantine.index(bundle)
-    header = bundle.header
+def _manifest_in(quarantine: Quarantine, header: Header, leading: Manifest | None) -> Manifest:
     try:
         if seed_refs.META not in header.refs:
             from git_teleport.seed.restore.plain import infer_manifest
@@ -107,26 +157,30 @@ def _take_in(quarantine: Quarantine, bundle: Bundle) -> Manifest:
         quarantine.take_extras(manifest)
     except GitFailed as error:
         raise blame_seed(error) from None
+    if leading and leading != manifest:
+        raise BadSeed("the seed has two manifests")
     return manifest
 
 
 @contextlib.contextmanager
 def _checking(
-    quarantine: Quarantine, header: Header, manifest: Manifest, *, is_disposable: bool
+    quarantine: Quarantine, seeds: Sequence[tuple[Header, Manifest]], *, is_disposable: bool
 ) -> Iterator[None]:
     """The walk of a whole history is slow, so a disposable repository is used meanwhile."""
-    view, expected = quarantine.view, _expected(quarantine.view, header, manifest)
+    view = quarantine.view
+    named = [(manifest.snapshot, _expected(view, header, manifest)) for header, manifest in seeds]
     # Without its trees, a partial clone cannot tell which objects its remote has promised.
     options = ["--objects", "--quiet", "--stdin", *["--missing=allow-any"] * view.is_partial]
-    tips = lines({*header.refs.values(), *expected.values()})
-    if is_disposable and not header.prerequisites:
-        _check_named(quarantine, manifest.snapshot, expected)
+    oids = [*(header.refs for header, _ in seeds), *(expected for _, expected in named)]
+    tips = lines({oid for each in oids for oid in each.values()})
+    if is_disposable and not any(header.prerequisites for header, _ in seeds):
+        _check_named(quarantine, named)
         quarantine.admit()  # or they would move under the walk
         with _walking(view.git.start("rev-list", *options, stdin=tips)):
             yield
     else:
         with _walking(view.git.start("rev-list", *options, "--not", "--all", stdin=tips)):
-            _check_named(quarantine, manifest.snapshot, expected)
+            _check_named(quarantine, named)
         yield
 
 
@@ -161,9 +215,10 @@ def _expected(view: Checkout, header: Header, manifest: Manifest) -> dict[str, s
     return expected
 
 
-def _check_named(quarantine: Quarantine, snapshot: Snapshot, expected: dict[str, str]) -> None:
-    found, base = quarantine.lookup(expected), quarantine.lookup([_HEAD]).get(_HEAD)
-    trees = (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree)
-    check_unfolding(quarantine.objects, base, trees)
-    if found != expected:
-        raise BadSeed("the seed's manifest does not describe its objects")
+def _check_named(quarantine: Quarantine, named: Sequence[tuple[Snapshot, dict[str, str]]]) -> None:
+    base = quarantine.lookup([_HEAD]).get(_HEAD)
+    for snapshot, expected in named:
+        trees = (snapshot.head_tree, snapshot.index_tree, snapshot.files_tree)
+        check_unfolding(quarantine.objects, base, trees)
+        if quarantine.lookup(expected) != expected:
+            raise BadSeed("the seed's manifest does not describe its objects")

@@ -15,10 +15,9 @@ from git_teleport.seed.merge.states import committed, merge_states
 from git_teleport.seed.positions import Position
 from git_teleport.seed.restore import branches, merge_plan
 from git_teleport.seed.restore.journal import Destination
-from git_teleport.seed.restore.unpack import Base, Unpacked, unpack
+from git_teleport.seed.restore.unpack import Unpacked, unpack
 from git_teleport.session.lines import merge_base, shared
 from git_teleport.session.lines.tips import Tip
-from git_teleport.session.seeds import SeedCopy, seeds_to_resume
 from git_teleport.session.sync.exchange import Exchange
 
 
@@ -44,12 +43,11 @@ class BranchMerger:
         return BranchState(committed(self._exchange.objects, head, self._line), version)
 
     def opened(self, tip: Tip) -> BranchState:
-        exchange, session = self._exchange, self._exchange.store.session(tip.id)
-        *bases, own = seeds_to_resume(exchange.store, session, exchange.progress)
-        seed = SeedCopy(own, shared.LARGEST)
-        state = self._admitted(Bundle(seed.chunks()), bases, tip.point.inherited)
+        exchange, session = self._exchange, self._exchange.inbox.session(tip.id)
+        with exchange.inbox.opened(session) as (unpacked, seed):
+            state = self._admitted(unpacked, tip.point.inherited)
         if not exchange.dry_run:
-            shared.SharedSeeds(self._checkout).keep(tip.point, seed.content)
+            shared.SharedSeeds(self._checkout).keep(tip.point, seed)
         if (withheld := session.work.withheld) is not None:
             state = state._replace(included=frozenset(each.path for each in withheld))
         return state._replace(tip=tip, transcript=session.transcript)
@@ -60,7 +58,8 @@ class BranchMerger:
             return self.opened(tip)._replace(version=position.version)
         with contextlib.suppress(FileNotFoundError, NotFound):
             copy = shared.SharedSeeds(self._checkout).opened(position.point.id)
-            return self._admitted(copy, (), position.version)
+            with unpack(self._checkout, copy) as unpacked:
+                return self._admitted(unpacked, position.version)
         return None
 
     def with_tip(self, ours: BranchState, tip: Tip, since: str | None = None) -> BranchState:
@@ -70,7 +69,7 @@ class BranchMerger:
         if since and exchange.objects.describe(since):  # git may have pruned it
             base = self.commits(since, {}).snapshot
         else:
-            session = exchange.store.session(tip.id)
+            session = exchange.inbox.session(tip.id)
             common = merge_base.last_shared(self._checkout, exchange.store, ours.version, session)
             base = common and common.snapshot
         return self.merged(base, ours, theirs)
@@ -97,18 +96,14 @@ class BranchMerger:
             included = ours.included | theirs.included
         return BranchState(snapshot, version, None, manifests, transcript, is_busy, included)
 
-    def _admitted(self, bundle: Bundle, bases: Sequence[Base], version: Version) -> BranchState:
-        with unpack(self._checkout, bundle, bases) as unpacked:
-            manifest = unpacked.manifest
-            if manifest.snapshot.working_branch != self._line:
-                raise BadSeed("the session and its seed name different branches")
-            is_busy = _has_busy_submodules(unpacked)
-            merge_base.admit(unpacked)
-            refs = self._exchange.refs
-            offered = branches.without_deleted_tags(unpacked, refs, shared.deleted_tags)
-            self.extras.append(
-                branches.destination_of(offered, manifest.snapshot, refs, cloning=False)
-            )
+    def _admitted(self, unpacked: Unpacked, version: Version) -> BranchState:
+        manifest, refs = unpacked.manifest, self._exchange.refs
+        if manifest.snapshot.working_branch != self._line:
+            raise BadSeed("the session and its seed name different branches")
+        is_busy = _has_busy_submodules(unpacked)
+        merge_base.admit(unpacked)
+        offered = branches.without_deleted_tags(unpacked, refs, shared.deleted_tags)
+        self.extras.append(branches.destination_of(offered, manifest.snapshot, refs, cloning=False))
         included = None if manifest.snapshot.has_wip else frozenset[bytes]()  # only a record says
         return BranchState(manifest.snapshot, version, None, (manifest,), None, is_busy, included)
 

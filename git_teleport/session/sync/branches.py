@@ -36,6 +36,10 @@ class ShelvedBranch:
         self._outcome: Position | None = None  # once the store has what it stands on
 
     @property
+    def has_news(self) -> bool:
+        return bool(self._news)
+
+    @property
     def wanted(self) -> list[Tip]:
         return [tip for tip in self._news if not self._is_here(tip)]
 

@@ -36,6 +36,7 @@ from git_teleport.stores.base import Store
 from git_teleport.stores.choose import is_on_this_machine_only
 
 _THINNING_INTERVAL = 86400
+_MOST_TAKEN_AT_ONCE = 50
 
 
 def sync(
@@ -75,8 +76,7 @@ def _exchange_all(exchange: Exchange, examination: Examination) -> None:
     lines: list[SyncingLine] = [*checked_out, *shelved]
     stashes = StashList(exchange)
     exchange.store.expect([tip.id for each in (*lines, stashes) for tip in each.wanted])
-    for branch in shelved:
-        branch.take_news()
+    _take_news(exchange, shelved)
     _refuse_what_cannot_move(exchange, trees, shelved)
     stacks.rehearse(checkout, checked_out)
     for line in checked_out:
@@ -118,6 +118,15 @@ def _lines_of(
         elif is_valid_branch(standing.line):
             shelved.append(ShelvedBranch(exchange, standing))
     return checked_out, shelved
+
+
+def _take_news(exchange: Exchange, shelved: Sequence[ShelvedBranch]) -> None:
+    behind = [each for each in shelved if each.has_news]
+    for start in range(0, len(behind), _MOST_TAKEN_AT_ONCE):
+        some = behind[start : start + _MOST_TAKEN_AT_ONCE]
+        with exchange.inbox.receiving([tip for each in some for tip in each.wanted]):
+            for branch in some:
+                branch.take_news()
 
 
 def _find_roots(exchange: Exchange, lines: Sequence[SyncingLine]) -> None:
