@@ -59,8 +59,9 @@ def upstream_of(
     name = (branch or "").removeprefix("refs/heads/")
     remote = checkout.config.get(f"branch.{name}.remote") or ""
     merge = checkout.config.get(f"branch.{name}.merge") or ""
-    known = remote == "." or any(remote == each.name for each in remotes_of(checkout))
-    if not (branch and known and is_valid_branch(merge)):
+    if not (branch and is_valid_branch(merge)):
+        return None
+    if remote != "." and all(remote != each.name for each in remotes_of(checkout)):
         return None
     return _with_tip(RemoteBranch(remote, merge), refs)
 

@@ -19,7 +19,7 @@ def building(objects: ObjectStore) -> Iterator[list[str]]:
         try:
             yield _sweep(objects)
         finally:
-            _sweep(objects)
+            _delete_refs(objects)
 
 
 def anchor(objects: ObjectStore, refs: Mapping[str, str]) -> dict[str, str]:
@@ -45,6 +45,10 @@ def _sweep(objects: ObjectStore) -> list[str]:
     ):
         if disk.is_abandoned(scratch):
             disk.remove(scratch)
+    return _delete_refs(objects)
+
+
+def _delete_refs(objects: ObjectStore) -> list[str]:
     names = list(objects.refs(PREFIX))
     for name in names:
         objects.delete_ref(name)
