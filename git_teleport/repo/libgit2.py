@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 
 from git_teleport.errors import Failure
-from git_teleport.repo.bulk import WORTH_A_PACK
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Person, message_bytes
 from git_teleport.repo.objects import ObjectStore, RawEntry
@@ -47,13 +46,6 @@ class Libgit2Objects(ObjectStore):
     def write(self, kind: str, content: bytes) -> str:
         with _reporting("write an object"):
             return str(self._odb.write(ObjectType[kind.upper()], content))
-
-    def write_trees(self, trees: Mapping[str, bytes]) -> None:
-        if len(trees) >= WORTH_A_PACK:
-            super().write_trees(trees)
-        else:
-            for content in trees.values():
-                self.write("tree", content)
 
     def write_commit(
         self, tree: str, parents: Sequence[str], message: str, time: int, author: Person = AUTHOR

@@ -52,9 +52,12 @@ class ObjectStore(ABC):
 
     def write_trees(self, trees: Mapping[str, bytes]) -> None:
         """By their ids."""
-        new = (content for oid, content in trees.items() if not self.describe(oid))
-        contents = new if len(trees) >= WORTH_A_PACK else trees.values()
-        write_objects(self.checkout, self.checkout.git, "tree", contents)
+        if len(trees) >= WORTH_A_PACK:
+            new = (content for oid, content in trees.items() if not self.describe(oid))
+            write_objects(self.checkout, self.checkout.git, "tree", new)
+        else:
+            for content in trees.values():
+                self.write("tree", content)
 
     @abstractmethod
     def write_commit(

@@ -9,6 +9,7 @@ from pathlib import Path
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import AUTHOR, Person, format_commit
 from git_teleport.repo.git import lines
+from git_teleport.repo.loose import write_loose
 from git_teleport.repo.objects import ObjectStore, RawEntry
 from git_teleport.repo.reader import ObjectReader
 
@@ -34,7 +35,7 @@ class PlumbingObjects(ObjectStore):
         return [(_canonical(mode), name, oid) for mode, name, oid in found]
 
     def write(self, kind: str, content: bytes) -> str:
-        return self._git.text(
+        return write_loose(self.checkout, kind, content) or self._git.text(
             "hash-object", "-w", "--literally", "-t", kind, "--stdin", stdin=content
         )
 

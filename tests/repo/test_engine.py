@@ -1,11 +1,13 @@
 """libgit2 does the work wherever it can, and git's plumbing gives the same seed elsewhere."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
 from git_teleport.repo import engine, seed_refs
+from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.libgit2 import Libgit2Objects
 from git_teleport.repo.plumbing import PlumbingObjects
 from tests.seed.test_states import KINDS, repository_of_kind
@@ -67,3 +69,30 @@ def test_no_option_of_libgit2_is_changed():
         "import git_teleport.repo.libgit2; assert pygit2.settings.mwindow_size == before"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_plumbing_stores_an_object_as_git_would(laptop, tmp_path, object_format):
+    top = tmp_path / "new"
+    laptop.git("init", "-q", f"--object-format={object_format}", str(top))
+
+    def stored(content):
+        with PlumbingObjects(checkout := Checkout.at(top)) as objects:
+            oid = objects.write("blob", content)
+            assert objects.read(oid) == content
+        assert oid == checkout.git.text("hash-object", "--stdin", stdin=content)
+        return checkout.objects_dir / oid[:2] / oid[2:]
+
+    umask = os.umask(0o077)
+    try:
+        private = stored(b"one")
+        os.utime(private, (1, 1))
+        inode = private.stat().st_ino
+        assert stored(b"one").stat().st_mtime > 1 and private.stat().st_ino == inode
+        laptop.git("-C", str(top), "config", "core.sharedRepository", "group")
+        shared = stored(b"two")
+    finally:
+        os.umask(umask)
+    assert [path.stat().st_mode & 0o777 for path in (private, shared)] == [0o400, 0o440]
+    assert "garbage: 0" in laptop.git("-C", str(top), "count-objects", "-v")
+    laptop.git("-C", str(top), "fsck", "--strict")

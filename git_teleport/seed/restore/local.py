@@ -17,7 +17,7 @@ from git_teleport.seed.capture.untracked import start_status
 from git_teleport.seed.manifest import Snapshot
 from git_teleport.seed.operation import read_operation
 
-_FEW_PATHS = 8  # for which starting git for each tree costs less than importing libgit2
+_FEW_PATHS = 8  # for which git's plumbing costs less than importing libgit2
 
 
 class Present(NamedTuple):
