@@ -30,6 +30,7 @@ from git_teleport.notification import notify
 from git_teleport.repo import shared_ssh
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner import interpreter
+from git_teleport.stores.choose import preload
 
 _RETRY_DELAYS = (1, 2, 5, 15, 30, *[60] * 30)
 _LOG_INTERVAL = 0.4
@@ -179,7 +180,7 @@ def _note_waiting(job: JobState, reason: str | None) -> None:
 @contextlib.contextmanager
 def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
     """In threads: neither unread input nor a store that is away may hold up the rest."""
-    done = threading.Event()
+    done, store_location = threading.Event(), job.launch().store
 
     def pass_on_cancel() -> None:
         while not done.wait(0.05):
@@ -202,6 +203,7 @@ def _attending_to(job: JobState, channel: Channel) -> Iterator[None]:
                 sleep(0.25)
 
     def keep_store_current() -> None:
+        preload(store_location)  # the user's command will wait for the ending to be stored
         pause = 0.1
         while not done.wait(pause):
             try:

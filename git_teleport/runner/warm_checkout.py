@@ -145,6 +145,7 @@ class WarmCheckout:
                 hint = "make it with 'git seed create' or 'git seed upload'"
                 raise Failure("bad_seed", "the job's seed has no manifest", hint=hint)
             checkout = self._open(bundle.header.object_format, leading, lender)
+            stack.enter_context(checkout.reading())
             # What an earlier job left as ignored may no longer be, and is not this job's work.
             earlier = self.rescue.earlier
             view = self._context.view

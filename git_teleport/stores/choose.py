@@ -1,5 +1,6 @@
 """Finding the store that a command should use. Each kind is imported only when it is chosen."""
 
+import importlib
 import os
 from typing import TYPE_CHECKING, Literal
 
@@ -94,6 +95,14 @@ def open_store(
 
         return encrypted(store, config)
     return store
+
+
+def preload(location: str) -> None:
+    """For a caller with time to spare before it opens that store."""
+    kind = (
+        "remote" if location.startswith("remote:") else "hub" if is_hub(location) else "directory"
+    )
+    importlib.import_module(f"{__package__}.{kind}.store")
 
 
 def _open_plain(location: str, config: Config, purpose: Purpose | None) -> "Store":
