@@ -9,20 +9,22 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from git_teleport.api import Teleport
 from git_teleport.cli import console, ui
 from git_teleport.cli.render import jobs as render
-from git_teleport.jobs.job import Job
 from git_teleport.jobs.options import RunOptions
 from git_teleport.model.status import Status
 from git_teleport.runner.output import Stderr, on_stream
 from git_teleport.shapes import Json
 from git_teleport.text import printable
 from git_teleport.units import KIB
+
+if TYPE_CHECKING:
+    from git_teleport.jobs.job import Job
 
 _STYLE = re.compile(r"(\x1b\[[0-9;]{0,64}[mK])")
 _UNFINISHED_STYLE = re.compile(r"\x1b(\[[0-9;]{0,64})?\Z")
@@ -79,7 +81,7 @@ def launch_on_change(teleport: Teleport, wanted: RunOptions) -> None:
 
 
 def attend(
-    jobs: Sequence[Job], extra: Json, *, is_matrix: bool = False, is_new: bool = False
+    jobs: Sequence["Job"], extra: Json, *, is_matrix: bool = False, is_new: bool = False
 ) -> None:
     """Be the foreground of jobs that are watched, and exit as the first that failed did."""
     try:
@@ -96,7 +98,7 @@ def attend(
     exit_as(jobs)
 
 
-def _conclude(jobs: Sequence[Job], extra: Json, *, is_matrix: bool) -> None:
+def _conclude(jobs: Sequence["Job"], extra: Json, *, is_matrix: bool) -> None:
     receipts = [job.wait() for job in jobs]
     if is_matrix:
         ui.emit([report | extra for report in render.print_table(jobs, receipts)])
@@ -105,7 +107,7 @@ def _conclude(jobs: Sequence[Job], extra: Json, *, is_matrix: bool) -> None:
         ui.emit(receipts[0]._asdict() | extra)
 
 
-def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
+def _follow(jobs: Sequence["Job"], *, is_matrix: bool, is_new: bool) -> None:
     first, stream = jobs[0], sys.stderr if ui.output.json else sys.stdout
     context = first.state.spec().context
     if context.terminal and os.isatty(0) and not first.state.has_ended:
@@ -125,12 +127,12 @@ def _follow(jobs: Sequence[Job], *, is_matrix: bool, is_new: bool) -> None:
         _print_live(jobs, is_matrix=is_matrix)
 
 
-def _print_live(jobs: Sequence[Job], *, is_matrix: bool) -> None:
+def _print_live(jobs: Sequence["Job"], *, is_matrix: bool) -> None:
     chunks = _interleaved(jobs) if is_matrix else _telling_of_queue(jobs[0])
     print_output(chunks, sys.stderr if ui.output.json else sys.stdout, sys.stderr)
 
 
-def exit_as(ended: Iterable[Job]) -> None:
+def exit_as(ended: Iterable["Job"]) -> None:
     statuses = (job.state.ending().exit_status for job in ended)
     raise click.exceptions.Exit(next(filter(None, statuses), 0))
 
@@ -170,7 +172,7 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _telling_of_queue(job: Job) -> Iterator[bytes]:
+def _telling_of_queue(job: "Job") -> Iterator[bytes]:
     told = ""
     for chunk in job.stream():
         with contextlib.suppress(FileNotFoundError):
@@ -182,7 +184,7 @@ def _telling_of_queue(job: Job) -> Iterator[bytes]:
         yield chunk
 
 
-def _interleaved(jobs: Sequence[Job]) -> Iterator[bytes]:
+def _interleaved(jobs: Sequence["Job"]) -> Iterator[bytes]:
     sources = [_labelled_lines(job) for job in jobs]
     while sources:
         is_idle = True
@@ -196,7 +198,7 @@ def _interleaved(jobs: Sequence[Job]) -> Iterator[bytes]:
             time.sleep(0.05)
 
 
-def _labelled_lines(job: Job) -> Iterator[bytes]:
+def _labelled_lines(job: "Job") -> Iterator[bytes]:
     """Whole lines as they come, and an empty chunk while there are none."""
     label, held = f"[{render.label_of(job)}] ".encode(errors="replace"), {False: b"", True: b""}
     for chunk in job.stream(pauses=False):
@@ -216,7 +218,7 @@ class _Detached(Exception):
 
 
 @contextlib.contextmanager
-def _keys(jobs: Sequence[Job]) -> Iterator[None]:
+def _keys(jobs: Sequence["Job"]) -> Iterator[None]:
     """Ctrl-C cancels, and a second one stops waiting for that. Ctrl-Z only stops watching."""
     interrupted: list[float] = []
 

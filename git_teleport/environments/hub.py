@@ -17,7 +17,6 @@ from git_teleport.model.events import (
     dump_event,
     parse_event,
 )
-from git_teleport.model.job import JobSpec
 from git_teleport.model.result import Result
 from git_teleport.model.sections import FileRequest
 from git_teleport.model.status import Status
@@ -29,6 +28,7 @@ from git_teleport.stores.choose import is_encrypted
 if TYPE_CHECKING:
     from git_teleport.environments.batch import Batch, Cargo
     from git_teleport.environments.view_files import ViewFiles
+    from git_teleport.model.job import JobSpec
     from git_teleport.runner.job_files import Piece
     from git_teleport.stores.base import Draft
     from git_teleport.stores.hub.queue import JobQueue
