@@ -46,6 +46,11 @@ def readable(row: Row[Any]) -> Session | None:
     return session
 
 
+def _readable_or_blank(row: Row[Any]) -> Session:
+    """A damaged record can still be found by its id."""
+    return readable(row) or Session(row.id, "", "")
+
+
 def by_pk(db: Connection, session_pk: int) -> Row[Any]:
     if row := db.execute(_WITH_OWNER.where(sessions.c.pk == session_pk)).first():
         return row
@@ -108,8 +113,9 @@ def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> No
     lines.enter(db, user_pk, session_pk, session)
 
 
-def revise(db: Connection, row: Row[Any], session: Session) -> None:
+def revise(db: Connection, row: Row[Any]) -> None:
     """After an amendment, which may have replaced any section."""
+    session = _readable_or_blank(row)
     db.execute(update(labels).where(labels.c.session_pk == row.pk).values(text=label_of(session)))
     lines.leave(db, row.pk)
     lines.enter(db, row.owner_pk, row.pk, session)
@@ -130,8 +136,7 @@ def catch_up(hub: Hub) -> None:
             _log.info("indexing %d sessions that an earlier release stored", len(pks))
             for start in range(0, len(pks), _BATCH):
                 rows = by_pks(db, pks[start : start + _BATCH])
-                # A damaged record can still be found by its id.
-                batch = {row.pk: readable(row) or Session(row.id, "", "") for row in rows}
+                batch = {row.pk: _readable_or_blank(row) for row in rows}
                 texts = [{"session_pk": pk, "text": label_of(each)} for pk, each in batch.items()]
                 db.execute(insert(labels), texts)
                 touched |= lines.add(db, owner_pk, batch)

@@ -140,10 +140,9 @@ def amend(hub: Hub, caller: Caller, prefix: str, change: wire.Amendment) -> Row[
             accounts.require_room(hub, db, caller.user_pk, growth)
         _link_files(db, caller, row.pk, change.file_ids)
         erased = queue.save(db, row, after)
-        catalog.revise(db, row, after)
         if change.draft_id:
             stored.release(db, caller, _draft_id(change.draft_id))
-        row = catalog.by_pk(db, row.pk)
+        catalog.revise(db, row := catalog.by_pk(db, row.pk))
     queue.announce(hub, row.pk, erased)
     return row
 

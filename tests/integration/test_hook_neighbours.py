@@ -16,6 +16,8 @@ from tests.integration.test_hook_install import script
 from tests.support.programs import need
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 RELEASED_HOOK = Path(__file__).parents[1] / "formats/pre-push-1"
 CHECK = "echo ran >>../team.log; test ! -e ../refuse"
 MORE = "pwd >>a; git commit --no-verify -qm more a"  # managers skip a push that changes nothing

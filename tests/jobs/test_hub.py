@@ -12,6 +12,8 @@ from tests.support.hub import HubProcess, eventually
 from tests.support.programs import need
 from tests.support.repos import sealed_environment
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.contextmanager
 def worker(user, home, path, *options, reports=subprocess.DEVNULL):
@@ -46,7 +48,6 @@ def place(owner, laptop):
     return "gpu"
 
 
-@pytest.mark.slow
 class TestHub(RemoteContract):
     has_chains = takes_connections = False
     test_input_waits_for_its_reader = None  # a hub takes as much as the quota allows

@@ -16,6 +16,7 @@ from tests.support.agents import TRANSCRIPTS
 from tests.support.hub import eventually
 
 
+@pytest.mark.slow
 class TestLocal(Contract, Slots):
     launched = "async_launched"
 

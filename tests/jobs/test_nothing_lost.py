@@ -14,6 +14,8 @@ from tests.support.agents import ClaudeTranscript
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN
 
+pytestmark = pytest.mark.slow
+
 
 def agent(repo, script, *options):
     return repo.json("teleport", "run", "--agent=claude", "-p", f"run: {script}", *options)["id"]

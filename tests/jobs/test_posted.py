@@ -7,6 +7,8 @@ import pytest
 from tests.jobs.test_hub import hub, worker  # noqa: F401
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def user(hub, agent_path, tmp_path_factory):  # noqa: F811

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FILE, FOLDER, LINK = "echo file >n", "mkdir n; echo inner >n/x", "ln -s a n"
 
 

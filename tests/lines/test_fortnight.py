@@ -8,6 +8,8 @@ from tests.lines.conftest import states
 from tests.support.agents import ClaudeTranscript
 from tests.support.programs import need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def talk(monkeypatch):

@@ -9,6 +9,8 @@ from tests.lines.week import Week
 from tests.support.hub import HubProcess
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 def store_variables(kind, folder, stack):
     if kind == "hub":

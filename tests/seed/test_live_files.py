@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Each stands in for that program, and acts whenever git is asked to read files.
 WRITERS = {
     "grows": r"printf 'step\r\n' >>log; printf 'step\r\n' >>crlf; echo step >>a",

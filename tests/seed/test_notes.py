@@ -8,6 +8,8 @@ import pytest
 from tests.support.programs import need
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 def notes(repo, *options):
     said = repo.json("teleport", "send", *options)["notes"]

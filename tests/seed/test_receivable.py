@@ -13,6 +13,8 @@ from tests.support.programs import need
 from tests.support.repos import Repo
 from tests.support.seeds import TOKEN, Forger
 
+pytestmark = pytest.mark.slow
+
 DEEPEST = "d/" * limits.MAX_FOLDER_DEPTH + "f"
 
 

@@ -32,6 +32,7 @@ def test_a_seed_recreates_it_in_a_new_directory(laptop, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", STATES)
+@pytest.mark.slow
 def test_it_resumes_in_another_clone_and_can_be_undone(laptop, desktop, name):
     state = prepare(laptop, name)
     before, branches = desktop.state(), desktop.git("branch", "-vv")
@@ -107,6 +108,7 @@ def test_a_seed_of_any_kind_of_repository_needs_no_remote(origin, tmp_path, kind
 
 @pytest.mark.parametrize("options", [(), ("--self-contained",)])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_kind_of_repository_goes_there_and_back(origin, tmp_path, kind, options):
     source = repository_of_kind(kind, origin, tmp_path)
     source.teleport("send", *options)

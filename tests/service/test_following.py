@@ -15,6 +15,8 @@ from git_teleport.stores.directory import DirectoryStore
 from tests.support.hub import eventually
 from tests.support.service import Watching, teleport_in
 
+pytestmark = pytest.mark.slow
+
 
 def follow(repo):
     """What one round does."""

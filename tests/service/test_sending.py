@@ -16,6 +16,8 @@ from tests.support.hub import eventually
 from tests.support.repos import Repo
 from tests.support.service import Watching, service_process, teleport_in
 
+pytestmark = pytest.mark.slow
+
 SECRET = "ghp_" + "Zq8rT2mK9xW4vB7nL1cY6hJ3sD5fG0pAe2Uo"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 
@@ -178,7 +180,6 @@ def test_a_git_remote_is_asked_once_a_minute_at_most_and_less_when_idle(monkeypa
     assert asking._interval(is_folder=False, has_events=False) == 60
 
 
-@pytest.mark.slow
 def test_it_starts_again_as_the_program_that_replaced_it(machines, tmp_path):
     laptop, _ = machines
     program, log = tmp_path / "program", tmp_path / "log"

@@ -14,6 +14,8 @@ from tests.support.machines import api, machines, set_up  # noqa: F401
 from tests.support.repos import Repo, sealed_environment
 from tests.support.service import Watching
 
+pytestmark = pytest.mark.slow
+
 ENV = "A=1\n\nB=2\n\nC=3\n"
 
 
@@ -138,7 +140,6 @@ def test_merging_on_both_sides_at_once_ends_quietly(pair):
     assert [state(each) for each in pair] == ["synced"] * 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", [2, 3])
 def test_three_machines_that_each_edit_a_line_never_conflict(pair, origin, tmp_path, seed):
     """These days have merges that cross, and bases that one machine never took."""

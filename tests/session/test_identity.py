@@ -5,6 +5,8 @@ import pytest
 from git_teleport.repo import urls
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 URL = "https://example.com/owner/name"
 
 

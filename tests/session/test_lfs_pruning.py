@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.programs import need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def tracked(laptop, desktop):

@@ -11,6 +11,8 @@ from git_teleport.seed.restore.undo import undo
 from git_teleport.session.send import Sending, send
 from git_teleport.stores.directory import DirectoryStore
 
+pytestmark = pytest.mark.slow
+
 PATHS = ["a", "b", "d", "d/x", "d/x/deep", "e/y", "new", "new/n", "'s p'", "$'\\xe9'"]
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def third(origin, tmp_path):

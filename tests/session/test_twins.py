@@ -11,6 +11,8 @@ from git_teleport.seed.stand_ins import seen_through
 from tests.support.programs import system_lacks
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def blind_disk(tmp_path):

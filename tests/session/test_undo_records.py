@@ -7,6 +7,8 @@ import pytest
 from git_teleport.seed.restore.scratch import clear_dead_folders, scratch_folder
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 FORGET = "git reflog expire --expire=now --all; git gc -q --prune=now"
 
 

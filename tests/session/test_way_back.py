@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 LOCAL = "on this machine only"
 
 
