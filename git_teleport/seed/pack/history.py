@@ -132,7 +132,7 @@ class HistoryEntries:
     def _packed_reach(self) -> Reach:
         packed, pending, seen = set(), list(self._reach.tips), set(self._reach.tips)
         while pending:
-            if (oid := pending.pop()) in self._packs and oid not in self._unsettled:
+            if self._is_settled_commit(oid := pending.pop()):
                 packed.add(oid)
             elif oid not in self._reach.shallow:
                 parents = set(self._objects.commit(oid).parents) - seen
@@ -140,6 +140,12 @@ class HistoryEntries:
                 pending += parents
         others = (oid for oid in self._reach.others if self._is_settled(oid, packed))
         return self._reach._replace(tips=frozenset(packed), others=frozenset(others))
+
+    def _is_settled_commit(self, oid: str) -> bool:
+        """With a bitmap, listing again after an amend costs less than leaving a few entries out."""
+        if oid in self._unsettled:
+            return bytes.fromhex(oid) in (self._packs.with_bitmap or ())
+        return oid in self._packs
 
     def _is_settled(self, oid: str, packed: set[str]) -> bool:
         """A fresh clone's pack can be copied in one piece only if its tags are wanted too."""

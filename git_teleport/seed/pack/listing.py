@@ -38,7 +38,7 @@ def list_objects(
     stored = packs.size
     objects = sum(map(len, packs))
     # A bitmap knows of no cut in the history, and leaves out more than prerequisites promise.
-    by_bitmap = packs.has_bitmap and not (reach.hidden or reach.shallow or reach.partial)
+    by_bitmap = packs.with_bitmap and not (reach.hidden or reach.shallow or reach.partial)
     is_long = objects > _PARALLEL_FROM and not by_bitmap
     count = min(os.cpu_count() or 1, _MOST_PROCESSES) if is_long else 1
     share = objects // _OBJECTS_PER_COMMIT // count + 1

@@ -1,8 +1,8 @@
 """The packs that a repository already has. See gitformat-pack(5)."""
 
 import array
+import functools
 import hashlib
-import itertools
 import os
 import re
 import struct
@@ -138,9 +138,11 @@ class StoredPacks:
     def size(self) -> int:
         return sum(pack.size for pack in self)
 
-    @property
-    def has_bitmap(self) -> bool:
-        return any(any(pack.path.parent.glob("*.bitmap")) for pack in itertools.islice(self, 1))
+    @functools.cached_property
+    def with_bitmap(self) -> StoredPack | None:
+        """The largest, if it or the index of all packs has one."""
+        largest = next(iter(self), None)
+        return largest if largest and any(largest.path.parent.glob("*.bitmap")) else None
 
     def __iter__(self) -> Iterator[StoredPack]:
         return iter(self.by_checksum.values())

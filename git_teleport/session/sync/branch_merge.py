@@ -43,8 +43,8 @@ class BranchMerger:
         return BranchState(committed(self._exchange.objects, head, self._line), version)
 
     def opened(self, tip: Tip) -> BranchState:
-        exchange, session = self._exchange, self._exchange.inbox.session(tip.id)
-        with exchange.inbox.opened(session) as (unpacked, seed):
+        exchange, session = self._exchange, self._exchange.intake.session(tip.id)
+        with exchange.intake.opened(session) as (unpacked, seed):
             state = self._admitted(unpacked, tip.point.inherited)
         if not exchange.dry_run:
             shared.SharedSeeds(self._checkout).keep(tip.point, seed)
@@ -69,7 +69,7 @@ class BranchMerger:
         if since and exchange.objects.describe(since):  # git may have pruned it
             base = self.commits(since, {}).snapshot
         else:
-            session = exchange.inbox.session(tip.id)
+            session = exchange.intake.session(tip.id)
             common = merge_base.last_shared(self._checkout, exchange.store, ours.version, session)
             base = common and common.snapshot
         return self.merged(base, ours, theirs)

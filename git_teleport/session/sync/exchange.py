@@ -14,7 +14,7 @@ from git_teleport.seed.restore.undo_groups import OpenGroup, nothing_shelved
 from git_teleport.session.lines import deletion
 from git_teleport.session.lines.tips import Sighting, Tip
 from git_teleport.session.snapshot import CaptureOptions
-from git_teleport.session.sync.inbox import Inbox
+from git_teleport.session.sync.intake import Intake
 from git_teleport.session.sync.outbox import Outbox
 from git_teleport.session.sync.report import LineReport
 from git_teleport.stores.base import Store
@@ -39,7 +39,7 @@ class Exchange:
         self.checkout, self.store, self.seen, self.options = checkout, store, seen, options
         self.progress, self.dry_run = progress, dry_run
         self.positions = Positions(checkout).recorded()
-        self.inbox = Inbox(checkout, store, progress)
+        self.intake = Intake(checkout, store, progress)
         self.outbox = Outbox(store, seen, progress, dry_run=dry_run)
         self.group = OpenGroup(checkout, "sync")
         self.before, self.after = nothing_shelved(), nothing_shelved()

@@ -124,7 +124,7 @@ def _take_news(exchange: Exchange, shelved: Sequence[ShelvedBranch]) -> None:
     behind = [each for each in shelved if each.has_news]
     for start in range(0, len(behind), _MOST_TAKEN_AT_ONCE):
         some = behind[start : start + _MOST_TAKEN_AT_ONCE]
-        with exchange.inbox.receiving([tip for each in some for tip in each.wanted]):
+        with exchange.intake.receiving([tip for each in some for tip in each.wanted]):
             for branch in some:
                 branch.take_news()
 

@@ -22,7 +22,7 @@ from git_teleport.units import KIB
 _SMALL = 256 * KIB
 
 
-class Inbox:
+class Intake:
     def __init__(self, checkout: Checkout, store: Store, progress: Progress) -> None:
         self._checkout, self._store, self._progress = checkout, store, progress
         self.session = functools.cache(store.session)
