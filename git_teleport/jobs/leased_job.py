@@ -23,6 +23,7 @@ from git_teleport.model.sections import History, metadata_of
 from git_teleport.model.status import Status
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import unlocated_environment
+from git_teleport.runner.dead_mans_switch import if_we_die
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mirror import HOME_VARIABLE, Mirror, checkouts_home
 from git_teleport.runner.run import PRIVATE_VARIABLES
@@ -31,8 +32,6 @@ from git_teleport.stores.hub.store import HubStore
 
 _HISTORY_PATIENCE = 600
 _OUTAGE_PATIENCE = 3600  # for each job, in all
-# Its input ends without a line only if the worker dies. Unlike ">", mkdir follows no link.
-_DEAD_MANS_SWITCH = "read _ || { mkdir cancel; rm -f variables; }"
 
 
 class LeasedJob:
@@ -215,20 +214,7 @@ def _with_agent(spec: JobSpec, default: str | None, config: Config) -> JobSpec:
     return spec.with_context(context)._replace(events=instructions(spec.prompt, mode))
 
 
-@contextlib.contextmanager
-def _cancelled_if_we_die(folder: Path) -> Iterator[None]:
+def _cancelled_if_we_die(folder: Path) -> contextlib.AbstractContextManager[None]:
     """The hub fails a job whose worker is lost, so it must not go on unseen, wrapped or not."""
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _DEAD_MANS_SWITCH],
-        cwd=folder,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
-        stdin=subprocess.PIPE,
-        stdout=quiet,
-        stderr=quiet,
-        start_new_session=True,
-    ) as switch:
-        try:
-            yield
-        finally:
-            switch.communicate(b"\n")
+    script = "mkdir cancel; rm -f variables"  # unlike ">", mkdir follows no link
+    return if_we_die(script, cwd=folder, environment={"PATH": os.environ.get("PATH", os.defpath)})

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from git_teleport.runner.container.anonymity import account_environment
 from git_teleport.runner.container.engine import Engine
 from git_teleport.runner.container.entrance import Entrance, SideEntrance
 from git_teleport.runner.container.wariness import home_in
+from git_teleport.runner.dead_mans_switch import if_we_die
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.output import Stderr
@@ -30,8 +30,6 @@ _CONFINED = (
     *("--pull=never", "--no-healthcheck", "--stop-signal=KILL", "--stop-timeout=0"),
 )
 _FOR_PODMAN = ("--http-proxy=false", "--systemd=false")
-# Its input ends without a line only if we die. The container may still be on its way then.
-_DEAD_MANS_SWITCH = 'read _ || { rm -f "$0"; for n in 0 2 10; do sleep $n; "$@"; done; }'
 _REMEMBERED = 2000
 
 
@@ -217,19 +215,10 @@ def _if_cancelled(folder: Folder) -> str | None:
     return Status.CANCELLED if folder.is_cancelled else None
 
 
-@contextlib.contextmanager
-def _removed_if_we_die(engine: Engine, name: str, secrets: Path) -> Iterator[None]:
-    command = ["/bin/sh", "-c", _DEAD_MANS_SWITCH, str(secrets), *engine.command]
-    with subprocess.Popen(
-        [*command, *engine.removal(name)],
-        cwd="/",
-        env=account_environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as switch:
-        try:
-            yield
-        finally:
-            switch.communicate(b"\n")
+def _removed_if_we_die(
+    engine: Engine, name: str, secrets: Path
+) -> contextlib.AbstractContextManager[None]:
+    """More than once, since the container may still be on its way."""
+    script = 'rm -f "$0"; for n in 0 2 10; do sleep $n; "$@"; done'
+    arguments = (str(secrets), *engine.command, *engine.removal(name))
+    return if_we_die(script, *arguments, cwd=Path("/"), environment=account_environment())
