@@ -153,6 +153,7 @@ def hints_by_command():
     return found
 
 
+@pytest.mark.slow
 def test_an_option_in_a_hint_belongs_to_a_command_that_can_show_it():
     """An option of another command goes in quotes, with that command."""
     unclaimed = {hint: bare_flags(hint) for each in hints_by_command().values() for hint in each}

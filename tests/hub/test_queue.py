@@ -13,6 +13,8 @@ from tests.stores.contract import content_of, event, file_with
 from tests.support.flaky_proxy import Answer, Buffer, CutResponse
 from tests.support.hub import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def is_stream(seen):
     return seen.headers["Accept"] == "text/event-stream"

@@ -6,6 +6,8 @@ from tests.jobs.contract import output, run
 from tests.jobs.contract_interactive import api
 from tests.jobs.contract_long import ended
 
+pytestmark = pytest.mark.slow
+
 
 def test_submodules_a_paused_merge_and_given_files_come_again(laptop, origin):
     laptop.git("submodule", "add", "-q", origin, "sub")

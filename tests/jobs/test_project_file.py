@@ -12,6 +12,8 @@ from tests.jobs.contract_interactive import api
 from tests.jobs.contract_view import Ran
 from tests.support.seeds import TOKEN
 
+pytestmark = pytest.mark.slow
+
 JOB = "[jobs.test]\ncommand = 'make'\n"
 
 

@@ -13,6 +13,8 @@ from tests.jobs.contract import run, started
 from tests.support.hub import HubProcess, eventually
 from tests.support.repos import Repo, sealed_environment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def elsewhere(laptop, desktop, tmp_path):

@@ -10,6 +10,8 @@ from git_teleport import Teleport
 from tests.lines.conftest import states
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 def api(repo):
     return Teleport(repo.path, environ=repo.env)

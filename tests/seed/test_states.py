@@ -98,6 +98,7 @@ def repository_of_kind(kind, origin, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_seed_of_any_kind_of_repository_needs_no_remote(origin, tmp_path, kind):
     source = repository_of_kind(kind, origin, tmp_path)
     if kind != "alternates":

@@ -92,6 +92,7 @@ def test_commits_on_a_submodules_detached_head_are_not_orphaned(nested, clone):
     assert clone.error("teleport", "resume", session)["code"] == "diverged"
 
 
+@pytest.mark.slow
 def test_a_commit_in_a_submodule_is_work_like_any_other(nested, clone):
     def standing(repo):
         return [(row["state"], row["holds"]) for row in repo.json("teleport", "status")["lines"]]
