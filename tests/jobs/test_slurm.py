@@ -47,7 +47,7 @@ class TestSlurm(RemoteContract):
 
 
 class TestThroughLoginNode:
-    launched = Contract.launched
+    launched, pid_here = Contract.launched, Contract.pid_here
 
     @pytest.fixture
     def place(self, slurm, laptop, tmp_path, monkeypatch):

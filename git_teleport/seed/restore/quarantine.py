@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
@@ -11,7 +12,7 @@ from git_teleport import disk
 from git_teleport.errors import BadSeed
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.commits import parse_commit
-from git_teleport.repo.git import LOW_MEMORY, GitFailed, lines
+from git_teleport.repo.git import LOW_MEMORY, Git, GitFailed, lines
 from git_teleport.repo.held import move_objects
 from git_teleport.repo.pack_format import PACK_HEADER_SIZE, pack_header
 from git_teleport.repo.plumbing import PlumbingObjects
@@ -21,6 +22,8 @@ from git_teleport.seed.manifest import Manifest
 from git_teleport.seed.pack import inspection
 from git_teleport.seed.restore.large_deltas import LargeDeltas
 from git_teleport.seed.restore.scratch import QUARANTINE, scratch_folder
+
+_INDEX_PACK = ("index-pack", "--stdin", "--fix-thin")
 
 
 class Quarantine:
@@ -61,18 +64,28 @@ class Quarantine:
         allowance = limits.unpacked_size_limit(checkout.config)
         git = self.view.online.with_settings(LOW_MEMORY)  # a partial clone may lack a delta's base
         git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
-        with git.start("index-pack", "--stdin", "--fix-thin", stdin=subprocess.PIPE) as indexer:
-            chunks = inspection.inspected(bundle.pack(), checkout.object_format, allowance)
-            large = LargeDeltas(chunks, checkout.object_format, self._directory)
-            indexer.feed(large.rest_of_pack())
-            for _ in chunks:  # if git gave up, ours is the clearer reason
-                pass
-            try:
-                indexer.output()
-                large.apply(git)
-            except GitFailed as error:
-                raise blame_seed(error) from None
+        chunks = inspection.inspected(bundle.pack(), checkout.object_format, allowance)
+        large = LargeDeltas(chunks, checkout.object_format, self._directory)
+        may_lack_bases = checkout.is_partial and bundle.header.prerequisites
+        try:
+            (self._index_fetching if may_lack_bases else _index)(git, large.rest_of_pack())
+            large.apply(git)
+        except GitFailed as error:
+            raise blame_seed(error) from None
         self.size += bundle.size
+
+    def _index_fetching(self, git: Git, pack: Iterator[bytes]) -> None:
+        """index-pack asks the remote for every base, and fails if some are in the pack itself."""
+        with tempfile.TemporaryFile(dir=self._directory) as file:
+            file.writelines(pack)
+            try:
+                file.seek(0)
+                _index(git, disk.read_chunks(file))
+            except GitFailed:
+                for leftover in self._directory.glob("pack/tmp_*"):
+                    leftover.unlink()
+                file.seek(0)
+                _index(git, disk.read_chunks(file), ("unpack-objects", "-q"))
 
     def index_together(self, packs: Sequence[bytes], allowance: int) -> None:
         """Small ones that have been inspected. They become one, which has each object once."""
@@ -83,7 +96,7 @@ class Quarantine:
         git = self.view.git.with_settings(LOW_MEMORY)
         git = git.with_environment(GIT_ALLOC_LIMIT=str(allowance))
         try:
-            git.run("index-pack", "--stdin", "--fix-thin", "--strict", stdin=joined)
+            git.run(*_INDEX_PACK, "--strict", stdin=joined)
         except GitFailed:  # it takes no object twice, and stacked branches share some
             for leftover in folder.iterdir():
                 leftover.unlink()
@@ -131,6 +144,14 @@ class Quarantine:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+
+def _index(git: Git, pack: Iterator[bytes], command: Sequence[str] = _INDEX_PACK) -> None:
+    with git.start(*command, stdin=subprocess.PIPE) as indexer:
+        indexer.feed(pack)
+        for _ in pack:  # if git gave up, the inspection has the clearer reason
+            pass
+        indexer.output()
 
 
 def blame_seed(error: GitFailed) -> GitFailed | BadSeed:
