@@ -27,6 +27,8 @@ class Ran:
 
 
 class SameView:
+    dangling = "not there"
+
     def test_it_has_your_refs_and_loses_those_that_you_delete(self, place, laptop):
         laptop.write("big", os.urandom(100_000))
         laptop.sh("""
@@ -66,7 +68,7 @@ class SameView:
         laptop.sh("ln -s ../lib liblink; ln -s ../a d/inside; echo '*.xml' >.gitignore")
         notes = Ran(laptop, "echo >r.xml", artifacts=["*.xml", "*.xmk", "a"]).receipt.notes
         assert notes == (
-            "the link liblink points outside the checkout, to ../lib, which is not there",
+            f"the link liblink points outside the checkout, to ../lib, which is {self.dangling}",
             "the artifact '*.xmk' matched no file",
             "the artifact 'a' matched no ignored file; others come back as changes",
         )

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.box
 
 class TestPodman(RemoteContract, Slots):
     quick_timeout = 30  # a container's start counts
+    dangling = "no part of the snapshot"  # it is not told which of the host's files exist
 
     @pytest.fixture
     def place(self, podman, laptop, agent_path, tmp_path):
