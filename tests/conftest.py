@@ -13,6 +13,7 @@ from tests.support.repos import HISTORY, Repo, sealed_environment
 
 pytest.register_assert_rewrite("tests.stores.contract", "tests.jobs.contract")
 pytest.register_assert_rewrite("tests.jobs.contract_interactive", "tests.jobs.contract_view")
+pytest.register_assert_rewrite("tests.jobs.contract_long")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,15 +145,15 @@ def _stop_everything(
 ) -> None:
     asked: set[int] = set()
     deadline = (began := time.monotonic()) + grace
-    while (alive := _descendants(group) - {group}) and time.monotonic() < deadline + GRACE:
+    while (alive := _members(group)) and time.monotonic() < deadline + GRACE:
         is_late = time.monotonic() > deadline
         # What those that were asked start meanwhile may be how they save their work.
-        unasked = set() if alive & asked else alive
+        unasked = alive if asked.isdisjoint(alive) else []
         for pid in alive if is_late else unasked:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL if is_late else signal.SIGTERM)
                 os.kill(pid, signal.SIGCONT)
-        asked |= unasked
+        asked.update(unasked)
         with contextlib.suppress(OSError):  # a full disk must not save the job from being stopped
             output.copy(_POLL / 5 if time.monotonic() < began + 1 else 4 * _POLL)
         job.poll()
@@ -167,10 +168,11 @@ def _adopt_orphans() -> None:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _descendants(group: int) -> set[int]:
+def _members(group: int) -> list[int]:
+    """A job's processes, parents first: a script that saw its child end would carry on, or exit."""
     children: dict[int, list[int]] = {}
-    found = set()
-    for pid, parent, process_group in living_processes():
+    found, processes = set(), living_processes()
+    for pid, parent, process_group in processes:
         children.setdefault(parent, []).append(pid)
         if process_group == group:
             found.add(pid)
@@ -178,7 +180,8 @@ def _descendants(group: int) -> set[int]:
     while pending:
         found.update(offspring := children.pop(pending.pop(), []))
         pending += offspring
-    return found
+    family = TopologicalSorter({pid: [parent] for pid, parent, _ in processes if pid in found})
+    return [pid for pid in family.static_order() if pid in found and pid != group]
 
 
 def living_processes() -> list[tuple[int, int, int]]:

@@ -1,7 +1,8 @@
 """Data and repeated jobs, where the environment makes no difference."""
 
 from tests.jobs.contract_interactive import api
-from tests.jobs.contract_long import ended, failure_of
+from tests.jobs.contract_long import ended, failure_of, start
+from tests.support.hub import eventually
 
 
 def test_cp_replaces_no_edit_that_was_made_since(laptop):
@@ -14,6 +15,18 @@ def test_cp_replaces_no_edit_that_was_made_since(laptop):
     for name in ("a", "b", "plot"):
         api(laptop).copy(job.id, name, ".", force=name == "a")
         assert laptop.read(name) == "job\n"
+
+
+def test_a_script_is_told_to_stop_before_it_can_see_its_child_end(laptop):
+    laptop.write(
+        "nest",
+        """trap "echo >saved.$1; exit" TERM
+        if [ $1 = 200 ]; then echo began; exec sleep 300; fi
+        sh nest $(($1 + 1)) & wait""",
+    )
+    eventually((job := start(laptop, "exec sh nest 1")).logs)
+    job.state.cancel()
+    assert laptop.git("ls-tree", job.wait().branch).count("saved.") == 199
 
 
 def test_a_variable_given_to_rerun_overrides_whatever_set_it(laptop):
