@@ -44,7 +44,7 @@ class HistoryGate:
                 os.mkfifo(folder.gate, 0o600)
                 folder.gate.unlink()
                 return Base(head, lambda: disk.chunks_of(folder.outline))
-        while not self._is_decided:
+        while not folder.is_cancelled and folder.history_verdict() is None:
             time.sleep(_POLL)
         return None
 
@@ -72,10 +72,6 @@ class HistoryGate:
             return Result.of_failure(failure)
         return ending
 
-    @property
-    def _is_decided(self) -> bool:
-        return self._folder.is_cancelled or self._folder.history_verdict() is not None
-
     @contextlib.contextmanager
     def _barred(self, checkout: Checkout) -> Iterator[None]:
         link = disk.private_directory(self._alternate / "info") / "alternates"
@@ -98,11 +94,11 @@ class HistoryGate:
                     disk.write_file(own, borrowed, durable=False)
 
     def _keep(self, link: Path, done: threading.Event) -> None:
+        """Without the history it stays shut to the end, also while the job is being stopped."""
         folder = self._folder
-        while not (self._is_decided or done.wait(_POLL)):
-            pass
-        if folder.history_verdict() and not done.is_set():
-            folder.cancel()
+        while (verdict := folder.history_verdict()) != "" and not done.wait(_POLL):
+            if verdict and not folder.is_cancelled:
+                folder.cancel()
         link.unlink(missing_ok=True)
         for _ in range(_MOST_KNOCKS):  # a reader may have been on its way in
             with contextlib.suppress(OSError):

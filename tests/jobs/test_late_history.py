@@ -94,7 +94,8 @@ def test_a_job_that_asks_gets_the_answer_though_its_client_dies(valve, laptop, t
 @pytest.mark.parametrize("trouble", ["cancelled", "failed"])
 def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, trouble):
     valve.write_text(str(SOME))
-    client, job = in_the_foreground(laptop, "echo made >new; git describe")
+    stubborn = "trap '' TERM; echo made >new; git describe || echo there is no tag"
+    client, job = in_the_foreground(laptop, stubborn)
     with client:
         if trouble == "cancelled":
             eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
@@ -109,7 +110,7 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
                 file.write(b"damage")
             valve.write_text(ALL)
     ended = laptop.json("teleport", "wait", job["id"], check=False)
-    assert ended["status"] == trouble and "v1" not in output(job)
+    assert ended["status"] == trouble and output(job) == "began\n"
     assert trouble == "cancelled" or "its history could not be taken in" in ended["summary"]
     assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
 
