@@ -109,12 +109,13 @@ class HostedEnvironment(Environment):
         return Cargo(work, history, bool(there.trees or submodules), outline or None)
 
     def submit(self, batch: "Batch", cargo: "Cargo") -> int:
+        from git_teleport.stores.base import file_digest  # not before the host is greeted
+
         sent = self._send_files(batch, cargo)
 
         def put(path: Path) -> str:
             nonlocal sent
-            with open(path, "rb") as file:
-                name = f"file_{hashlib.file_digest(file, 'sha256').hexdigest()}"
+            name = f"file_{file_digest(path)}"
             sent += self._send_file(name, path, batch)
             return name
 

@@ -1,11 +1,11 @@
 """Getting a commit of a job's source into a checkout. No ref changes, and no file."""
 
 import os
-import re
 
 from git_teleport.errors import Failure
 from git_teleport.model.session import Source
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import is_object_id
 from git_teleport.repo.remotes import Remote, counterpart, remotes_of
 from git_teleport.seed.capture.capture import submodule_names
 
@@ -16,7 +16,7 @@ _FETCH = ("fetch", *_QUIETLY, "--no-prune", "--no-recurse-submodules", "--")
 def offered_commit(checkout: Checkout, source: Source) -> tuple[str, str | None]:
     """What its revision names at this moment, and the ref that has it."""
     wanted = source.revision or "HEAD"
-    if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", wanted):
+    if is_object_id(wanted):
         return wanted, None
     names = (wanted, f"refs/heads/{wanted}", f"refs/tags/{wanted}")
     listing = checkout.online.text("ls-remote", "--symref", "--", _remote(checkout, source), *names)

@@ -20,7 +20,7 @@ from git_teleport.model.events import (
 from git_teleport.model.sections import History
 from git_teleport.model.session import SESSION_ID, Session, SessionContext, Source
 from git_teleport.repo import urls
-from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.repo.refnames import is_object_id, is_valid_branch
 from git_teleport.shapes import Json
 
 OUR_BRANCHES = "teleport/"
@@ -172,7 +172,7 @@ class JobSpec(NamedTuple):
             yield "its 'grace' is less than zero"
         if context.after and not SESSION_ID.fullmatch(context.after):
             yield "its 'after' is not a job's id"
-        if context.starts_on and not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", context.starts_on):
+        if context.starts_on and not is_object_id(context.starts_on):
             yield "its 'starts_on' is not a whole commit id"
         if screen := context.terminal:
             if not all(0 < each <= LARGEST_SCREEN for each in (screen.rows, screen.columns)):

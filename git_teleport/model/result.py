@@ -1,19 +1,18 @@
 """How a job ended."""
 
-import re
 from typing import NamedTuple
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
 from git_teleport.model.course import Course
 from git_teleport.model.status import ENDINGS, Status
+from git_teleport.repo.refnames import is_object_id
 
 LOST = "runner_lost"
 SETUP_FAILED = "setup_failed"
 LEASE_EXPIRED = "lease_expired"
 LATE_DELIVERY = 30 * 86400  # for so long a lost worker may still add what its job left
 _EXIT_STATUSES: dict[str, int] = {Status.COMPLETED: 0, Status.CANCELLED: 130, Status.TIMED_OUT: 124}
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Result(NamedTuple):
@@ -42,6 +41,10 @@ class Result(NamedTuple):
         details = f": {'; '.join(failure.details[:5])}" if failure.details else ""
         notes = (failure.hint,) if failure.hint else ()
         return cls(summary=failure.message + details, reason=failure.code, notes=notes)
+
+    @classmethod
+    def of_early_cancellation(cls) -> "Result":
+        return cls(Status.CANCELLED, summary="cancelled before it started")
 
     def without_files(self, why: str) -> "Result":
         return Result(
@@ -76,7 +79,7 @@ def parse_result(document: object) -> Result:
     commits = filter(None, (*named, *result.submodules.values()))
     if (
         result.status not in ENDINGS
-        or not all(map(_OID.fullmatch, commits))
+        or not all(map(is_object_id, commits))
         or not 0 <= (result.exit_code or 0) <= 255
     ):
         raise _unreadable("it has an unexpected value")

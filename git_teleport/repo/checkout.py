@@ -205,10 +205,7 @@ class Checkout:
         return os.path.realpath(folder) == folder and os.path.basename(relative) != b".."
 
     def shallow_commits(self) -> frozenset[str]:
-        try:
-            return frozenset((self.common_dir / "shallow").read_text().split())
-        except FileNotFoundError:
-            return frozenset()
+        return shallow_in(self.common_dir)
 
     def refs(self, *patterns: str) -> dict[str, Ref]:
         return self.listed_refs(self.start_listing_refs(*patterns))
@@ -272,6 +269,13 @@ class Checkout:
         return not is_absent and self.git.succeeds(
             "merge-base", "--is-ancestor", ancestor, descendant
         )
+
+
+def shallow_in(git_dir: Path) -> frozenset[str]:
+    try:
+        return frozenset((git_dir / "shallow").read_text().split())
+    except (FileNotFoundError, NotADirectoryError):
+        return frozenset()
 
 
 def _not_a_checkout(locator: Git, error: GitFailed) -> Failure:

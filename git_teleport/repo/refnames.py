@@ -1,4 +1,4 @@
-"""Which ref names git accepts, decided without starting it once for each."""
+"""Which names git accepts for refs and objects, decided without starting it once for each."""
 
 import re
 
@@ -12,6 +12,11 @@ def is_valid_ref(name: str) -> bool:
 def is_valid_branch(ref: str) -> bool:
     name = ref.removeprefix("refs/heads/")
     return is_valid_ref(ref) and name != ref and name != "HEAD" and not name.startswith("-")
+
+
+def is_object_id(name: str) -> bool:
+    """In full, in either object format."""
+    return bool(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name))
 
 
 def short_name(ref: str) -> str:

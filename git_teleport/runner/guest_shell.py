@@ -12,7 +12,7 @@ from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.events import Control, parse_event
 from git_teleport.model.session import Screen
-from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.runner import links, process, tenancy
 from git_teleport.runner.container import container, occupation
 from git_teleport.runner.container.wariness import wary
@@ -24,7 +24,6 @@ from git_teleport.runner.mirror import Mirror
 from git_teleport.runner.output import Stderr
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.run import job_environment
-from git_teleport.runner.shallow import shallow_in
 from git_teleport.runner.warm_checkout import WarmCheckout
 from git_teleport.shapes import Json
 

@@ -17,10 +17,10 @@ from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.model.result import Result
 from git_teleport.model.status import Status
-from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
-from git_teleport.runner.shallow import set_shallow, shallow_in
+from git_teleport.runner.shallow import set_shallow
 from git_teleport.seed.restore.unpack import Base
 
 _POLL = 0.05

@@ -7,11 +7,11 @@ from pathlib import Path
 from git_teleport import disk
 from git_teleport.errors import Failure
 from git_teleport.model.session import Source
-from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.git import Git, GitFailed, lines
-from git_teleport.repo.refnames import is_valid_branch
+from git_teleport.repo.refnames import is_object_id, is_valid_branch
 from git_teleport.runner.kept_files import KeptFiles
-from git_teleport.runner.shallow import deepen, shallow_in
+from git_teleport.runner.shallow import deepen
 
 HOME_VARIABLE = "GIT_TELEPORT_CHECKOUTS"
 MOST_PACKS = 50
@@ -89,7 +89,7 @@ class Mirror:
             offered = {name: at for at, name in re.findall(r"^(\w+)\t(.+)$", listing, re.M)}
             names = (wanted, f"refs/heads/{wanted}", f"refs/tags/{wanted}")
             ref = next((name for name in names if name in offered), None)
-            if not (ref or re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", wanted)):
+            if not (ref or is_object_id(wanted)):
                 raise _unavailable(source, [f"it has no '{wanted}'"])
             oid = offered[ref] if ref else wanted
             with disk.locked(self._root / "mirror.lock"):

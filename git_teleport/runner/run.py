@@ -65,7 +65,7 @@ def _run(
     spec = folder.spec()
     spec.check(has_seed=(has_seed := folder.seed.exists()))
     if folder.is_cancelled:
-        return Result(Status.CANCELLED, summary="cancelled before it started")
+        return Result.of_early_cancellation()
     image = None
     if name := spec.context.image:
         from git_teleport.runner.container import container, occupation

@@ -10,12 +10,6 @@ from git_teleport.repo.git import lines
 from git_teleport.repo.reader import ObjectReader
 
 
-def shallow_in(git_dir: Path) -> frozenset[str]:
-    """As `Checkout.shallow_commits`, without starting git."""
-    file = git_dir / "shallow"
-    return frozenset(file.read_text().split() if file.exists() else ())
-
-
 def set_shallow(git_dir: Path, commits: Set[str]) -> None:
     """Even an empty file would make the repository count as shallow."""
     if commits:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from git_teleport import disk, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.job import JobSpec
-from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.commits import Person
 from git_teleport.repo.engine import open_objects
 from git_teleport.repo.git import Git
@@ -30,7 +30,7 @@ from git_teleport.runner.kept_files import KeptFiles
 from git_teleport.runner.mirror import MOST_PACKS
 from git_teleport.runner.rescue import Rescue
 from git_teleport.runner.setup_stamp import SetupStamp
-from git_teleport.runner.shallow import set_shallow, shallow_in
+from git_teleport.runner.shallow import set_shallow
 from git_teleport.runner.submodule_history import unpack_on
 from git_teleport.seed import annex, lfs
 from git_teleport.seed.bundle import Bundle

@@ -14,12 +14,10 @@ from git_teleport.environments.kubernetes.state import JobReport
 from git_teleport.errors import Failure, NotFound
 from git_teleport.model.events import Control
 from git_teleport.model.result import LOST, Result
-from git_teleport.model.status import Status
 from git_teleport.runner.folder import jobs_home
 from git_teleport.runner.pod.layout import EXPIRED, SIGNALLED
 
 _STATUS_LAGS = 20  # seconds behind what has happened in a Pod, at most
-_UNSTARTED = Result(Status.CANCELLED, summary="cancelled before it started")
 _EXPIRED = Result(summary="it ended, but its result was not collected in time", reason="expired")
 
 
@@ -60,7 +58,7 @@ class PodChannel(Channel):
                 return
             why, ending = ("", None) if report.is_over else vigil.hindrance(report)
             if is_cancelled and not (report.has_begun or report.is_over):
-                ending = _UNSTARTED
+                ending = Result.of_early_cancellation()
             if ending or report.is_over:
                 yield (yield from self._without_pod(report, ending))
                 return

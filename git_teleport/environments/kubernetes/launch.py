@@ -1,6 +1,5 @@
 """Handing a batch to a cluster, so that its Pods need nothing more from this machine."""
 
-import hashlib
 from pathlib import Path
 
 from git_teleport import shapes
@@ -14,6 +13,7 @@ from git_teleport.runner.folder import jobs_home, share
 from git_teleport.runner.pod import parcel
 from git_teleport.runner.provisions import Provisions
 from git_teleport.seed.assemble import Thinness
+from git_teleport.stores.base import file_digest
 from git_teleport.units import MIB, format_size
 
 LARGEST_IN_SECRETS = 8 * MIB  # a cluster's database is small, and shared
@@ -61,8 +61,7 @@ class Parcel:
         contents: dict[str, Path | bytes] = {"seed": self.cargo.work.path}
 
         def put(path: Path) -> str:
-            with open(path, "rb") as file:
-                name = f"file_{hashlib.file_digest(file, 'sha256').hexdigest()}"
+            name = f"file_{file_digest(path)}"
             share(path.resolve(), kept := batch.scratch / f"{len(contents)}-{name}")
             contents[f"arrivals/{name}"] = kept
             return name

@@ -74,7 +74,7 @@ def _run(folder: PodFolder, image: str) -> None:
     if problems := git_problems(version, "the image"):
         folder.finish(Result.of_failure(problems[0]))
     elif not (folder.path / "spec").exists():
-        folder.finish(Result(Status.CANCELLED, summary="cancelled before it started"))
+        folder.finish(Result.of_early_cancellation())
     else:
         claim = functools.partial(free_checkout, image=image)
         run(folder, layout.variables(), claim_checkout=claim, before_command=_leave_for_keeper)

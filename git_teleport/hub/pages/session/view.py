@@ -24,7 +24,6 @@ from git_teleport.hub.state import Hub
 from git_teleport.model.events import Diff, EndOfLog, PreviewOfWork, parse_event
 from git_teleport.model.job import JobSpec
 from git_teleport.model.preview import Preview
-from git_teleport.model.sections import Scheduled
 from git_teleport.model.session import SESSION_ID
 from git_teleport.model.status import ENDINGS
 
@@ -88,12 +87,6 @@ class SessionView:
     @cached_property
     def of_job(self) -> Lookup:
         return self._look_up(self.item.result.preview_file_id if self.item.result else None)
-
-    @property
-    def scheduled(self) -> Scheduled | None:
-        with contextlib.suppress(Failure):
-            return self.session.section(Scheduled)
-        return None
 
     def changes(self, side: Side) -> ShownChanges | None:
         if not (preview := (self.of_job if side == "job" else self.of_work).preview):
