@@ -9,7 +9,13 @@ from git_teleport import caller
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
 from git_teleport.repo.git import scratch_file
-from git_teleport.repo.shared_ssh import USUAL_PERSIST, SshCall, shared_connection, ssh_command
+from git_teleport.repo.shared_ssh import (
+    USUAL_PERSIST,
+    SshCall,
+    default_timeouts,
+    shared_connection,
+    ssh_command,
+)
 from git_teleport.runner import frames, interpreter
 from git_teleport.units import parse_duration
 
@@ -175,9 +181,9 @@ class Ssh(FarShell):
         # Outside a URL, ssh takes the brackets around an IPv6 address for part of a name.
         host = self.host if self.host.startswith("ssh://") else re.sub(r"[][]", "", self.host)
         persist = parse_duration(self._definition.get("sshPersist") or str(USUAL_PERSIST))
-        shared = shared_connection(SshCall(program, (host,)), persist)
+        shared = shared_connection(call := SshCall(program, (host,)), persist)
         options = [*(shared.options if shared else ()), "-T", "-oRemoteCommand=none"]
-        options += ["-oServerAliveInterval=15", "-oConnectTimeout=20"]
+        options += default_timeouts(call, ServerAliveInterval=15, ConnectTimeout=20)
         options += [] if interactive else ["-oBatchMode=yes"]
         return [*shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]
 

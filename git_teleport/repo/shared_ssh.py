@@ -32,6 +32,7 @@ _CREDENTIALS = ("HOME", "SSH_AUTH_SOCK", "KRB5CCNAME")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _TOKENS = {"%h": "hostname", "%n": "host", "%p": "port", "%r": "user"}
 _SHELLS_OWN = re.compile(r"GIT_.*|LC_ALL|_|OLDPWD|SHLVL")
+_Settings = dict[str, list[str]]
 
 
 class SshCall(NamedTuple):
@@ -53,7 +54,7 @@ class SshCall(NamedTuple):
 class SharedConnection:
     """Give ssh its `options`, before any others."""
 
-    def __init__(self, call: SshCall, socket: Path, persist: float) -> None:
+    def __init__(self, call: SshCall, socket: Path, persist: float, settings: _Settings) -> None:
         self._call, self._socket, self._persist = call, socket, persist
         self._opener: subprocess.Popen[bytes] | None = None
         self.options = [
@@ -62,8 +63,7 @@ class SharedConnection:
             f"-oControlPersist={max(1, round(persist or _UNKEPT))}",
             "-oSendEnv=GIT_PROTOCOL",  # a master passes on only what it would send itself
             # If the network has gone, so does the master, and whoever waits on it connects anew.
-            "-oServerAliveInterval=5",
-            "-oServerAliveCountMax=3",
+            *_unless_set(settings, {"ServerAliveInterval": 5}),
         ]
 
     def open(self) -> None:
@@ -140,6 +140,16 @@ def takes_options(command: str) -> bool:
     return False
 
 
+def default_timeouts(call: SshCall, **seconds: int) -> list[str]:
+    """As options, less those that the user has set. An option would override the configuration."""
+    return _unless_set(_configuration(call)[0] if takes_options(call.command) else {}, seconds)
+
+
+def _unless_set(settings: _Settings, seconds: dict[str, int]) -> list[str]:
+    unset = (name for name in seconds if settings.get(name.lower()) in (None, ["0"], ["none"]))
+    return [f"-o{name}={seconds[name]}" for name in unset]
+
+
 def shared_connection(call: SshCall, persist: float) -> SharedConnection | None:
     """None if ssh is to be run as it is. This contacts nothing."""
     scope, now = _scope.get(), time.time()
@@ -165,29 +175,37 @@ def _planned(call: SshCall, persist: float, scope: _Scope | None) -> SharedConne
         return None
     identity = [*_identity(call, settings), scope.name if scope and not persist else ""]
     socket = folder / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
-    connection = SharedConnection(call, socket, persist)
+    connection = SharedConnection(call, socket, persist, settings)
     return scope.by_socket.setdefault(socket, connection) if scope else connection
 
 
-def _settings(call: SshCall) -> dict[str, list[str]] | None:
-    """What ssh would go by. None if it is not OpenSSH, or the user has said how to share."""
+def _configuration(call: SshCall) -> tuple[_Settings, list[str]]:
+    """What ssh would go by, and the files that say so. Nothing if it is not OpenSSH."""
     process = call.start("-vG", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     listing, log = map(os.fsdecode, process.communicate())
-    settings: dict[str, list[str]] = {}
-    for name, _, value in (line.partition(" ") for line in listing.splitlines()):
+    settings: _Settings = {}
+    for line in () if process.returncode else listing.splitlines():
+        name, _, value = line.partition(" ")
         settings.setdefault(name, []).append(value)
-    if process.returncode or any(settings.get(k) != usual for k, usual in _NO_VIEW.items()):
+    return settings, re.findall(r"Reading configuration data ([^\r\n]+)", log)
+
+
+def _settings(call: SshCall) -> _Settings | None:
+    """None if it is not OpenSSH, or the user has said how to share."""
+    settings, files = _configuration(call)
+    if any(settings.get(name) != usual for name, usual in _NO_VIEW.items()):
         return None
-    for name in re.findall(r"Reading configuration data ([^\r\n]+)", log):
+    for name in files:
         with contextlib.suppress(OSError):
             if _REFUSAL.search(text := _path(call, name).read_text(errors="replace")):
                 return None
             settings.setdefault("files", []).append(text)  # which also describe any jump host
-    return {name: values for name, values in settings.items() if name not in _HARMLESS}
+    return settings
 
 
-def _identity(call: SshCall, settings: dict[str, list[str]]) -> Iterator[object]:
+def _identity(call: SshCall, settings: _Settings) -> Iterator[object]:
     """All that decides where a connection goes, and as whom."""
+    settings = {name: values for name, values in settings.items() if name not in _HARMLESS}
     variables = caller.environ()
     named = _VARIABLE.findall(ascii(settings))  # `ssh -G` leaves some unexpanded
     yield settings, [variables.get(name) for name in (*_CREDENTIALS, *named)]
@@ -204,7 +222,7 @@ def _identity(call: SshCall, settings: dict[str, list[str]]) -> Iterator[object]
     yield (time.time() - time.monotonic()) // 20
 
 
-def _expanded(name: str, settings: dict[str, list[str]]) -> str:
+def _expanded(name: str, settings: _Settings) -> str:
     """A key file's name, with the variables and the usual tokens that it may have."""
     for token, setting in _TOKENS.items():
         name = name.replace(token, settings.get(setting, [token])[0])

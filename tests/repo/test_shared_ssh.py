@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -27,6 +28,24 @@ def socket_of(host="box", options="", config=ACCOUNTS, persist=60, program="ssh"
     Path("config").write_text(config)
     connection = shared_connection(SshCall(f"{program} -F config {options}", (host,)), persist)
     return connection and Path(connection.options[1].removeprefix("-oControlPath="))
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        ("", {"serveraliveinterval 5", "serveralivecountmax 3", "connecttimeout 20"}),
+        ("ServerAliveCountMax 40", {"serveraliveinterval 5", "serveralivecountmax 40"}),
+        ("ServerAliveInterval 60", {"serveraliveinterval 60", "connecttimeout 20"}),
+        ("ControlMaster no", {"serveraliveinterval 15"}),
+        ("ControlMaster no\nConnectTimeout 90", {"connecttimeout 90"}),
+    ],
+)
+def test_the_users_own_timeouts_stand(own, expected):
+    Path("config").write_text(f"{own}\n{ACCOUNTS}")
+    shared = shared_connection(call := SshCall("ssh -F config", ("box",)), 60)
+    ours = shared_ssh.default_timeouts(call, ServerAliveInterval=15, ConnectTimeout=20)
+    command = ["ssh", "-GF", "config", *(shared.options if shared else ()), *ours, "box"]
+    assert expected <= set(subprocess.check_output(command, text=True).splitlines())
 
 
 def test_only_the_same_way_to_the_same_account_is_shared(monkeypatch):
