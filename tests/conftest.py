@@ -1,6 +1,7 @@
 """Every test runs real git in a home of its own."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -40,6 +41,14 @@ def sealed_session(tmp_path_factory):
     yield
     os.environ.clear()
     os.environ.update(inherited)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores these, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
