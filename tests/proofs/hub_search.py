@@ -97,16 +97,14 @@ def main():
         for name, path in PATHS.items():
             url = hub.url + path.format(far=far)
             found[name] = median_ms(lambda u=url: browser.get(u).raise_for_status(), given.runs)
-        commands = {
-            " ".join(["list", *options]): median_ms(
+        for options in ((), ("--search", "needle")):
+            found[" ".join(["list", *options])] = median_ms(
                 lambda o=options: laptop.teleport("list", "--all", *o), given.runs
             )
-            for options in ((), ("--search", "needle"))
-        }
         gone = iter(range(given.sessions - 1, 0, -2))
         delete = user.store().delete_session
         found["deleting a tip"] = median_ms(lambda: delete(f"{next(gone):08}"), given.runs)
-    for name, milliseconds in (found | commands).items():
+    for name, milliseconds in found.items():
         print(f"{name:20} {milliseconds:6.0f} ms")
     conclude(max(found.values()) < 500)
 
