@@ -73,6 +73,7 @@ class Store(ABC):
     """Missing sessions and files raise NotFound."""
 
     encrypted = False
+    is_far = False  # each question waits for a network
     at_once = 1  # how many threads can use it to advantage
     ahead: FetchedAhead | None = None
     viewer = ""  # stands for the key or the account, on which it depends what can be read

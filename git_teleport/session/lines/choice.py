@@ -68,6 +68,8 @@ def choose(
     if name and (session := by_whole_id(store, name)):
         return Chosen(session)
     with begun or Examination(checkout) as examination:
+        if store.is_far:
+            examination.go_ahead()
         sighting = survey(store, checkout)
         if name and not any(tip.line == line_named(name) for tip in sighting.tips):
             return Chosen(_by_start_of_id(store, checkout, name, sighting))

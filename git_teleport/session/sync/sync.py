@@ -51,6 +51,8 @@ def sync(
     with sole_group(checkout), store.one_look():
         UndoGroups(checkout).recover()
         with Examination(checkout) as examination:
+            if store.is_far:
+                examination.go_ahead()
             with naming_unreadable(store, warn):
                 seen = survey(store, checkout)
             exchange = Exchange(checkout, store, seen, options, progress, dry_run=dry_run)

@@ -27,7 +27,7 @@ class EncryptedStore(base.Store):
         super().__init__(inner.location)
         self.inner = inner
         self.key, self.viewer = key, inner.viewer + key.fingerprint
-        self.unreadable, self.at_once = inner.unreadable, inner.at_once
+        self.unreadable, self.at_once, self.is_far = inner.unreadable, inner.at_once, inner.is_far
         self._event_counts: dict[str, int] = {}  # at least this many, by session
         self._event_positions: dict[str, int] = {}
 

@@ -58,6 +58,8 @@ def _algorithm(config: Config) -> str:
 class RefStore(base.Store):
     """Only ever used under the encrypted layer, which is what checks the bytes that it reads."""
 
+    is_far = True
+
     def __init__(
         self, namespace: Namespace, repository: Git | None = None, *, is_taking: bool = False
     ) -> None:
