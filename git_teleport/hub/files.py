@@ -1,5 +1,6 @@
 """Files: who may see one, what keeps it, and reading it back."""
 
+import contextlib
 import hashlib
 import logging
 import time
@@ -18,6 +19,7 @@ from git_teleport.model.session import FILE_ID
 from git_teleport.stores.hub import wire
 
 HOLD_LIFETIME = DAY  # after which a draft or an upload is taken to be abandoned
+_MOST_ENCLOSED = 4  # each may be a request to S3
 _log = logging.getLogger(__name__)
 
 
@@ -149,6 +151,18 @@ def content(hub: Hub, file: Row[Any], offset: int = 0) -> Iterator[bytes]:
         raise _damaged(hub, file) from None
     if position != file.size:
         raise _damaged(hub, file)
+
+
+def small_ones(hub: Hub, session_pk: int) -> Iterator[tuple[str, bytes]]:
+    """Those of a session's files that can be enclosed in an answer. A download tells of damage."""
+    room, its = wire.MAX_ENCLOSED_SIZE, session_files.c.session_pk == session_pk
+    query = select(files).join(session_files).where(its, files.c.state == "whole")
+    with hub.database.reading() as db:
+        smallest = db.execute(query.order_by(files.c.size).limit(_MOST_ENCLOSED)).all()
+    for file in smallest:
+        if (room := room - file.size) >= 0:
+            with contextlib.suppress(Failure):
+                yield file.id, b"".join(content(hub, file))
 
 
 def reexamine(hub: Hub, file: Row[Any]) -> None:

@@ -107,9 +107,12 @@ def preload(location: str) -> None:
 
 def _open_plain(location: str, config: Config, purpose: Purpose | None) -> "Store":
     if is_hub(location):
+        from git_teleport.stores.hub.dialling import dial
+
+        dialled = dial(location, config) if purpose else None
         from git_teleport.stores.hub.store import open_hub_store
 
-        return open_hub_store(location, config, connect=bool(purpose))
+        return open_hub_store(location, config, dialled=dialled, is_taking=purpose == "take")
     from git_teleport.stores.directory import DirectoryStore
 
     is_configured = location == config.get("teleport.store")

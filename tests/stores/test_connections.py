@@ -10,7 +10,7 @@ import pytest
 from git_teleport import Failure
 from tests.support.delay_link import DelayLink
 from tests.support.flaky_proxy import FlakyProxy
-from tests.support.hub import eventually, hub, start_hub  # noqa: F401
+from tests.support.hub import eventually, free_port, hub, start_hub  # noqa: F401
 from tests.support.keys import key  # noqa: F401
 from tests.support.machines import api
 from tests.support.sshd import running_sshd
@@ -118,15 +118,24 @@ def test_a_hub_is_asked_nothing_twice_and_takes_a_sync_at_once(hub, laptop, desk
         api(laptop).send()
         assert asked() == ["PUT uploads", "POST sessions"]
         api(desktop).resume()
-        assert asked() == ["GET sessions", "GET files"]
+        assert asked() == ["GET session-ids"]
 
         for name in "abc":
             laptop.sh(f"git branch topic-{name} $(git commit-tree -m {name} -p HEAD HEAD~:)")
         api(laptop).sync()
-        assert asked() == ["GET sessions", *["PUT uploads"] * 3, "POST sessions"]
+        assert asked() == ["GET session-ids", *["PUT uploads"] * 3, "POST sessions"]
         api(desktop).sync()
-        assert asked() == ["GET sessions", *["GET files"] * 3]
+        assert asked() == ["GET session-ids", *["GET files"] * 2]
     assert desktop.git("branch", "-v") == laptop.git("branch", "-v")
+
+
+def test_nothing_is_opened_past_a_proxy(hub, laptop):  # noqa: F811
+    with DelayLink(hub.port, round_trip=0) as link:
+        laptop.env = hub.user().at(link).env | {"all_proxy": f"127.0.0.1:{free_port()}"}
+        laptop.git("config", "teleport.retries", "0")
+        with pytest.raises(Failure, match="through the proxy"):
+            api(laptop).send()
+        assert link.traffic.connections == 0
 
 
 def test_the_connection_that_is_opened_early_is_the_one_used(start_hub, laptop):  # noqa: F811

@@ -52,6 +52,12 @@ def _described(request: Request, row: Row[Any]) -> Json:
     return record | {"owner": row.owner, "session_url": f"{base_url(request)}/sessions/{row.id}"}
 
 
+def described_page(request: Request, page: listing.CatalogPage) -> Json:
+    rows, older, newer, unreadable = page
+    data = [_described(request, row) for row in rows]
+    return {"data": data, "next_page": older, "previous_page": newer, "unreadable": unreadable}
+
+
 def _created(request: Request, caller: Caller, row: Row[Any]) -> Json:
     session = _described(request, row)
     if "read" in caller.scopes:
@@ -100,11 +106,7 @@ def list_sessions(
     `page` is the `next_page` or `previous_page` of an answer to the same question.
     """
     wanted = listing.Criteria(repository_key, Search.checked(q, state), is_open)
-    rows, older, newer, unreadable = listing.page(hub, caller, wanted, page, limit)
-    data = [_described(request, row) for row in rows]
-    return reply(
-        {"data": data, "next_page": older, "previous_page": newer, "unreadable": unreadable}
-    )
+    return reply(described_page(request, listing.page(hub, caller, wanted, page, limit)))
 
 
 @router.get("/{session_id}", **gives(_SESSION))

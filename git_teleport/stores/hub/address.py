@@ -35,6 +35,14 @@ def hub_url(location: str) -> str:
     return f"{scheme}://{host}{suffix}{match['path'].rstrip('/')}"
 
 
+def endpoint_of(url: str) -> tuple[str, str, int]:
+    """The scheme, host and port in what `hub_url` gave."""
+    match = _URL.fullmatch(url)
+    assert match
+    scheme = match["scheme"]
+    return scheme, match["host"].strip("[]"), int(match["port"] or _DEFAULT_PORTS[scheme])
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

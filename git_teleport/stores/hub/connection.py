@@ -16,13 +16,13 @@ from git_teleport import __version__, caller, shapes
 from git_teleport.errors import Failure, NotFound
 from git_teleport.repo.config import Config
 from git_teleport.stores.hub import wire
+from git_teleport.stores.hub.dialling import CONNECT_TIMEOUT, Dialled, http_timeout
 from git_teleport.stores.hub.handshake import Handshake
 from git_teleport.stores.hub.proxies import proxies_for
 from git_teleport.stores.hub.retry import RetryPolicy, Transient, retried
 from git_teleport.units import format_size
 
 T = TypeVar("T")
-CONNECT_TIMEOUT = 10
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "SSL_CERT_FILE")
 
 
@@ -35,7 +35,7 @@ class Connection:
 
     def __init__(self, url: str, config: Config) -> None:
         self.url = url
-        self.timeout = config.duration("teleport.httpTimeout", 60) or 60
+        self.timeout = http_timeout(config)
         usual = RetryPolicy()
         self.policy = RetryPolicy(
             config.size("teleport.retries", usual.retries),
@@ -52,11 +52,9 @@ class Connection:
     def authorize(self, token: str) -> None:
         self._headers["Authorization"] = f"Bearer {token}"
 
-    def open(self) -> None:
-        """Start connecting, and return at once."""
-        if not self._http.proxies:
-            timeout = min(CONNECT_TIMEOUT, self.timeout)
-            self._handshakes.append(Handshake(self._http, self.url, timeout))
+    def open(self, dialled: Dialled) -> None:
+        """Go on connecting, and return at once."""
+        self._handshakes.append(Handshake(self._http, self.url, dialled))
 
     def under_lease(self, lease: str) -> Self:
         leased = copy.copy(self)

@@ -4,16 +4,18 @@ Whatever goes wrong here, the first request connects as usual, and says why it c
 """
 
 import contextlib
+import socket
 from typing import Any
 
 import requests
 
 from git_teleport.background import Background
+from git_teleport.stores.hub.dialling import Dialled
 
 
 class Handshake:
-    def __init__(self, http: requests.Session, url: str, timeout: float) -> None:
-        self._started = Background(1).start(lambda: _connect(http, url, timeout))
+    def __init__(self, http: requests.Session, url: str, dialled: Dialled) -> None:
+        self._started = Background(1).start(lambda: _connect(http, url, dialled.result()))
 
     def finish(self) -> None:
         """Wait for it, and leave the connection where the next request will find it."""
@@ -29,16 +31,19 @@ class Handshake:
             pool._put_conn(connection)
 
 
-def _connect(http: requests.Session, url: str, timeout: float) -> tuple[Any, Any]:
-    adapter: Any = http.get_adapter(url)
-    request = requests.Request("GET", url).prepare()
-    pool = adapter.get_connection_with_tls_context(request, http.verify)
-    adapter.cert_verify(pool, url, http.verify, None)
-    connection = pool._get_conn()
-    connection.timeout = timeout
-    try:
-        connection.connect()
-    except BaseException:
-        connection.close()
-        raise
+def _connect(http: requests.Session, url: str, plain: socket.socket) -> tuple[Any, Any]:
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(plain.close)
+        adapter: Any = http.get_adapter(url)
+        request = requests.Request("GET", url).prepare()
+        pool = adapter.get_connection_with_tls_context(request, http.verify)
+        adapter.cert_verify(pool, url, http.verify, None)
+        connection = pool._get_conn()
+        on_failure.callback(connection.close)
+        for option in connection.socket_options:
+            plain.setsockopt(*option)
+        connection.timeout, connection._new_conn = plain.gettimeout(), lambda: plain
+        connection.connect()  # which checks the certificate as ever
+        del connection._new_conn
+        on_failure.pop_all()
     return pool, connection

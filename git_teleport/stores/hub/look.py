@@ -1,8 +1,10 @@
 """What one command has read from a hub, and the files that it is about to."""
 
+import base64
+import contextlib
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from git_teleport.background import Background, Promised
@@ -22,6 +24,7 @@ class HubLook:
         self._hub, self._background = hub, Background(AT_ONCE)
         self._listings: dict[str, Any] = {}
         self._files: dict[str, Promised[bytes | None]] = {}
+        self._enclosed: dict[str, bytes] = {}
         self.sessions: dict[str, Session] = {}
 
     def listing(self, reply: type[T], path: str, query: Json) -> T:
@@ -30,20 +33,26 @@ class HubLook:
         answer: T = self._listings[name]
         return answer
 
+    def keep(self, enclosed: Mapping[str, str]) -> None:
+        """Files that came with a listing, in base64."""
+        with contextlib.suppress(ValueError):
+            self._enclosed |= {name: base64.b64decode(text) for name, text in enclosed.items()}
+
     def expect(self, session_ids: Iterable[str]) -> None:
         """A base is wanted only by a checkout that lacks its history."""
         wanted = dict.fromkeys(
             file_id
             for session in filter(None, map(self.sessions.get, session_ids))
             for file_id in session.file_ids
-            if file_id not in session.session_context.base_file_ids
+            if file_id not in (*session.session_context.base_file_ids, *self._enclosed)
         )
         for file_id in itertools.islice(wanted, _MOST_FILES):
             download = functools.partial(transfer.download_if_small, self._hub, file_id, _SMALL)
             self._files[file_id] = self._background.start(download)
 
     def file(self, file_id: str) -> bytes | None:
-        return self._files[file_id].result() if file_id in self._files else None
+        coming = self._files.get(file_id)
+        return coming.result() if coming else self._enclosed.get(file_id)
 
     def forget(self) -> None:
         """We have changed the store. Files never change."""

@@ -3,26 +3,25 @@
 import contextlib
 import ipaddress
 import os
-
-import requests
+import sys
 
 from git_teleport import caller
 from git_teleport.errors import Failure
 from git_teleport.repo.config import Config
-from git_teleport.stores.hub.address import is_loopback
+from git_teleport.stores.hub.address import endpoint_of, is_loopback
 
 _SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 
 
 def proxies_for(url: str, config: Config) -> dict[str, str]:
-    parts = requests.compat.urlparse(url)
-    host = parts.hostname or ""
+    """requests is imported only if there may be one."""
+    protocol, host, port = endpoint_of(url)
     exempt = _variable("no_proxy").lower().replace(",", " ").split()
-    if any(_covers(pattern, host, parts.port) for pattern in exempt):
+    if any(_covers(pattern, host, port) for pattern in exempt):
         return {}
     proxy = config.get("http.proxy")
     if proxy is None:
-        proxy = _variable(f"{parts.scheme}_proxy") or _variable("all_proxy") or _system_proxy(url)
+        proxy = _variable(f"{protocol}_proxy") or _variable("all_proxy") or _system_proxy(url)
     if not proxy:
         return {}
     scheme, _, address = proxy.rpartition("://")
@@ -35,6 +34,8 @@ def proxies_for(url: str, config: Config) -> dict[str, str]:
 
 def _host_of(proxy: str) -> str:
     """Checked here because requests would quote a malformed URL, with its password."""
+    import requests
+
     with contextlib.suppress(ValueError):
         parts = requests.compat.urlparse(proxy)
         if parts.scheme in _SCHEMES and parts.hostname and parts.port != 0:
@@ -50,7 +51,7 @@ def _variable(name: str) -> str:
     return caller.environ().get(name, caller.environ().get(name.upper(), ""))
 
 
-def _covers(pattern: str, host: str, port: int | None) -> bool:
+def _covers(pattern: str, host: str, port: int) -> bool:
     """Whether an entry of no_proxy does: `*`, a network, a host or domain, or one with a port."""
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(pattern.strip("[]"), strict=False)
@@ -60,6 +61,8 @@ def _covers(pattern: str, host: str, port: int | None) -> bool:
 
 def _system_proxy(url: str) -> str | None:
     """From macOS's settings, which is where requests looks while the process names no proxy."""
-    if any(name.lower().endswith("_proxy") for name in os.environ):
+    if sys.platform != "darwin" or any(name.lower().endswith("_proxy") for name in os.environ):
         return None
+    import requests
+
     return requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))

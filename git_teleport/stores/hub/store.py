@@ -23,7 +23,8 @@ from git_teleport.shapes import Json
 from git_teleport.stores import base
 from git_teleport.stores.hub import transfer, wire
 from git_teleport.stores.hub.address import hub_url
-from git_teleport.stores.hub.connection import CONNECT_TIMEOUT, Connection
+from git_teleport.stores.hub.connection import Connection
+from git_teleport.stores.hub.dialling import CONNECT_TIMEOUT, Dialled
 from git_teleport.stores.hub.draft import HubDraft, publish_together
 from git_teleport.stores.hub.look import AT_ONCE, HubLook
 from git_teleport.stores.hub.names import checked_file_id, path_segment, session_path
@@ -35,6 +36,7 @@ from git_teleport.units import KIB
 T = TypeVar("T")
 _BATCH_SIZE = 384 * KIB  # of events; it keeps a request well within the hub's limits
 _FIRST_PAGE, _LATER_PAGES = 25, 200  # most commands read only the newest few sessions
+_USUAL_NEWS = 4  # sessions, since a machine last looked
 
 
 class _UncheckedPage(NamedTuple):
@@ -45,13 +47,24 @@ class _UncheckedPage(NamedTuple):
     unreadable: tuple[str, ...] = ()
 
 
+class _UncheckedOverview(NamedTuple):
+    ids: str
+    newest: _UncheckedPage = _UncheckedPage((), None)
+    files: dict[str, str] = {}  # noqa: RUF012 (never mutated)
+
+
 def open_hub_store(
-    location: str, config: Config, token: str | None = None, *, connect: bool = False
+    location: str,
+    config: Config,
+    token: str | None = None,
+    *,
+    dialled: Dialled | None = None,
+    is_taking: bool = False,
 ) -> "HubStore":
     """Without `token`, the user's own is looked up. No request is sent yet."""
-    store = HubStore(Connection(hub_url(location), config))
-    if connect:  # first, since a keyring is slow to start
-        store.hub.open()
+    store = HubStore(Connection(hub_url(location), config), is_taking=is_taking)
+    if dialled:  # first, since a keyring is slow to start
+        store.hub.open(dialled)
     store.hub.authorize(token := token or find_token(store.location))
     store.viewer = hashlib.sha256(token.encode(errors="replace")).hexdigest()
     return store
@@ -60,11 +73,12 @@ def open_hub_store(
 class HubStore(base.Store):
     """Safe to share between threads."""
 
-    at_once = AT_ONCE
+    at_once, is_far = AT_ONCE, True
 
-    def __init__(self, hub: Connection) -> None:
+    def __init__(self, hub: Connection, *, is_taking: bool = False) -> None:
+        """One that `is_taking` work asks for the newest session's small files with the records."""
         super().__init__(hub.url)
-        self.hub = hub
+        self.hub, self._is_taking = hub, is_taking
         self._looks = threading.local()
 
     @property
@@ -147,43 +161,49 @@ class HubStore(base.Store):
     ) -> Iterator[Session | base.Unreadable]:
         if repository_keys is not None and not repository_keys:
             return
-        keys = [key.encode(errors="backslashreplace") for key in repository_keys or ()]
-        query: Json = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS], "limit": first_page}
+        query = _having(repository_keys or ()) | {"limit": first_page}
         while True:
             page = self._listing(_UncheckedPage, "/v1/sessions", query | question)
-            for session_id in page.unreadable:
-                yield base.Unreadable(session_id, bad_record("it is damaged in the hub's database"))
-            for record in page.data:
-                try:
-                    session = parse_session(shapes.dumps(record))
-                except Failure as failure:
-                    yield base.Unreadable(str(record.get("id")), failure)
-                    continue
-                if self._look:
-                    self._look.sessions[session.id] = session
-                yield session
+            yield from self._records_on(page)
             if not page.next_page:
                 return
             query |= {"page": page.next_page, "limit": _LATER_PAGES}
 
+    def _records_on(self, page: _UncheckedPage) -> Iterator[Session | base.Unreadable]:
+        for session_id in page.unreadable:
+            yield base.Unreadable(session_id, bad_record("it is damaged in the hub's database"))
+        for record in page.data:
+            try:
+                session = parse_session(shapes.dumps(record))
+            except Failure as failure:
+                yield base.Unreadable(str(record.get("id")), failure)
+                continue
+            if self._look:
+                self._look.sessions[session.id] = session
+            yield session
+
     def records_beyond(
         self, repository_keys: Sequence[str], known: Set[str]
     ) -> tuple[set[str], Iterable[Session | base.Unreadable]]:
-        if len(known) < _FIRST_PAGE:
-            return base.beyond(self._listed(repository_keys, {}, _LATER_PAGES), known)
-        keys = [key.encode(errors="backslashreplace") for key in repository_keys]
-        query = {"repository_key": keys[: wire.MAX_REPOSITORY_KEYS]}
-        present = set(self._listing(wire.SessionIds, "/v1/session-ids", query).ids.split())
-        wanted, found = present - known, []
-        first_page = min(len(wanted) + 2, _LATER_PAGES)  # they are mostly the newest
+        if not repository_keys:
+            return set(), ()
+        query = _having(repository_keys) | {
+            "newest": _LATER_PAGES if len(known) < _FIRST_PAGE else _USUAL_NEWS,
+            "with_files": self._is_taking and bool(self._look),
+        }
+        overview = self._listing(_UncheckedOverview, "/v1/session-ids", query)
+        if self._look:
+            self._look.keep(overview.files)
+        ids, read = set(overview.ids.split()), {r[0]: r for r in self._records_on(overview.newest)}
+        wanted = ids - known - read.keys()
+        first_page = min(len(read) + len(wanted) + 2, _LATER_PAGES)  # they are mostly the newest
         for record in self._listed(repository_keys, {}, first_page) if wanted else ():
-            if record[0] not in known:
-                found.append(record)
-                wanted.discard(record[0])
-                present.add(record[0])
+            read[record[0]] = record
+            wanted.discard(record[0])
             if not wanted:
                 break
-        return present - wanted, found
+        present, found = base.beyond(read.values(), known)
+        return present | (ids - wanted), found
 
     def session_ids(self, known: Set[str] | None = None) -> set[str]:
         wait = 0 if known is None else wire.LONGEST_WAIT
@@ -246,6 +266,11 @@ class HubStore(base.Store):
     def _look_afresh(self) -> None:
         if self._look:
             self._look.forget()
+
+
+def _having(repository_keys: Sequence[str]) -> Json:
+    keys = repository_keys[: wire.MAX_REPOSITORY_KEYS]
+    return {"repository_key": [key.encode(errors="backslashreplace") for key in keys]}
 
 
 def _batches(events: Sequence[Json]) -> Iterator[tuple[Json, ...]]:

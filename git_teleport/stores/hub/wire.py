@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
 from git_teleport.shapes import Json
-from git_teleport.units import MIB
+from git_teleport.units import KIB, MIB
 
 MAX_BODY_SIZE = 8 * MIB
+MAX_ENCLOSED_SIZE = 32 * KIB  # of an `Overview`'s files together
 MAX_EVENTS_AT_ONCE = 10_000
 MAX_SESSIONS_AT_ONCE = 100
 MAX_REPOSITORY_KEYS = 100  # those after these do not count; so many still fit in a URL
@@ -84,6 +85,14 @@ class SessionPage(NamedTuple):
 
 class SessionIds(NamedTuple):
     ids: str  # separated by spaces, since there may be very many
+
+
+class Overview(NamedTuple):
+    """All that a look at a repository's sessions usually needs, so that it is one round trip."""
+
+    ids: str  # as in `SessionIds`
+    newest: SessionPage | None = None
+    files: dict[str, str] = {}  # noqa: RUF012 (never mutated) of the very newest, in base64
 
 
 class NewSessions(NamedTuple):
