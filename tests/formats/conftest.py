@@ -6,6 +6,7 @@ from tests.support.hub import start_hub
 from tests.support.repos import Repo
 
 __all__ = ["start_hub"]
+_NAMING_PLACES = ("jobs/*/launch", "jobs/*/ticket", "schedules/*.json")
 
 
 def pytest_generate_tests(metafunc):
@@ -22,5 +23,8 @@ def unpacked(sample, tmp_path, monkeypatch):
     top = Repo(tmp_path)
     top.run("tar", "-xzf", sample, "--no-same-owner")
     top.git("config", "--global", f"url.{tmp_path}/.insteadOf", "/tmp/sample/")
+    data = tmp_path / "home/.local/share/git-teleport"
+    for file in (file for pattern in _NAMING_PLACES for file in data.glob(pattern)):
+        file.write_text(file.read_text().replace("/tmp/sample/", f"{tmp_path}/"))
     monkeypatch.setenv("GIT_TELEPORT_STORE", str(tmp_path / "store"))
     return top

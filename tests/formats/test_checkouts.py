@@ -61,6 +61,15 @@ def test_a_releases_undo_records_outlive_newer_ones_and_git_gc(laptop):
     laptop.git("fsck", "--no-dangling")
 
 
+@pytest.mark.samples("bulk-*")
+def test_a_releases_many_files_give_way_to_its_edit_of_a_large_one(laptop):
+    laptop.teleport("resume")
+    assert {path.name for path in laptop.path.glob("note-*")} == {
+        f"note-{n}" for n in range(2, 301)
+    }
+    assert (laptop.path / "large").read_bytes() == bytes(33 << 20) + b"edit\n"
+
+
 @pytest.mark.samples("undo-1.*")
 @pytest.mark.parametrize("command", ["git seed clean", "git teleport undo; git teleport undo"])
 def test_a_releases_undo_refs_give_way_to_packs(laptop, command):
