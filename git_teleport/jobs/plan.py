@@ -95,7 +95,9 @@ def plan(
     captured, turns = beginning.captured, beginning.earlier_turns
     config, marks = captured.checkout.config, Marks(captured.checkout)
     ladder = Ladder.chosen(config, options.scope, options.max_size, widest="head")
-    if fired := list(beginning.described):
+    if beginning.described:
+        key = checkout_key(captured.checkout)  # which changes with the machine's name, or a move
+        fired = [s.with_context(s.context._replace(checkout_key=key)) for s in beginning.described]
         given = (options.secrets, None, ladder, options.source)
         return Batch(captured, fired, *given, None, store, scratch, progress, warn)
     variables.check(options.secrets, options.variables)

@@ -10,13 +10,15 @@ from tests.support.repos import Repo
 pytestmark = pytest.mark.samples("schedules-*")
 
 
-def test_a_machines_own_runs(unpacked):
+def test_a_machines_own_runs_though_its_clone_and_name_have_changed(unpacked):
     laptop = Repo(unpacked.path / "laptop")
     laptop.git("remote", "set-url", "origin", unpacked.path / "origin.git")
-    shown = json.loads(laptop.teleport("schedule", "run", "--json", "nightly").stdout)
+    shown, job = (
+        json.loads(laptop.teleport("schedule", verb, "--json", "nightly").stdout)
+        for verb in ("show", "run")
+    )
     assert (shown["cron"], shown["timezone"]) == ("0 0 29 2 *", "Europe/Berlin")
-    [job] = shown["history"][0]["job_ids"]
-    assert laptop.git("show", laptop.json("teleport", "wait", job)["branch"] + ":copy") == "a"
+    assert laptop.git("show", laptop.json("teleport", "wait", job["id"])["branch"] + ":copy") == "a"
 
 
 def test_a_hubs_gives_its_job_the_variable(unpacked, start_hub):
