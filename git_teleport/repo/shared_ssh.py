@@ -146,7 +146,9 @@ def default_timeouts(call: SshCall, **seconds: int) -> list[str]:
 
 
 def _unless_set(settings: _Settings, seconds: dict[str, int]) -> list[str]:
-    unset = (name for name in seconds if settings.get(name.lower()) in (None, ["0"], ["none"]))
+    # Under BatchMode, Debian's ssh has a default of its own.
+    defaults = (None, ["0"], ["none"], ["300"] if settings.get("batchmode") == ["yes"] else None)
+    unset = (name for name in seconds if settings.get(name.lower()) in defaults)
     return [f"-o{name}={seconds[name]}" for name in unset]
 
 

@@ -36,6 +36,7 @@ def socket_of(host="box", options="", config=ACCOUNTS, persist=60, program="ssh"
         ("", {"serveraliveinterval 5", "serveralivecountmax 3", "connecttimeout 20"}),
         ("ServerAliveCountMax 40", {"serveraliveinterval 5", "serveralivecountmax 40"}),
         ("ServerAliveInterval 60", {"serveraliveinterval 60", "connecttimeout 20"}),
+        ("BatchMode yes", {"serveraliveinterval 5"}),
         ("ControlMaster no", {"serveraliveinterval 15"}),
         ("ControlMaster no\nConnectTimeout 90", {"connecttimeout 90"}),
     ],
