@@ -3,6 +3,7 @@
 import functools
 import importlib
 
+from git_teleport.background import Background
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.objects import ObjectStore
 from git_teleport.repo.plumbing import PlumbingObjects
@@ -21,6 +22,11 @@ def open_objects(checkout: Checkout) -> ObjectStore:
         if objects := open_with_libgit2(checkout):
             return objects
     return PlumbingObjects(checkout)
+
+
+def load_meanwhile() -> None:
+    """For a caller that is about to wait for the network, and will then need objects."""
+    Background(1).start(has_libgit2)
 
 
 @functools.cache

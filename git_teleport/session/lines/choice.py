@@ -9,6 +9,7 @@ from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.descent import DETACHED
 from git_teleport.model.session import SESSION_ID, Session
 from git_teleport.model.status import Status
+from git_teleport.repo import engine
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.positions import Positions
 from git_teleport.session.lines.examination import Examination
@@ -68,8 +69,8 @@ def choose(
     if name and (session := by_whole_id(store, name)):
         return Chosen(session)
     with begun or Examination(checkout) as examination:
-        if store.is_far:
-            examination.go_ahead()
+        if store.is_far and any(each.has_wip for each in Positions(checkout).all().values()):
+            engine.load_meanwhile()  # to compare those edits
         sighting = survey(store, checkout)
         if name and not any(tip.line == line_named(name) for tip in sighting.tips):
             return Chosen(_by_start_of_id(store, checkout, name, sighting))

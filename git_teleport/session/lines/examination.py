@@ -4,7 +4,6 @@ import contextlib
 import functools
 from typing import NamedTuple, Self
 
-from git_teleport.background import Background, Promised
 from git_teleport.repo.checkout import Checkout
 from git_teleport.seed.capture.untracked import start_status
 from git_teleport.session.lines.held import Held, held_in
@@ -32,22 +31,9 @@ class Examination:
             self._listing = stack.enter_context(git.start("for-each-ref", _FIELDS, "refs/heads/"))
             self._walk = stack.enter_context(git.start("rev-list", *_UNPUSHED, "--"))
             self._stack = stack.pop_all()
-        self._coming: Promised[Held] | None = None
-
-    def go_ahead(self) -> None:
-        """Read the changed files on another thread, while this one waits for the network."""
-
-        def examine() -> Held:
-            with self.checkout.reading():
-                return held_in(self.checkout, self._status)
-
-        if self._status:
-            self._coming = Background(1).start(examine)
 
     @functools.cached_property
     def held(self) -> Held:
-        if self._coming:
-            return self._coming.result()
         return self._held or held_in(self.checkout, self._status)
 
     @functools.cached_property
@@ -65,9 +51,6 @@ class Examination:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-        if self._coming:  # it has scratch files to clear away
-            with contextlib.suppress(Exception):
-                self._coming.result()
 
 
 def examining(checkout: Checkout | None) -> contextlib.AbstractContextManager[Examination | None]:

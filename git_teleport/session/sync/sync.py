@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from git_teleport.errors import Failure, Refusal
 from git_teleport.model.descent import DETACHED
 from git_teleport.progress import Progress, Warn
-from git_teleport.repo import identity, remotes
+from git_teleport.repo import engine, identity, remotes
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import is_valid_branch, short_name
 from git_teleport.repo.work_trees import work_trees
@@ -52,7 +52,7 @@ def sync(
         UndoGroups(checkout).recover()
         with Examination(checkout) as examination:
             if store.is_far:
-                examination.go_ahead()
+                engine.load_meanwhile()
             with naming_unreadable(store, warn):
                 seen = survey(store, checkout)
             exchange = Exchange(checkout, store, seen, options, progress, dry_run=dry_run)
