@@ -28,6 +28,7 @@ from git_teleport.runner.warm_checkout import WarmCheckout
 from git_teleport.shapes import Json
 
 _IN_ANY_IMAGE = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh"]
+_NO_HISTORY = "its history had not come yet, so git may have missed objects"
 
 
 def run_shell(line: Frames, folder: Folder, request: Json) -> None:
@@ -59,6 +60,7 @@ def run_shell(line: Frames, folder: Folder, request: Json) -> None:
         )
         if ended.failure:
             raise ended.failure
+        lodging.note_missing_history()
     line.send("exit", code=ended.code, notes=lodging.notes)
 
 
@@ -121,6 +123,12 @@ class _Lodging(contextlib.ExitStack):
             return failure.code
         return None
 
+    def note_missing_history(self) -> None:
+        """Git waits for it only at the gate, which goes when the job's command does."""
+        spec, is_late = self._folder.spec(), self._folder.late_refs() is not None
+        if is_late and spec.session.work.head not in Mirror(spec.checkout_key).tips():
+            self.notes += {_NO_HISTORY}.difference(self.notes)
+
     def _present_top(self) -> Path:
         found = tenancy.tenancy_of(folder := self._folder)
         top = found and found.present_top(folder.id)
@@ -155,8 +163,7 @@ class _Lodging(contextlib.ExitStack):
         spec, git_dir = self._folder.spec(), self.top / ".git"
         if self._folder.late_refs() is None or spec.session.work.head not in shallow_in(git_dir):
             return contextlib.ExitStack()
-        if spec.session.work.head not in Mirror(spec.checkout_key).tips():
-            self.notes.append("its history had not come yet, so git may have missed objects")
+        self.note_missing_history()
         return as_it_will_be(self._folder, git_dir)
 
     @contextlib.contextmanager

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -20,6 +21,7 @@ from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
+from git_teleport.runner.process import Exit, Launch
 from git_teleport.runner.shallow import set_shallow
 from git_teleport.seed.restore.unpack import Base
 
@@ -53,18 +55,21 @@ class HistoryGate:
         self._checkout, self.cut_at = checkout, head
         self._folder.note_late_refs(refs)
 
-    @contextlib.contextmanager
-    def closed(self) -> Iterator[None]:
-        """While a job's own processes run."""
-        if not (checkout := self._checkout):
-            yield
-            return
-        with as_it_will_be(self._folder, checkout.git_dir) as pretence:
-            with self._barred(checkout):
-                yield
-            if self._folder.history_verdict() == "":
-                pretence.pop_all()
-                self._checkout = None
+    def around(self, launch: Launch) -> Launch:
+        """It is shut only while a job's own processes run. Nothing would free the runner's git."""
+
+        def gated(*arguments: Any) -> Exit:
+            if not (checkout := self._checkout):
+                return launch(*arguments)
+            with as_it_will_be(self._folder, checkout.git_dir) as pretence:
+                with self._barred(checkout):
+                    ended = launch(*arguments)
+                if self._folder.history_verdict() == "":
+                    pretence.pop_all()
+                    self._checkout = None
+            return ended
+
+        return gated
 
     def explained(self, ending: Result) -> Result:
         if ending.status == Status.CANCELLED and (why := self._folder.history_verdict()):

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -64,8 +64,8 @@ def _run(
 ) -> Result:
     spec = folder.spec()
     spec.check(has_seed=(has_seed := folder.seed.exists()))
-    if folder.is_cancelled:
-        return Result.of_early_cancellation()
+    if cancelled := _if_cancelled(folder):
+        return cancelled
     image = None
     if name := spec.context.image:
         from git_teleport.runner.container import container, occupation
@@ -75,7 +75,8 @@ def _run(
     if kept := [*spec.context.view.file_ids, *folder.submodule_bases().values()]:
         Mirror(spec.checkout_key).kept.use(kept, folder.arrivals)
     with claim_checkout(folder, spec) as warm, ExitStack() as precautions:
-        context, launch = spec.context, process.execute
+        context = spec.context
+        launch: process.Launch = process.execute
         if image:
             precautions.enter_context(wary(warm.root, lender))
             occupation.end_abandoned(warm.root)
@@ -84,22 +85,19 @@ def _run(
             context = context._replace(image=image.id)  # a new one under that name is set up anew
         stay = Stay(folder, spec, warm)
         gate, lender = HistoryGate(folder, warm.root), lender or _mirror_for(folder, spec)
-        started = warm.receive(folder, lender, gate)
+        started, launch = warm.receive(folder, lender, gate), gate.around(launch)
         head = started.sent.snapshot.head
         environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):
             merged, unready = stay.with_earlier_changes(started)
-            with gate.closed() if spec.context.setup else nullcontext():
-                unready = unready or set_up(
-                    folder, context, merged, warm.stamp, variables, environment, launch
-                )
+            unready = unready or _if_cancelled(folder)
+            unready = unready or set_up(
+                folder, context, merged, warm.stamp, variables, environment, launch
+            )
             changes = Changes(started, spec, variables, warm.rescue)
             before_command(changes.outset)
-            unready = unready or stay.inherit(started.checkout)
-            with gate.closed():
-                ending = unready or _execute(
-                    folder, spec, started, variables, environment(), launch
-                )
+            unready = unready or stay.inherit(started.checkout) or _if_cancelled(folder)
+            ending = unready or _execute(folder, spec, started, variables, environment(), launch)
         ending = gate.explained(ending)._replace(notes=(*ending.notes, *stay.notes))
         try:
             result = changes.result(ending, folder, from_source=not has_seed)
@@ -118,6 +116,10 @@ def _run(
     for spent in (folder.seed, folder.conversation, folder.history):
         disk.remove(spent)
     return result
+
+
+def _if_cancelled(folder: Folder) -> Result | None:
+    return Result.of_early_cancellation() if folder.is_cancelled else None
 
 
 def _mirror_for(folder: Folder, spec: JobSpec) -> Checkout | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.jobs.contract import output, run, switched_off
+from tests.jobs.contract_long import until
 from tests.support.hub import eventually
 from tests.support.sshd import sshd  # noqa: F401
 
@@ -91,14 +92,16 @@ def test_a_job_that_asks_gets_the_answer_though_its_client_dies(valve, laptop, t
     assert laptop.git("rev-parse", f"{ended['branch']}:big") == laptop.git("rev-parse", "v1:big")
 
 
+@pytest.mark.parametrize("project", ["", '[setup]\ncommand = "true"'], ids=["plain", "set up"])
 @pytest.mark.parametrize("trouble", ["cancelled", "failed"])
-def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, trouble):
+def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, trouble, project):
     valve.write_text(str(SOME))
+    laptop.write(".teleport.toml", project)
     stubborn = "trap '' TERM; echo made >new; git describe || echo there is no tag"
     client, job = in_the_foreground(laptop, stubborn)
     with client:
+        eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
         if trouble == "cancelled":
-            eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
             laptop.teleport("cancel", job["id"])
         else:
             parts = "host/checkouts/*/unfinished/[0-9a-f]*"
@@ -110,9 +113,17 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
                 file.write(b"damage")
             valve.write_text(ALL)
     ended = laptop.json("teleport", "wait", job["id"], check=False)
-    assert ended["status"] == trouble and output(job) == "began\n"
+    assert ended["status"] == trouble and output(job).endswith("began\n")
     assert trouble == "cancelled" or "its history could not be taken in" in ended["summary"]
     assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
+
+
+def test_a_shell_that_outwaits_its_job_is_told_why_git_failed(valve, laptop, tmp_path):
+    client, job = in_the_foreground(laptop, until(tmp_path / "go"))
+    with client:
+        asking = f"touch {tmp_path}/go; git show HEAD~"
+        shell = laptop.teleport("shell", job["id"], "--", "sh", "-c", asking, check=False)
+    assert shell.returncode and shell.stderr.count("had not come yet") == 1
 
 
 @pytest.mark.parametrize("option", ["--background", "--timeout=10m"])

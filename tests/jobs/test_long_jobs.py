@@ -1,7 +1,7 @@
 """Data and repeated jobs, where the environment makes no difference."""
 
 from tests.jobs.contract_interactive import api
-from tests.jobs.contract_long import ended, failure_of, start
+from tests.jobs.contract_long import ended, failure_of, start, until
 from tests.support.hub import eventually
 
 
@@ -27,6 +27,18 @@ def test_a_script_is_told_to_stop_before_it_can_see_its_child_end(laptop):
     eventually((job := start(laptop, "exec sh nest 1")).logs)
     job.state.cancel()
     assert laptop.git("ls-tree", job.wait().branch).count("saved.") == 199
+
+
+def test_a_job_that_is_cancelled_while_its_files_are_written_never_starts(laptop, tmp_path):
+    slow = f"touch {tmp_path}/writing; {until(tmp_path / 'go')}; cat"
+    laptop.git("config", "--global", "filter.slow.smudge", slow)
+    laptop.sh("echo 'new filter=slow' >.gitattributes; echo new >new")
+    job = api(laptop).run(["no-such-program"])
+    eventually((tmp_path / "writing").exists)
+    job.state.cancel()
+    eventually(lambda: any(tmp_path.glob("home/.local/share/git-teleport/**/cancel")))
+    (tmp_path / "go").touch()
+    assert (job.wait().status, job.logs()) == ("cancelled", "")
 
 
 def test_a_variable_given_to_rerun_overrides_whatever_set_it(laptop):
