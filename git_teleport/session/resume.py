@@ -45,6 +45,7 @@ class ResumeOptions(NamedTuple):
     ask: Ask | None = None
     choose_line: ChooseLine | None = None
     follow: Callable[[Move], None] | None = None  # nobody asked; this may still refuse it
+    line: str | None = None  # that the work tree is on, if it is not to be switched
     examination: Examination | None = None  # of the checkout, if that has begun
 
 
@@ -125,6 +126,7 @@ def take(
         allow_conflicts=options.allow_conflicts,
         dry_run=options.dry_run,
         follow=options.follow,
+        line=options.line,
     )
 
     def is_mergeable(refusal: Refusal) -> bool:

@@ -162,6 +162,12 @@ def refusal_of_name(name: str, others: Iterable[str], in_use: Mapping[str, str])
     return None
 
 
+def require_line(expected: str, found: str) -> None:
+    if found != expected:
+        message = "the work tree has been switched to another branch meanwhile"
+        raise Refusal("switched", message, hint="try again")
+
+
 def refuse_to_orphan(
     view: Checkout, status: GitStatus, refs: Mapping[str, Ref], seen: Collection[str | None]
 ) -> None:

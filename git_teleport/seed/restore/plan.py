@@ -50,6 +50,8 @@ class Plan:
         ) as listing:
             self._local = Local(checkout, fresh=site.fresh)
             refs = checkout.listed_refs(listing)
+        if policy.line and not site.depth:
+            branches.require_line(policy.line, line_of(self._working_branch()))
         self._refs = {name: ref for name, ref in refs.items() if not name.startswith(PINS)}
         self._has_pins = len(refs) > len(self._refs)
         if policy.deleted_tags and not site.depth:

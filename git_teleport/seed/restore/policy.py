@@ -43,6 +43,7 @@ class Policy(NamedTuple):
     unstored: tuple[str, ...] = ()  # marks of other lines, whose edits may be nowhere else
     is_diverged: bool = False  # it is to be refused, even if nothing would be lost
     merge: MergeTerms | None = None
+    line: str | None = None  # that the work tree must still be on
     check: Callable[[Move], None] | None = None  # may refuse, once the checkout is locked
     deleted_tags: branches.TagMemory | None = None
     branch: str | None = None  # what the arriving branch is called in an existing checkout

@@ -55,6 +55,7 @@ class SessionArrival:
         allow_conflicts: bool,
         dry_run: bool,
         follow: Callable[[Move], None] | None = None,
+        line: str | None = None,
     ) -> Restore:
         session, position = self.session, self._position
         is_continued = position and self._has_descent and position.is_behind(self._point)
@@ -68,6 +69,7 @@ class SessionArrival:
             parked=self._parking[1].point.id if self._parking else None,
             unstored=self._unstored(),
             is_diverged=is_diverged and attempt == "refuse",
+            line=line,
             check=follow,
             deleted_tags=shared.deleted_tags,
         )

@@ -9,7 +9,9 @@ from git_teleport.errors import Refusal
 from git_teleport.model.descent import DETACHED
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.refnames import short_name
+from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.positions import Positions
+from git_teleport.seed.restore.branches import require_line
 from git_teleport.seed.restore.journal import Journal
 from git_teleport.session.already_sent import has_talked_since
 from git_teleport.session.destination import Way
@@ -115,7 +117,7 @@ class CheckedOutLine:
             is_asked = exchange.wishes.over_config(self._tree).include
             if not (self.standing.is_unsent or has_more or is_asked):
                 return
-            captured = take_snapshot(self._tree, exchange.options, exchange.store)
+            captured = self._capture()
             unchanged = departure.unchanged_since(captured, is_automatic=True)
             is_sent = unchanged and deletion.is_stored(unchanged, tips)
             if unchanged and not unchanged.is_parked and settles_a_fork(unchanged.version, tips):
@@ -141,12 +143,18 @@ class CheckedOutLine:
             is_missing = luggage.paths and not any(tip.carried_names for tip in tips)
             is_superseded = luggage.part_in(exchange.seen.tips) - luggage.part_in(tips)
             if (is_missing or is_superseded) and not has_ended:
-                captured = take_snapshot(tree, exchange.options, exchange.store)
+                captured = self._capture()
                 note = functools.partial(note_departure, captured=captured)
                 exchange.outbox.send(self.report, captured, note)
 
+    def _capture(self) -> Capture:
+        captured = take_snapshot(self._tree, self._exchange.options, self._exchange.store)
+        require_line(self.report.line, departure.line_sent(captured))
+        return captured
+
     def _look_again(self) -> None:
         found = standing_in(self._tree, self._exchange.seen, keeps_heads_apart=True)
+        require_line(self.report.line, found.line)
         is_current, work_tree = self.standing.is_current, self.standing.work_tree
         self.standing = found._replace(is_current=is_current, work_tree=work_tree)
 
@@ -170,13 +178,14 @@ class CheckedOutLine:
         talk = None
         if not dry_run and (transcript := session.transcript):
             talk = store.fetch_file(transcript.file_id, exchange.progress)
+        way: Way | None = "merge" if is_diverged else None
         return take(
             LineArrival(store, session, tree, exchange.progress),
             standing,
             talk,
             tree,
             tree.config,
-            ResumeOptions(way="merge" if is_diverged else None, dry_run=dry_run, ask=_by_merging),
+            ResumeOptions(way=way, dry_run=dry_run, ask=_by_merging, line=self.report.line),
             functools.partial(remember_store, Surroundings(tree, tree.config, store)),
         )
 

@@ -95,6 +95,8 @@ def _exchange_all(exchange: Exchange, examination: Examination) -> None:
     for line in checked_out:
         line.send_carried_again()
     exchange.outbox.flush()
+    if any(each.is_moving for each in shelved):  # one may have been checked out while we waited
+        _refuse_what_cannot_move(exchange, work_trees(checkout), shelved)
     stacks.hold(checkout, lines)
     for branch in shelved:
         branch.settle()
