@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import signal
 import subprocess
 import threading
 from collections import deque
@@ -50,14 +51,19 @@ class HostLink:
     @classmethod
     def started(cls, shell: Shell, *, interactive: bool) -> Self:
         pipe, stderr = subprocess.PIPE, scratch_file()
-        process = subprocess.Popen(
-            shell.host_command(interactive=interactive),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=stderr,
-            cwd=caller.named_directory(),
-            env=caller.environ(),
-        )
+        command = shell.host_command(interactive=interactive)
+        usual = signal.pthread_sigmask(signal.SIG_BLOCK, shell.blocked_signals)  # it inherits that
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=stderr,
+                cwd=caller.named_directory(),
+                env=caller.environ(),
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
         assert process.stdin and process.stdout
         link = cls(shell, process.stdout, process.stdin)
         link._process = process
@@ -108,6 +114,9 @@ class HostLink:
     def abandon(self) -> None:
         """For one that has not answered, and may be asking for a password."""
         if self._process:
+            self._process.terminate()  # so that it turns the terminal's echo on again
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.5)
             self._process.kill()
         self.close()
 

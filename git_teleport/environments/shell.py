@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import subprocess
 from abc import ABC, abstractmethod
 
@@ -64,6 +65,7 @@ class Shell(ABC):
     where: str  # for messages
     how_to_install = "install git-teleport again"
     prelude = b""  # the command's first input. No more may follow until the runner has spoken
+    blocked_signals: tuple[int, ...] = ()  # in that command
 
     @abstractmethod
     def host_command(self, *, interactive: bool) -> list[str]: ...
@@ -150,6 +152,9 @@ class FarShell(Shell):
 
 
 class Ssh(FarShell):
+    # On a shared connection ssh obeys these, even if it was started with them ignored.
+    blocked_signals = (signal.SIGHUP, signal.SIGINT)
+
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
         self.host = definition.get("host") or definition.name

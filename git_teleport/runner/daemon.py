@@ -39,6 +39,7 @@ def _let_go(folder: Folder, kept: int) -> None:
     for descriptor in set(map(int, os.listdir("/dev/fd"))) - {kept, nothing}:
         os.dup2(nothing, descriptor, inheritable=descriptor < 3)
     os.dup2(os.open(folder.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
-    # An ignored signal would stay ignored in the job.
+    # A signal that is ignored or blocked would stay so in the job.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())

@@ -18,7 +18,7 @@ from git_teleport.runner.container import container, occupation
 from git_teleport.runner.container.wariness import wary
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.frames import Frames
-from git_teleport.runner.history_gate import as_it_will_be
+from git_teleport.runner.history_gate import NO_HISTORY, as_it_will_be
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.mirror import Mirror
 from git_teleport.runner.output import Stderr
@@ -28,7 +28,6 @@ from git_teleport.runner.warm_checkout import WarmCheckout
 from git_teleport.shapes import Json
 
 _IN_ANY_IMAGE = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh"]
-_NO_HISTORY = "its history had not come yet, so git may have missed objects"
 
 
 def run_shell(line: Frames, folder: Folder, request: Json) -> None:
@@ -127,7 +126,7 @@ class _Lodging(contextlib.ExitStack):
         """Git waits for it only at the gate, which goes when the job's command does."""
         spec, is_late = self._folder.spec(), self._folder.late_refs() is not None
         if is_late and spec.session.work.head not in Mirror(spec.checkout_key).tips():
-            self.notes += {_NO_HISTORY}.difference(self.notes)
+            self.notes += {NO_HISTORY}.difference(self.notes)
 
     def _present_top(self) -> Path:
         found = tenancy.tenancy_of(folder := self._folder)

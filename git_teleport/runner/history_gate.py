@@ -7,12 +7,12 @@ an object, and so wait until we let them go. A reader that did not would find ob
 """
 
 import contextlib
+import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from git_teleport import disk
 from git_teleport.errors import Failure
@@ -21,10 +21,12 @@ from git_teleport.model.status import Status
 from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
-from git_teleport.runner.process import Exit, Launch
+from git_teleport.runner.mailbox import Mailbox
+from git_teleport.runner.process import GRACE, Exit, Invocation, Launch
 from git_teleport.runner.shallow import set_shallow
 from git_teleport.seed.restore.unpack import Base
 
+NO_HISTORY = "its history had not come yet, so git may have missed objects"
 _POLL = 0.05
 _MOST_KNOCKS = 200
 
@@ -36,6 +38,7 @@ class HistoryGate:
         self._folder = folder
         self._alternate = root / "awaited"  # it stays, since copies of the repository name it
         self._checkout: Checkout | None = None
+        self._yields_at, self._has_yielded = math.inf, False
         self.cut_at: str | None = None
 
     def outline_for(self, checkout: Checkout, head: str) -> Base | None:
@@ -58,12 +61,24 @@ class HistoryGate:
     def around(self, launch: Launch) -> Launch:
         """It is shut only while a job's own processes run. Nothing would free the runner's git."""
 
-        def gated(*arguments: Any) -> Exit:
+        def gated(
+            invocation: Invocation,
+            write: Callable[[bytes], None],
+            controls: Mailbox,
+            should_stop: Callable[[], str | None],
+        ) -> Exit:
+            def is_stopping() -> str | None:
+                """Once its ending is decided, half its grace is left to save without history."""
+                if why := should_stop():
+                    grace = GRACE if invocation.grace is None else invocation.grace
+                    self._yields_at = time.monotonic() + grace / 2
+                return why
+
             if not (checkout := self._checkout):
-                return launch(*arguments)
+                return launch(invocation, write, controls, should_stop)
             with as_it_will_be(self._folder, checkout.git_dir) as pretence:
                 with self._barred(checkout):
-                    ended = launch(*arguments)
+                    ended = launch(invocation, write, controls, is_stopping)
                 if self._folder.history_verdict() == "":
                     pretence.pop_all()
                     self._checkout = None
@@ -75,7 +90,7 @@ class HistoryGate:
         if ending.status == Status.CANCELLED and (why := self._folder.history_verdict()):
             failure = Failure("missing_base", f"its history could not be taken in: {why}")
             return Result.of_failure(failure)
-        return ending
+        return ending._replace(notes=(*ending.notes, NO_HISTORY)) if self._has_yielded else ending
 
     @contextlib.contextmanager
     def _barred(self, checkout: Checkout) -> Iterator[None]:
@@ -99,11 +114,13 @@ class HistoryGate:
                     disk.write_file(own, borrowed, durable=False)
 
     def _keep(self, link: Path, done: threading.Event) -> None:
-        """Without the history it stays shut to the end, also while the job is being stopped."""
         folder = self._folder
         while (verdict := folder.history_verdict()) != "" and not done.wait(_POLL):
             if verdict and not folder.is_cancelled:
                 folder.cancel()
+            if time.monotonic() > self._yields_at:
+                self._has_yielded = True
+                break
         link.unlink(missing_ok=True)
         for _ in range(_MOST_KNOCKS):  # a reader may have been on its way in
             with contextlib.suppress(OSError):

@@ -66,7 +66,10 @@ class LateHistory:
         self._offset = offset + len(piece)
 
     def close(self) -> None:
-        if not self.is_on_its_way and _size_of(self._path) >= self._size:
+        if self.is_on_its_way:  # the next connection need not wait for this one to stall
+            with contextlib.suppress(OSError):
+                os.utime(self._path, (stalled := time.time() - _STALLED_AFTER - 1, stalled))
+        elif _size_of(self._path) >= self._size:
             self.wanted_from()
         if self._taker:
             self._taker.join()

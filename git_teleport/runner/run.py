@@ -98,7 +98,8 @@ def _run(
             before_command(changes.outset)
             unready = unready or stay.inherit(started.checkout) or _if_cancelled(folder)
             ending = unready or _execute(folder, spec, started, variables, environment(), launch)
-        ending = gate.explained(ending)._replace(notes=(*ending.notes, *stay.notes))
+        ending = gate.explained(ending)
+        ending = ending._replace(notes=(*ending.notes, *stay.notes))
         try:
             result = changes.result(ending, folder, from_source=not has_seed)
         except (Failure, OSError) as error:

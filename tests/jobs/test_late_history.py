@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -41,11 +42,12 @@ def valve(sshd, laptop, tmp_path):  # noqa: F811
     limit.write_text(ALL)
 
 
-def in_the_foreground(laptop, script):
+def in_the_foreground(laptop, script, *options):
     """Returns the client, and its job once that has begun."""
-    command = ["git-teleport", "run", "--", "sh", "-ec", f"echo began; {script}"]
+    command = ["git-teleport", "run", *options, "--", "sh", "-ec", f"echo began; {script}"]
     pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
-    client = subprocess.Popen(command, cwd=laptop.path, env=os.environ | laptop.env, **pipes)
+    environment = os.environ | laptop.env
+    client = subprocess.Popen(command, cwd=laptop.path, env=environment, process_group=0, **pipes)
     assert client.stdout.readline() == b"began\n"
     job_id = client.stderr.readline().split()[1].decode()
     assert b"follows from this machine" in client.stderr.readline()
@@ -97,8 +99,8 @@ def test_a_job_that_asks_gets_the_answer_though_its_client_dies(valve, laptop, t
 def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, trouble, project):
     valve.write_text(str(SOME))
     laptop.write(".teleport.toml", project)
-    stubborn = "trap '' TERM; echo made >new; git describe || echo there is no tag"
-    client, job = in_the_foreground(laptop, stubborn)
+    stubborn = "trap '' TERM; echo made >new; git describe || :; git add new; git commit -qm saved"
+    client, job = in_the_foreground(laptop, stubborn, "--grace=8s")
     with client:
         eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
         if trouble == "cancelled":
@@ -113,9 +115,28 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
                 file.write(b"damage")
             valve.write_text(ALL)
     ended = laptop.json("teleport", "wait", job["id"], check=False)
-    assert ended["status"] == trouble and output(job).endswith("began\n")
-    assert trouble == "cancelled" or "its history could not be taken in" in ended["summary"]
+    assert ended["status"] == trouble and "v1" not in output(job)
+    if trouble == "cancelled":
+        assert "had not come yet" in ended["notes"][0]
+    else:
+        assert "its history could not be taken in" in ended["summary"]
+    assert "saved" in laptop.git("log", "--format=%s", f"HEAD..{ended['branch']}")
     assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
+
+
+def test_ctrl_c_leaves_the_connection_that_brings_it(valve, laptop, tmp_path):
+    saving = f"trap 'touch {tmp_path}/told; git describe >saved; exit' TERM; touch ready"
+    client, job = in_the_foreground(laptop, f"{saving}; sleep 300 & wait", "--grace=100s")
+    with client:
+        eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/ready")))
+        [ssh] = laptop.run("pgrep", "-g", client.pid, "-x", "ssh").stdout.split()
+        os.killpg(client.pid, signal.SIGINT)
+        eventually((tmp_path / "told").exists)
+        assert ssh in laptop.run("pgrep", "-x", "-r", "R,S,D", "ssh").stdout.split()
+        valve.write_text(ALL)
+        client.communicate()
+    ended = laptop.json("teleport", "wait", job["id"], check=False)
+    assert laptop.git("show", f"{ended['branch']}:saved") == laptop.git("describe")
 
 
 def test_a_shell_that_outwaits_its_job_is_told_why_git_failed(valve, laptop, tmp_path):
