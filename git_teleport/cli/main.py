@@ -127,6 +127,8 @@ def _invoke(program: click.Group) -> int:
     except BrokenPipeError:
         raise
     except Exception as error:
+        if isinstance(error, RuntimeError) and isinstance(error.__context__, KeyboardInterrupt):
+            return INTERRUPTED  # within one of threading's waits, which then misuses a lock
         if isinstance(error, Failure) and error.code == "usage":
             error.hint = error.hint or f"see '{name} {context.invoked_subcommand} -h'"
             ui.report(error, "error")

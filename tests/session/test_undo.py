@@ -190,3 +190,15 @@ def test_a_branch_that_the_arrival_only_left_keeps_its_later_commits(laptop, des
         "that stays in 'git teleport undo --list' until you take it back",
     ]
     assert (desktop.git("log", "-1", "--format=%s", "main"), desktop.files()) == ("on main", files)
+
+
+def test_ctrl_c_while_files_are_written_says_what_to_do(laptop, desktop):
+    laptop.sh("echo 'new filter=key' >.gitattributes; echo edit >>a; echo new >new")
+    laptop.teleport("send")
+    before = desktop.state()
+    desktop.git("config", "filter.key.smudge", "kill -INT 0")
+    stopped = desktop.run("setsid", "--wait", "git-teleport", "resume", check=False)
+    assert stopped.returncode == 130 and "'git teleport undo' puts back" in stopped.stderr
+    desktop.git("config", "--unset", "filter.key.smudge")
+    desktop.teleport("undo")
+    assert desktop.state() == before

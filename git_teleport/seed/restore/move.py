@@ -8,7 +8,7 @@ import errno
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 
-from git_teleport import disk
+from git_teleport import disk, notices
 from git_teleport.errors import BadSeed, Failure, Refusal
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import GitFailed
@@ -156,6 +156,9 @@ class Move:
                 journal.drop(record.id)
                 raise
             raise _half_done(error, action, shutil.disk_usage(self.checkout.top).free) from error
+        except KeyboardInterrupt:
+            notices.tell(f"the {action} stopped half way; {_way_on(action)}")
+            raise
         if undoes:  # whatever only it had is in the work tree again
             journal.hold(undoes, ())
         journal.finish(record)
@@ -221,10 +224,13 @@ class Move:
         return known and not selection.file_problem(self.checkout, path, Change(untracked=True))
 
 
+def _way_on(action: str) -> str:
+    effect = "finishes the job" if action == "undo" else "puts back what was here"
+    return f"'git teleport undo' {effect}"
+
+
 def _half_done(error: Failure | OSError, action: str, free: int) -> Failure:
-    hint = "once that is put right, 'git teleport undo' " + (
-        "finishes the job" if action == "undo" else "puts back what was here"
-    )
+    hint = f"once that is put right, {_way_on(action)}"
     if isinstance(error, GitFailed) and free < disk.CHUNK_SIZE:  # git does not always say why
         message = f"the disk is full, so the {action} stopped half way"
         return Failure("disk_full", message, hint=hint, details=error.details)
