@@ -55,6 +55,18 @@ def unlocated_environment() -> dict[str, str]:
     return {key: value for key, value in caller.environ().items() if key not in LOCATING_VARIABLES}
 
 
+def with_config(
+    environment: Mapping[str, str], entries: Iterable[tuple[str, str]]
+) -> dict[str, str]:
+    """The entries override every config file, for each git that starts in that environment."""
+    extended = dict(environment)
+    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    for number, (key, value) in enumerate(entries, first):
+        extended |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        extended["GIT_CONFIG_COUNT"] = str(number + 1)
+    return extended
+
+
 class GitFailed(Failure):
     def __init__(self, command: str, status: int, stderr: bytes) -> None:
         self.status = status

@@ -138,6 +138,7 @@ def test_a_schedule_is_paused_and_run_now(page, user):
     press(page, "Run now")
     [job] = user.store().sessions()
     assert page.url.endswith(job.id)
+    assert "fired by the schedule nightly" in page.inner_text("main")
     press(page, "Schedules", "link")
     assert page.inner_text(".firings a") == job.id
     inspect(page, "schedules")

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 from git_teleport import caller, disk
 from git_teleport.repo.config import Config
-from git_teleport.runner.container.wariness import with_git_settings
+from git_teleport.repo.git import with_config
 from git_teleport.runner.folder import Folder
 
 # What git needs to reach a public server. Anything else may be a credential, or lead to one.
@@ -49,7 +49,7 @@ def as_provided(folder: Folder) -> Iterator[None]:
                 environment |= _AS_NOBODY | {"HOME": str(home)}
                 settings |= _public_settings(Config.of_machine())
             stack.callback(_account.reset, _account.set(own))
-            stack.enter_context(caller.acting_in(None, with_git_settings(environment, settings)))
+            stack.enter_context(caller.acting_in(None, with_config(environment, settings.items())))
         yield
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from git_teleport import caller, disk
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
-from git_teleport.repo.git import Git
+from git_teleport.repo.git import Git, with_config
 
 # Any other may be a script in the work tree, or load one, as `python -m nbstripout` would.
 SAFE_FILTERS = ("lfs", "git-crypt")
@@ -31,7 +31,7 @@ def wary(root: Path, lender: Checkout | None = None) -> Iterator[None]:
         settings |= {f"filter.{name}.{key}": "" for key in ("clean", "smudge", "process")}
         settings[f"filter.{name}.required"] = "false"
     settings |= {f"merge.{name}.driver": "false" for name in config.subsections("merge")}
-    environment = with_git_settings(caller.environ(), settings)
+    environment = with_config(caller.environ(), settings.items())
     folders = environment.get("PATH", os.defpath).split(os.pathsep)
     environment |= {
         "GIT_DEFAULT_REF_FORMAT": "files",  # see git_dirs.py
@@ -40,17 +40,6 @@ def wary(root: Path, lender: Checkout | None = None) -> Iterator[None]:
     environment |= {name: str(home_in(root) / each) for name, each in AGENT_HOMES.items()}
     with caller.acting_in(caller.named_directory(), environment):
         yield
-
-
-def with_git_settings(
-    environment: Mapping[str, str], settings: Mapping[str, str]
-) -> dict[str, str]:
-    """They override every config file, for each git that starts there."""
-    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings.items(), first):
-        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return {**environment, **added}
 
 
 def _as_seen_from(root: Path) -> Config:

@@ -11,7 +11,7 @@ from git_teleport.errors import Failure
 from git_teleport.repo import urls
 from git_teleport.repo.commits import Person
 from git_teleport.repo.config import Config, without_hooks
-from git_teleport.repo.git import Git, GitFailed, unlocated_environment
+from git_teleport.repo.git import Git, GitFailed, unlocated_environment, with_config
 from git_teleport.repo.shared_ssh import (
     PERSIST_SETTING,
     USUAL_PERSIST,
@@ -99,11 +99,10 @@ def route_to(name_or_url: str, config: Config) -> Route:
     entries += [(f"remote.{REMOTE}.{key}", url) for key, url in places.items()]
 
     # English, because we have to tell git's complaints apart.
-    environment = unlocated_environment() | {"LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(entries))}
-    environment.pop("GIT_CONFIG_PARAMETERS", None)  # `config` has them already
-    for number, (key, value) in enumerate(entries):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    git = Git(_top(), environment, without_hooks(config) | _SETTINGS)
+    environment = unlocated_environment() | {"LC_ALL": "C"}
+    for variable in ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"):
+        environment.pop(variable, None)  # `config` has their entries already
+    git = Git(_top(), with_config(environment, entries), without_hooks(config) | _SETTINGS)
     is_own_helper = config.get(f"remote.{name}.vcs")
     calls = {} if is_own_helper else dict(_ssh_calls(places, git, config))
     persist = config.duration(PERSIST_SETTING, USUAL_PERSIST)
