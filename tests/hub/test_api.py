@@ -214,7 +214,9 @@ def test_health_metrics_and_log_tell_of_requests_but_no_secrets(hub, user):
     assert "write-only" not in log
 
 
-def test_the_data_is_private_and_holds_no_token(hub, user, tmp_path):
+def test_the_data_is_private_and_holds_no_token(start_hub, tmp_path):
+    hub = start_hub()  # other tests write into the shared one's folder
+    user = hub.user()
     publish(user.store(), file_with(tmp_path, b"seed"))
     for path in [hub.data, *hub.data.rglob("*")]:
         assert path.stat().st_mode & 0o077 == 0, path

@@ -45,9 +45,9 @@ def test_only_small_files_of_ones_own_newest_session_are_enclosed(hubs, tmp_path
 
 
 def test_a_damaged_file_is_left_to_the_download_that_says_so(hub, user, tmp_path):
-    content = f"the seed of {user.name}".encode()
-    [file_id] = sent(user.store(), tmp_path, content).file_ids
-    [blob] = (p for p in hub.data.rglob("*") if p.is_file() and p.read_bytes() == content)
-    blob.write_bytes(content.upper())
+    before = hub.blob_files()
+    [file_id] = sent(user.store(), tmp_path, b"seed").file_ids
+    [blob] = hub.blob_files() - before
+    blob.write_bytes(b"SEED")
     assert enclosed(user) == {}
     assert code_of(content_of, user.store(), file_id) == "corrupt_file"
