@@ -15,6 +15,7 @@ from git_teleport.errors import Failure
 from git_teleport.model.events import Signal
 from git_teleport.model.result import Result
 from git_teleport.model.session import Screen
+from git_teleport.processes import ProcessTable
 from git_teleport.runner.mailbox import Mailbox
 from git_teleport.runner.wiring import Wiring
 
@@ -55,6 +56,10 @@ class Invocation(NamedTuple):
     terminal: Screen | None = None
     grace: float | None = None
     relay: StandIn | None = None
+
+    @property
+    def time_to_stop(self) -> float:
+        return GRACE if self.grace is None else self.grace
 
 
 class Exit(NamedTuple):
@@ -106,11 +111,10 @@ def execute(
                     _pass_on_signals(job, relay, controls)
                 output.copy(_POLL)
         finally:
-            grace = GRACE if invocation.grace is None else invocation.grace
             if relay:
-                _stop_relayed(job, relay, output, grace)
+                _stop_relayed(job, relay, output, invocation.time_to_stop)
             else:
-                _stop_everything(job, switch.pid, output, grace)
+                _stop_everything(job, switch.pid, output, invocation.time_to_stop)
         deadline = time.monotonic() + 1
         while output.copy(0) and time.monotonic() < deadline:
             pass
@@ -170,30 +174,8 @@ def _adopt_orphans() -> None:
 
 def _members(group: int) -> list[int]:
     """A job's processes, parents first: a script that saw its child end would carry on, or exit."""
-    children: dict[int, list[int]] = {}
-    found, processes = set(), living_processes()
-    for pid, parent, process_group in processes:
-        children.setdefault(parent, []).append(pid)
-        if process_group == group:
-            found.add(pid)
-    pending = [os.getpid(), *found]
-    while pending:
-        found.update(offspring := children.pop(pending.pop(), []))
-        pending += offspring
-    family = TopologicalSorter({pid: [parent] for pid, parent, _ in processes if pid in found})
+    table = ProcessTable()
+    found = {pid for pid, its_group in table.group_of.items() if its_group == group}
+    found |= table.descendants([os.getpid(), *found])
+    family = TopologicalSorter({pid: [table.parent_of[pid]] for pid in found})
     return [pid for pid in family.static_order() if pid in found and pid != group]
-
-
-def living_processes() -> list[tuple[int, int, int]]:
-    """Each one's id, its parent's and its group's."""
-    rows = []
-    if sys.platform == "linux":
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb", 0) as file:
-                rows.append([name.encode(), *file.read(512).rpartition(b")")[2].split()[:3]])
-    else:
-        fields = ("-o", "pid=", "-o", "stat=", "-o", "ppid=", "-o", "pgid=")
-        with subprocess.Popen(["ps", "-A", *fields], stdout=subprocess.PIPE) as ps:
-            rows = [line.split() for line in ps.communicate()[0].splitlines()]
-        rows = [row for row in rows if int(row[0]) != ps.pid]
-    return [(int(r[0]), int(r[2]), int(r[3])) for r in rows if len(r) == 4 and r[1][:1] != b"Z"]

@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 
 from git_teleport.model.events import Signal
+from git_teleport.processes import ProcessTable
 from git_teleport.runner.mailbox import Mailbox
 
 # SIGTERM itself tells the runner that the job is over, so a warning by that name comes as this.
@@ -29,19 +30,14 @@ def pass_on(controls: Mailbox) -> None:
 
 def _listeners(number: int) -> list[int]:
     """The outermost processes that handle it. It would kill a shell that only waits for them."""
-    from git_teleport.runner.process import living_processes
-
-    children: dict[int, list[int]] = {}
-    for pid, parent, _ in living_processes():
-        children.setdefault(parent, []).append(pid)
-    found, pending = [], children.pop(os.getpid(), [])
+    table = ProcessTable()
+    found, pending = [], table.children(os.getpid())
     while pending:
         with contextlib.suppress(OSError):
             status = Path(f"/proc/{(pid := pending.pop())}/status").read_bytes()
-            if (mask := re.search(rb"SigCgt:\s*(\w+)", status)) and int(
-                mask[1], 16
-            ) >> number - 1 & 1:
+            caught = re.search(rb"SigCgt:\s*(\w+)", status)
+            if caught and int(caught[1], 16) >> number - 1 & 1:
                 found.append(pid)
             else:
-                pending += children.pop(pid, [])
+                pending += table.children(pid)
     return found
