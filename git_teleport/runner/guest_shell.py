@@ -123,10 +123,11 @@ class _Lodging(contextlib.ExitStack):
         return None
 
     def note_missing_history(self) -> None:
-        """Git waits for it only at the gate, which goes when the job's command does."""
+        """Git waits for it only at the gate, which does not outlast the job's command."""
         spec, is_late = self._folder.spec(), self._folder.late_refs() is not None
-        if is_late and spec.session.work.head not in Mirror(spec.checkout_key).tips():
-            self.notes += {NO_HISTORY}.difference(self.notes)
+        is_missing = is_late and spec.session.work.head not in Mirror(spec.checkout_key).tips()
+        if is_missing and NO_HISTORY not in self.notes:
+            self.notes.append(NO_HISTORY)
 
     def _present_top(self) -> Path:
         found = tenancy.tenancy_of(folder := self._folder)

@@ -7,7 +7,6 @@ an object, and so wait until we let them go. A reader that did not would find ob
 """
 
 import contextlib
-import math
 import os
 import threading
 import time
@@ -22,13 +21,31 @@ from git_teleport.repo.checkout import Checkout, shallow_in
 from git_teleport.repo.git import lines
 from git_teleport.runner.folder import Folder
 from git_teleport.runner.mailbox import Mailbox
-from git_teleport.runner.process import GRACE, Exit, Invocation, Launch
+from git_teleport.runner.process import Exit, Invocation, Launch
 from git_teleport.runner.shallow import set_shallow
 from git_teleport.seed.restore.unpack import Base
 
 NO_HISTORY = "its history had not come yet, so git may have missed objects"
 _POLL = 0.05
 _MOST_KNOCKS = 200
+
+
+class _Patience:
+    """How long one command waits: without end, unless it is being stopped and has work to save."""
+
+    def __init__(self, should_stop: Callable[[], str | None], grace: float) -> None:
+        self._should_stop, self._grace = should_stop, grace
+        self._stopped_at: float | None = None
+
+    def watch_for_stop(self) -> str | None:
+        if why := self._should_stop():
+            self._stopped_at = time.monotonic()
+        return why
+
+    def is_over(self, *, is_in_vain: bool) -> bool:
+        if self._stopped_at is None:
+            return False
+        return is_in_vain or time.monotonic() > self._stopped_at + self._grace / 2
 
 
 class HistoryGate:
@@ -38,7 +55,7 @@ class HistoryGate:
         self._folder = folder
         self._alternate = root / "awaited"  # it stays, since copies of the repository name it
         self._checkout: Checkout | None = None
-        self._yields_at, self._has_yielded = math.inf, False
+        self._has_yielded = False
         self.cut_at: str | None = None
 
     def outline_for(self, checkout: Checkout, head: str) -> Base | None:
@@ -67,18 +84,12 @@ class HistoryGate:
             controls: Mailbox,
             should_stop: Callable[[], str | None],
         ) -> Exit:
-            def is_stopping() -> str | None:
-                """Once its ending is decided, half its grace is left to save without history."""
-                if why := should_stop():
-                    grace = GRACE if invocation.grace is None else invocation.grace
-                    self._yields_at = time.monotonic() + grace / 2
-                return why
-
             if not (checkout := self._checkout):
                 return launch(invocation, write, controls, should_stop)
+            patience = _Patience(should_stop, invocation.time_to_stop)
             with as_it_will_be(self._folder, checkout.git_dir) as pretence:
-                with self._barred(checkout):
-                    ended = launch(invocation, write, controls, is_stopping)
+                with self._barred(checkout, patience):
+                    ended = launch(invocation, write, controls, patience.watch_for_stop)
                 if self._folder.history_verdict() == "":
                     pretence.pop_all()
                     self._checkout = None
@@ -93,7 +104,7 @@ class HistoryGate:
         return ending._replace(notes=(*ending.notes, NO_HISTORY)) if self._has_yielded else ending
 
     @contextlib.contextmanager
-    def _barred(self, checkout: Checkout) -> Iterator[None]:
+    def _barred(self, checkout: Checkout, patience: _Patience) -> Iterator[None]:
         link = disk.private_directory(self._alternate / "info") / "alternates"
         own = checkout.objects_dir / "info/alternates"
         borrowed, done = own.read_bytes(), threading.Event()
@@ -102,7 +113,7 @@ class HistoryGate:
         link.symlink_to(self._folder.gate)  # which goes with the job, should its runner die
         # It comes first, so that the others are listed only afterwards.
         disk.write_file(own, lines([str(self._alternate)]) + borrowed, durable=False)
-        keeper = threading.Thread(target=self._keep, args=(link, done))
+        keeper = threading.Thread(target=self._keep, args=(link, patience, done))
         keeper.start()
         try:
             yield
@@ -113,12 +124,12 @@ class HistoryGate:
                 if own.exists():
                     disk.write_file(own, borrowed, durable=False)
 
-    def _keep(self, link: Path, done: threading.Event) -> None:
+    def _keep(self, link: Path, patience: _Patience, done: threading.Event) -> None:
         folder = self._folder
         while (verdict := folder.history_verdict()) != "" and not done.wait(_POLL):
             if verdict and not folder.is_cancelled:
                 folder.cancel()
-            if time.monotonic() > self._yields_at:
+            if patience.is_over(is_in_vain=bool(verdict)):
                 self._has_yielded = True
                 break
         link.unlink(missing_ok=True)

@@ -85,7 +85,8 @@ def _run(
             context = context._replace(image=image.id)  # a new one under that name is set up anew
         stay = Stay(folder, spec, warm)
         gate, lender = HistoryGate(folder, warm.root), lender or _mirror_for(folder, spec)
-        started, launch = warm.receive(folder, lender, gate), gate.around(launch)
+        started = warm.receive(folder, lender, gate)
+        launch = gate.around(launch)
         head = started.sent.snapshot.head
         environment = functools.partial(job_environment, folder, spec, head, warm, variables)
         with stay.furnished(started.checkout):

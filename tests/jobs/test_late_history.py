@@ -100,7 +100,8 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
     valve.write_text(str(SOME))
     laptop.write(".teleport.toml", project)
     stubborn = "trap '' TERM; echo made >new; git describe || :; git add new; git commit -qm saved"
-    client, job = in_the_foreground(laptop, stubborn, "--grace=8s")
+    grace = "20s" if trouble == "cancelled" else "1h"  # half is spent waiting, unless in vain
+    client, job = in_the_foreground(laptop, stubborn, f"--grace={grace}")
     with client:
         eventually(lambda: any(tmp_path.glob("host/checkouts/*/1/checkout/new")))
         if trouble == "cancelled":
@@ -122,6 +123,23 @@ def test_a_job_does_not_wait_for_history_in_vain(valve, laptop, tmp_path, troubl
         assert "its history could not be taken in" in ended["summary"]
     assert "saved" in laptop.git("log", "--format=%s", f"HEAD..{ended['branch']}")
     assert laptop.git("show", f"{ended['branch']}:new").strip() == "made"
+
+
+def test_an_agents_next_turn_waits_again_after_an_interruption(valve, laptop, tmp_path):
+    (agent := tmp_path / "agent").write_text(f"""
+case $1 in
+*second*) sleep 0.5; touch {tmp_path}/second; git describe;;
+*) touch {tmp_path}/first; sleep 300;;
+esac""")
+    laptop.git("config", "--global", "teleport-agent.own.command", f"sh {agent} {{prompt}}")
+    command = ["git-teleport", "run", "--grace=0s", "--agent=own", "-p", "first"]
+    options = {"cwd": laptop.path, "env": os.environ | laptop.env, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **options) as client:
+        eventually((tmp_path / "first").exists)
+        laptop.teleport("say", "-b", "--interrupt", "second")
+        eventually((tmp_path / "second").exists)
+        valve.write_text(ALL)
+        assert laptop.git("describe") in client.communicate()[0].decode()
 
 
 def test_ctrl_c_leaves_the_connection_that_brings_it(valve, laptop, tmp_path):
