@@ -16,6 +16,7 @@ from git_teleport.environments.shell import Shell
 from git_teleport.model.events import Control, dump_event
 from git_teleport.model.result import parse_result
 from git_teleport.repo.git import scratch_file
+from git_teleport.repo.shared_ssh import dismiss
 from git_teleport.runner import frames
 from git_teleport.runner.folder import RESULT_FILES, Folder, jobs_home
 from git_teleport.runner.output import on_stream
@@ -114,7 +115,7 @@ class HostLink:
     def abandon(self) -> None:
         """For one that has not answered, and may be asking for a password."""
         if self._process:
-            self._process.terminate()  # so that it turns the terminal's echo on again
+            dismiss(self._process, self._shell.shared)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(0.5)
             self._process.kill()

@@ -12,6 +12,7 @@ from git_teleport.errors import Failure
 from git_teleport.repo.git import scratch_file
 from git_teleport.repo.shared_ssh import (
     USUAL_PERSIST,
+    SharedConnection,
     SshCall,
     default_timeouts,
     shared_connection,
@@ -66,6 +67,7 @@ class Shell(ABC):
     how_to_install = "install git-teleport again"
     prelude = b""  # the command's first input. No more may follow until the runner has spoken
     blocked_signals: tuple[int, ...] = ()  # in that command
+    shared: SharedConnection | None = None  # that the latest such command goes through
 
     @abstractmethod
     def host_command(self, *, interactive: bool) -> list[str]: ...
@@ -186,8 +188,8 @@ class Ssh(FarShell):
         # Outside a URL, ssh takes the brackets around an IPv6 address for part of a name.
         host = self.host if self.host.startswith("ssh://") else re.sub(r"[][]", "", self.host)
         persist = parse_duration(self._definition.get("sshPersist") or str(USUAL_PERSIST))
-        shared = shared_connection(call := SshCall(program, (host,)), persist)
-        options = [*(shared.options if shared else ()), "-T", "-oRemoteCommand=none"]
+        self.shared = shared_connection(call := SshCall(program, (host,)), persist)
+        options = [*(self.shared.options if self.shared else ()), "-T", "-oRemoteCommand=none"]
         options += default_timeouts(call, ServerAliveInterval=15, ConnectTimeout=20)
         options += [] if interactive else ["-oBatchMode=yes"]
         return [*shielded(f"env {program}"), *options, host, f"sh -c {shlex.quote(script)}"]

@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 import shlex
+import signal
 import stat
 import subprocess
 import time
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_teleport import caller
+from git_teleport.processes import ProcessTable
 from git_teleport.repo.git import scratch_file
 
 PERSIST_SETTING, USUAL_PERSIST = "teleport.sshPersist", 180.0
@@ -25,6 +27,7 @@ _TRUSTED = 30  # seconds for which ssh's configuration is taken not to have chan
 _NO_VIEW = {"controlmaster": ["false"], "controlpath": None, "controlpersist": ["no"]}
 # `ssh -G` shows these as it does the defaults.
 _REFUSAL = re.compile(r'(?im)^\s*control(master|path|persist)[\s=]+"?(no|false|none)\b')
+_DEBIANS_DEFAULT = {"batchmode": ["yes"], "serveraliveinterval": ["300"]}
 _OWN_OPTION = re.compile(r"(?i:control(master|path|persist))|\s-[46ACMTaknqtvx]*S")
 _HARMLESS = ("batchmode", "connecttimeout", "serveraliveinterval", "serveralivecountmax")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward", "forwardagent", "forwardx11")
@@ -66,9 +69,13 @@ class SharedConnection:
             *_unless_set(settings, {"ServerAliveInterval": 5}),
         ]
 
+    @property
+    def is_up(self) -> bool:
+        return self._socket.exists()
+
     def open(self) -> None:
         """Start the handshake, and return at once. `wait` must come before any use."""
-        if not (self._opener or self._socket.exists()):
+        if not (self._opener or self.is_up):
             self._said = scratch_file()
             self._opener = self._call.start(
                 *self.options, "-N", stdout=subprocess.DEVNULL, stderr=self._said.fileno()
@@ -78,7 +85,7 @@ class SharedConnection:
         """Why it could not be opened, if so. Trying again would ask for the password again."""
         if not (opener := self._opener):
             return []
-        while opener.poll() is None and not self._socket.exists():
+        while opener.poll() is None and not self.is_up:
             time.sleep(0.002)
         if opener.returncode != 255:
             return []
@@ -91,12 +98,24 @@ class SharedConnection:
         """Sessions that are still running, such as a job's, go on."""
         if opener := self._opener:
             self._opener = None
-            opener.terminate()  # it may be asking for a password that is no longer needed
+            dismiss(opener, self)
             opener.wait()
             self._said.close()
-        if not self._persist and self._socket.exists():
+        if not self._persist and self.is_up:
             quiet = subprocess.DEVNULL
             self._call.start("-S", str(self._socket), "-Ostop", stdout=quiet, stderr=quiet).wait()
+
+
+def dismiss(client: subprocess.Popen[bytes], shared: SharedConnection | None) -> None:
+    """It may be asking for a password, or its child for a jump host's. SIGTERM restores the echo.
+
+    Once the shared connection is up, that child carries it.
+    """
+    if client.poll() is None:
+        children = () if shared and shared.is_up else ProcessTable().descendants([client.pid])
+        for pid in (client.pid, *children):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGTERM)
 
 
 class _Scope:
@@ -146,9 +165,9 @@ def default_timeouts(call: SshCall, **seconds: int) -> list[str]:
 
 
 def _unless_set(settings: _Settings, seconds: dict[str, int]) -> list[str]:
-    # Under BatchMode, Debian's ssh has a default of its own.
-    defaults = (None, ["0"], ["none"], ["300"] if settings.get("batchmode") == ["yes"] else None)
-    unset = (name for name in seconds if settings.get(name.lower()) in defaults)
+    if _DEBIANS_DEFAULT.items() <= settings.items():
+        settings = settings | {"serveraliveinterval": ["0"]}
+    unset = (name for name in seconds if settings.get(name.lower()) in (None, ["0"], ["none"]))
     return [f"-o{name}={seconds[name]}" for name in unset]
 
 

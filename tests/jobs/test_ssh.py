@@ -8,6 +8,7 @@ import pytest
 
 from git_teleport.environments.definition import Assignment, Definition
 from git_teleport.environments.shell import Ssh
+from tests.integration.terminal import terminal
 from tests.jobs.contract import RemoteContract, output, run, started, switched_off
 from tests.jobs.contract_long import Slots
 from tests.jobs.contract_view import Ran
@@ -210,3 +211,23 @@ def test_reports_every_failure_at_once(place, laptop):
     laptop.git("config", "--global", "teleport-env.box.runner", "/nowhere/git-teleport")
     error = laptop.error("teleport", "run", "--", "true", cwd="..")
     assert "not in a git work tree" in error["details"][0] and "--install" in error["details"][1]
+
+
+def test_ctrl_c_at_a_jump_hosts_prompt_leaves_nothing_at_the_terminal(host, laptop, tmp_path):
+    (config := tmp_path / "config").write_text(f"""\
+Host behind
+  HostName 127.0.0.1
+  Port {host.port}
+  ProxyJump {host.host}
+Host *
+  BatchMode no
+  UserKnownHostsFile /dev/null
+{host.config.read_text()}""")
+    laptop.env["GIT_SSH_COMMAND"] = f"ssh -F {config}"
+    laptop.git("config", "teleport-env.behind.host", "behind")
+    script = "trap : INT; git-teleport run --env behind -- true; echo exited $?; exec sleep 300"
+    with terminal(laptop, "sh", "-c", script) as typist:
+        typist.expect("continue connecting")
+        typist.type("\x03")
+        typist.expect("exited 130")
+        eventually(lambda: laptop.run("pgrep", "-f", str(config), check=False).returncode)

@@ -37,6 +37,7 @@ def socket_of(host="box", options="", config=ACCOUNTS, persist=60, program="ssh"
         ("ServerAliveCountMax 40", {"serveraliveinterval 5", "serveralivecountmax 40"}),
         ("ServerAliveInterval 60", {"serveraliveinterval 60", "connecttimeout 20"}),
         ("BatchMode yes", {"serveraliveinterval 5"}),
+        ("BatchMode yes\nConnectTimeout 300", {"serveraliveinterval 5", "connecttimeout 300"}),
         ("ControlMaster no", {"serveraliveinterval 15"}),
         ("ControlMaster no\nConnectTimeout 90", {"connecttimeout 90"}),
     ],
