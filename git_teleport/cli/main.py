@@ -18,6 +18,7 @@ from git_teleport.cli.verbs import SEED_VERBS, TELEPORT_VERBS
 from git_teleport.errors import Failure, Refusal
 
 REFUSED, FATAL, MISUSE, INTERRUPTED, PIPE_CLOSED = 1, 128, 129, 130, 141
+_UNHELD_LOCK = ("release unlocked lock", "cannot release un-acquired lock")
 
 
 class Verbs(click.Group):
@@ -127,8 +128,9 @@ def _invoke(program: click.Group) -> int:
     except BrokenPipeError:
         raise
     except Exception as error:
-        if isinstance(error, RuntimeError) and isinstance(error.__context__, KeyboardInterrupt):
-            return INTERRUPTED  # within one of threading's waits, which then misuses a lock
+        # Within one of threading's waits, Ctrl-C makes it release a lock that it does not hold.
+        if isinstance(error.__context__, KeyboardInterrupt) and str(error) in _UNHELD_LOCK:
+            return INTERRUPTED
         if isinstance(error, Failure) and error.code == "usage":
             error.hint = error.hint or f"see '{name} {context.invoked_subcommand} -h'"
             ui.report(error, "error")

@@ -192,13 +192,17 @@ def test_a_branch_that_the_arrival_only_left_keeps_its_later_commits(laptop, des
     assert (desktop.git("log", "-1", "--format=%s", "main"), desktop.files()) == ("on main", files)
 
 
-def test_ctrl_c_while_files_are_written_says_what_to_do(laptop, desktop):
-    laptop.sh("echo 'new filter=key' >.gitattributes; echo edit >>a; echo new >new")
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_ctrl_c_while_files_are_written_says_what_to_do(laptop, desktop, origin, folder):
+    laptop.git("config", "--global", "protocol.file.allow", "always")
+    laptop.sh(f"git submodule -q add {origin} sub; git commit -qm sub; git push -q origin main")
+    desktop.sh("git pull -q; git submodule -q update --init")
+    laptop.sh(f"cd {folder}; echo 'new filter=key' >.gitattributes; echo edit >>a; echo new >new")
     laptop.teleport("send")
     before = desktop.state()
-    desktop.git("config", "filter.key.smudge", "kill -INT 0")
+    desktop.git("-C", folder, "config", "filter.key.smudge", "kill -INT 0")
     stopped = desktop.run("setsid", "--wait", "git-teleport", "resume", check=False)
-    assert stopped.returncode == 130 and "'git teleport undo' puts back" in stopped.stderr
-    desktop.git("config", "--unset", "filter.key.smudge")
+    assert stopped.returncode == 130 and stopped.stderr.count("'git teleport undo' puts back") == 1
+    desktop.git("-C", folder, "config", "--unset", "filter.key.smudge")
     desktop.teleport("undo")
     assert desktop.state() == before

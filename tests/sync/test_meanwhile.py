@@ -12,7 +12,10 @@ def meanwhile(monkeypatch):
     """Runs a script once, after the store's next call of that method. Gives the state it left."""
 
     def finished(examination):
-        assert examination.held and examination.branches and examination.unpushed is not None
+        """Git has answered, but the files that it names are still to be read."""
+        assert examination.branches and examination.unpushed is not None
+        status = examination._status.result()
+        examination._status.result = lambda: status
         return examination
 
     def arrange(method, repo, script):

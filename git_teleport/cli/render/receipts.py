@@ -148,7 +148,7 @@ def print_resumed(resumed: "ResumeReceipt", *, dry_run: bool, is_direct: bool = 
     for command in resumed.news[: ui.MOST_DETAILS]:
         ui.receipt(f"There is other new work: {command}")
     if more := len(resumed.news[ui.MOST_DETAILS :]):
-        ui.receipt(f"There is new work on {more} more: git teleport status")
+        ui.receipt(f"There is new work on {counted(more, 'more line')}: git teleport status")
     if conversation := resumed.transcript:
         ui.receipt(f"The {conversation.agent} conversation {_CONVERSATION[conversation.outcome]}")
         print_memos(conversation.memory)

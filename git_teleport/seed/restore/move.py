@@ -156,8 +156,11 @@ class Move:
                 journal.drop(record.id)
                 raise
             raise _half_done(error, action, shutil.disk_usage(self.checkout.top).free) from error
-        except KeyboardInterrupt:
-            notices.tell(f"the {action} stopped half way; {_way_on(action)}")
+        except KeyboardInterrupt as interrupt:
+            news = f"the {action} stopped half way; {_way_on(action)}"
+            if news not in getattr(interrupt, "__notes__", ()):  # a submodule's move came first
+                interrupt.add_note(news)
+                notices.tell(news)
             raise
         if undoes:  # whatever only it had is in the work tree again
             journal.hold(undoes, ())
