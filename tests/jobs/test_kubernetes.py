@@ -10,13 +10,13 @@ import pytest
 
 from git_teleport import RunOptions
 from tests.jobs.contract import output, run, started, switched_off
-from tests.jobs.contract_interactive import api
 from tests.jobs.contract_long import failure_of, start
 from tests.schedules.steps import RARELY, make_due_here
 from tests.schedules.test_machine import tick
 from tests.support.box import BUSYBOX_IMAGE, TOOLS_IMAGE
 from tests.support.cluster import MANIFESTS, Namespace, pid_in_box, program_folders, renamed_tools
 from tests.support.hub import HubProcess, eventually
+from tests.support.machines import api
 
 pytestmark = pytest.mark.box
 # It exits 0 when it is told to stop, as a job that saves a checkpoint does.
@@ -134,6 +134,26 @@ def test_with_a_volume_no_pod_waits_for_a_client_or_for_another_job(
     never = api(laptop).job(run(laptop, "true", "-b", "--gpus=1")["id"])
     assert never.wait().reason == "unschedulable"
     eventually((volume / "jobs" / never.id / "collected").exists)
+    namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
+
+
+def test_a_copy_goes_on_when_the_pod_ends_with_its_job(namespace, laptop, tmp_path):
+    volume, size = with_volume(laptop, namespace), 100_000_000
+    laptop.write(".gitignore", "out\n")
+    saving = f"mkdir out; head -c {size} /dev/zero >out/big; echo 1 | tee out/small"
+    job = start(laptop, f"{saving}; until [ -e /teleport/go ]; do sleep .1; done")
+    eventually(job.logs)
+
+    def end_it(activity, done, total):
+        if not (volume / "go").exists():
+            (volume / "go").touch()
+            job.wait()
+            # The keeper would wait a minute for the copy.
+            namespace.kubectl("delete", "pods", f"-lgit-teleport/job={job.id}", "--grace-period=1")
+
+    copied = api(laptop, progress=end_it).copy(job.id, "out", tmp_path / "got")
+    sizes = {each.name: each.stat().st_size for each in (tmp_path / "got").iterdir()}
+    assert copied.is_complete and sizes == {"big": size, "small": 2}
     namespace.kubectl("delete", "jobs", "-lgit-teleport/desk")
 
 

@@ -144,9 +144,22 @@ class KubernetesEnvironment(Environment):
         return channel
 
     def files(self, job_id: str, path: bytes, *, earlier: bool) -> Iterator["Piece"]:
-        report = self._cluster.report(job_id)
-        host = self._host(report) if report.entrance else self._desk_for(job_id)
-        return host.files(job_id, path, earlier=earlier)
+        """With a volume a Pod ends with its job, perhaps meanwhile. A desk then begins again."""
+        from git_teleport.runner.job_files import FileEntry
+
+        if (report := self._cluster.report(job_id)).entrance:
+            latest = None
+            try:
+                for piece in self._host(report).files(job_id, path, earlier=earlier):
+                    latest = piece if isinstance(piece, FileEntry) else latest
+                    yield piece
+                return
+            except Failure as failure:
+                if failure.code != "unreachable" or not self._settings.volume:
+                    raise
+            if latest and latest.kind == "file":  # which may have been cut short
+                yield FileEntry(latest.path, "odd", text=b"its Pod ended while it was read")
+        yield from self._desk_for(job_id).files(job_id, path, earlier=earlier)
 
     def enter(self, job_id: str, *, interactive: bool) -> HostLink:
         from git_teleport.environments.kubernetes.cluster import Vigil
