@@ -83,6 +83,8 @@ def _print_results() -> None:
 
     if unread := notifications(unread_jobs(), ui.warn, peek=True):
         ui.say("Unread results (see 'git teleport inbox'):")
+        if earlier := unread[:-_MOST_RESULTS]:
+            ui.say(f"  {counted(len(earlier), 'earlier result')}, and then")
         for notification in unread[-_MOST_RESULTS:]:
             ui.say("  ", *headline(notification))
 

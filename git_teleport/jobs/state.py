@@ -75,6 +75,7 @@ class Notification:
     output_file: str
     session_url: str | None
     reason: str | None  # why it ended, if that was not the command's doing
+    has_changes: bool  # on a branch or not
 
     def _asdict(self) -> shapes.Json:
         return dict(vars(self))
@@ -207,6 +208,7 @@ class JobState(Folder):
             str(self.output),
             launch.session_url,
             result.reason,
+            result.has_changes,
         )
 
     def _unheard(self) -> Iterator[str]:

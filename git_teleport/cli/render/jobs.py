@@ -61,7 +61,7 @@ def print_background(jobs: Sequence["Job"], extra: Json, *, is_matrix: bool) -> 
 
 def print_ending(job: "Job", receipt: "JobReceipt", tell: Callable[..., None] = ui.receipt) -> None:
     if not ui.output.json:
-        tell(*headline(receipt, has_changes=job.state.ending().has_changes))
+        tell(*headline(receipt))
         if receipt.reason or receipt.status == Status.TIMED_OUT:
             tell(f"  {receipt.summary}")
         for line in _remarks(job, receipt):
@@ -88,7 +88,7 @@ def print_table(jobs: Sequence["Job"], receipts: Sequence["JobReceipt"]) -> list
     return [each._asdict() | {"matrix": job.matrix} for job, each in pairs]
 
 
-def headline(ending: Notification, *, has_changes: bool = False) -> list[str]:
+def headline(ending: Notification) -> list[str]:
     if isinstance(ending, ScheduleNotice):
         return [ending.title, " (", ui.Styled(ending.id, "yellow"), ")"]
     status, code = ending.status, ending.exit_code
@@ -101,8 +101,16 @@ def headline(ending: Notification, *, has_changes: bool = False) -> list[str]:
         f" on {ending.environment}",
         f": its changes are on {ending.branch}" if ending.branch else "",
         # With no exit code, it may have changed things that never came back.
-        "" if code is None or ending.branch or ending.notes or has_changes else ": no changes",
+        "" if code is None or ending.notes or way_to_take(ending) else ": no changes",
     ]
+
+
+def way_to_take(ending: Notification) -> str | None:
+    if ending.branch:
+        return f"Take them with: git teleport pull {ending.id}"
+    if ending.has_changes:
+        return f"Take its changes with: git teleport pull --apply {ending.id}"
+    return None
 
 
 def label_of(job: "Job") -> str:

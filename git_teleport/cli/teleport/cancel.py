@@ -2,7 +2,7 @@ import click
 
 from git_teleport.cli import options, ui
 from git_teleport.cli.context import teleport
-from git_teleport.cli.render.jobs import headline
+from git_teleport.cli.render.jobs import headline, way_to_take
 
 
 @click.command("cancel")
@@ -20,6 +20,6 @@ def command(names: tuple[str, ...], store_location: str | None) -> None:
         notifications.append(ending := job.cancel())
         if job.state.has_ended:
             ui.receipt(*headline(ending), " (it had already ended)" if job.id in had_ended else "")
-        if ending.branch and not job.state.taken().branch:
-            ui.receipt(f"Take them with: git teleport pull {job.id}")
+        if (way := way_to_take(ending)) and not job.state.taken().branch:
+            ui.receipt(way)
     ui.emit(notifications if len(names) > 1 else notifications[0])
