@@ -10,6 +10,7 @@ from git_teleport import disk
 from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import follow
 from git_teleport.jobs.adopt import adopt
+from git_teleport.jobs.outcome.apply import is_applied
 from git_teleport.jobs.state import JobState, all_jobs
 from git_teleport.model.session import FILE_ID, SESSION_ID, Collected, Session
 from git_teleport.model.status import UNFINISHED
@@ -160,10 +161,12 @@ def _is_needed(job: JobState) -> bool:
         if job.is_unread or not (job.has_ended and job.is_settled):
             return True
         result, taken = job.ending(), job.taken()
+        is_on_branch = taken.branch and result.fits_on_branch
+        trees = (Checkout.rooted_at(Path(top)) for top in taken.applied)
+        is_in_tree = (tree and is_applied(job, tree) for tree in trees)
+        return result.has_changes and not (is_on_branch or any(is_in_tree))
     except Failure:
         return True
-    is_on_branch = taken.branch and result.fits_on_branch
-    return result.has_changes and not (is_on_branch or taken.applied)
 
 
 def _delete_job_folders(scope: Checkout | None, older_than: float | None, *, force: bool) -> None:

@@ -9,8 +9,10 @@ import pytest
 from git_teleport.environments import kinds
 from git_teleport.jobs import supervisor
 from git_teleport.jobs.state import JobState, all_jobs
+from git_teleport.seed.restore.journal import KEPT_RECORDS
 from tests.jobs.contract import run, started
 from tests.support.hub import HubProcess, eventually
+from tests.support.machines import api
 from tests.support.repos import Repo, sealed_environment
 
 pytestmark = pytest.mark.slow
@@ -126,6 +128,30 @@ def test_gc_keeps_what_no_branch_holds_until_it_is_applied(laptop, option):
     assert f"pull --apply {job['id']}" in kept["reason"]
     laptop.teleport("pull", "--apply", job["id"])
     assert laptop.json("teleport", "gc", "--older-than=0s")["deleted"] == [job["id"]]
+
+
+@pytest.mark.parametrize("is_redone", [False, True])
+def test_gc_keeps_a_result_whose_applying_was_undone_however_long_ago(laptop, is_redone):
+    here = api(laptop)
+    job = here.job(run(laptop, "echo x >new", "--no-branch")["id"])
+    job.pull(apply=True), job.pull(apply=True)
+    for _ in range(1 + is_redone):
+        here.undo()
+    assert (laptop.path / "new").exists() == is_redone
+    other = here.job(run(laptop, "echo x >other", "--no-branch")["id"])
+    for _ in range(KEPT_RECORDS + 1):
+        other.pull(apply=True)
+        (laptop.path / "other").unlink()
+    assert (job.id in here.gc(0).deleted) == is_redone
+
+
+def test_changes_that_are_on_no_branch_are_not_called_none(laptop):
+    ids = [run(laptop, script, "--no-branch", "-b")["id"] for script in ("echo x >new", "true")]
+    eventually(lambda: len(api(laptop).inbox(peek=True)) == 2)
+    assert laptop.teleport("status").stdout.count("no changes") == 1
+    for form in (("--peek", "--format=agent"), ()):
+        told = laptop.teleport("inbox", *form).stdout
+        assert [f"pull --apply {job_id}" in told for job_id in ids] == [True, False]
 
 
 def test_rm_says_so_when_it_cannot_stop_the_job(laptop, elsewhere):

@@ -119,9 +119,15 @@ def apply_changes(job: JobState, checkout: Checkout, *, with_conflicts: bool = F
                 stack.enter_context(move.journalled(_ACTION, record_id, below))
                 move.write(_ACTION)
                 applied.notes.extend(move.copies.notes)
-    taken = job.taken()
-    job.note_taken(taken._replace(applied=taken.applied | {str(checkout.top): record_id}))
+    if applied.paths or not is_applied(job, checkout):  # else an undo is still of the first
+        taken = job.taken()
+        job.note_taken(taken._replace(applied=taken.applied | {str(checkout.top): record_id}))
     return applied
+
+
+def is_applied(job: JobState, checkout: Checkout) -> bool:
+    record_id = job.taken().applied.get(str(checkout.top))
+    return bool(record_id and not Journal(checkout).was_undone(record_id))
 
 
 def _submodule_merges(
@@ -155,8 +161,7 @@ def _base(job: JobState, checkout: Checkout) -> str | None:
     """What was sent; for a later turn, the last state that this work tree was given."""
     base = job.ending().start
     for turn in job.earlier_turns() if base else ():
-        record_id = turn.taken().applied.get(str(checkout.top))
-        if not turn.exists or (record_id and not Journal(checkout).was_undone(record_id)):
+        if not turn.exists or is_applied(turn, checkout):
             break
         take_objects(turn, checkout)
         base = turn.ending().start or base

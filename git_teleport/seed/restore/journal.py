@@ -87,9 +87,10 @@ class Journal:
         return self._file(record.id, "unfinished").exists()
 
     def was_undone(self, record_id: str) -> bool:
-        """And not redone, as far as the records that are kept can tell."""
-        undoers = (each for each in self.ids() if self.read(each).undoes == record_id)
-        return not all(map(self.was_undone, undoers))
+        """And not redone, however long ago."""
+        kept = (each for each in self.ids() if self.read(each).undoes == record_id)
+        expired = (path.name for path in self._expired_undoers(record_id).glob("*"))
+        return not all(map(self.was_undone, (*kept, *expired)))
 
     def only_copies(self, record_id: str) -> list[str]:
         """A line for each thing that exists nowhere but in the record."""
@@ -136,6 +137,9 @@ class Journal:
         asked = [each for each in expiring if each not in followed]
         within_a_run = {new for new, old in itertools.pairwise(expiring) if old in followed}
         for record_id in (*asked[KEPT_RECORDS:], *within_a_run & {*followed[KEPT_RECORDS:]}):
+            with contextlib.suppress(Failure):
+                if undone := self.read(record_id).undoes:
+                    disk.write_file(self._expired_undoers(undone) / record_id, b"", durable=False)
             self.drop(record_id)
 
     def drop(self, record_id: str) -> None:
@@ -169,6 +173,9 @@ class Journal:
                     record = shapes.loads(Record, self._file(record_id, "json").read_bytes())
                     snapshot, refs, _ = record.before
                     undo_packs.save_commits(self._checkout, snapshot, refs, pack)
+
+    def _expired_undoers(self, record_id: str) -> Path:
+        return self._directory / "undone" / record_id
 
     def _file(self, record_id: str, suffix: str) -> Path:
         return self._directory / f"{record_id}.{suffix}"
