@@ -1,5 +1,10 @@
 """What was deleted stays deleted, and goes elsewhere only if it is untouched and can come back."""
 
+from datetime import timedelta
+
+import pytest
+
+from git_teleport.session import retention
 from tests.sync.conftest import api, branch, shelf, sync, wipe
 from tests.sync.test_branches import TOKEN
 
@@ -37,6 +42,25 @@ def test_a_deleted_branch_goes_where_it_is_untouched_and_undo_gives_it_back_to_a
     assert shelf(desktop) == before
     assert sync(desktop)["idle"] == "sent"
     assert sync(laptop)["idle"] == "took"
+
+
+@pytest.mark.parametrize("how", ["squashed", "removed"])
+def test_a_closed_line_stays_closed_when_the_store_drops_its_ending(two, monkeypatch, how):
+    laptop, desktop = two
+    branch(laptop, "topic")
+    sync(laptop), sync(desktop)
+    if how == "squashed":
+        laptop.sh("git merge -q --squash topic; git commit -qm squash; git push -q")
+        api(laptop).gc()
+    else:
+        api(laptop).remove("topic")
+    sync(desktop)
+    monkeypatch.setattr(retention, "_ENDINGS_LAST", timedelta(seconds=-1))
+    assert "Closed" in api(laptop).gc().titles
+    for machine in (laptop, desktop, laptop):
+        assert "topic" not in sync(machine) and machine.git("branch", "--list", "topic")
+    branch(desktop, "topic")
+    assert (sync(desktop)["topic"], sync(laptop)["topic"]) == ("sent", "took")
 
 
 def test_edits_that_the_deleter_never_saw_are_not_deleted(two):

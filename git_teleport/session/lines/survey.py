@@ -11,6 +11,7 @@ from typing import NamedTuple
 from git_teleport import disk
 from git_teleport.model.descent import Version
 from git_teleport.repo.checkout import Checkout
+from git_teleport.seed.positions import Positions
 from git_teleport.session import find
 from git_teleport.session.lines.tips import Sighting, Tip, is_in_a_line, last_sighting, tips_among
 from git_teleport.stores.base import Store
@@ -35,12 +36,14 @@ def survey(store: Store, checkout: Checkout | None) -> Sighting:
         if not tips:  # it may be known only by its commits
             sessions = filter(is_in_a_line, find.by_commits(store, checkout, keys))
             tips = tips_among(map(Tip.of, sessions), {})
-    tips = of_this_project(checkout, keys, tips)
+    earlier, tips = last_sighting(checkout, store.location), of_this_project(checkout, keys, tips)
+    if earlier and (endings := _still_needed(earlier, tips, checkout)):
+        tips = tips_among([*tips, *endings], {})
     sighting = Sighting(store.location, time.time(), tips, [], _unreadable(store))
     if tips:
         from git_teleport.session.lines.closure import with_closed
 
-        sighting = with_closed(sighting, last_sighting(checkout, store.location), checkout, store)
+        sighting = with_closed(sighting, earlier, checkout, store)
     sighting.save(checkout)
     return sighting
 
@@ -61,6 +64,21 @@ def is_evident(tip: Tip, keys: Sequence[str]) -> bool:
     )
     has_own_key = any(not key.startswith("root:") for key in set(keys).intersection(tip.keys))
     return has_own_key or not (ours and theirs) or bool(ours & theirs)
+
+
+def _still_needed(earlier: Sighting, tips: Sequence[Tip], checkout: Checkout) -> list[Tip]:
+    """Endings that the store has dropped, of work that is still here and would look unsent."""
+    present = {tip.id for tip in tips}
+    if not (dropped := [tip for tip in earlier.tips if tip.ends_line and tip.id not in present]):
+        return []
+    positions, branches = Positions(checkout), checkout.refs("refs/heads/")
+    return [
+        ending
+        for ending in dropped
+        if ending.line in branches or not ending.line.startswith("refs/heads/")
+        if (position := positions.get(ending.line)) and not position.is_ended
+        if position.point.is_within(ending.version)
+    ]
 
 
 def _tips(store: Store, keys: Sequence[str]) -> list[Tip]:
