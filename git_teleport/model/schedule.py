@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.job import JobSpec
 from git_teleport.model.session import Session, SessionContext
-from git_teleport.model.status import Status
+from git_teleport.model.status import UNFINISHED, Status
+from git_teleport.repo import urls
 from git_teleport.shapes import Json
 
 SCHEDULE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -71,6 +72,14 @@ class Schedule(NamedTuple):
         return self.jobs[0].environment_id if self.jobs else ""
 
     @property
+    def repository_keys(self) -> tuple[str, ...]:
+        """A script's job may have only a source."""
+        for job in self.jobs[:1]:
+            sources = job.session_context.sources
+            return job.repository_keys or tuple(urls.address(each.url).key for each in sources)
+        return ()
+
+    @property
     def variable_names(self) -> list[str]:
         """Of the write-only ones."""
         return sorted({name for job in self.jobs for name in job.session_context.write_only_names})
@@ -81,7 +90,7 @@ class Schedule(NamedTuple):
 
     @property
     def under_way(self) -> Firing | None:
-        return next((f for f in self.history if f.status in (STARTING, Status.RUNNING)), None)
+        return next((f for f in self.history if f.status in (STARTING, *UNFINISHED)), None)
 
 
 def check_name(name: str) -> str:

@@ -113,9 +113,8 @@ def add(checkout: Checkout, terms: WatchTerms | None = None, store: str | None =
         earlier = next((each for each in listed if _is_for(each, checkout)), None)
         if earlier:
             listed.remove(earlier)
-        disk.write_file(checkout.common_dir / _STAMP, os.urandom(8).hex().encode())
         terms = (terms or WatchTerms()).over(earlier.terms if earlier else WatchTerms())
-        entry = Watched(str(home_of(checkout)), terms, variables, _stamp_in(checkout.common_dir))
+        entry = Watched(str(home_of(checkout)), terms, variables, stamped(checkout))
         listed.append(entry)
     return entry
 
@@ -165,6 +164,13 @@ def has_work_tree(path: Path) -> bool:
 
 def is_bare_repository(path: Path) -> bool:
     return os.path.isfile(path / "HEAD")
+
+
+def stamped(checkout: Checkout) -> str:
+    """What its repository will be known by after a move."""
+    if not _stamp_in(checkout.common_dir):
+        disk.write_file(checkout.common_dir / _STAMP, os.urandom(8).hex().encode())
+    return _stamp_in(checkout.common_dir)
 
 
 def has_moved_to(entry: Watched, git_dir: Path) -> bool:

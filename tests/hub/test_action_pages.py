@@ -145,6 +145,10 @@ def test_a_schedule_is_paused_and_run_now(page, user):
     press(page, "Run now")
     assert job.id in page.get_by_role("alert").inner_text()
     inspect(page, "refused")
+    user.store().delete_session(job.id)
+    press(page, "Schedules", "link")
+    assert f"{job.id} (deleted)" in page.inner_text(".firings")
+    assert not page.locator(".firings a").count()
 
 
 def test_a_job_that_ran_elsewhere_names_the_command(page, user):

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from git_teleport import Failure, RunOptions
 from git_teleport.hub import accounts, backup
 from git_teleport.hub.storage import schema
+from git_teleport.jobs.schedules import hub_results
 from git_teleport.stores.hub.schedules import HubSchedules
 from git_teleport.stores.hub.store import HubStore
 from tests.hub.steps import code_of, finish
@@ -76,8 +77,10 @@ def test_failures_and_a_revoked_token_pause_it_and_the_user_hears(hub, laptop):
     here = api(laptop)
     here.add_schedule("nightly", RARELY, RunOptions(command=["false"], env="gpu"))
     for _ in range(3):
-        assert fired(hub, user).history[0].status == "running"
-        finish(user.queue().claim("gpu", wait=0), "failed", exit_code=1)
+        assert fired(hub, user).history[0].status == "queued"
+        claim = user.queue().claim("gpu", wait=0)
+        assert here.schedule("nightly").history[0].status == "running"
+        finish(claim, "failed", exit_code=1)
     assert eventually(lambda: here.schedule("nightly").paused).reason == "repeated_failures"
     heard = []
     eventually(lambda: heard.extend(here.inbox()) or len(heard) == 4)
@@ -89,12 +92,38 @@ def test_failures_and_a_revoked_token_pause_it_and_the_user_hears(hub, laptop):
     accounts.revoke_token(hub.database, stolen.token)
     assert eventually(lambda: here.schedule("nightly").paused).reason == "token_revoked"
     here.resume_schedule("nightly")
-    assert fired(hub, user).history[0].status == "running"
+    assert fired(hub, user).history[0].status == "queued"
     assert fired(hub, user).history[0].status == "skipped"
     with hub.database.writing() as db:
         db.execute(schema.users.delete().where(schema.users.c.name == user.name))
         names = select(schema.schedules).outerjoin(schema.users).where(schema.users.c.pk.is_(None))
         assert not db.execute(names).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_no_result_is_missed_however_long_a_machine_is_away(
+    hub, laptop, tmp_path, monkeypatch, is_removed
+):
+    monkeypatch.setattr(hub_results, "_MOST_TOLD", 2)
+    laptop.env |= (user := hub.user()).env
+    laptop.git("config", "teleport.notifyCommand", f"echo $GIT_TELEPORT_STATUS >>{tmp_path}/told")
+    user.queue().register("gpu")
+    here, kept, ids = api(laptop), HubSchedules(user.store().hub), []
+    here.add_schedule("hourly", RARELY, RunOptions(command=["true"], env="gpu"))
+    for status in ("failed", *["completed"] * 22):
+        ids += kept.act("hourly", "run").history[0].job_ids
+        finish(user.queue().claim("gpu", wait=0), status)
+    assert ids[0] not in str(kept.get("hourly").history)
+    if is_removed:
+        kept.remove("hourly")
+    here.status()
+    assert "Schedule hourly has 21 earlier results" in laptop.teleport("status").stdout
+    heard = []
+    eventually(lambda: heard.extend(here.inbox()) or len(heard) == 3)
+    [notice] = (each for each in heard if each.id not in ids[-2:])
+    assert (notice.summary, notice.notes[0]) == ("20 completed, 1 failed", f"failed: {ids[0]}")
+    assert "failed" in (tmp_path / "told").read_text() and here.inbox() == []
 
 
 @pytest.mark.slow
@@ -233,7 +262,7 @@ def test_a_merged_line_stops_firing_until_there_is_new_work(hub, machines, verb)
     assert fired(hub, user).history[0].note == "the line 'fix' is closed"
     laptop.sh("git switch -q fix; echo 2 >work")
     here.send()
-    assert fired(hub, user).history[0].status == "running"
+    assert fired(hub, user).history[0].status == "queued"
     assert code_of(HubSchedules(user.store().hub).note_merged, "nightly", ["?"]) == "bad_request"
 
 

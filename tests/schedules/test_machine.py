@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from tests.integration.test_completion import offered
 from tests.schedules.steps import RARELY, make_due_here
 from tests.support.hub import eventually
 from tests.support.machines import api
+from tests.support.repos import Repo
 from tests.support.service import Watching, service_process
 
 
@@ -172,6 +174,27 @@ def test_a_service_that_is_killed_while_it_fires_does_not_fire_again(laptop, tmp
     assert [each.event for each in tick(laptop) + tick(laptop)] == ["problem"]
     assert [each.reason for each in api(laptop).inbox()] == ["interrupted"]
     assert api(laptop).sessions() == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["moved", "work tree removed", "both", "copied and deleted"])
+def test_it_follows_its_repository(laptop, tmp_path, change):
+    laptop.sh("git worktree add -q ../linked")
+    added_in = laptop.path if change in ("moved", "copied and deleted") else tmp_path / "linked"
+    laptop.teleport("schedule", "add", "nightly", "--cron", RARELY, "cat", "b", cwd=added_in)
+    expected, home = laptop.read("b"), laptop.path
+    laptop.git("worktree", "remove", "../linked")
+    if change == "copied and deleted":  # which may be anybody's backup
+        shutil.copytree(laptop.path, home := tmp_path / "copy")
+        shutil.rmtree(laptop.path)
+    elif change != "work tree removed":
+        home = laptop.path.rename(tmp_path / "renamed")
+    here = api(Repo(home, laptop.env))
+    if change == "copied and deleted":
+        assert code_of(here.run_schedule, "nightly") == "repository_missing"
+    else:
+        assert here.run_schedule("nightly")[0].logs(follow=True) == expected
+        assert here.schedule("nightly").directory == str(home)
 
 
 def test_a_remote_that_stays_away_pauses_it_with_a_notification(laptop, origin, tmp_path):

@@ -122,6 +122,15 @@ def test_it_fires_once_after_downtime_and_skips_while_the_last_runs():
     assert (len(book.jobs), book.told) == (2, [])
 
 
+def test_a_job_that_stays_queued_is_told_of_once():
+    book = Notebook()
+    book.after(hours=1)
+    assert book.after("queued", hours=1) == book.after(days=9) == ["skipped", "queued"]
+    assert book.after("running", hours=1) == ["skipped", "skipped", "running"]
+    assert book.after("completed", hours=1)[0] == "running"
+    assert (book.told, book.schedule.failures) == (["job_queued"], 0)
+
+
 def test_three_failures_in_a_row_pause_it_and_resuming_makes_up_for_nothing():
     book = Notebook()
     book.after(hours=1)

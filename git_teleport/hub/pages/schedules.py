@@ -9,11 +9,15 @@ from git_teleport.hub.pages.visitor import Visitor
 from git_teleport.hub.schedules import operations
 
 router = APIRouter(prefix="/schedules", include_in_schema=False)
+_LATEST = 5  # firings
 
 
 @router.get("")
 def schedules_page(hub: ThisHub, caller: Visitor, request: Request) -> Response:
-    return render.page(request, "schedules.html", schedules=operations.schedules_of(hub, caller))
+    found = operations.schedules_of(hub, caller)
+    shown = [each._replace(history=each.history[:_LATEST]) for each in found]
+    kept = operations.kept_jobs(hub, caller, (f for each in shown for f in each.history))
+    return render.page(request, "schedules.html", schedules=shown, kept=kept)
 
 
 @router.post("/{name}/pause")

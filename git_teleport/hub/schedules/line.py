@@ -25,7 +25,7 @@ def on_line(
     db: Connection, caller: Caller, schedule: Schedule, specs: Sequence[JobSpec]
 ) -> tuple[list[JobSpec], list[str]]:
     """The jobs name the work's files as their own, so pruning its session takes nothing away."""
-    branch, keys = schedule.line or "", fired_jobs.keys_of_repository(schedule)
+    branch, keys = schedule.line or "", schedule.repository_keys
     found = _sent(db, caller, branch, keys)
     tips = tips_among((Tip.of(session) for _, session in found.values()), {})
     tips = [tip for tip in tips if is_evident(tip, keys)]

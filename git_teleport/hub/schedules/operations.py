@@ -1,7 +1,7 @@
 """What a user does with their schedules. Nobody can see or touch another's."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -12,11 +12,17 @@ from git_teleport.errors import Failure
 from git_teleport.hub import queue, replays, sessions
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.rejections import bad_request
-from git_teleport.hub.schedules.steward import HubSteward, announcing, schedule_of
+from git_teleport.hub.schedules.steward import HubSteward, announcing, jobs_among, schedule_of
 from git_teleport.hub.state import Hub
 from git_teleport.hub.storage.schema import schedules
 from git_teleport.jobs.schedules import fired_jobs, rules
-from git_teleport.model.schedule import SCHEDULE_NAME, Schedule, name_taken, no_such_schedule
+from git_teleport.model.schedule import (
+    SCHEDULE_NAME,
+    Firing,
+    Schedule,
+    name_taken,
+    no_such_schedule,
+)
 from git_teleport.model.session import SESSION_ID
 from git_teleport.shapes import Json
 from git_teleport.units import KIB, MIB
@@ -76,12 +82,17 @@ def schedules_of(
     query = select(schedules).where(schedules.c.owner_pk == caller.user_pk)
     query = query.where(schedules.c.name > after).order_by(schedules.c.name).limit(limit)
     with hub.database.reading() as db:
-        return [schedule_of(row) for row in db.execute(query)]
+        return [_up_to_date(db, caller, schedule_of(row)) for row in db.execute(query).all()]
 
 
 def look_up(hub: Hub, caller: Caller, name: str) -> Schedule:
     with hub.database.reading() as db:
-        return schedule_of(_find(db, caller, name))
+        return _up_to_date(db, caller, schedule_of(_find(db, caller, name)))
+
+
+def kept_jobs(hub: Hub, caller: Caller, firings: Iterable[Firing]) -> set[str]:
+    with hub.database.reading() as db:
+        return {job.id for f in firings for job in jobs_among(db, caller.user_pk, f.job_ids)}
 
 
 def pause(hub: Hub, caller: Caller, name: str) -> Schedule:
@@ -117,9 +128,9 @@ def run_now(hub: Hub, caller: Caller, name: str, request: str | None = None) -> 
     with announcing(hub, caller.user_pk) as stewards, hub.database.writing(caller.user_pk) as db:
         schedule = schedule_of(row := _find(db, caller, name))
         if replays.is_repeat(db, caller.user_pk, request):
-            return schedule
+            return _up_to_date(db, caller, schedule)
         stewards.append(steward := HubSteward(hub, db, row, caller))
-        return rules.fire_now(schedule, steward, datetime.now(UTC))
+        return _up_to_date(db, caller, rules.fire_now(schedule, steward, datetime.now(UTC)))
 
 
 def remove(hub: Hub, caller: Caller, name: str, request: str | None = None) -> None:
@@ -140,6 +151,12 @@ def _find(db: Connection, caller: Caller, name: str) -> Row[Any]:
     ):
         return row
     raise no_such_schedule(name)
+
+
+def _up_to_date(db: Connection, caller: Caller, schedule: Schedule) -> Schedule:
+    return rules.up_to_date(
+        schedule, lambda ids: [job.status for job in jobs_among(db, caller.user_pk, ids)]
+    )
 
 
 def _parse(body: Json) -> tuple[Schedule, Sequence[Mapping[str, str]]]:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, select, update
+from sqlalchemy import Connection, Row, select, update
 
 from git_teleport import shapes
 from git_teleport.errors import Failure
@@ -30,6 +30,13 @@ def schedule_of(row: Row[Any]) -> Schedule:
         return shapes.loads(Schedule, row.record.encode())
     except ValueError as error:
         return Schedule.damaged(row.name, error)
+
+
+def jobs_among(db: Connection, owner_pk: int, job_ids: Sequence[str]) -> Sequence[Any]:
+    """Those that have not been deleted."""
+    table = schema.sessions
+    named = (table.c.owner_pk == owner_pk) & table.c.id.in_(job_ids)
+    return db.execute(select(table.c.pk, table.c.id, table.c.status).where(named)).all()
 
 
 class HubSteward(Steward):
@@ -62,7 +69,7 @@ class HubSteward(Steward):
         return sealed
 
     def statuses(self, job_ids: Sequence[str]) -> list[str]:
-        return [row.status for row in self._db.execute(self._jobs(job_ids))]
+        return [job.status for job in jobs_among(self._db, self._row.owner_pk, job_ids)]
 
     def start(self, schedule: Schedule, specs: Sequence[JobSpec]) -> Sequence[str]:
         caller, sealed, remarks = self.authority(), self.sealed_variables(), list[str]()
@@ -86,7 +93,7 @@ class HubSteward(Steward):
     def save(self, schedule: Schedule) -> None:
         awaited = None
         if last := schedule.under_way:
-            jobs = self._db.execute(self._jobs(last.job_ids))
+            jobs = jobs_among(self._db, self._row.owner_pk, last.job_ids)
             awaited = next((job.pk for job in jobs if job.status in UNFINISHED), 0)
         change = update(schedules).values(
             record=shapes.dumps(schedule).decode() if schedule.jobs else schedules.c.record,
@@ -94,11 +101,6 @@ class HubSteward(Steward):
             awaited_pk=awaited,
         )
         self._db.execute(change.where(schedules.c.pk == self._row.pk))
-
-    def _jobs(self, job_ids: Sequence[str]) -> Select[Any]:
-        table = schema.sessions
-        named = (table.c.owner_pk == self._row.owner_pk) & table.c.id.in_(job_ids)
-        return select(table.c.pk, table.c.status).where(named)
 
 
 @contextlib.contextmanager

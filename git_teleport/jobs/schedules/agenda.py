@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from git_teleport.environments import choose
@@ -56,16 +57,16 @@ class Agenda:
         if place.kind == "hub":
             if not options.dry_run:
                 schedule = self._hub_for(name).add(schedule, options.secrets, replace=replace)
-                self._hear_of(schedule)
+                self._hear_of_firings(name)
                 if is_here:
                     local.remove(name)
             return self._of_hub(schedule)
         variables = watched.present_variables()
         if self._store_option:
             variables["GIT_TELEPORT_STORE"] = watched.anchored(self._store_option)
-        entry = LocalSchedule(schedule, str(checkout.top), str(checkout.git_dir), variables)
+        entry = LocalSchedule(schedule, str(checkout.top), variables=variables)
         if not options.dry_run:
-            entry = local.add(entry, options.secrets, replace=replace)
+            entry = local.add(entry.in_checkout(checkout), options.secrets, replace=replace)
             if is_there:
                 self._hub_for(name).remove(name)
         return self._of_machine([entry])[0]
@@ -111,7 +112,8 @@ class Agenda:
             with steward_of(name, self._launcher, is_attended=True) as steward:
                 schedule = rules.fire_now(steward.entry.schedule, steward, datetime.now(UTC))
         else:
-            self._hear_of(schedule := self._hub_for(name).act(name, "run"))
+            schedule = self._hub_for(name).act(name, "run")
+            self._hear_of_firings(name)
         if note := schedule.history[0].note:
             self._warn(note)
         return schedule.history[0].job_ids
@@ -140,11 +142,12 @@ class Agenda:
             return bool(self._hub_for(name).get(name))
         return False
 
-    def _hear_of(self, schedule: Schedule) -> None:
+    def _hear_of_firings(self, name: str) -> None:
         from git_teleport.jobs.schedules.hub_firings import hear_of
 
         with contextlib.suppress(Failure):  # the next `status` or `inbox` tries again
-            hear_of([schedule], surroundings(self._store_option), of_any_repository=True)
+            here = surroundings(self._store_option)
+            hear_of(self._hub_for(name).all(), here, lambda each: each == name)
 
     def _of_hub(self, schedule: Schedule) -> ListedSchedule:
         listed = ListedSchedule(*schedule)
@@ -152,7 +155,7 @@ class Agenda:
         return listed
 
     def _of_machine(self, entries: list[LocalSchedule]) -> list[ListedSchedule]:
-        found = [ListedSchedule(*_up_to_date(each.schedule)) for each in entries]
+        found = [ListedSchedule(*rules.up_to_date(each.schedule, _statuses)) for each in entries]
         is_served = health.is_running()
         for listed, entry in zip(found, entries, strict=True):
             listed.directory, listed.served = entry.checkout, is_served
@@ -161,8 +164,5 @@ class Agenda:
         return found
 
 
-def _up_to_date(schedule: Schedule) -> Schedule:
-    """Its file says that a job runs until the service next looks, and there may be no service."""
-    jobs = map(JobState, schedule.under_way.job_ids if schedule.under_way else ())
-    statuses = {job.status for job in jobs if job.exists}
-    return rules.with_statuses(schedule, statuses) if statuses else schedule
+def _statuses(job_ids: Sequence[str]) -> list[str]:
+    return [job.status for job in map(JobState, job_ids) if job.exists]

@@ -10,7 +10,6 @@ from git_teleport.model.result import Result
 from git_teleport.model.schedule import Schedule
 from git_teleport.model.sections import Scheduled, metadata_of
 from git_teleport.model.session import Session, SessionContext, new_session_id, timestamp
-from git_teleport.repo import urls
 from git_teleport.repo.refnames import is_valid_branch
 from git_teleport.session.lines.tips import Tip, descent_of
 from git_teleport.text import printable
@@ -48,26 +47,19 @@ def jobs_of(schedule: Schedule, now: datetime) -> list[JobSpec]:
     return specs
 
 
-def record_of(schedule: Schedule, what: str, result: Result, now: datetime) -> Session:
+def record_of(name: str, job: Session, what: str, result: Result, now: datetime) -> Session:
     """What has to be said when no job ran. It is a job's record, and so is heard like one."""
-    job, scheduled = schedule.jobs[0], Scheduled(schedule.name, is_notice=True)
     return Session(
         new_session_id(),
-        f"Schedule {schedule.name} {what}",
+        f"Schedule {name} {what}",
         timestamp(now),
         "job",
         str(result.status),
         environment_id=job.environment_id,
         session_context=SessionContext(job.session_context.sources),
         repository_keys=job.repository_keys,
-        metadata=metadata_of(result, job.as_job("", "").session.work, scheduled),
+        metadata=metadata_of(result, job.work, Scheduled(name, is_notice=True)),
     )
-
-
-def keys_of_repository(schedule: Schedule) -> Sequence[str]:
-    """A script's job may have only a source."""
-    job = schedule.jobs[0]
-    return job.repository_keys or [urls.address(s.url).key for s in job.session_context.sources]
 
 
 def newest_work(

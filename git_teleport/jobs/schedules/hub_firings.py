@@ -2,13 +2,17 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from git_teleport import disk, shapes
 from git_teleport.background import Background, Promised
-from git_teleport.errors import Failure, NotFound
+from git_teleport.errors import Failure
 from git_teleport.jobs.schedules import local
 from git_teleport.model.schedule import Schedule
+from git_teleport.model.session import timestamp
 from git_teleport.progress import Warn
 from git_teleport.repo.config import Config
 from git_teleport.session.find import keys_to_search
@@ -20,6 +24,29 @@ from git_teleport.stores.hub.store import HubStore
 
 _INCOMPLETE = "the hub's schedules may have more results"
 _AT_FIRST_SIGHT = 2  # firings: a new machine has no use for all that the others have heard
+_Choice = Callable[[str], bool]  # among schedules, by name
+
+
+class _Heard(NamedTuple):
+    """How far this machine has followed a schedule. It outlives the schedule by one look."""
+
+    keys: tuple[str, ...]  # of its repository
+    job_ids: tuple[str, ...]  # all that its history had
+    until: str  # when the newest of them was fired
+
+    @classmethod
+    def of(cls, schedule: Schedule, *, but_for: int = 0) -> Self:
+        """Of its whole history, `but_for` the newest few firings."""
+        firings = [each for each in schedule.history if each.job_ids][but_for:]
+        job_ids = tuple(job_id for each in firings for job_id in each.job_ids)
+        until = firings[0].at if firings else schedule.created_at or timestamp()
+        return cls(schedule.repository_keys, job_ids, until)
+
+    def start_of_news(self, schedule: Schedule | None) -> datetime:
+        """Before `until`, if the hub's clock has been set back."""
+        history = schedule.history if schedule else ()
+        times = (each.at for each in history if not {*each.job_ids} <= {*self.job_ids})
+        return min(map(datetime.fromisoformat, (self.until, *times)))
 
 
 @contextlib.contextmanager
@@ -27,7 +54,7 @@ def collecting(here: Surroundings, warn: Warn) -> Iterator[None]:
     """The hub is asked while the block runs, and its answer is acted on afterwards."""
     asked = _ask(here)
     yield
-    _collect(asked, here, warn, of_any_repository=False)
+    _collect(asked, here, warn, lambda _: False)
 
 
 def collect_all(store_option: str | None, warn: Warn) -> None:
@@ -39,7 +66,7 @@ def collect_all(store_option: str | None, warn: Warn) -> None:
     except Failure as failure:
         warn(f"{_INCOMPLETE}: {failure.message}")
     else:
-        _collect(_ask(here), here, warn, of_any_repository=True)
+        _collect(_ask(here), here, warn, lambda _: True)
 
 
 def _ask(here: Surroundings) -> Promised[list[Schedule]] | None:
@@ -49,63 +76,47 @@ def _ask(here: Surroundings) -> Promised[list[Schedule]] | None:
 
 
 def _collect(
-    asked: Promised[list[Schedule]] | None,
-    here: Surroundings,
-    warn: Warn,
-    *,
-    of_any_repository: bool,
+    asked: Promised[list[Schedule]] | None, here: Surroundings, warn: Warn, also: _Choice
 ) -> None:
     try:
-        if asked and (schedules := asked.result()):
-            hear_of(schedules, here, of_any_repository=of_any_repository)
+        if asked:
+            hear_of(asked.result(), here, also)
     except (Failure, OSError) as error:
         warn(f"{_INCOMPLETE}: {Failure.of(error).message}")
 
 
-def hear_of(schedules: Sequence[Schedule], here: Surroundings, *, of_any_repository: bool) -> None:
+def hear_of(schedules: Sequence[Schedule], here: Surroundings, also: _Choice) -> None:
+    """Among all that the hub has: of this repository's, and `also` of some others."""
+    hub = hashlib.sha256(here.store.location.encode()).hexdigest()[:16]
+    if not ((path := local.folder() / "heard" / hub).exists() or schedules):
+        return
     report_merges(here, schedules)
-    with _heard(here.store.location) as heard:
+    present = {each.name: each for each in schedules}
+    with contextlib.ExitStack() as afterwards, _editing(path) as heard:
         for schedule in schedules:
-            firings = [each.job_ids for each in schedule.history if each.job_ids]
-            every = [job_id for each in firings for job_id in each]
-            old = [job_id for each in firings[_AT_FIRST_SIGHT:] for job_id in each]
-            known = heard.setdefault(schedule.name, old)
-            if not (new := [job_id for job_id in every if job_id not in known]):
+            heard.setdefault(schedule.name, _Heard.of(schedule, but_for=_AT_FIRST_SIGHT))
+        for name, before in list(heard.items()):
+            after = _Heard.of(present[name]) if name in present else None
+            if after and after.job_ids == before.job_ids:
                 continue
-            is_ours = _is_of(schedule, here)
-            if is_ours or of_any_repository or not here.checkout:
-                _adopt(new[::-1], here if is_ours else here._replace(checkout=None))
-                heard[schedule.name] = every
+            keys = keys_to_search(here.checkout) if here.checkout else ()
+            is_ours = not set(keys).isdisjoint((after or before).keys)
+            if is_ours or also(name) or not here.checkout:
+                from git_teleport.jobs.schedules.hub_results import bring
 
-
-def _is_of(schedule: Schedule, here: Surroundings) -> bool:
-    from git_teleport.jobs.schedules.fired_jobs import keys_of_repository
-
-    keys = keys_to_search(here.checkout) if here.checkout and schedule.jobs else ()
-    return bool(keys and set(keys).intersection(keys_of_repository(schedule)))
-
-
-def _adopt(job_ids: Sequence[str], here: Surroundings) -> None:
-    from git_teleport.jobs.adopt import adopt
-    from git_teleport.jobs.follow import catch_up
-    from git_teleport.jobs.state import known_job
-
-    jobs = []
-    for job_id in job_ids:
-        with contextlib.suppress(NotFound):  # it has been deleted
-            if not known_job(job_id):
-                jobs.append(adopt(here, here.store.session(job_id), is_news=True))
-    catch_up(job for job in jobs if job.spec().session.result)
+                since = before.start_of_news(present.get(name))
+                place = here if is_ours else here._replace(checkout=None)
+                bring(name, since, before.job_ids, place, afterwards)
+                del heard[name]
+                heard |= {name: after} if after else {}
 
 
 @contextlib.contextmanager
-def _heard(hub: str) -> Iterator[dict[str, list[str]]]:
-    """For each schedule, the jobs that are no news."""
-    path = local.folder() / "heard" / hashlib.sha256(hub.encode()).hexdigest()[:16]
+def _editing(path: Path) -> Iterator[dict[str, _Heard]]:
     with disk.locked(path.with_suffix(".lock")):
-        before: dict[str, list[str]] = {}
+        before: dict[str, _Heard] = {}
         with contextlib.suppress(FileNotFoundError, ValueError):
-            before = shapes.loads(dict[str, list[str]], path.read_bytes())
+            before = shapes.loads(dict[str, _Heard], path.read_bytes())
         yield (after := dict(before))
         if after != before:
             disk.write_file(path, shapes.dumps(after), durable=False)

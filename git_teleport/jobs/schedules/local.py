@@ -13,6 +13,8 @@ from typing import NamedTuple
 from git_teleport import disk, keychain, shapes
 from git_teleport.errors import Failure
 from git_teleport.model.schedule import Schedule, check_name, name_taken, no_such_schedule
+from git_teleport.repo.checkout import Checkout
+from git_teleport.session import watched
 
 _FORMAT = 1
 UNSERVED = "no service is running, so this machine's schedules do not fire"
@@ -25,6 +27,13 @@ class LocalSchedule(NamedTuple):
     variables: dict[str, str] = {}  # noqa: RUF012 (never mutated) as in `Watched`
     keyring_entry: str | None = None  # that has its write-only variables
     format: int = _FORMAT
+    home: str = "/"  # these two as `path` and `stamp` in `Watched`, for when the checkout has gone
+    stamp: str = ""
+
+    def in_checkout(self, checkout: Checkout) -> "LocalSchedule":
+        home, stamp = str(watched.home_of(checkout)), watched.stamped(checkout)
+        top, git_dir = str(checkout.top), str(checkout.git_dir)
+        return self._replace(checkout=top, git_dir=git_dir, home=home, stamp=stamp)
 
     def save(self) -> None:
         disk.write_file(_file_of(self.schedule.name), shapes.dumps(self))

@@ -5,27 +5,24 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from git_teleport import caller, disk, keychain
-from git_teleport.environments.definition import Definition
+from git_teleport import caller, keychain
 from git_teleport.errors import Failure
 from git_teleport.jobs.follow import catch_up
 from git_teleport.jobs.launch import Launcher
-from git_teleport.jobs.schedules import local
+from git_teleport.jobs.schedules import local, notices
 from git_teleport.jobs.schedules.local import LocalSchedule
 from git_teleport.jobs.schedules.local_launch import launch_fired
 from git_teleport.jobs.schedules.rules import Halt, Steward
-from git_teleport.jobs.state import JobState, Launch
+from git_teleport.jobs.state import JobState
 from git_teleport.model.job import JobSpec
-from git_teleport.model.result import Result
 from git_teleport.model.schedule import Schedule
 from git_teleport.model.session import Session
-from git_teleport.notification import notify
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.session.service.unattended import unattended_environment, with_impatient_ssh
-from git_teleport.session.watched import Watched
-from git_teleport.stores.choose import chosen_location
+from git_teleport.session.service.whereabouts import any_work_tree
+from git_teleport.session.watched import Watched, has_work_tree
 
 
 class LocalSteward(Steward):
@@ -59,27 +56,7 @@ class LocalSteward(Steward):
 
     def tell(self, record: Session) -> None:
         """No store is told: it may be what is wrong."""
-        job, entry = JobState(record.id), self.entry
-        config = Config.read()
-        disk.private_directory(job.path)
-        job.prepare(JobSpec(record))
-        job.finish(record.result or Result())
-        job.end()
-        job.note_told(record.status)
-        job.begin(
-            Launch(
-                Definition(record.environment_id or "", ""),
-                chosen_location(None, config),
-                None,
-                entry.checkout,
-                entry.git_dir,
-                notify_command=config.get("teleport.notifyCommand"),
-                adopted=True,
-            )
-        )
-        job.settle()
-        job.mark_unread()
-        self.told.append(job)
+        self.told.append(notices.leave(record, self.entry.checkout, self.entry.git_dir))
 
     def save(self, schedule: Schedule) -> None:
         if schedule != self.entry.schedule and schedule.jobs:
@@ -92,9 +69,14 @@ def steward_of(name: str, launcher: Launcher, *, is_attended: bool) -> Iterator[
     """In its checkout, with the way to the store as it was when the schedule was added."""
     with contextlib.ExitStack() as acting, contextlib.ExitStack() as holding:
         entry = holding.enter_context(local.held(name))
+        acting.enter_context(caller.acting_in(Path("/"), unlocated_environment()))
+        repository = Watched(entry.home, variables=entry.variables, stamp=entry.stamp)
+        acting.enter_context(caller.acting_in(Path("/"), environment := repository.environment()))
+        if entry.stamp and not has_work_tree(Path(entry.checkout)):
+            with contextlib.suppress(Failure):  # its firings say that it has gone
+                if other := any_work_tree(repository):
+                    (entry := entry.in_checkout(other)).save()
         top = Path(entry.checkout if Path(entry.checkout).is_dir() else "/")
-        acting.enter_context(caller.acting_in(top, unlocated_environment()))
-        environment = Watched(entry.checkout, variables=entry.variables).environment()
         acting.enter_context(caller.acting_in(top, environment))
         if not is_attended:
             environment = unattended_environment(with_impatient_ssh(Config.read()))
@@ -103,7 +85,6 @@ def steward_of(name: str, launcher: Launcher, *, is_attended: bool) -> Iterator[
         try:
             yield steward
         finally:
-            holding.close()  # the user's command may take its time, or resume the schedule
+            holding.close()
             for job in steward.told:
-                if command := job.launch().notify_command:
-                    notify(command, job.notification()._asdict(), entry.checkout)
+                notices.announce(job)

@@ -1,7 +1,7 @@
 """When a schedule fires, skips and pauses. No clock, disk or database is touched from here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from git_teleport.errors import Failure, Refusal
@@ -109,7 +109,13 @@ def halt(schedule: Schedule, steward: Steward, now: datetime, why: Failure) -> S
     return schedule
 
 
-def with_statuses(schedule: Schedule, statuses: set[str]) -> Schedule:
+def up_to_date(schedule: Schedule, statuses_of: Callable[[Sequence[str]], list[str]]) -> Schedule:
+    """For showing. Its record says what its last jobs did when it was last attended to."""
+    statuses = set(statuses_of(last.job_ids)) if (last := schedule.under_way) else None
+    return _with_statuses(schedule, statuses) if statuses else schedule
+
+
+def _with_statuses(schedule: Schedule, statuses: set[str]) -> Schedule:
     """Those of the jobs of the firing that was under way."""
     last, status = schedule.under_way, _status_of_all(statuses)
     history = tuple(f._replace(status=status) if f is last else f for f in schedule.history)
@@ -123,18 +129,28 @@ def _advanced(schedule: Schedule, now: datetime) -> Schedule:
 
 def _fired_or_not(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
     if last := schedule.under_way:
-        note = f"the last job has not ended: {', '.join(last.job_ids)}"
+        ids = ", ".join(last.job_ids)
+        if last.status == Status.QUEUED:  # and may stay so for ever, with nobody the wiser
+            hint = f"see why with 'git teleport show {last.job_ids[0]}'"
+            why = Failure("job_queued", f"the last job is still queued: {ids}", hint=hint)
+            return _skipped(schedule, steward, now, why)
+        note = f"the last job has not ended: {ids}"
         return _with(schedule, Firing(timestamp(now), SKIPPED, (), note))
     try:
         return _fired(schedule, steward, now)
     except Halt as failure:
         return halt(schedule, steward, now, failure)
     except fired_jobs.NothingToRun as failure:
-        if (earlier := schedule.history[:1]) and earlier[0].note == failure.message:
-            return _with(schedule, earlier[0]._replace(at=timestamp(now)))  # told once is enough
-        return _told(schedule, steward, now, SKIPPED, failure)
+        return _skipped(schedule, steward, now, failure)
     except Failure as failure:
         return _failed(_told(schedule, steward, now, Status.FAILED, failure), steward, now)
+
+
+def _skipped(schedule: Schedule, steward: Steward, now: datetime, why: Failure) -> Schedule:
+    """To be told once is enough."""
+    if (earlier := schedule.history[:1]) and earlier[0].note == why.message:
+        return _with(schedule, earlier[0]._replace(at=timestamp(now)))
+    return _told(schedule, steward, now, SKIPPED, why)
 
 
 def _fired(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
@@ -154,7 +170,7 @@ def _reviewed(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
         lost = Failure("interrupted", "whatever was starting its job was stopped")
         schedule = schedule._replace(history=tuple(f for f in schedule.history if f is not last))
         return _failed(_told(schedule, steward, now, Status.FAILED, lost), steward, now)
-    schedule, status = with_statuses(schedule, statuses), _status_of_all(statuses)
+    schedule, status = _with_statuses(schedule, statuses), _status_of_all(statuses)
     if status == Status.FAILED:
         return _failed(schedule, steward, now)
     return schedule._replace(failures=0) if status == Status.COMPLETED else schedule
@@ -163,7 +179,7 @@ def _reviewed(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
 def _status_of_all(statuses: set[str]) -> str:
     """A job that was cancelled or deleted says nothing, good or bad."""
     if statuses.intersection(UNFINISHED):
-        return Status.RUNNING
+        return Status.QUEUED if statuses == {Status.QUEUED} else Status.RUNNING
     if statuses & {Status.FAILED, Status.TIMED_OUT}:
         return Status.FAILED
     return Status.COMPLETED if statuses == {Status.COMPLETED} else Status.CANCELLED
@@ -183,7 +199,8 @@ def _told(
     result = Result.of_failure(why)
     result = result._replace(status=Status.CANCELLED) if status == SKIPPED else result
     what = "is paused" if status == PAUSED else "did not run"
-    steward.tell(record := fired_jobs.record_of(schedule, what, result, now))
+    job = schedule.jobs[0].as_job("", "").session
+    steward.tell(record := fired_jobs.record_of(schedule.name, job, what, result, now))
     return _with(schedule, Firing(timestamp(now), status, (record.id,), result.summary))
 
 

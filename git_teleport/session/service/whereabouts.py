@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ def open_repository(entry: watched.Watched) -> Checkout:
     if watched.is_bare_repository(path):
         with caller.acting_in(path, unlocated_environment()):
             return Checkout.bare() or Checkout.located(path, path)
-    if new := next((p for p in _near(path) if _is_there(entry, p)), None):
+    if new := _new_home(entry):
         watched.amend(entry.path, new)
         raise Relocated
     raise Failure(
@@ -32,6 +33,13 @@ def open_repository(entry: watched.Watched) -> Checkout:
         hint="if it has moved, run 'git teleport status' there; "
         "else run 'git teleport watch --uninstall' outside any repository",
     )
+
+
+def any_work_tree(entry: watched.Watched) -> Checkout | None:
+    """Of a repository that need not be in the list, wherever it is now."""
+    home = _new_home(entry) if entry.is_missing else Path(entry.path)
+    trees = (home, *linked_work_trees(home)) if home else ()
+    return next((Checkout.at(tree) for tree in trees if watched.has_work_tree(tree)), None)
 
 
 class Relocated(Exception):
@@ -51,6 +59,12 @@ def linked_work_trees(common_dir: Path) -> Iterator[Path]:
                 continue
             if (pointer.parent / "index").exists():
                 yield link.parent.resolve()
+
+
+def _new_home(entry: watched.Watched) -> Path | None:
+    listed = (Path(each.path) for each in watched.entries())
+    places = itertools.chain(listed, _near(Path(entry.path)))
+    return next((folder for folder in places if _is_there(entry, folder)), None)
 
 
 def _is_there(entry: watched.Watched, folder: Path) -> bool:
