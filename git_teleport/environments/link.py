@@ -15,7 +15,7 @@ from git_teleport.environments.history_upload import HistoryUpload
 from git_teleport.environments.shell import Shell
 from git_teleport.model.events import Control, dump_event
 from git_teleport.model.result import parse_result
-from git_teleport.repo.git import scratch_file
+from git_teleport.repo.git import said_in, scratch_file
 from git_teleport.repo.shared_ssh import dismiss
 from git_teleport.runner import frames
 from git_teleport.runner.folder import RESULT_FILES, Folder, jobs_home
@@ -108,8 +108,7 @@ class HostLink:
                 raise
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(5)
-            self._files[-1].seek(0)
-            said = self._files[-1].read(1 << 16).decode(errors="replace").splitlines()[-5:]
+            said = said_in(self._files[-1]).decode(errors="replace").splitlines()[-5:]
             raise self._shell.explain(self._process.returncode, said) from None
 
     def abandon(self) -> None:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from git_teleport import caller
 from git_teleport.environments.definition import Definition, EnvironmentSetting
 from git_teleport.errors import Failure
-from git_teleport.repo.git import scratch_file
+from git_teleport.repo.git import said_in, scratch_file
 from git_teleport.repo.shared_ssh import (
     USUAL_PERSIST,
     SharedConnection,
@@ -134,8 +134,7 @@ class FarShell(Shell):
                 cwd=caller.named_directory(),
                 env=caller.environ(),
             )
-            stderr.seek(0)
-            said = stderr.read(1 << 16).decode(errors="replace").splitlines()
+            said = said_in(stderr).decode(errors="replace").splitlines()
         if done.returncode == _NO_PYTHON:
             raise self.explain(_NO_PYTHON, [])
         if done.returncode:

@@ -1,6 +1,7 @@
 """The one place that runs git."""
 
 import contextlib
+import fcntl
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -112,8 +113,7 @@ class Process:
             self._close_input()
             output = self.stdout.read() if self._popen.stdout else b""
             if (status := self._popen.wait()) not in ok:
-                self.stderr.seek(0)
-                raise GitFailed(self._name, status, self.stderr.read(1 << 16))
+                raise GitFailed(self._name, status, said_in(self.stderr))
             return output
 
     def stop(self) -> None:
@@ -220,10 +220,18 @@ def nul_terminated(items: Iterable[bytes]) -> bytes:
 def scratch_file() -> IO[bytes]:
     """A nameless file for a little data. Unlike a pipe, it never blocks its writer."""
     if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("git-teleport"), "w+b")
-    import tempfile
+        file: IO[bytes] = open(os.memfd_create("git-teleport"), "w+b")  # noqa: SIM115
+    else:
+        import tempfile
 
-    return tempfile.TemporaryFile()
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)  # so that no writer overwrites another
+    return file
+
+
+def said_in(file: IO[bytes]) -> bytes:
+    """A process's children may outlive it, and go on moving the offset that they share with us."""
+    return os.pread(file.fileno(), 1 << 16, 0)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from git_teleport import caller
 from git_teleport.processes import ProcessTable
-from git_teleport.repo.git import scratch_file
+from git_teleport.repo.git import said_in, scratch_file
 
 PERSIST_SETTING, USUAL_PERSIST = "teleport.sshPersist", 180.0
 _UNKEPT = 120  # seconds, should the command be killed before it can close the connection
@@ -91,8 +91,7 @@ class SharedConnection:
             return []
         self._opener = None
         with self._said as said:
-            said.seek(0)
-            return said.read(1 << 16).decode(errors="replace").splitlines() or ["ssh failed"]
+            return said_in(said).decode(errors="replace").splitlines() or ["ssh failed"]
 
     def close(self) -> None:
         """Sessions that are still running, such as a job's, go on."""
