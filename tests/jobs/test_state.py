@@ -145,6 +145,19 @@ def test_gc_keeps_a_result_whose_applying_was_undone_however_long_ago(laptop, is
     assert (job.id in here.gc(0).deleted) == is_redone
 
 
+@pytest.mark.parametrize(
+    "steps", [["1", "--drop 1"], ["2"], ["2", "1"], ["1", "3"], ["1", "1", "1"], ["2", "2"]]
+)
+def test_gc_keeps_the_results_that_undo_has_taken_out_of_the_work_tree(laptop, steps):
+    ids = {name: run(laptop, f"echo x >{name}", "--no-branch")["id"] for name in ("one", "two")}
+    for job_id in ids.values():
+        api(laptop).job(job_id).pull(apply=True)
+    for step in steps:
+        laptop.teleport("undo", *step.split())
+    in_tree = {job_id for name, job_id in ids.items() if (laptop.path / name).exists()}
+    assert set(api(laptop).gc(0).deleted) == in_tree
+
+
 def test_changes_that_are_on_no_branch_are_not_called_none(laptop):
     ids = [run(laptop, script, "--no-branch", "-b")["id"] for script in ("echo x >new", "true")]
     eventually(lambda: len(api(laptop).inbox(peek=True)) == 2)

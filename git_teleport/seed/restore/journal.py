@@ -62,6 +62,7 @@ class Journal:
         """`git_dir` names another of the repository's work trees."""
         self._checkout = checkout
         self._directory = (git_dir / checkout.state.name if git_dir else checkout.state) / "undo"
+        self._undos = self._directory / "undone"  # what each undid, which outlasts its record
 
     def new_id(self) -> str:
         """Ids sort by age, even if the clock goes back."""
@@ -87,10 +88,17 @@ class Journal:
         return self._file(record.id, "unfinished").exists()
 
     def was_undone(self, record_id: str) -> bool:
-        """And not redone, however long ago."""
-        kept = (each for each in self.ids() if self.read(each).undoes == record_id)
-        expired = (path.name for path in self._expired_undoers(record_id).glob("*"))
-        return not all(map(self.was_undone, (*kept, *expired)))
+        """And not redone, however long ago. An undo takes back all that came later too."""
+        undos = {path.name: path.read_text() for path in self._undos.glob("[0-9]*")}
+        undos |= {each: undone for each in self.ids() if (undone := self.read(each).undoes)}
+        horizon = self.new_id()  # from here on, all has been taken back
+        redone = set()
+        for undo in sorted((each for each in undos if each > record_id), reverse=True):
+            if undo < horizon:
+                redone.add(undos[undo])
+            if undo not in redone:
+                horizon = min(horizon, undos[undo])
+        return horizon <= record_id
 
     def only_copies(self, record_id: str) -> list[str]:
         """A line for each thing that exists nowhere but in the record."""
@@ -130,6 +138,8 @@ class Journal:
         disk.write_file(self._file(record.id, "json"), shapes.dumps(record))
 
     def finish(self, record: Record) -> None:
+        if record.undoes:
+            disk.write_file(self._undos / record.id, record.undoes.encode(), durable=False)
         self._file(record.id, "unfinished").unlink(missing_ok=True)
         expiring = [each for each in self.ids() if not self._file(each, "held").exists()]
         followed = [each for each in expiring if self._file(each, FOLLOW).exists()]
@@ -137,9 +147,6 @@ class Journal:
         asked = [each for each in expiring if each not in followed]
         within_a_run = {new for new, old in itertools.pairwise(expiring) if old in followed}
         for record_id in (*asked[KEPT_RECORDS:], *within_a_run & {*followed[KEPT_RECORDS:]}):
-            with contextlib.suppress(Failure):
-                if undone := self.read(record_id).undoes:
-                    disk.write_file(self._expired_undoers(undone) / record_id, b"", durable=False)
             self.drop(record_id)
 
     def drop(self, record_id: str) -> None:
@@ -173,9 +180,6 @@ class Journal:
                     record = shapes.loads(Record, self._file(record_id, "json").read_bytes())
                     snapshot, refs, _ = record.before
                     undo_packs.save_commits(self._checkout, snapshot, refs, pack)
-
-    def _expired_undoers(self, record_id: str) -> Path:
-        return self._directory / "undone" / record_id
 
     def _file(self, record_id: str, suffix: str) -> Path:
         return self._directory / f"{record_id}.{suffix}"
