@@ -1,6 +1,7 @@
 """What was deleted stays deleted, and goes elsewhere only if it is untouched and can come back."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -61,6 +62,18 @@ def test_a_closed_line_stays_closed_when_the_store_drops_its_ending(two, monkeyp
         assert "topic" not in sync(machine) and machine.git("branch", "--list", "topic")
     branch(desktop, "topic")
     assert (sync(desktop)["topic"], sync(laptop)["topic"]) == ("sent", "took")
+
+
+def test_a_deletion_that_the_store_has_lost_takes_no_last_copy(two):
+    laptop, desktop = two
+    branch(laptop, "topic"), stash(laptop, "one", 1)
+    sync(laptop), sync(desktop)
+    laptop.sh("git branch -qD topic; git stash drop -q")
+    sync(laptop)
+    before, store = shelf(desktop), api(desktop).status().store
+    wipe(Path(store))
+    sync(desktop)
+    assert shelf(desktop) == before
 
 
 def test_edits_that_the_deleter_never_saw_are_not_deleted(two):

@@ -67,13 +67,16 @@ def is_evident(tip: Tip, keys: Sequence[str]) -> bool:
 
 
 def _still_needed(earlier: Sighting, tips: Sequence[Tip], checkout: Checkout) -> list[Tip]:
-    """Endings that the store has dropped, of work that is still here and would look unsent."""
+    """Endings that the store has dropped, of work that is still here and would look unsent.
+
+    They delete nothing any more, since what is here may now be the only copy.
+    """
     present = {tip.id for tip in tips}
     if not (dropped := [tip for tip in earlier.tips if tip.ends_line and tip.id not in present]):
         return []
     positions, branches = Positions(checkout), checkout.refs("refs/heads/")
     return [
-        ending
+        ending._replace(was_deleted=False)
         for ending in dropped
         if ending.line in branches or not ending.line.startswith("refs/heads/")
         if (position := positions.get(ending.line)) and not position.is_ended
