@@ -15,7 +15,6 @@ from git_teleport.hub.state import Hub, digest
 from git_teleport.hub.storage.schema import labels, listings, sessions, shares, users
 from git_teleport.model.search import label_of
 from git_teleport.model.session import Session, parse_session
-from git_teleport.repo import urls
 from git_teleport.stores import base
 from git_teleport.stores.hub import wire
 
@@ -102,12 +101,10 @@ def find_own(db: Connection, caller: Caller, prefix: str) -> Row[Any]:
 
 
 def enter(db: Connection, user_pk: int, session_pk: int, session: Session) -> None:
-    """Put a new session on its owner's lists. A script's job is on that of its source."""
+    """Put a new session on its owner's lists."""
     created = (session.created - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
     entry = {"user_pk": user_pk, "created": created, "session_pk": session_pk}
-    sources = session.session_context.sources
-    keys = session.repository_keys or [urls.address(each.url).key for each in sources]
-    names = {EVERY_SESSION, *map(digest, keys[: wire.MAX_REPOSITORY_KEYS])}
+    names = {EVERY_SESSION, *map(digest, session.listing_keys[: wire.MAX_REPOSITORY_KEYS])}
     db.execute(insert(listings), [entry | {"list": name} for name in names])
     db.execute(insert(labels).values(session_pk=session_pk, text=label_of(session)))
     lines.enter(db, user_pk, session_pk, session)

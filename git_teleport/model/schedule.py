@@ -8,7 +8,6 @@ from git_teleport.errors import Failure, NotFound, Refusal
 from git_teleport.model.job import JobSpec
 from git_teleport.model.session import Session, SessionContext
 from git_teleport.model.status import UNFINISHED, Status
-from git_teleport.repo import urls
 from git_teleport.shapes import Json
 
 SCHEDULE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -73,11 +72,7 @@ class Schedule(NamedTuple):
 
     @property
     def repository_keys(self) -> tuple[str, ...]:
-        """A script's job may have only a source."""
-        for job in self.jobs[:1]:
-            sources = job.session_context.sources
-            return job.repository_keys or tuple(urls.address(each.url).key for each in sources)
-        return ()
+        return self.jobs[0].as_job("", "").session.listing_keys if self.jobs else ()
 
     @property
     def variable_names(self) -> list[str]:

@@ -26,6 +26,7 @@ from git_teleport.model.sections import (
 from git_teleport.model.status import ENDINGS, Status
 from git_teleport.model.view import View
 from git_teleport.model.work import Withheld, Work
+from git_teleport.repo import urls
 from git_teleport.shapes import Json
 
 MAX_RECORD_SIZE = 1 << 20
@@ -172,6 +173,12 @@ class Session(NamedTuple):
             return self.section(Scheduled)
         except Failure:
             return None
+
+    @property
+    def listing_keys(self) -> tuple[str, ...]:
+        """Of its repository. A script's job may have only a source."""
+        sources = self.session_context.sources
+        return self.repository_keys or tuple(urls.address(each.url).key for each in sources)
 
     @property
     def is_for_workers(self) -> bool:

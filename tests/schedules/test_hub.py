@@ -127,6 +127,24 @@ def test_no_result_is_missed_however_long_a_machine_is_away(
 
 
 @pytest.mark.slow
+def test_a_name_that_is_used_again_hides_no_result_and_brings_no_other(hub, machines):
+    (laptop, desktop), user = machines, hub.user()
+    for machine in machines:
+        machine.env |= user.env
+    user.queue().register("gpu")
+    here, kept = api(laptop), HubSchedules(user.store().hub)
+    here.add_schedule("nightly", RARELY, options := RunOptions(command=["true"], env="gpu"))
+    [job_id] = kept.act("nightly", "run").history[0].job_ids
+    finish(user.queue().claim("gpu", wait=0), "failed")
+    kept.remove("nightly")
+    api(desktop).add_schedule("nightly", RARELY, RunOptions(command=["true"]))
+    api(desktop).run_schedule("nightly")[0].wait()  # which is its own machine's to tell
+    api(desktop).add_schedule("nightly", RARELY, options, replace=True)
+    assert [each.id for each in eventually(here.inbox)] == [job_id]
+    assert here.inbox() == []
+
+
+@pytest.mark.slow
 def test_variables_are_sealed_and_nothing_runs_without_them(start_hub, tmp_path):
     user = (hub := start_hub()).user()
     user.queue().register("gpu")

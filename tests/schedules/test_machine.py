@@ -189,6 +189,8 @@ def test_it_follows_its_repository(laptop, tmp_path, change):
         shutil.rmtree(laptop.path)
     elif change != "work tree removed":
         home = laptop.path.rename(tmp_path / "renamed")
+    if change == "both":
+        Repo.init(laptop.path)  # another takes its place
     here = api(Repo(home, laptop.env))
     if change == "copied and deleted":
         assert code_of(here.run_schedule, "nightly") == "repository_missing"

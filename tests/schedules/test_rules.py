@@ -131,6 +131,14 @@ def test_a_job_that_stays_queued_is_told_of_once():
     assert (book.told, book.schedule.failures) == (["job_queued"], 0)
 
 
+def test_a_matrix_that_stalls_half_way_is_queued():
+    book = Notebook()
+    book.schedule = book.schedule._replace(jobs=book.schedule.jobs * 2)
+    book.after(hours=1)
+    book.jobs = dict(zip(book.jobs, ("completed", "queued"), strict=True))
+    assert (book.after(hours=1), book.told) == (["skipped", "queued"], ["job_queued"])
+
+
 def test_three_failures_in_a_row_pause_it_and_resuming_makes_up_for_nothing():
     book = Notebook()
     book.after(hours=1)

@@ -99,7 +99,7 @@ def pause(hub: Hub, caller: Caller, name: str) -> Schedule:
     with hub.database.writing(caller.user_pk) as db:
         row = _find(db, caller, name)
         HubSteward(hub, db, row, caller).save(schedule := rules.paused(schedule_of(row)))
-    return schedule
+        return _up_to_date(db, caller, schedule)
 
 
 def resume(hub: Hub, caller: Caller, name: str) -> Schedule:
@@ -109,7 +109,7 @@ def resume(hub: Hub, caller: Caller, name: str) -> Schedule:
         steward.sealed_variables()
         steward.save(schedule := rules.resumed(schedule_of(row), datetime.now(UTC)))
         db.execute(update(schedules).where(schedules.c.pk == row.pk), {"token_pk": caller.token_pk})
-    return schedule
+        return _up_to_date(db, caller, schedule)
 
 
 def note_merged(hub: Hub, caller: Caller, name: str, session_ids: Sequence[str]) -> Schedule:
@@ -120,7 +120,7 @@ def note_merged(hub: Hub, caller: Caller, name: str, session_ids: Sequence[str])
         schedule = schedule_of(row := _find(db, caller, name))
         merged = (*dict.fromkeys([*session_ids, *schedule.merged]),)[:_MOST_MERGED]
         HubSteward(hub, db, row, caller).save(schedule := schedule._replace(merged=merged))
-    return schedule
+        return _up_to_date(db, caller, schedule)
 
 
 def run_now(hub: Hub, caller: Caller, name: str, request: str | None = None) -> Schedule:

@@ -147,7 +147,7 @@ class Agenda:
 
         with contextlib.suppress(Failure):  # the next `status` or `inbox` tries again
             here = surroundings(self._store_option)
-            hear_of(self._hub_for(name).all(), here, lambda each: each == name)
+            hear_of(self._hub_for(name).all(), here, also=lambda each: each == name)
 
     def _of_hub(self, schedule: Schedule) -> ListedSchedule:
         listed = ListedSchedule(*schedule)

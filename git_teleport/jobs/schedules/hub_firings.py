@@ -30,6 +30,7 @@ _Choice = Callable[[str], bool]  # among schedules, by name
 class _Heard(NamedTuple):
     """How far this machine has followed a schedule. It outlives the schedule by one look."""
 
+    created_at: str  # which tells it from another of that name
     keys: tuple[str, ...]  # of its repository
     job_ids: tuple[str, ...]  # all that its history had
     until: str  # when the newest of them was fired
@@ -40,7 +41,12 @@ class _Heard(NamedTuple):
         firings = [each for each in schedule.history if each.job_ids][but_for:]
         job_ids = tuple(job_id for each in firings for job_id in each.job_ids)
         until = firings[0].at if firings else schedule.created_at or timestamp()
-        return cls(schedule.repository_keys, job_ids, until)
+        return cls(schedule.created_at, schedule.repository_keys, job_ids, until)
+
+    def covers(self, schedule: Schedule) -> bool:
+        """Also if another look has got further meanwhile."""
+        newest = next((each.job_ids for each in schedule.history if each.job_ids), ())
+        return schedule.created_at == self.created_at and {*newest} <= {*self.job_ids}
 
     def start_of_news(self, schedule: Schedule | None) -> datetime:
         """Before `until`, if the hub's clock has been set back."""
@@ -54,7 +60,7 @@ def collecting(here: Surroundings, warn: Warn) -> Iterator[None]:
     """The hub is asked while the block runs, and its answer is acted on afterwards."""
     asked = _ask(here)
     yield
-    _collect(asked, here, warn, lambda _: False)
+    _collect(asked, here, warn, also=lambda _: False)
 
 
 def collect_all(store_option: str | None, warn: Warn) -> None:
@@ -66,7 +72,7 @@ def collect_all(store_option: str | None, warn: Warn) -> None:
     except Failure as failure:
         warn(f"{_INCOMPLETE}: {failure.message}")
     else:
-        _collect(_ask(here), here, warn, lambda _: True)
+        _collect(_ask(here), here, warn, also=lambda _: True)
 
 
 def _ask(here: Surroundings) -> Promised[list[Schedule]] | None:
@@ -91,24 +97,30 @@ def hear_of(schedules: Sequence[Schedule], here: Surroundings, also: _Choice) ->
     if not ((path := local.folder() / "heard" / hub).exists() or schedules):
         return
     report_merges(here, schedules)
-    present = {each.name: each for each in schedules}
+    present, failures = {each.name: each for each in schedules}, []
     with contextlib.ExitStack() as afterwards, _editing(path) as heard:
-        for schedule in schedules:
-            heard.setdefault(schedule.name, _Heard.of(schedule, but_for=_AT_FIRST_SIGHT))
+        for each in schedules:
+            heard.setdefault(each.name, _Heard.of(each, but_for=_AT_FIRST_SIGHT))
         for name, before in list(heard.items()):
-            after = _Heard.of(present[name]) if name in present else None
-            if after and after.job_ids == before.job_ids:
+            schedule = present.get(name)  # or else it has been removed
+            if schedule and before.covers(schedule):
                 continue
-            keys = keys_to_search(here.checkout) if here.checkout else ()
-            is_ours = not set(keys).isdisjoint((after or before).keys)
-            if is_ours or also(name) or not here.checkout:
-                from git_teleport.jobs.schedules.hub_results import bring
+            keys = {*before.keys, *(schedule.repository_keys if schedule else ())}
+            if here.checkout and not also(name) and keys.isdisjoint(keys_to_search(here.checkout)):
+                continue
+            from git_teleport.jobs.schedules.hub_results import bring
 
-                since = before.start_of_news(present.get(name))
-                place = here if is_ours else here._replace(checkout=None)
-                bring(name, since, before.job_ids, place, afterwards)
+            try:
+                bring(name, before.start_of_news(schedule), before.job_ids, here, afterwards)
+            except Failure as failure:  # which must not hide another schedule's results
+                failures.append(failure)
+                continue
+            if schedule:
+                heard[name] = _Heard.of(schedule)
+            else:
                 del heard[name]
-                heard |= {name: after} if after else {}
+    if failures:
+        raise failures[0]
 
 
 @contextlib.contextmanager

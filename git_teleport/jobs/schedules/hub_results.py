@@ -14,6 +14,7 @@ from git_teleport.model.result import Result
 from git_teleport.model.search import Search
 from git_teleport.model.session import Session
 from git_teleport.model.status import ENDINGS, UNFINISHED, Status
+from git_teleport.session.find import keys_to_search
 from git_teleport.session.surroundings import Surroundings
 from git_teleport.units import counted
 
@@ -32,17 +33,24 @@ def bring(
     fired = [
         job
         for job in itertools.takewhile(lambda each: each.created >= since, jobs)
-        if job.scheduled and job.scheduled.schedule == name and not job.is_shared
-        if job.id not in old and not JobState(job.id).exists
+        if job.scheduled and job.scheduled.schedule == name and job.is_for_workers
+        if not (job.is_shared or job.id in old or JobState(job.id).exists)
     ]
-    latest = list(dict.fromkeys(job.created_at for job in fired))[:_MOST_TOLD]
-    adopted = [adopt(here, job, is_news=True) for job in fired[::-1] if job.created_at in latest]
+    keys = set(keys_to_search(here.checkout) if here.checkout else ())
+
+    def place_of(job: Session) -> Surroundings:
+        return here._replace(checkout=None) if keys.isdisjoint(job.listing_keys) else here
+
+    times = list(dict.fromkeys(job.created_at for job in fired))[:_MOST_TOLD]
+    latest = (job for job in reversed(fired) if job.created_at in times)
+    adopted = [adopt(place_of(job), job, is_news=True) for job in latest]
     catch_up(job for job in adopted if job.spec().session.result)
-    if not (earlier := fired[len(adopted) :]):
+    if not (earlier := [job for job in fired if job.created_at not in times]):
         return
     what = f"has {counted(len(earlier), 'earlier result')}"
     record = fired_jobs.record_of(name, earlier[0], what, _summed_up(earlier), datetime.now(UTC))
-    top, git_dir = (here.checkout.top, here.checkout.git_dir) if here.checkout else ("/", "")
+    checkout = place_of(earlier[0]).checkout
+    top, git_dir = (checkout.top, checkout.git_dir) if checkout else ("/", "")
     afterwards.callback(notices.announce, notices.leave(record, str(top), str(git_dir)))
 
 

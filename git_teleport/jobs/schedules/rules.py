@@ -179,7 +179,7 @@ def _reviewed(schedule: Schedule, steward: Steward, now: datetime) -> Schedule:
 def _status_of_all(statuses: set[str]) -> str:
     """A job that was cancelled or deleted says nothing, good or bad."""
     if statuses.intersection(UNFINISHED):
-        return Status.QUEUED if statuses == {Status.QUEUED} else Status.RUNNING
+        return Status.RUNNING if Status.RUNNING in statuses else Status.QUEUED
     if statuses & {Status.FAILED, Status.TIMED_OUT}:
         return Status.FAILED
     return Status.COMPLETED if statuses == {Status.COMPLETED} else Status.CANCELLED

@@ -24,7 +24,7 @@ def open_repository(entry: watched.Watched) -> Checkout:
     if watched.is_bare_repository(path):
         with caller.acting_in(path, unlocated_environment()):
             return Checkout.bare() or Checkout.located(path, path)
-    if new := _new_home(entry):
+    if new := _home_by_stamp(entry):
         watched.amend(entry.path, new)
         raise Relocated
     raise Failure(
@@ -37,7 +37,7 @@ def open_repository(entry: watched.Watched) -> Checkout:
 
 def any_work_tree(entry: watched.Watched) -> Checkout | None:
     """Of a repository that need not be in the list, wherever it is now."""
-    home = _new_home(entry) if entry.is_missing else Path(entry.path)
+    home = _home_by_stamp(entry)
     trees = (home, *linked_work_trees(home)) if home else ()
     return next((Checkout.at(tree) for tree in trees if watched.has_work_tree(tree)), None)
 
@@ -61,8 +61,8 @@ def linked_work_trees(common_dir: Path) -> Iterator[Path]:
                 yield link.parent.resolve()
 
 
-def _new_home(entry: watched.Watched) -> Path | None:
-    listed = (Path(each.path) for each in watched.entries())
+def _home_by_stamp(entry: watched.Watched) -> Path | None:
+    listed = (Path(each.path) for each in (entry, *watched.entries()))
     places = itertools.chain(listed, _near(Path(entry.path)))
     return next((folder for folder in places if _is_there(entry, folder)), None)
 
