@@ -15,6 +15,7 @@ SERVICE = "git-teleport"
 DEADLINE = 5.0
 UNATTENDED = "GIT_TELEPORT_UNATTENDED"  # a variable: no dialog is to be opened
 _BACKEND_VARIABLE = "PYTHON_KEYRING_BACKEND"
+_TRIES = 2  # asked by two at once, GNOME's keyring now and then denies having what it has
 
 
 class NoKeyring(Failure):
@@ -54,17 +55,20 @@ def _call(action: Callable[[Any], T]) -> T:
     reasons = ["it did not answer, and may be locked"]
 
     def attempt() -> None:
-        try:
-            backend = keyring.core.load_keyring(named) if named else keyring.core.get_keyring()
-            if not may_ask and _would_ask(backend):
-                raise KeyringLocked
-            results.append(action(backend))
-        except NoKeyringError:
-            reasons.append("this machine has none")
-        except KeyringLocked:
-            reasons.append("it is locked")
-        except Exception as error:  # backends raise their own libraries' errors
-            reasons.append(str(error) or type(error).__name__)
+        for _ in range(_TRIES):
+            try:
+                backend = keyring.core.load_keyring(named) if named else keyring.core.get_keyring()
+                if not may_ask and _would_ask(backend):
+                    raise KeyringLocked
+                results.append(action(backend))
+            except NoKeyringError:
+                reasons.append("this machine has none")
+            except KeyringLocked:
+                reasons.append("it is locked")
+            except Exception as error:  # backends raise their own libraries' errors
+                reasons.append(str(error) or type(error).__name__)
+                continue
+            return
 
     thread = threading.Thread(target=attempt, daemon=True)
     thread.start()

@@ -54,3 +54,18 @@ def test_the_callers_environment_chooses_the_keyring(tmp_path):
         assert keychain.get("name") is None
     with pytest.raises(keychain.NoKeyring):
         keychain.get("name")
+
+
+def test_a_keyring_that_errs_is_asked_once_more(tmp_path, monkeypatch):
+    answers = ["Item does not exist!", None, "broken", "still broken", None]
+
+    def get_password(*_):
+        if error := answers.pop(0):
+            raise RuntimeError(error)
+        return "secret"
+
+    monkeypatch.setattr("keyring.backends.null.Keyring.get_password", get_password)
+    with caller.acting_in(tmp_path, {"PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}):
+        assert keychain.get("name") == "secret"
+        with pytest.raises(keychain.NoKeyring, match="still broken"):
+            keychain.get("name")
