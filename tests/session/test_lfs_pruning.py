@@ -27,7 +27,7 @@ def test_undo_puts_back_a_file_whose_object_was_pruned(laptop, desktop, then):
     laptop.sh("git lfs prune; git teleport undo")
     assert laptop.read("x.bin") == "theirs\n"
     laptop.sh("for _ in 1 2 3; do git teleport undo --drop 1; done")
-    assert not list(laptop.path.glob(".git/teleport/undo/*"))
+    assert [each.name for each in laptop.path.glob(".git/teleport/undo/*")] == ["undone"]
 
 
 def test_a_staged_file_whose_object_was_pruned_still_travels(laptop, desktop):
