@@ -13,13 +13,14 @@ from git_teleport.hub import catalog, events, sessions
 from git_teleport.hub.accounts import Caller
 from git_teleport.hub.state import Hub
 from git_teleport.model.course import Course
-from git_teleport.model.job import OUR_BRANCHES, JobSpec, instructions, opening_events
+from git_teleport.model.job import JobSpec, instructions, opening_events
 from git_teleport.model.result import Result
 from git_teleport.model.sections import FileRequest, History, Scheduled, Transcript, name_of
 from git_teleport.model.session import Session
 from git_teleport.model.status import Status
 from git_teleport.model.work import Work
 from git_teleport.repo.config import Config
+from git_teleport.repo.refnames import JOB_BRANCHES
 from git_teleport.session import titles
 
 _NEAREST_TURNS = 5
@@ -42,6 +43,7 @@ def rerun(
     if commit := job.result and job.result.source_commit:  # its branch may have moved since
         sources = tuple(each._replace(revision=commit) for each in job.session_context.sources)
         again = again._replace(session_context=again.session_context._replace(sources=sources))
+    again = _on_its_own_branch(again, job)
     return sessions.create_like(hub, caller, again, first, variables, request)
 
 
@@ -67,7 +69,7 @@ def next_turn(
     holds_wip = bool(seed) and result.start != job.work.head
     # The worker could not fetch what the old seed builds on, and that seed is now a base.
     history = [each.file_id for each in (job.section(History),) if each]
-    context = context._replace(
+    context = context.landing_on(spec.branch or "")._replace(
         sources=tuple(
             each._replace(allow_unrestricted_git_push=False) if holds_wip else each
             for each in context.sources
@@ -79,7 +81,7 @@ def next_turn(
         fresh=False,
         checkout_key=spec.checkout_key,
         reuse_outcome_branches=context.reuse_outcome_branches
-        or (spec.branch or "").startswith(OUR_BRANCHES),
+        or (spec.branch or "").startswith(JOB_BRANCHES),
     )
     turn = job._replace(
         title=titles.describe(Config(b""), prompt_or_command=prompt).title,
@@ -100,6 +102,7 @@ def require_workers(job: Session, command: str) -> None:
     if job.kind != "job" or name_of(FileRequest) in job.metadata:
         hint = f"continue it with 'git teleport resume {job.id}'"
         raise Failure("bad_status", f"session {job.id} is not a job", hint=hint)
+    job.check_not_a_notice()
     if not (job.is_for_workers and job.environment_id):
         message = f"job {job.id} is not run by a worker of this hub"
         raise Failure("bad_status", message, hint=f"run '{command}'")
@@ -116,6 +119,15 @@ def _unstarted(job: Session, conversation: Transcript | None) -> Session:
     return job._replace(
         status=Status.QUEUED, metadata=metadata, file_ids=tuple(dict.fromkeys(filter(None, files)))
     ).with_sections(conversation)
+
+
+def _on_its_own_branch(again: Session, first: Session) -> Session:
+    """A name that a user chose is kept for as long as nothing has landed on it."""
+    context, is_used = again.session_context, first.result and first.result.tip
+    is_made_up = (JobSpec(first).branch or "").startswith(JOB_BRANCHES)
+    if context.reuse_outcome_branches or not (is_used or is_made_up):
+        return again
+    return again._replace(session_context=context.landing_on())
 
 
 def _work_after(job: Session, start: str, new_bases: int) -> Work:

@@ -15,7 +15,7 @@ from git_teleport.jobs import forge, matrix, project, variables
 from git_teleport.jobs.options import RunOptions
 from git_teleport.jobs.view import view_of
 from git_teleport.model.descent import Descent
-from git_teleport.model.job import OUR_BRANCHES, JobSpec, check_image_name, instructions
+from git_teleport.model.job import JobSpec, check_image_name, instructions
 from git_teleport.model.sections import Transcript, metadata_of
 from git_teleport.model.session import (
     Author,
@@ -29,7 +29,7 @@ from git_teleport.model.status import Status
 from git_teleport.model.work import Work
 from git_teleport.progress import Progress, Warn
 from git_teleport.repo.config import Config
-from git_teleport.repo.refnames import is_valid_branch, short_name
+from git_teleport.repo.refnames import JOB_BRANCHES, is_valid_branch, short_name
 from git_teleport.runner import withheld
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.capture.selection import Selection
@@ -138,7 +138,7 @@ def plan(
     for variant in beginning.variants:
         label = titles.shortened(matrix.label(variant))
         slug = "-".join(filter(None, (name.slug, titles.slugify(" ".join(variant.values())))))
-        outcome = Outcome(forge.git_info(remote, named or f"{OUR_BRANCHES}{slug}"))
+        outcome = Outcome(forge.git_info(remote, named or f"{JOB_BRANCHES}{slug}"))
         session = Session(
             id=new_session_id(),
             title=f"{name.title} ({label})" if label else name.title,
@@ -259,12 +259,12 @@ def _named_branch(beginning: Beginning, options: RunOptions) -> str | None:
         raise Refusal("diverged", message, hint="name a new branch")
     if options.push and not forge.source_remote(checkout, snapshot.branch):
         raise Failure("no_remote", "there is no remote to push to", hint="leave out --push")
-    is_ours = not branch or branch.startswith(OUR_BRANCHES)
+    is_ours = not branch or branch.startswith(JOB_BRANCHES)
     if options.push and not (is_ours or options.reuse_branch):
         raise Refusal(
             "push_restricted",
-            f"a job may push only under '{OUR_BRANCHES}', not to '{branch}'",
-            hint=f"name it '{OUR_BRANCHES}{branch}', or use --reuse-branch",
+            f"a job may push only under '{JOB_BRANCHES}', not to '{branch}'",
+            hint=f"name it '{JOB_BRANCHES}{branch}', or use --reuse-branch",
         )
     return branch
 

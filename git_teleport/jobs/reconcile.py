@@ -14,10 +14,10 @@ from git_teleport.errors import Failure, NotFound
 from git_teleport.jobs import stored_result
 from git_teleport.jobs.state import JobState
 from git_teleport.model.job import JobSpec
-from git_teleport.model.result import LATE_DELIVERY, LOST, Result
+from git_teleport.model.result import DELETED, LATE_DELIVERY, LOST, Result
 from git_teleport.model.sections import History, metadata_of
 from git_teleport.model.session import Session
-from git_teleport.model.status import ENDINGS
+from git_teleport.model.status import ENDINGS, Status
 from git_teleport.progress import Progress, Warn, silent
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
@@ -111,6 +111,9 @@ def take_stored_result(job: JobState, otherwise: Failure) -> None:
         _take_from(store, session, job, result)
     elif session and job.launch().adopted:  # it may be our way to the host that is wrong
         raise otherwise
+    elif job.spec().session.is_for_workers:
+        summary = "it was deleted from the hub before this machine heard how it ended"
+        job.finish(Result(Status.CANCELLED, summary=summary, reason=DELETED))
     else:
         job.finish(Result(summary=otherwise.message, reason=LOST))
 

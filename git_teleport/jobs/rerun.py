@@ -32,9 +32,7 @@ def rerun(name: str, given: RunOptions, launcher: Launcher, store_option: str | 
     else:
         store = open_store(store_option, checkout.config)
     spec = _spec_of(name, job, store)
-    if spec.session.is_notice:
-        hint = "fire the schedule with 'git teleport schedule run NAME'"
-        raise Failure("not_a_job", f"{spec.id} is a schedule's notice, and no job", hint=hint)
+    spec.session.check_not_a_notice()
     options = _options(spec, given)
     location = chosen_location(store.location, checkout.config)
     definition = _definition(spec.session, given.env, checkout, location)

@@ -18,7 +18,7 @@ from git_teleport.environments.definition import Definition
 from git_teleport.errors import Failure
 from git_teleport.jobs.lists import names_in
 from git_teleport.model.events import Say
-from git_teleport.model.result import Result
+from git_teleport.model.result import DELETED, Result
 from git_teleport.model.status import Status
 from git_teleport.repo.git import unlocated_environment
 from git_teleport.runner.folder import Folder, is_locked, jobs_home
@@ -206,7 +206,7 @@ class JobState(Folder):
             result.summary,
             (*(scheduled.notes if scheduled else ()), *result.notes, *self._unheard()),
             str(self.output),
-            launch.session_url,
+            None if result.reason == DELETED else launch.session_url,
             result.reason,
             result.has_changes,
         )

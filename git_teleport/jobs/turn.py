@@ -15,10 +15,10 @@ from git_teleport.jobs.outcome.land import land, origin_of
 from git_teleport.jobs.plan import Beginning
 from git_teleport.jobs.state import JobState
 from git_teleport.model.events import Say
-from git_teleport.model.job import OUR_BRANCHES
 from git_teleport.model.sections import Transcript
 from git_teleport.model.session import SessionContext
 from git_teleport.repo.checkout import Checkout
+from git_teleport.repo.refnames import JOB_BRANCHES
 from git_teleport.runner.steering import acknowledgement, check_recordable, not_an_agent
 from git_teleport.seed.bundle import Bundle
 from git_teleport.seed.capture.capture import capture_commit
@@ -92,7 +92,7 @@ def next_turn(
         variables={**own.variables, **given.variables},
         branch=branch,
         no_branch=not spec.branch,
-        reuse_branch=bool(launch.push_to and branch and not branch.startswith(OUR_BRANCHES)),
+        reuse_branch=bool(launch.push_to and branch and not branch.startswith(JOB_BRANCHES)),
         push=bool(launch.push_to),
     )
     options.check()

@@ -20,10 +20,9 @@ from git_teleport.model.events import (
 from git_teleport.model.sections import History
 from git_teleport.model.session import SESSION_ID, Session, SessionContext, Source
 from git_teleport.repo import urls
-from git_teleport.repo.refnames import is_object_id, is_valid_branch
+from git_teleport.repo.refnames import JOB_BRANCHES, is_object_id, is_valid_branch
 from git_teleport.shapes import Json
 
-OUR_BRANCHES = "teleport/"
 CHECKOUT_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
 # Neither an option, nor one of the paths that podman also takes, such as dir:/x.
 IMAGE_NAME = re.compile(
@@ -81,7 +80,7 @@ class JobSpec(NamedTuple):
     def branch(self) -> str | None:
         """Where its outcome should land."""
         for outcome in self.context.outcomes:
-            return next(iter(outcome.git_info.branches), f"{OUR_BRANCHES}{self.id}")
+            return next(iter(outcome.git_info.branches), f"{JOB_BRANCHES}{self.id}")
         return None
 
     @property
@@ -92,8 +91,8 @@ class JobSpec(NamedTuple):
     @property
     def spare_branch(self) -> str:
         """Where it lands if it may not move `branch`."""
-        stem = (self.branch or "job").removeprefix(OUR_BRANCHES).removesuffix(f"-{self.id}")
-        return f"{OUR_BRANCHES}{stem.replace('/', '-')}-{self.id}"
+        stem = (self.branch or "job").removeprefix(JOB_BRANCHES).removesuffix(f"-{self.id}")
+        return f"{JOB_BRANCHES}{stem.replace('/', '-')}-{self.id}"
 
     @property
     def checkout_key(self) -> str:
@@ -104,7 +103,7 @@ class JobSpec(NamedTuple):
     def branch_to_push(self, *, holds_wip: bool) -> str:
         """Work in progress reaches a remote only under teleport/."""
         is_unrestricted = self.source and self.source.allow_unrestricted_git_push and not holds_wip
-        if self.branch and (is_unrestricted or self.branch.startswith(OUR_BRANCHES)):
+        if self.branch and (is_unrestricted or self.branch.startswith(JOB_BRANCHES)):
             return self.branch
         return self.spare_branch
 

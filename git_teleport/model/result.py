@@ -9,6 +9,7 @@ from git_teleport.model.status import ENDINGS, Status
 from git_teleport.repo.refnames import is_object_id
 
 LOST = "runner_lost"
+DELETED = "deleted"
 SETUP_FAILED = "setup_failed"
 LEASE_EXPIRED = "lease_expired"
 LATE_DELIVERY = 30 * 86400  # for so long a lost worker may still add what its job left

@@ -131,6 +131,11 @@ class SessionContext(NamedTuple):
     # For a turn whose seed is the last one's result: the commit there that has those files.
     starts_on: str | None = None
 
+    def landing_on(self, *branches: str) -> "SessionContext":
+        """With none, the branch is named after the job's id. One with no outcome still has none."""
+        named = (Outcome(each.git_info._replace(branches=branches)) for each in self.outcomes)
+        return self._replace(outcomes=tuple(named))
+
 
 class Session(NamedTuple):
     """`status` is a `Status`, unless a script has made one up."""
@@ -226,6 +231,11 @@ class Session(NamedTuple):
     @property
     def is_supported(self) -> bool:
         return SUPPORTED.issuperset(self.requires)
+
+    def check_not_a_notice(self) -> None:
+        if self.scheduled and self.is_notice:
+            hint = f"fire the schedule with 'git teleport schedule run {self.scheduled.schedule}'"
+            raise Failure("not_a_job", f"{self.id} is a schedule's notice, and no job", hint=hint)
 
     def check_supported(self) -> None:
         """Before its work is taken, its job is run, or its record is written again."""

@@ -2,6 +2,7 @@
 
 import re
 
+JOB_BRANCHES = "teleport/"
 _FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|\Z)|[./]\Z")
 
 
@@ -12,6 +13,11 @@ def is_valid_ref(name: str) -> bool:
 def is_valid_branch(ref: str) -> bool:
     name = ref.removeprefix("refs/heads/")
     return is_valid_ref(ref) and name != ref and name != "HEAD" and not name.startswith("-")
+
+
+def is_job_branch(ref: str) -> bool:
+    """Here or on a remote."""
+    return bool(re.match(f"refs/(heads|remotes/.+)/{JOB_BRANCHES}", ref))
 
 
 def is_object_id(name: str) -> bool:

@@ -9,7 +9,7 @@ from git_teleport import caller
 from git_teleport.repo import urls
 from git_teleport.repo.checkout import Checkout, Ref
 from git_teleport.repo.config import Config
-from git_teleport.repo.refnames import is_valid_branch, is_valid_ref
+from git_teleport.repo.refnames import is_job_branch, is_valid_branch, is_valid_ref
 
 
 class Remote(NamedTuple):
@@ -93,3 +93,11 @@ def counterpart(theirs: Remote, ours: Sequence[Remote]) -> Remote | None:
 def _with_tip(branch: RemoteBranch, refs: Mapping[str, Ref]) -> RemoteBranch:
     ref = refs.get(branch.tracking_ref)
     return branch._replace(oid=ref.commit if ref else None)
+
+
+def pushed_tips(refs: Mapping[str, Ref], *, by_jobs: bool = False) -> set[str]:
+    """Of the remotes' branches: either people's or jobs'."""
+    tracking = (name for name in refs if name.startswith("refs/remotes/"))
+    return {
+        oid for name in tracking if is_job_branch(name) == by_jobs and (oid := refs[name].commit)
+    }

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from git_teleport.repo import identity
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.config import Config
+from git_teleport.repo.refnames import is_job_branch
+from git_teleport.repo.remotes import pushed_tips
 from git_teleport.seed.capture.capture import Capture
 from git_teleport.seed.marks import Marks
 from git_teleport.session import retention
@@ -24,8 +26,9 @@ def configured_keep(config: Config) -> int | None:
 
 def is_worth_sending(captured: Capture, store: Store, pushed: Collection[str]) -> bool:
     """Not if a push leaves nothing unfinished, unless an older session would then be resumed."""
-    tracking = (ref for name, ref in captured.refs.items() if name.startswith("refs/remotes/"))
-    published = {*pushed, *(ref.commit for ref in tracking)}
+    published = {*pushed, *pushed_tips(captured.refs)}
+    if not (branch := captured.snapshot.working_branch) or is_job_branch(branch):
+        published |= pushed_tips(captured.refs, by_jobs=True)
     return bool(
         any(captured.counts())
         or captured.snapshot.operation

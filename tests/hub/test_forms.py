@@ -8,6 +8,7 @@ import requests
 
 from git_teleport.hub.pages import actions, schedules
 from git_teleport.model.events import Say, dump_event, parse_event
+from git_teleport.model.job import JobSpec
 from git_teleport.runner.steering import acknowledgement
 from tests.hub.steps import code_of, finish, output_event, post_job, publish_in_line
 from tests.stores.contract import file_with, publish
@@ -109,7 +110,7 @@ def test_deleting_takes_only_the_risk_that_was_told(user):
 
 @pytest.mark.parametrize("ending", ["completed", "cancelled"])
 def test_a_message_that_comes_too_late_is_not_lost(user, tmp_path, ending):
-    job = post_job(user, prompt="fix it")
+    job = post_job(user, prompt="fix it", outcomes=[{"git_info": {}}])
     user.queue().register("gpu")
     claim, path = user.queue().claim("gpu"), f"/v1/sessions/{job}/messages"
     with ThreadPoolExecutor() as pool, claim.store.draft(job) as draft:
@@ -121,7 +122,8 @@ def test_a_message_that_comes_too_late_is_not_lost(user, tmp_path, ending):
     if ending == "cancelled":
         assert "before its agent had" in answer.result().json()["error"]["message"]
     else:
-        assert answer.result().json()["parent_id"] == job
+        turn = user.store().session(answer.result().json()["id"])
+        assert (turn.parent_id, JobSpec(turn).branch) == (job, f"teleport/{job}")
 
 
 @pytest.mark.parametrize("variables", [{}, {"KEY": "value"}])
@@ -176,3 +178,29 @@ def test_what_the_hub_cannot_repeat_is_refused_with_the_command_that_can(user):
         answer = user.request("POST", f"/v1/sessions/{job}/{action}", json={"text": "go on"})
         assert hint in answer.json()["error"]["hint"]
     assert len(user.store().session_ids()) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "has_changes", "is_reused", "keeps_name"),
+    [
+        ("teleport/nightly", False, False, False),
+        ("mine", True, False, False),
+        ("mine", False, False, True),
+        ("mine", True, True, True),
+    ],
+)
+def test_a_job_that_is_run_again_takes_no_other_results_branch(
+    user, name, has_changes, is_reused, keeps_name
+):
+    outcomes = [{"git_info": {"branches": [name]}}]
+    job = post_job(user, outcomes=outcomes, reuse_outcome_branches=is_reused)
+    user.queue().register("gpu")
+    finish(user.queue().claim("gpu"), start="a" * 40, tip="b" * 40 if has_changes else None)
+    again = user.store().session(user.request("POST", f"/v1/sessions/{job}/rerun").json()["id"])
+    assert JobSpec(again).branch == (name if keeps_name else f"teleport/{again.id}")
+
+
+def test_the_token_that_a_refusal_suggests_can_do_all_that_this_one_can(hub, user):
+    reader = hub.user(user.name, ["read"])
+    refusal = reader.request("DELETE", f"/v1/sessions/{post_job(user)}").json()["error"]
+    assert "--scope read,write'" in refusal["hint"]

@@ -7,7 +7,7 @@ import pytest
 
 from git_teleport.jobs.state import all_jobs
 from tests.hub.steps import finish
-from tests.jobs.contract import RemoteContract, is_alive, output, started
+from tests.jobs.contract import RemoteContract, is_alive, output, run, started, switched_off
 from tests.support.hub import HubProcess, eventually
 from tests.support.programs import need
 from tests.support.repos import sealed_environment
@@ -91,6 +91,21 @@ def test_removing_the_environment_lets_its_job_end(hub, laptop, tmp_path):
         (tmp_path / "go").touch()
         assert laptop.json("teleport", "wait", job["id"])["status"] == "completed"
         assert process.wait(30) == 0
+
+
+def test_a_job_that_is_deleted_while_its_machine_is_off_has_not_failed(hub, laptop):
+    laptop.env |= (user := hub.user()).env
+    user.queue().register("gpu")
+    job = run(laptop, "true", "--background", "--env=gpu")
+    with switched_off(job):
+        finish(user.queue().claim("gpu"))
+        user.store().delete_session(job["id"])
+    ended = laptop.json("teleport", "wait", job["id"], check=False)
+    assert (ended["status"], ended["reason"], ended["session_url"]) == (
+        "cancelled",
+        "deleted",
+        None,
+    )
 
 
 def test_lost_worker_fails_its_job(laptop, tmp_path):

@@ -15,6 +15,7 @@ from git_teleport.jobs.schedules import hub_results
 from git_teleport.stores.hub.schedules import HubSchedules
 from git_teleport.stores.hub.store import HubStore
 from tests.hub.steps import code_of, finish
+from tests.hub.test_forms import Login
 from tests.jobs.test_hub import worker
 from tests.schedules.steps import RARELY, body, make_due
 from tests.support.hub import eventually
@@ -86,6 +87,13 @@ def test_failures_and_a_revoked_token_pause_it_and_the_user_hears(hub, laptop):
     eventually(lambda: heard.extend(here.inbox()) or len(heard) == 4)
     assert collections.Counter(each.reason for each in heard) == {None: 3, "repeated_failures": 1}
     assert here.inbox() == []
+    [notice] = (each.id for each in heard if each.reason)
+    pages = {each.id: Login(user).get(f"/sessions/{each.id}").text for each in heard}
+    assert [name for name, page in pages.items() if "Run again" not in page] == [notice]
+    assert not any("earlier session" in page or "/message" in page for page in pages.values())
+    for action in ("rerun", "messages"):
+        refusal = user.request("POST", f"/v1/sessions/{notice}/{action}", json={"text": "go"})
+        assert "schedule run nightly" in refusal.json()["error"]["hint"], action
 
     stolen = hub.user(user.name)
     assert not HubSchedules(stolen.store().hub).act("nightly", "resume").paused

@@ -266,3 +266,15 @@ def test_a_locked_branch_holds_up_no_other(two):
     sync(laptop)
     desktop.write(".git/refs/heads/stuck.lock", "")
     assert sync(desktop) == {"free": "took", "stuck": "locked"}
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_jobs_pushed_branch_does_not_stand_for_the_work_under_it(two, is_taken):
+    laptop, desktop = two
+    branch(laptop, "topic"), branch(laptop, "teleport/format", start="topic")
+    laptop.git("push", "-q", "origin", "teleport/format")
+    if is_taken:
+        laptop.git("branch", "-f", "topic", "teleport/format")
+    assert "not sent: the unpushed commits on topic" in api(laptop).send().notes
+    assert ("teleport/format" in sync(laptop), sync(desktop)["topic"]) == (is_taken, "took")
+    assert desktop.git("rev-parse", "topic") == laptop.git("rev-parse", "topic")

@@ -11,6 +11,7 @@ from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBea
 from git_teleport.errors import Failure
 from git_teleport.hub import accounts, queue
 from git_teleport.hub.accounts import Caller
+from git_teleport.hub.settings import SCOPES
 from git_teleport.hub.state import Hub, digest
 from git_teleport.stores.hub import wire
 
@@ -86,10 +87,11 @@ def authenticate(request: Request, token: str | None, lease: str | None = None) 
 def require_scopes(caller: Caller, *scopes: str) -> None:
     for scope in scopes:
         if scope not in caller.scopes:
+            needed = ",".join(each for each in SCOPES if each in (*scopes, *caller.scopes))
             raise Failure(
                 "forbidden",
                 f"this token does not have the '{scope}' scope",
-                hint=f"ask for one made with 'git teleport token create --scope {scope}'",
+                hint=f"ask for one made with 'git teleport token create --scope {needed}'",
             )
 
 

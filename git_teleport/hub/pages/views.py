@@ -28,9 +28,10 @@ class ShownSession(NamedTuple):
 
     @property
     def is_for_agent(self) -> bool:
-        """An encrypted job shows no command either, and nor does a request from `cp`."""
-        job, others = self.session, {name_of(Sealed), name_of(FileRequest)}
-        return job.kind == "job" and not (job.session_context.command or others & {*job.metadata})
+        """An encrypted job shows no command either, and nor does a notice or a `cp`'s request."""
+        job = self.session
+        is_other = job.is_notice or {name_of(Sealed), name_of(FileRequest)} & {*job.metadata}
+        return job.kind == "job" and not (job.session_context.command or is_other)
 
     @property
     def is_unfinished(self) -> bool:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from git_teleport import disk
 from git_teleport.jobs.state import JobState
 from git_teleport.model.job import JobSpec
-from git_teleport.model.session import Outcome
 
 if TYPE_CHECKING:
     from git_teleport.seed.capture.capture import Capture
@@ -27,8 +26,7 @@ def reserve(job: JobState, spec: JobSpec, captured: "Capture") -> JobSpec:
             link.symlink_to(job.path)
             (job.path / "reservation").symlink_to(link)
             return spec
-    spare = spec.context.outcomes[0].git_info._replace(branches=(spec.spare_branch,))
-    return spec.with_context(spec.context._replace(outcomes=(Outcome(spare),)))
+    return spec.with_context(spec.context.landing_on(spec.spare_branch))
 
 
 def release(job: JobState) -> None:

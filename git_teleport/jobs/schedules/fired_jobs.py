@@ -37,12 +37,8 @@ def jobs_of(schedule: Schedule, now: datetime) -> list[JobSpec]:
             new_session_id(), timestamp(now)
         )
         if job.session_context.outcomes and not job.session_context.reuse_outcome_branches:
-            outcome = job.session_context.outcomes[0]
-            info = outcome.git_info
-            info = info._replace(branches=tuple(f"{name}-{spec.id}" for name in info.branches))
-            spec = spec.with_context(
-                spec.context._replace(outcomes=(outcome._replace(git_info=info),))
-            )
+            names = (f"{name}-{spec.id}" for name in spec.context.outcomes[0].git_info.branches)
+            spec = spec.with_context(spec.context.landing_on(*names))
         specs.append(spec._replace(session=spec.session.with_sections(Scheduled(schedule.name))))
     return specs
 

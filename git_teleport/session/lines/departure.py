@@ -11,7 +11,8 @@ from git_teleport.model.session import Session
 from git_teleport.repo.checkout import Checkout
 from git_teleport.repo.git import lines
 from git_teleport.repo.reader import MissingObject
-from git_teleport.repo.refnames import short_name
+from git_teleport.repo.refnames import is_job_branch, short_name
+from git_teleport.repo.remotes import pushed_tips
 from git_teleport.repo.stashes import stash_list
 from git_teleport.repo.trees import Entry, replaced_files
 from git_teleport.seed.capture.capture import Capture
@@ -153,12 +154,13 @@ def other_work(captured: Capture) -> list[str]:
         notes.append(f"not sent: what is in 'git stash list' ({count})")
     positions = Positions(checkout).all()
     sent = {line: each.head for line, each in positions.items() if not each.is_direct}
-    safe = {ref.commit for name, ref in captured.refs.items() if name.startswith("refs/remotes/")}
-    safe = {oid for oid in (*safe, *captured.snapshot.commits) if oid}
+    safe = {*pushed_tips(captured.refs), *captured.snapshot.commits}
+    results = pushed_tips(captured.refs, by_jobs=True)
     others = {
         name: ref.oid
         for name, ref in captured.refs.items()
         if name.startswith("refs/heads/") and ref.oid not in safe and ref.oid != sent.get(name)
+        if not (is_job_branch(name) and ref.oid in results)
     }
     revisions = lines([*others.values(), *(f"^{oid}" for oid in safe)])
     unpushed = (
