@@ -75,6 +75,10 @@ class Schedule(NamedTuple):
         return self.jobs[0].as_job("", "").session.listing_keys if self.jobs else ()
 
     @property
+    def repository_name(self) -> str:
+        return self.jobs[0].as_job("", "").session.work.repository_name if self.jobs else ""
+
+    @property
     def variable_names(self) -> list[str]:
         """Of the write-only ones."""
         return sorted({name for job in self.jobs for name in job.session_context.write_only_names})
@@ -99,6 +103,8 @@ def no_such_schedule(name: str) -> NotFound:
     return NotFound(f"there is no schedule '{name[:80]}'", hint="see 'git teleport schedule list'")
 
 
-def name_taken(name: str) -> Refusal:
+def name_taken(name: str, repository: str = "") -> Refusal:
+    """Names are a user's, across all their repositories."""
+    whose = f", for the repository '{repository}'" if repository else ""
     hint = "choose another name, or use 'git teleport schedule add --replace'"
-    return Refusal("name_taken", f"there is a schedule '{name}' already", hint=hint)
+    return Refusal("name_taken", f"there is a schedule '{name}' already{whose}", hint=hint)

@@ -248,6 +248,7 @@ def test_variables_are_in_the_keyring_and_nothing_runs_without_them(laptop, home
     make_due_here("nightly")
     assert laptop.teleport("watch", "--all", "--once", check=False).returncode == 1
     assert api(laptop).schedule("nightly").paused.reason == "variables_lost"
+    assert "without the old one's K" in laptop.teleport(*add[:5], "--replace", "true").stderr
 
 
 @pytest.mark.slow
@@ -256,3 +257,19 @@ def test_an_agent_gets_its_prompt_at_each_firing(laptop, agent_path):
     api(laptop).add_schedule("tidy", RARELY, RunOptions(agent="claude", prompt="tidy up"))
     [job] = api(laptop).run_schedule("tidy")
     assert (job.wait().status, job.state.spec().prompt) == ("completed", "tidy up")
+
+
+@pytest.mark.slow
+def test_show_has_the_settings_and_a_matrix_is_not_named_by_one_job(laptop):
+    add = ("schedule", "add", "nightly", "--cron", RARELY)
+    options = ("--push", "--timeout=1h", "--var=X=1", "--artifact=r/*", "--matrix=N=0,1")
+    laptop.teleport(*add, *options, "--", "sh", "-c", "exit $N")
+    lines = laptop.teleport("schedule", "show", "nightly").stdout.splitlines()
+    assert {" ".join(line.split()) for line in lines} > {
+        "Branch: teleport/nightly-0-ID teleport/nightly-1-ID, pushed",
+        "Timeout: 1h 0m", "Values: X=1", "Artifacts: 'r/*'",
+    }  # fmt: skip
+    for job in api(laptop).run_schedule("nightly"):
+        job.wait()
+    assert "failed (2 jobs)" in laptop.teleport("schedule", "list").stdout
+    assert "for the repository '" in laptop.teleport(*add, "true", check=False).stderr

@@ -9,6 +9,10 @@ from zoneinfo import ZoneInfo
 
 from git_teleport.cli import ui
 from git_teleport.jobs import matrix
+from git_teleport.model.job import JobSpec
+from git_teleport.model.schedule import Firing
+from git_teleport.model.sections import Placement
+from git_teleport.units import format_duration
 
 if TYPE_CHECKING:
     from git_teleport.jobs.schedules.agenda import ListedSchedule
@@ -28,7 +32,7 @@ def input_of(schedule: "ListedSchedule") -> str:
 def print_schedules(schedules: Sequence["ListedSchedule"]) -> None:
     rows = [("NAME", "CRON", "ENV", "NEXT", "LAST")]
     for each in schedules:
-        last = next((f"{f.status} {' '.join(f.job_ids[:1])}" for f in each.history), "")
+        last = next(map(_in_short, each.history), "")
         rows.append((each.name, each.cron, each.environment, next_of(each), last))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -51,6 +55,7 @@ def print_schedule(schedule: "ListedSchedule") -> None:
         "Matrix": "; ".join(filter(None, (matrix.label(spec.context.matrix) for spec in specs))),
         "Input": input_of(schedule),
         "Environment": schedule.environment,
+        **(_settings(specs) if specs else {}),
         "Variables": ", ".join(schedule.variable_names),
         "Fired by": schedule.hub or f"this machine's service, for {schedule.directory}",
     }
@@ -61,6 +66,27 @@ def print_schedule(schedule: "ListedSchedule") -> None:
     for at, status, job_ids, note in schedule.history:
         ids = ui.Styled(" ".join(job_ids), "yellow")
         ui.say(f"  {_time(at, schedule)}  {status:9}  ", ids, "  " * bool(ids and note), note)
+
+
+def _in_short(firing: Firing) -> str:
+    """A matrix's status need not be that of any one of its jobs."""
+    ids = firing.job_ids
+    return " ".join([firing.status, *([f"({len(ids)} jobs)"] if len(ids) > 1 else ids)])
+
+
+def _settings(specs: Sequence[JobSpec]) -> dict[str, str]:
+    context, placement = specs[0].context, specs[0].session.section(Placement)
+    values = (f"{k}={v}" for k, v in context.variables.items() if k not in context.matrix)
+    suffix = "" if context.reuse_outcome_branches else "-ID"
+    branches = " ".join(f"{spec.branch}{suffix}" for spec in specs if spec.branch)
+    return {
+        "Settings": shlex.join(placement.options if placement else ()),
+        "Image": (context.image or "") + ", with no network" * context.no_network,
+        "Timeout": format_duration(context.timeout) if context.timeout else "",
+        "Branch": (branches or "none") + ", pushed" * context.push_outcome,
+        "Artifacts": shlex.join(context.artifacts),
+        "Values": shlex.join(values),
+    }
 
 
 def _time(timestamp: str, schedule: "ListedSchedule") -> str:

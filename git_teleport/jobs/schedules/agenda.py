@@ -50,15 +50,17 @@ class Agenda:
         here = surroundings(self._store_option)
         place = choose.named(options.env, here.config, here.store.location)
         place = choose.with_assignments(place, options.settings)
-        is_here, is_there = bool(local.find(name)), self._is_on_hub(name)
-        if (is_here or is_there) and not replace:
-            raise name_taken(name)
+        own, on_hub = local.find(name), self._on_hub(name)
+        if (old := own.schedule if own else on_hub) and not replace:
+            raise name_taken(name, old.repository_name)
         schedule = described(wanted, options, place, here.store, self._warn)
+        if old and (dropped := [n for n in old.variable_names if n not in options.secrets]):
+            self._warn(f"the new schedule does without the old one's {', '.join(dropped)}")
         if place.kind == "hub":
             if not options.dry_run:
                 schedule = self._hub_for(name).add(schedule, options.secrets, replace=replace)
                 self._hear_of_firings(name)
-                if is_here:
+                if own:
                     local.remove(name)
             return self._of_hub(schedule)
         variables = watched.present_variables()
@@ -67,7 +69,7 @@ class Agenda:
         entry = LocalSchedule(schedule, str(checkout.top), variables=variables)
         if not options.dry_run:
             entry = local.add(entry.in_checkout(checkout), options.secrets, replace=replace)
-            if is_there:
+            if on_hub:
                 self._hub_for(name).remove(name)
         return self._of_machine([entry])[0]
 
@@ -137,10 +139,10 @@ class Agenda:
             raise no_such_schedule(name)
         return self._hub
 
-    def _is_on_hub(self, name: str) -> bool:
+    def _on_hub(self, name: str) -> Schedule | None:
         with contextlib.suppress(NotFound):
-            return bool(self._hub_for(name).get(name))
-        return False
+            return self._hub_for(name).get(name)
+        return None
 
     def _hear_of_firings(self, name: str) -> None:
         from git_teleport.jobs.schedules.hub_firings import hear_of
