@@ -164,6 +164,7 @@ def test_an_option_in_a_hint_belongs_to_a_command_that_can_show_it():
     assert {hint: flags for hint, flags in unclaimed.items() if flags} == {}
 
 
+@pytest.mark.slow
 def test_a_hint_from_shared_code_has_something_to_say_to_each_command():
     """Add a clause that needs no option, unless only giving that option leads to the failure."""
     lost = {

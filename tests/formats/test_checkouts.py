@@ -40,6 +40,7 @@ def test_work_made_since_a_release_sent_is_not_replaced(laptop):
 
 @pytest.mark.samples("undo-*")
 @pytest.mark.parametrize(("number", "turn"), [(1, "second"), (2, "first")])
+@pytest.mark.slow
 def test_a_resume_by_a_release_is_undone(laptop, number, turn):
     assert [record["action"] for record in laptop.json("teleport", "undo", "--list")] == [
         "resume"
@@ -52,6 +53,7 @@ def test_a_resume_by_a_release_is_undone(laptop, number, turn):
 
 
 @pytest.mark.samples("undo-*")
+@pytest.mark.slow
 def test_a_releases_undo_records_outlive_newer_ones_and_git_gc(laptop):
     laptop.teleport("undo")
     laptop.teleport("undo")

@@ -42,6 +42,7 @@ def test_a_job_that_its_own_supervisor_still_follows_is_left_to_that(unpacked, i
     assert laptop.json("teleport", "pull", ids["unread"])["exit_code"] == 3
 
 
+@pytest.mark.slow
 def test_its_records_open_on_another_machine(unpacked, ids, monkeypatch):
     desktop = Repo(unpacked.path / "desktop")
     monkeypatch.setenv("HOME", sealed_environment(unpacked.path / "elsewhere", "")["HOME"])

@@ -74,6 +74,7 @@ def test_a_released_handover_opens_with_its_plan_and_memory(unpacked):
 
 
 @pytest.mark.samples("hub-*")
+@pytest.mark.slow
 def test_a_released_hub_keeps_its_tokens_sessions_and_shares(unpacked, start_hub):
     store = {"GIT_TELEPORT_STORE": start_hub(data=unpacked.path / "hub").url}
     ann, bob = (

@@ -31,6 +31,7 @@ def everything_in(store, repo):
 
 
 @pytest.mark.parametrize("kind", SCRIPTS)
+@pytest.mark.slow
 def test_the_store_never_sees_it(laptop, origin, tmp_path, kind):
     laptop.env["GIT_TELEPORT_STORE"] = str(store := tmp_path / "store")
     laptop.sh("echo '*.out' >.gitignore")

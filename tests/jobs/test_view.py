@@ -33,6 +33,7 @@ MODULES = {
 
 
 @pytest.mark.parametrize("where", [".venv", "../venv"])
+@pytest.mark.slow
 def test_no_editable_install_leads_to_live_edits(laptop, where):
     top, venv = laptop.path, Path(os.path.normpath(laptop.path / where))
     for path in (*MODULES.values(), "lib/by_variable.py"):

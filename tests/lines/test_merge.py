@@ -64,6 +64,7 @@ def test_everything_on_both_sides_arrives_staged_as_it_was_and_undo_reverts_it(p
         ),
     ],
 )
+@pytest.mark.slow
 def test_commits_are_replayed_once(pair, ours, theirs, expected):
     one, _ = diverge(pair, ours, theirs)
     assert one.json("teleport", "resume", "--merge")["changed"]
@@ -164,6 +165,7 @@ def test_submodules_merge_too(machine, origin):
 
 
 @pytest.mark.parametrize("commit", ["", "; git add $f; git commit -qm $f $f"])
+@pytest.mark.slow
 def test_two_machines_that_merge_at_once_end_equal_and_fall_silent(pair, commit):
     for repo, name in zip(pair, ("first", "second"), strict=True):
         repo.sh(f"f={name}; echo 1 >$f{commit}; git teleport send")

@@ -55,6 +55,7 @@ def test_a_squashed_seed_keeps_the_true_commit_and_the_operation(laptop, tmp_pat
 
 
 @pytest.mark.parametrize("name", ["merge", "rebase", "rebase with exec", "cherry-picks"])
+@pytest.mark.slow
 def test_an_operation_finished_elsewhere_comes_back(laptop, desktop, name):
     state = prepare(laptop, name)
     laptop.teleport("send")

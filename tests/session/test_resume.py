@@ -212,6 +212,7 @@ def test_a_file_that_was_only_touched_is_not_dirty(laptop, desktop):
         ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -i HEAD", "operation_in_progress"),
     ],
 )
+@pytest.mark.slow
 def test_a_new_work_tree_is_the_way_past_what_cannot_be_stashed(
     laptop, desktop, tmp_path, script, code
 ):

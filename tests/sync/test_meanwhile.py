@@ -47,6 +47,7 @@ def on_topic(two):
 
 @pytest.mark.parametrize("switch", ["main", "-c other", "--detach"])
 @pytest.mark.parametrize("method", ["news", "session"])
+@pytest.mark.slow
 def test_it_does_not_switch_back(on_topic, meanwhile, method, switch):
     laptop, desktop = on_topic
     laptop.sh("git commit -q --allow-empty -m more; echo edit >>a")

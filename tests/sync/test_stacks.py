@@ -8,6 +8,7 @@ STACK = ("low", "mid", "top")
 
 
 @pytest.mark.parametrize("checked_out", ["main", "low", "top"])
+@pytest.mark.slow
 def test_a_stack_stays_whole_when_both_machines_add_to_its_foot(two, checked_out):
     laptop, desktop = two
     for name, start in zip(STACK, ("main", *STACK), strict=False):
