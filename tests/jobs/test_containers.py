@@ -102,11 +102,12 @@ def test_the_network_is_off_on_request_and_a_port_is_still_forwarded(laptop):
 
 
 def test_a_port_is_forwarded_from_an_engine_in_a_virtual_machine(laptop, podman, tmp_path):
-    """Such an engine names no process of this machine's."""
+    """Such an engine names no process of this machine's. The job ends with its answer under way."""
     engine = tmp_path / "podman"
     engine.write_text(f'case "$*" in *State.Pid*) echo 0 ;; *) exec {podman.program} "$@" ;; esac')
     laptop.git("config", "--global", "teleport.containerEngine", f"sh {engine}")
-    script = f"echo; exec nc -l -p {(port := free_port())} -e echo inside"
+    stall = "killall -STOP nc; (sleep .3; killall -CONT nc) >/dev/null 2>&1 &"
+    script = f"echo; exec nc -l -p {(port := free_port())} -e sh -ec '{stall} echo inside'"
     eventually((job := start(laptop, script, image=BUSYBOX_IMAGE, network=False)).logs)
     with job.forward(port):
         eventually(lambda: answer_at(port) == b"inside\n")

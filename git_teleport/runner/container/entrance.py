@@ -20,6 +20,8 @@ from git_teleport.runner.output import open_own
 from git_teleport.runner.process import StandIn
 
 _GIVEN, _TOLD = "/.git-teleport/given", "/.git-teleport/told"
+# The processes that carry forwarded ports. They get two seconds to pass on a last answer.
+CARRIERS = f"{_TOLD}/carriers"
 _COMMAND = "command"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # As process 1 it reaps orphans, and stays until what the command has started has ended too.
@@ -34,6 +36,9 @@ kills() {{
 before=$(kills); /bin/sh -c "$0" sh "$@"; status=$?
 [ "$(kills)" = "$before" ] || : >{_TOLD}/out-of-memory
 echo $status >{_TOLD}/ended
+n=0; [ ! -e {CARRIERS} ] || while read p; do
+    while kill -0 $p && [ $((n += 1)) -le 40 ]; do sleep .05; done
+done <{CARRIERS}
 [ $$ = 1 ] || exit 0
 [ -e {_TOLD}/asked ] || kill -TERM -1
 while kill -0 -1; do sleep .05 || sleep 1; done"""

@@ -11,6 +11,7 @@ from pathlib import Path
 from git_teleport import caller
 from git_teleport.runner import tenancy
 from git_teleport.runner.container.container import running_for
+from git_teleport.runner.container.entrance import CARRIERS
 from git_teleport.runner.container.occupation import Occupation
 from git_teleport.runner.folder import Folder
 
@@ -23,7 +24,8 @@ if [ctypes.CDLL(None).setns(each, 0) for each in spaces][-1] == 0:
     socket.send_fds(socket.socket(fileno=0), [b"."], [made[0].fileno()])
 """
 # Where the container is root's, or in a virtual machine, one of its own programs must connect.
-_RELAY = """\
+_RELAY = f"""\
+echo $$ >>{CARRIERS}
 command -v bash >/dev/null || exec nc 127.0.0.1 "$0"
 exec bash -c 'exec 3<>"/dev/tcp/localhost/$0" || exit; cat <&0 >&3 & exec cat <&3' "$0"
 """
