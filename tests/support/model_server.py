@@ -4,6 +4,7 @@ As a program, `model_server.py FOLDER PORT COMMAND...` serves for as long as the
 is how it gets inside an agent's network namespace, so it imports nothing of ours.
 """
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -67,6 +68,10 @@ class ModelServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # or Codex takes the refusal of a WebSocket for a fault
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # or its traceback would be in the job's log
+            super().handle()
 
     def log_message(self, *_):
         pass
