@@ -18,6 +18,7 @@ def elsewhere(desktop, home, tmp_path):
     return desktop
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [ClaudeTranscript, CodexTranscript])
 def test_it_arrives_with_every_byte_and_can_be_launched(laptop, elsewhere, tmp_path, kind):
     transcript = kind(laptop.path).exchange("the question", "the answer")

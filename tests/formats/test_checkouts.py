@@ -18,6 +18,7 @@ def assert_is_the_draft(laptop, turn):
     assert contents == [f"{turn} unstaged\n", *[f"{turn}\n"] * 3]
 
 
+@pytest.mark.slow
 @pytest.mark.samples("marks-*")
 def test_work_that_a_release_sent_comes_back_with_no_flag(laptop, unpacked):
     desktop = Repo(unpacked.path / "desktop")

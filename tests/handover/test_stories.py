@@ -66,6 +66,7 @@ def test_two_strangers_to_setup_go_back_and_forth_through_their_remote(
     assert isinstance(refusal(bob.using().resume, first), NotFound)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["remote", "directory", "encrypted"])
 def test_it_is_in_nobodys_lines_and_nothing_prunes_it(alice, bob, person, tmp_path, kind):
     store = "remote:origin" if kind == "remote" else str(tmp_path / "store")
@@ -157,6 +158,7 @@ def test_an_answer_from_a_renamed_branch_merges_and_one_after_an_undo_reverts_no
     assert alice.using().send(recipients=handed.id, dry_run=True).recipients == handed.recipients
 
 
+@pytest.mark.slow
 def test_a_hub_keeps_ciphertext_and_gives_it_to_users_that_are_named(alice, bob, hub):  # noqa: F811
     users = hub.user(), hub.user()
     alice.env |= users[0].env

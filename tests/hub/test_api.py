@@ -31,6 +31,7 @@ def error_of(answer):
     return answer.status_code, body["error"]["code"]
 
 
+@pytest.mark.slow
 def test_the_anthropic_sdk_uploads_pages_downloads_and_deletes(user):
     anthropic = pytest.importorskip("anthropic")
     files = anthropic.Anthropic(base_url=user.url, api_key=user.token).files

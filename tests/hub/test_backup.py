@@ -57,6 +57,7 @@ def test_a_newer_or_broken_database_is_refused(tmp_path):
     assert code_of(open_database(Storage(tmp_path)).__enter__) == "database_unavailable"
 
 
+@pytest.mark.slow
 def test_a_running_hub_is_backed_up_and_restored(source, start_hub, shell, tmp_path):
     user = source.user()
     session = publish(user.store(), file_with(tmp_path, b"seed"), events=[event(0)])

@@ -3,6 +3,8 @@
 import json
 import sqlite3
 
+import pytest
+
 from git_teleport.hub import backup
 from git_teleport.model.events import Input, Resize, dump_event, parse_event
 from tests.hub.steps import finish, submit
@@ -13,6 +15,7 @@ def holds(directory, text):
     return any(text in path.read_bytes() for path in directory.glob("hub.sqlite*"))
 
 
+@pytest.mark.slow
 def test_input_is_never_shown_and_lasts_until_it_is_delivered(tmp_path):
     with HubProcess(data := tmp_path / "data") as hub:
         store, queue = (user := hub.user()).store(), user.queue()
@@ -38,6 +41,7 @@ def test_input_is_never_shown_and_lasts_until_it_is_delivered(tmp_path):
         assert not holds(data, b"typed")
 
 
+@pytest.mark.slow
 def test_an_upgrade_erases_old_input_but_what_is_yet_to_be_delivered(tmp_path):
     with HubProcess(data := tmp_path / "data") as hub:
         (user := hub.user()).queue().register("gpu")

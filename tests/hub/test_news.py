@@ -2,10 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import pytest
+
 from tests.stores.contract import publish
 from tests.support.hub import free_port
 
 
+@pytest.mark.slow
 def test_the_wait_ends_for_ones_own_news_from_any_process(start_hub, tmp_path):
     first, second = (start_hub(data=tmp_path / "shared") for _ in range(2))
     user, other = first.user(), first.user()

@@ -293,6 +293,7 @@ def test_a_keyring_keeps_both_secrets_and_a_locked_one_is_not_passed_over(
     assert "unlock" in locked["hint"] and "keyFile" not in home_of(desktop).read(".gitconfig")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encrypt", [None, True])
 def test_a_hubs_token_goes_in_the_line(machines, hub, encrypt):
     laptop, desktop = machines

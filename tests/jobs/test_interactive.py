@@ -130,6 +130,7 @@ def test_a_message_outlives_an_agent_that_is_finishing_or_is_named(laptop, tmp_p
     assert second.cancel().notes[0] == "it was stopped before this message: and then this"
 
 
+@pytest.mark.slow
 def test_watch_at_a_terminal_survives_a_bad_edit_and_stops_on_ctrl_c(laptop):
     with shell_at(laptop) as user:
         # Its own output is no change, or no run would ever finish.

@@ -104,6 +104,7 @@ def test_setup_installs_nothing_in_your_own_virtual_environment(laptop, tmp_path
     assert not list(tmp_path.glob("venv/**/added.py"))
 
 
+@pytest.mark.slow
 def test_a_checkout_takes_each_work_trees_name_and_keeps_its_old_paths(laptop, home):
     laptop.sh("echo cache >.git/info/exclude; git worktree add -q ../hotfix")
     first = Path(Ran(laptop, "echo warm >cache; pwd").log.strip())

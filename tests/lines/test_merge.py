@@ -106,6 +106,7 @@ def test_a_change_that_was_taken_back_here_is_not_lost_to_a_plain_resume(pair):
     assert ("note" in one.files(), "more" in one.files()) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commit", ["", "; git commit -qm edit long"])
 def test_a_conflict_changes_nothing_unless_markers_are_asked_for(pair, commit):
     one, _ = diverge(
@@ -144,6 +145,7 @@ def test_the_users_merge_driver_counts(pair):
     assert one.read("note") == "note\nours\ntheirs\n"
 
 
+@pytest.mark.slow
 def test_submodules_merge_too(machine, origin):
     one, two = machine("one"), machine("two")
     one.sh(
@@ -180,6 +182,7 @@ def test_two_machines_that_merge_at_once_end_equal_and_fall_silent(pair, commit)
         assert [repo.json("teleport", "resume")["changed"] for repo in pair] == [False, False]
 
 
+@pytest.mark.slow
 def test_the_base_outlasts_pruning_and_git_gc_even_for_a_third_machine(machine):
     one, two, three = map(machine, ("one", "two", "three"))
     one.sh("seq 9 >note; git teleport watch --once")

@@ -53,6 +53,7 @@ def test_a_new_secret_keeps_the_file_behind(laptop, desktop, edit):
     assert desktop.git("status", "--short") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--stash",)])
 def test_a_secret_that_stayed_survives_a_harmless_edit_coming_back(laptop, desktop, options):
     laptop.sh(f"echo DB_PASSWORD={PASSWORD} >>.env; echo edit >a")

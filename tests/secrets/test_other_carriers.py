@@ -8,6 +8,7 @@ from tests.support.keys import use_new_key
 from tests.support.repos import Repo
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cwd", [".", ".."])
 @pytest.mark.parametrize(
     "make", ["git seed create --scope head ../x", "git bundle create -q ../x main"]

@@ -63,6 +63,7 @@ def random_step(rng, number):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_a_seed_of_a_random_history_holds_just_what_git_would_send(
     repo, tmp_path, monkeypatch, seed

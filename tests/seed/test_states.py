@@ -46,6 +46,7 @@ def test_it_resumes_in_another_clone_and_can_be_undone(laptop, desktop, name):
     desktop.sh(state.afterwards)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["merge", "rebase", "cherry-picks", "staged, modified and untracked"]
 )

@@ -56,6 +56,7 @@ def test_submodules_go_there_and_back_and_are_undone(nested, clone):
     assert states(nested) == states(clone)
 
 
+@pytest.mark.slow
 def test_a_submodule_that_the_receiver_lacks_is_checked_out_and_taken_away_again(desktop, nested):
     work_in(nested)
     before = desktop.state()
@@ -121,6 +122,7 @@ def test_a_glob_reaches_into_submodules(nested):
     assert [each["path"] for each in left] == ["d/notes", "sm/deep/notes", "sm/notes"]
 
 
+@pytest.mark.slow
 def test_a_moved_submodule_leaves_the_receivers_old_one_as_it_is(nested, clone):
     nested.sh("git mv sm moved; git teleport send")
     clone.sh("cd sm; git commit -q --allow-empty -m mine; echo staged >f; git add f")

@@ -38,6 +38,7 @@ def as_launchd_reads(unit):
     return agent["ProgramArguments"], agent["EnvironmentVariables"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "read"), [("systemctl", as_systemd_reads), ("launchctl", as_launchd_reads)]
 )

@@ -5,6 +5,7 @@ import pytest
 from tests.support.repos import Repo
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layout", "prefix"),
     [

@@ -101,6 +101,7 @@ def test_the_trip_back_needs_no_flag(laptop, desktop, elsewhere):
     assert laptop.state() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "since", ["echo later >>a", "git add a", "echo later >later", "git commit -qam later"]
 )
@@ -155,6 +156,7 @@ def test_stash_sets_other_work_aside(laptop, desktop):
     assert desktop.state() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "in_the_way",
     [
@@ -274,6 +276,7 @@ def test_an_inherited_index_file_is_not_written(laptop, desktop):
     assert desktop.state() == laptop.state()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "there"),
     [

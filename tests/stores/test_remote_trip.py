@@ -26,6 +26,7 @@ def machines(laptop, desktop, tmp_path):
     return laptop, desktop
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["path", pytest.param("ssh", marks=pytest.mark.service)])
 def test_work_goes_there_and_back_unread(machines, origin, transport, request):
     laptop, desktop = machines

@@ -41,6 +41,7 @@ def test_one_sync_each_moves_everything_and_one_undo_takes_it_back(two):
     assert desktop.read("../there/note") == "aside\n"
 
 
+@pytest.mark.slow
 def test_it_merges_what_it_can_and_finishes_around_what_it_cannot(two):
     laptop, desktop = two
     for name in ("clean", "clash"):
